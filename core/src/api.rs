@@ -1,0 +1,2 @@
+//! The stable public interface.
+pub use crate::source::{ReadAt, ReadError};

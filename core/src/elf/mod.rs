@@ -1,0 +1,1 @@
+//! Reads ELF files by ranges, and finds the files that belong to a module.

@@ -1,0 +1,55 @@
+//! Code addresses as small dense ids, so that rules and symbols can live in arrays.
+
+use rustc_hash::FxHashMap;
+
+use super::ModuleId;
+use crate::address::FileOffset;
+
+/// A byte of code, the same in every process that maps its module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Code {
+    pub module: ModuleId,
+    pub offset: FileOffset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CodeId(pub u32);
+
+#[derive(Default)]
+pub struct CodeTable {
+    codes: Vec<Code>,
+    ids: FxHashMap<Code, CodeId>,
+}
+
+impl CodeTable {
+    pub fn intern(&mut self, code: Code) -> CodeId {
+        *self.ids.entry(code).or_insert_with(|| {
+            self.codes.push(code);
+            CodeId(self.codes.len() as u32 - 1)
+        })
+    }
+
+    /// Every code so far, indexed by its id.
+    pub fn all(&self) -> &[Code] {
+        &self.codes
+    }
+}
+
+/// A value from a register or the stack: as the machine held it, or a `CodeId` in its place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Word(pub u64);
+
+impl Word {
+    /// The upper half of a word that holds a `CodeId`. No pointer has it on either architecture.
+    const CODE_TAG: u64 = 0xc0de_1dc0 << 32;
+
+    pub fn from_code(id: CodeId) -> Word {
+        Word(Self::CODE_TAG | u64::from(id.0))
+    }
+
+    /// The id that this word holds. Raw data can imitate one, so check it against the table.
+    #[inline]
+    pub fn code(self) -> Option<CodeId> {
+        u32::try_from(self.0 ^ Self::CODE_TAG).ok().map(CodeId)
+    }
+}

@@ -1,0 +1,84 @@
+//! The one model of what a profiler saw. Samplers and file readers all produce these events.
+//!
+//! Invariant: a source emits events in time order, and declares a module before it mentions it.
+
+mod code;
+mod module;
+mod run;
+mod sample;
+
+use serde::{Deserialize, Serialize};
+
+pub use code::{Code, CodeId, CodeTable, Word};
+pub use module::{Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol};
+pub use run::*;
+pub use sample::{Arch, FoundBy, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack};
+
+/// Times are nanoseconds since the run began.
+#[derive(Clone, Debug)]
+pub enum Event<'a> {
+    /// Ids count up from zero. One module serves every process that maps the same file.
+    Module(ModuleId, Module),
+    /// Executable memory appeared in a process, replacing whatever it overlaps.
+    Mapping {
+        pid: u32,
+        mapping: Mapping,
+    },
+    /// Where kernel code lies, for all processes.
+    KernelMapping(Mapping),
+    Task(Task),
+    Sample(Sample<'a>),
+    /// A thread's stack as read from the live process, for stacks that outgrow a sample's copy.
+    StackRead {
+        time: u64,
+        pid: u32,
+        tid: u32,
+        copy: StackCopy<'a>,
+    },
+    Loss(Loss),
+}
+
+/// Something that happened to a thread.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    pub time: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub change: TaskChange,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TaskChange {
+    /// A new thread, or with `pid != parent_pid` a new process with its parent's mappings.
+    Start {
+        parent_pid: u32,
+        parent_tid: u32,
+    },
+    /// The process became another program, which has no mappings yet.
+    Exec {
+        name: String,
+    },
+    /// The thread was renamed. This also announces a thread that ran before the recording began.
+    Name(String),
+    Exit,
+    Switch(Schedule),
+    /// CPU time that the kernel counted for the thread, sampled or not. Several add up.
+    CpuTime {
+        nanoseconds: u64,
+    },
+}
+
+/// What the scheduler is doing with a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Schedule {
+    Running,
+    Preempted,
+    Blocked,
+}
+
+/// Samples that were taken but never reached the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loss {
+    pub time: u64,
+    pub samples: u64,
+}

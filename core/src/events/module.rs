@@ -1,0 +1,89 @@
+//! Modules: the files and other bodies of code that a process executes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::address::{ElfAddr, FileOffset, ProcessAddr};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ModuleId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Module {
+    pub kind: ModuleKind,
+    /// The path as the process saw it, or a name in brackets for code that has no file.
+    pub path: String,
+    pub identity: Identity,
+    /// The executable segments. Empty where offsets are addresses already (kernel, JIT), and where
+    /// only the binary can tell (perf.data).
+    pub segments: Vec<Segment>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ModuleKind {
+    File,
+    Vdso,
+    Kernel,
+    /// Anonymous executable memory of one process.
+    Jit,
+}
+
+/// What tells one build of a file from another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Identity {
+    Unknown,
+    BuildId(Vec<u8>),
+    /// For a file without a build id.
+    Content {
+        size: u64,
+        hash: [u8; 16],
+    },
+}
+
+/// A loadable segment, which ties file offsets to ELF addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Segment {
+    pub offset: FileOffset,
+    pub size: u64,
+    pub address: ElfAddr,
+}
+
+/// Executable memory `start..end`, whose first byte is at `offset` in `module`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mapping {
+    pub start: ProcessAddr,
+    pub end: ProcessAddr,
+    pub offset: FileOffset,
+    pub module: ModuleId,
+}
+
+/// A function's name as its symbol table spells it, for the addresses `start..end`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub start: ElfAddr,
+    pub end: ElfAddr,
+    pub name: String,
+}
+
+impl Module {
+    pub fn base_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Mappings are rounded to pages and a call may end a segment, so an offset outside every
+    /// segment goes with the nearest one below it.
+    pub fn elf_address(&self, offset: FileOffset) -> ElfAddr {
+        let below = self.segments.iter().filter(|segment| segment.offset <= offset).max_by_key(|s| s.offset);
+        let bias = below.or(self.segments.first()).map_or(0, |s| s.address.0.wrapping_sub(s.offset.0));
+        ElfAddr(offset.0.wrapping_add(bias))
+    }
+}
+
+impl Identity {
+    /// The build id in lower-case hexadecimal.
+    pub fn build_id(&self) -> Option<String> {
+        match self {
+            Identity::BuildId(bytes) => Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect()),
+            _ => None,
+        }
+    }
+}

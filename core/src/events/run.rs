@@ -1,0 +1,72 @@
+//! What is known about a recording as a whole: before it starts, and after it ends.
+
+use serde::{Deserialize, Serialize};
+
+use super::Arch;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    pub arch: Arch,
+    /// The program and its arguments; empty when attached or recording the whole machine.
+    pub command: Vec<String>,
+    pub host: String,
+    pub kernel_release: String,
+    pub started_unix_seconds: u64,
+    /// `perf`, `ptrace`, or the kind of file that was imported.
+    pub sampler: String,
+    /// What the samples' weights count. A sample names one by index.
+    pub metrics: Vec<Metric>,
+    /// Samples a second; zero if unknown or not sampled by rate.
+    pub frequency: u32,
+    pub stacks: StackMode,
+    /// The most bytes that a sample's copy holds.
+    pub stack_size: u32,
+    /// Whether unwind information and names are in the file.
+    pub embedded: bool,
+    /// Whether time in the kernel was sampled.
+    pub kernel_samples: bool,
+    /// Whether waiting threads were sampled.
+    pub off_cpu: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Metric {
+    /// The event, as `-e` names it.
+    pub event: String,
+    pub unit: Unit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unit {
+    Nanoseconds,
+    /// Occurrences of the event.
+    Count,
+}
+
+/// How a recording stores stacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StackMode {
+    /// Only the words of each copy that point at code or further up the stack.
+    #[default]
+    Pointers,
+    Full,
+    /// Already unwound.
+    Frames,
+}
+
+/// Written last, so a recording that was cut short has none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    pub duration_ns: u64,
+    /// The CPU time that the recorded programs really used, where known.
+    pub cpu: Option<CpuUsage>,
+    /// How often the kernel paused sampling because it took too long.
+    pub throttled: u64,
+    pub exit_status: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CpuUsage {
+    pub user_ns: u64,
+    pub system_ns: u64,
+}

@@ -1,0 +1,212 @@
+//! A sample: who ran, what it weighs, and a stack that is either a copy or already unwound.
+
+use serde::{Deserialize, Serialize};
+
+use super::Word;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'a> {
+    pub header: SampleHeader,
+    /// Kernel addresses, innermost first.
+    pub kernel: &'a [Word],
+    pub user: UserStack<'a>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SampleHeader {
+    pub time: u64,
+    pub pid: u32,
+    pub tid: u32,
+    /// An index into `Run::metrics`.
+    pub metric: u16,
+    /// In the metric's unit. A waiting sample weighs the time waited, from `time` on.
+    pub weight: u64,
+    pub state: State,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum UserStack<'a> {
+    Copy {
+        registers: &'a Registers,
+        copy: StackCopy<'a>,
+    },
+    /// Innermost first. Empty for a thread with no user stack, or one in 32-bit code.
+    Frames {
+        frames: &'a [(Word, FoundBy)],
+        end: StackEnd,
+    },
+}
+
+/// Stack memory from address `start` upwards.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StackCopy<'a> {
+    pub start: u64,
+    pub bytes: &'a [u8],
+}
+
+impl StackCopy<'_> {
+    #[inline]
+    pub fn word(&self, address: u64) -> Option<Word> {
+        let offset = usize::try_from(address.wrapping_sub(self.start)).ok()?;
+        Some(Word(u64::from_le_bytes(*self.bytes.get(offset..)?.first_chunk()?)))
+    }
+
+    pub fn end(&self) -> u64 {
+        self.start.saturating_add(self.bytes.len() as u64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Arch {
+    #[default]
+    X86_64,
+    Aarch64,
+}
+
+impl Arch {
+    /// The DWARF number of the stack pointer.
+    pub const fn sp(self) -> usize {
+        match self {
+            Arch::X86_64 => 7,
+            Arch::Aarch64 => 31,
+        }
+    }
+
+    /// The DWARF number of the frame pointer.
+    pub const fn fp(self) -> usize {
+        match self {
+            Arch::X86_64 => 6,
+            Arch::Aarch64 => 29,
+        }
+    }
+
+    /// The DWARF number of the instruction pointer, which is the last register.
+    pub const fn pc(self) -> usize {
+        match self {
+            Arch::X86_64 => 16,
+            Arch::Aarch64 => 32,
+        }
+    }
+
+    /// The DWARF number of the register in which a call leaves its return address.
+    pub const fn link(self) -> Option<usize> {
+        match self {
+            Arch::X86_64 => None,
+            Arch::Aarch64 => Some(30),
+        }
+    }
+
+    /// Removes pointer authentication bits from a user-space return address.
+    pub const fn unsigned(self, address: u64) -> u64 {
+        match self {
+            Arch::X86_64 => address,
+            Arch::Aarch64 => address & ((1 << 48) - 1),
+        }
+    }
+
+    /// The DWARF number of bit `index` in perf's `sample_regs_user`, if unwinding can need it.
+    pub fn from_perf_register(self, index: u32) -> Option<usize> {
+        match (self, index as usize) {
+            (Arch::X86_64, index @ 0..=8) => Some([0, 3, 2, 1, 4, 5, 6, 7, 16][index]),
+            (Arch::X86_64, index @ 16..=23) => Some(index - 8),
+            (Arch::Aarch64, index @ 0..=32) => Some(index),
+            _ => None,
+        }
+    }
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Arch::X86_64 => "x86-64",
+            Arch::Aarch64 => "aarch64",
+        }
+    }
+}
+
+/// General registers by DWARF number. Any of them may be unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Registers {
+    values: [Word; Registers::COUNT],
+    known: u64,
+}
+
+impl Default for Registers {
+    fn default() -> Self {
+        Registers { values: [Word(0); Self::COUNT], known: 0 }
+    }
+}
+
+impl Registers {
+    pub const COUNT: usize = 33;
+
+    #[inline]
+    pub fn get(&self, number: usize) -> Option<Word> {
+        self.values.get(number).copied().filter(|_| self.known >> number & 1 == 1)
+    }
+
+    /// Ignores numbers beyond the general registers.
+    #[inline]
+    pub fn set(&mut self, number: usize, value: Option<Word>) {
+        if let Some(slot) = self.values.get_mut(number) {
+            *slot = value.unwrap_or_default();
+            self.known = self.known & !(1 << number) | u64::from(value.is_some()) << number;
+        }
+    }
+}
+
+/// Defines an enum whose variants have names in the command line's output.
+macro_rules! named_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum $name { $($(#[$meta])* #[serde(rename = $text)] $variant,)* }
+
+        impl $name {
+            /// Every value, at the index that `as usize` gives it.
+            pub const ALL: &[$name] = &[$($name::$variant,)*];
+
+            pub const fn name(self) -> &'static str {
+                match self { $($name::$variant => $text,)* }
+            }
+        }
+    };
+}
+
+named_enum! {
+    /// Whether the thread was on a CPU.
+    State {
+        #[default]
+        Running = "running",
+        Waiting = "waiting",
+    }
+}
+
+named_enum! {
+    /// How a frame was found, starting from the frame that it called.
+    FoundBy {
+        #[default]
+        Registers = "registers",
+        Kernel = "kernel",
+        Cfi = "cfi",
+        FramePointer = "frame-pointer",
+        Guess = "guess",
+        Stitched = "stitched",
+    }
+}
+
+named_enum! {
+    /// Why a stack has no further frames.
+    StackEnd {
+        #[default]
+        Root = "root",
+        Stitched = "stitched",
+        StackSwitch = "stack-switch",
+        CopyExhausted = "copy-exhausted",
+        MissingBinary = "missing-binary",
+        MissingRegister = "missing-register",
+        NoUnwindInfo = "no-unwind-info",
+        BadUnwindInfo = "bad-unwind-info",
+        UnmappedAddress = "unmapped-address",
+        Unsupported = "unsupported",
+        NoUserStack = "no-user-stack",
+    }
+}

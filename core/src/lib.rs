@@ -1,0 +1,44 @@
+//! Reads, unwinds and symbolizes Unspool recordings and perf.data files.
+//!
+//! The crate does no I/O, has no `unsafe` and no C, and builds for wasm32. The documented items are
+//! its public interface; the hidden modules serve the `recorder` and the page, and change freely.
+
+#![forbid(unsafe_code)]
+
+mod api;
+pub use api::*;
+
+// In the order in which data flows: a stage knows only the stages before it.
+#[doc(hidden)]
+pub mod address;
+#[doc(hidden)]
+pub mod source;
+
+#[doc(hidden)]
+pub mod events;
+
+#[doc(hidden)]
+pub mod elf;
+
+#[doc(hidden)]
+pub mod format;
+#[doc(hidden)]
+pub mod perf_data;
+
+#[doc(hidden)]
+pub mod unwind;
+
+#[doc(hidden)]
+pub mod symbols;
+
+#[doc(hidden)]
+pub mod profile;
+
+#[doc(hidden)]
+pub mod export;
+#[doc(hidden)]
+pub mod load;
+#[doc(hidden)]
+pub mod share;
+#[doc(hidden)]
+pub mod views;

@@ -1,0 +1,1 @@
+//! Opens any supported file as a profile.

@@ -1,0 +1,1 @@
+//! Reads perf.data files as events.

@@ -1,0 +1,199 @@
+//! A profile with every stack unwound and every address named: what all views and exports read.
+//!
+//! Invariants: every id is a valid index into its table, a stack node's parent precedes it, every
+//! location has at least one frame, and samples, switches and losses are in time order.
+
+mod attachments;
+mod stacks;
+
+use serde::{Deserialize, Serialize};
+
+pub use attachments::*;
+pub use stacks::{StackInterner, StackNode};
+
+use crate::address::ElfAddr;
+use crate::events::{Loss, Metric, Module, ModuleId, Run, Schedule, StackEnd, State, Totals};
+
+macro_rules! table_id {
+    ($($name:ident indexes $table:ident of $row:ty;)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u32);
+
+        impl std::ops::Index<$name> for Profile {
+            type Output = $row;
+
+            fn index(&self, id: $name) -> &$row {
+                &self.$table[id.0 as usize]
+            }
+        }
+    )*};
+}
+
+table_id! {
+    RunId indexes runs of RunInfo;
+    ProcessId indexes processes of Process;
+    ThreadId indexes threads of Thread;
+    FileId indexes files of SourceFile;
+    FunctionId indexes functions of Function;
+    LocationId indexes locations of Location;
+    StackId indexes stacks of StackNode;
+}
+
+impl std::ops::Index<ModuleId> for Profile {
+    type Output = ModuleInfo;
+
+    fn index(&self, id: ModuleId) -> &ModuleInfo {
+        &self.modules[id.0 as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// One, unless recordings were merged.
+    pub runs: Vec<RunInfo>,
+    pub metrics: Vec<Metric>,
+    pub modules: Vec<ModuleInfo>,
+    pub processes: Vec<Process>,
+    pub threads: Vec<Thread>,
+    pub files: Vec<SourceFile>,
+    pub functions: Vec<Function>,
+    pub locations: Vec<Location>,
+    /// A tree of physical frames, outermost at the root.
+    pub stacks: Vec<StackNode>,
+    pub samples: Vec<Sample>,
+    pub switches: Vec<Switch>,
+    pub losses: Vec<Loss>,
+    pub attachments: Attachments,
+    /// What was wrong with the input, a sentence each.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunInfo {
+    /// Tells merged runs apart; empty otherwise.
+    pub label: String,
+    pub run: Run,
+    pub totals: Totals,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModuleInfo {
+    pub module: Module,
+    /// The binary of this very build that was found, and its separate debug file.
+    pub binary: Option<String>,
+    pub debug_file: Option<String>,
+    /// Files with the module's name that were refused as another build.
+    pub wrong_builds: Vec<String>,
+    pub has_unwind_info: bool,
+    pub has_names: bool,
+    pub has_lines: bool,
+}
+
+/// One program in one process: an exec starts another with the same pid.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Process {
+    pub run: RunId,
+    pub pid: u32,
+    pub name: String,
+    /// CPU time that the kernel counted, where known. It arrives when a thread ends, so the last
+    /// program of a pid also holds the time of those before it.
+    pub cpu_ns: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Thread {
+    pub process: ProcessId,
+    pub tid: u32,
+    /// The last name that it had.
+    pub name: String,
+    pub start: u64,
+    pub end: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    pub path: String,
+    /// The file's MD5 when it was compiled, where the debug information has it.
+    pub md5: Option<[u8; 16]>,
+}
+
+/// One function of one module, whether it ran inlined or on its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub module: ModuleId,
+    pub name: FunctionName,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FunctionName {
+    Known {
+        /// Demangled, without parameter list, return type, Rust hash or `.cold` suffix.
+        name: String,
+        /// The name with its parameter list, where that tells overloads apart.
+        signature: Option<String>,
+    },
+    /// Code without a symbol: where its FDE starts, or else the address itself.
+    Unknown { start: ElfAddr },
+}
+
+/// An address in a stack, with the source-level calls that it stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    pub module: ModuleId,
+    pub address: ElfAddr,
+    pub is_return: bool,
+    /// Innermost first: all but the last were inlined.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub function: FunctionId,
+    pub file: Option<FileId>,
+    /// Zero if unknown.
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// Nanoseconds since its run began.
+    pub time: u64,
+    pub weight: u64,
+    pub thread: ThreadId,
+    /// The innermost frame; `StackId::EMPTY` if there is none.
+    pub stack: StackId,
+    /// An index into `Profile::metrics`.
+    pub metric: u16,
+    pub state: State,
+    pub end: StackEnd,
+}
+
+// A profile holds millions of these.
+const _: () = assert!(size_of::<Sample>() <= 32);
+
+/// The thread is in this state until its next switch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch {
+    pub time: u64,
+    pub thread: ThreadId,
+    pub to: Schedule,
+}
+
+impl Profile {
+    /// A stack's physical frames, innermost first.
+    pub fn nodes(&self, stack: StackId) -> impl Iterator<Item = &StackNode> {
+        let node = |id: StackId| self.stacks.get(id.0 as usize);
+        std::iter::successors(node(stack), move |callee| node(callee.parent))
+    }
+
+    /// A function's name, or for code without one its module and address.
+    pub fn function_label(&self, id: FunctionId) -> std::borrow::Cow<'_, str> {
+        let function = &self[id];
+        match &function.name {
+            FunctionName::Known { name, .. } => name.into(),
+            FunctionName::Unknown { start } => {
+                format!("{}+{:#x}", self[function.module].module.base_name(), start.0).into()
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Resolved profiles as files that open without any binary.

@@ -1,0 +1,1 @@
+//! Turns addresses into function names, inline frames and lines.

@@ -1,0 +1,1 @@
+//! Rebuilds call stacks from registers and stack copies.

@@ -1,0 +1,1 @@
+//! Queries over a profile, shared by the terminal and the page.

@@ -1,0 +1,1 @@
+//! Takes samples from running programs.

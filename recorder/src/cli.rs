@@ -1,0 +1,91 @@
+//! The command line: parses it, runs one command, and turns its error into a line and a status.
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{diff, doctor, export, info, manual, merge, record, report, share, view};
+
+/// As with `env` and `timeout`, this status is the wrapper's own failure and not the program's.
+const RECORDING_FAILED: u8 = 125;
+
+/// A sampling profiler for Linux: record now, unwind anywhere later.
+#[derive(Parser)]
+#[command(name = "recorder", version, arg_required_else_help = true)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    record: record::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Record a program (the default command)
+    Record(record::Args),
+    /// Print the hottest functions and the call tree
+    Report(report::Args),
+    /// Say what was recorded, its modules, and how its stacks ended
+    Info(info::Args),
+    /// Write a profile in another tool's format
+    Export(export::Args),
+    /// Open recordings in the browser
+    View(view::Args),
+    /// Make one small file that opens anywhere, with no stack memory in it
+    Share(share::Args),
+    /// Compare two recordings
+    Diff(diff::Args),
+    /// Join recordings of several runs or machines
+    Merge(merge::Args),
+    /// Say what this machine allows, or how well a binary will profile
+    Doctor(doctor::Args),
+    /// Write the man pages and shell completions
+    #[command(hide = true)]
+    Manual(manual::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let command = cli.command.unwrap_or(Command::Record(cli.record));
+    let failure = if matches!(command, Command::Record(_)) { RECORDING_FAILED } else { 1 };
+    let result = match command {
+        Command::Record(args) => record::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Info(args) => info::run(args),
+        Command::Export(args) => export::run(args),
+        Command::View(args) => view::run(args),
+        Command::Share(args) => share::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Merge(args) => merge::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Manual(args) => manual::run(args),
+    };
+    match result {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "recorder: {}", printable(&format!("{error:#}")));
+            ExitCode::from(failure)
+        }
+    }
+}
+
+/// Escapes the characters with which a name from a file could steer the terminal.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
+        if steers(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+        shown
+    })
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,1 @@
+//! Finds and reads files on this machine for the core.

@@ -1,0 +1,8 @@
+//! Tests of the `recorder` command on real programs. They are one binary, which links once.
+
+mod capture;
+mod reading;
+mod sharing;
+pub mod support;
+mod symbols;
+mod unwinding;

@@ -1,0 +1,1 @@
+//! The viewer's interface to the core, run in a worker.
