@@ -1,1 +1,173 @@
 //! Reads ELF files by ranges, and finds the files that belong to a module.
+
+mod compression;
+mod finder;
+mod headers;
+mod identity;
+mod pool;
+mod ranges;
+
+use std::sync::OnceLock;
+
+use object::elf;
+
+pub use compression::{MAX_DECOMPRESSED, decompress_xz};
+pub use finder::{FileFinder, ModuleFiles, NoFiles, Role, Wanted, base_name, sibling};
+pub use headers::SectionHeader;
+pub use pool::Pool;
+pub use ranges::{Paged, slice};
+
+use crate::address::{ElfAddr, FileOffset};
+use crate::events::{Arch, Identity, Segment};
+use crate::source::{InMemory, ReadError, Source, read_range};
+use headers::{Headers, ProgramHeader};
+
+/// An ELF file of which only the headers have been read.
+pub struct Elf {
+    source: Source,
+    pages: Paged,
+    headers: Headers,
+    build_id: Option<Vec<u8>>,
+    content: OnceLock<Identity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Section {
+    pub address: ElfAddr,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ElfError {
+    #[error("not an ELF file")]
+    NotElf,
+    #[error("a big-endian ELF file, and only little-endian ones can be read")]
+    BigEndian,
+    #[error("damaged {0}")]
+    Damaged(&'static str),
+    #[error("{0} bytes when decompressed, over the limit of {MAX_DECOMPRESSED}")]
+    TooLarge(u64),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+impl Elf {
+    pub fn open(source: Source) -> Result<Elf, ElfError> {
+        let headers = Headers::read(&*source)?;
+        let build_id = identity::build_id(&*source, &headers);
+        Ok(Elf { pages: Paged::new(source.clone()), source, headers, build_id, content: OnceLock::new() })
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// None for 32-bit code and for other processors.
+    pub fn arch(&self) -> Option<Arch> {
+        match self.headers.machine {
+            elf::EM_X86_64 if self.is_64() => Some(Arch::X86_64),
+            elf::EM_AARCH64 if self.is_64() => Some(Arch::Aarch64),
+            _ => None,
+        }
+    }
+
+    pub fn is_64(&self) -> bool {
+        self.headers.is_64
+    }
+
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.build_id.as_deref()
+    }
+
+    /// Without a build id, the first call reads the whole file.
+    pub fn identity(&self) -> Identity {
+        match &self.build_id {
+            Some(id) => Identity::BuildId(id.clone()),
+            None => self.content.get_or_init(|| identity::content(&*self.source)).clone(),
+        }
+    }
+
+    /// Whether this file is the build that `identity` stands for.
+    pub fn is_build(&self, identity: &Identity) -> bool {
+        match identity {
+            Identity::Unknown => false,
+            Identity::BuildId(id) => self.build_id().is_some_and(|own| identity::same_build_id(own, id)),
+            Identity::Content { size, .. } => *size == self.source.size() && self.identity() == *identity,
+        }
+    }
+
+    pub fn entry(&self) -> ElfAddr {
+        ElfAddr(self.headers.entry)
+    }
+
+    /// The executable segments.
+    pub fn segments(&self) -> Vec<Segment> {
+        let executable = self.programs(elf::PT_LOAD).filter(|program| program.executable);
+        executable
+            .map(|p| Segment { offset: FileOffset(p.offset), size: p.size, address: ElfAddr(p.address) })
+            .collect()
+    }
+
+    /// False for a debug file, which keeps the headers of the code but not its bytes.
+    pub fn has_code(&self) -> bool {
+        let mut code = self.sections().iter().filter(|section| section.is_code()).peekable();
+        let segments_have_bytes = self.programs(elf::PT_LOAD).any(|p| p.executable && p.size > 0);
+        segments_have_bytes && (code.peek().is_none() || code.any(SectionHeader::has_bytes))
+    }
+
+    pub fn has_dwarf(&self) -> bool {
+        self.section(".debug_info").is_some()
+    }
+
+    pub fn sections(&self) -> &[SectionHeader] {
+        &self.headers.sections
+    }
+
+    /// The section of that name, if its bytes are in this file. `.debug_x` also finds `.zdebug_x`.
+    pub fn section_header(&self, name: &str) -> Option<&SectionHeader> {
+        self.sections().iter().find(|section| section.is_named(name) && section.has_bytes())
+    }
+
+    /// The size is that in the file, before any decompression.
+    pub fn section(&self, name: &str) -> Option<Section> {
+        self.section_header(name).map(|section| Section { address: section.address, size: section.size })
+    }
+
+    /// A whole section, decompressed. None if it is absent or cannot be read.
+    pub fn section_bytes(&self, name: &str) -> Option<Vec<u8>> {
+        self.bytes_of(self.section_header(name)?).ok()
+    }
+
+    pub fn bytes_of(&self, section: &SectionHeader) -> Result<Vec<u8>, ElfError> {
+        let stored = read_range(&*self.source, section.offset, section.size)?;
+        if section.is_compressed() { compression::decompress(self, section, &stored) } else { Ok(stored) }
+    }
+
+    /// A section to be read by ranges. Only a compressed one is read now.
+    pub fn source_of(&self, section: &SectionHeader) -> Result<Source, ElfError> {
+        if section.is_compressed() {
+            return Ok(InMemory::source(self.source.name(), self.bytes_of(section)?));
+        }
+        slice(&self.source, section.offset, section.size).ok_or(ElfError::Damaged("section header"))
+    }
+
+    pub fn eh_frame_hdr(&self) -> Option<Section> {
+        let program = self.programs(elf::PT_GNU_EH_FRAME).find(|program| program.size > 0)?;
+        Some(Section { address: ElfAddr(program.address), size: program.size })
+    }
+
+    /// Reads what is loaded at `address`, up to the end of its segment, and returns how many bytes.
+    pub fn read(&self, address: ElfAddr, buffer: &mut [u8]) -> usize {
+        let within = |p: &ProgramHeader| {
+            let skipped = address.0.checked_sub(p.address).filter(|&skipped| skipped < p.size)?;
+            Some((p.offset.checked_add(skipped)?, p.size - skipped))
+        };
+        let Some((offset, left)) = self.programs(elf::PT_LOAD).find_map(within) else { return 0 };
+        let length = left.min(buffer.len() as u64) as usize;
+        self.pages.read(offset, &mut buffer[..length])
+    }
+
+    fn programs(&self, kind: elf::ProgramType) -> impl Iterator<Item = &ProgramHeader> {
+        self.headers.programs.iter().filter(move |program| program.kind == kind)
+    }
+}

@@ -1,0 +1,62 @@
+//! Files that the user hands over, in any order and under any name.
+
+use std::sync::Arc;
+
+use super::{Elf, ElfError, FileFinder, Role, Wanted, base_name, identity};
+use crate::events::Identity;
+use crate::source::Source;
+
+#[derive(Clone, Default)]
+pub struct Pool {
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    name: String,
+    size: u64,
+    build_id: Option<Vec<u8>>,
+    is_package: bool,
+    open: Arc<dyn Fn() -> Option<Source> + Send + Sync>,
+}
+
+impl Pool {
+    /// Takes a binary, a debug file, a `.dwo` or a `.dwp`.
+    pub fn add(&mut self, source: Source) -> Result<(), ElfError> {
+        self.add_closed(source.clone(), move || Some(source.clone()))
+    }
+
+    /// Takes a file without keeping it open, since a folder may hold more than a process may open.
+    pub fn add_closed(
+        &mut self,
+        source: Source,
+        reopen: impl Fn() -> Option<Source> + Send + Sync + 'static,
+    ) -> Result<(), ElfError> {
+        let elf = Elf::open(source)?;
+        self.entries.push(Entry {
+            name: base_name(elf.source().name()).to_owned(),
+            size: elf.source().size(),
+            build_id: elf.build_id().map(<[u8]>::to_vec),
+            is_package: elf.section(".debug_cu_index").is_some(),
+            open: Arc::new(reopen),
+        });
+        Ok(())
+    }
+}
+
+impl FileFinder for Pool {
+    fn candidates<'a>(&'a self, wanted: &'a Wanted) -> Box<dyn Iterator<Item = Source> + 'a> {
+        let likely = |entry: &&Entry| match (&wanted.identity, &entry.build_id) {
+            (Identity::BuildId(id), Some(own)) => identity::same_build_id(own, id),
+            (Identity::Content { size, .. }, None) => *size == entry.size,
+            _ => wanted.role == Role::Package && entry.is_package,
+        };
+        // Namesakes are offered so that a wrong build can be named as such.
+        let namesake = move |entry: &&Entry| {
+            !likely(entry) && wanted.paths.iter().any(|path| base_name(path) == entry.name)
+        };
+        let newest_first = self.entries.iter().rev();
+        let entries = newest_first.clone().filter(likely).chain(newest_first.filter(namesake));
+        Box::new(entries.filter_map(|entry| (entry.open)()))
+    }
+}

@@ -1,0 +1,106 @@
+//! Keeps the user's own sampled binaries by build id, since the next build overwrites them.
+//!
+//! An entry is a folder that holds one file. The folder's time says when it was last recorded.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use unspool_core::elf::Elf;
+use unspool_core::events::Identity;
+use unspool_core::source::read_range;
+
+use super::{cache_home, files_below, open};
+
+/// The entries recorded longest ago make way beyond this many bytes.
+const CAPACITY: u64 = 4 << 30;
+const COPY_BLOCK: u64 = 1 << 20;
+
+pub struct Cache {
+    folder: PathBuf,
+    capacity: u64,
+}
+
+impl Cache {
+    pub fn of_user() -> Option<Cache> {
+        cache_home().map(|home| Cache::below(&home))
+    }
+
+    /// The cache within a folder such as `~/.cache`.
+    pub fn below(cache_home: &Path) -> Cache {
+        Cache { folder: cache_home.join("unspool/binaries"), capacity: CAPACITY }
+    }
+
+    /// Keeps the binary that was mapped from `path`, unless the system's packages provide it.
+    pub fn store(&self, path: &Path, binary: &Elf) -> io::Result<()> {
+        let identity = binary.identity();
+        let (Some(entry), Some(name)) = (self.entry(&identity), path.file_name()) else { return Ok(()) };
+        if is_system_file(path) || binary.source().size() > self.capacity {
+            return Ok(());
+        }
+        let holds = |file: &Path| {
+            open(file).is_ok_and(|source| {
+                source.size() >= binary.source().size()
+                    && Elf::open(source).is_ok_and(|e| e.is_build(&identity))
+            })
+        };
+        if self.find(&identity).is_some_and(|kept| holds(&kept)) {
+            return File::open(entry)?.set_modified(SystemTime::now());
+        }
+        // A linked file that was since overwritten in place leaves a stale entry.
+        let _ = fs::remove_dir_all(&entry);
+        DirBuilder::new().recursive(true).mode(0o700).create(&entry)?;
+        let kept = entry.join(name);
+        if fs::hard_link(path, &kept).is_err() || !holds(&kept) {
+            let mut copy = tempfile::NamedTempFile::new_in(&entry)?;
+            let source = binary.source();
+            for offset in (0..source.size()).step_by(COPY_BLOCK as usize) {
+                let block = read_range(&**source, offset, COPY_BLOCK.min(source.size() - offset));
+                copy.write_all(&block.map_err(io::Error::other)?)?;
+            }
+            copy.persist(kept)?;
+        }
+        self.trim()
+    }
+
+    /// The file kept for a build, which the caller still has to check.
+    pub fn find(&self, identity: &Identity) -> Option<PathBuf> {
+        files_below(&self.entry(identity)?).pop()
+    }
+
+    fn entry(&self, identity: &Identity) -> Option<PathBuf> {
+        let name = match identity {
+            Identity::Content { size, hash } => format!("{:032x}-{size}", u128::from_be_bytes(*hash)),
+            _ => identity.build_id().filter(|id| !id.is_empty())?,
+        };
+        Some(self.folder.join(name))
+    }
+
+    fn trim(&self) -> io::Result<()> {
+        let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
+        let mut entries: Vec<_> = self.folder.read_dir()?.flatten().filter_map(dated).collect();
+        entries.sort();
+        let mut total = 0;
+        for (_, entry) in entries.iter().rev() {
+            total += files_below(entry).iter().flat_map(fs::metadata).map(|file| file.len()).sum::<u64>();
+            if total > self.capacity {
+                fs::remove_dir_all(entry)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a package manager put the file there, so that no build of the user's will replace it.
+fn is_system_file(path: &Path) -> bool {
+    let system = ["/usr", "/lib", "/lib32", "/lib64", "/bin", "/sbin", "/nix/store", "/gnu/store", "/snap"];
+    let toolchain = path
+        .ancestors()
+        .any(|folder| folder.ends_with(".rustup/toolchains") || folder.ends_with("rustup/toolchains"));
+    toolchain
+        || (system.iter().any(|root| path.starts_with(root))
+            && !path.starts_with("/usr/local")
+            && !path.starts_with("/usr/src"))
+}

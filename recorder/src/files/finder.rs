@@ -1,0 +1,84 @@
+//! The places on this machine where binaries and debug files may be.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use unspool_core::elf::{FileFinder, Pool, Role, Wanted};
+use unspool_core::source::Source;
+
+use super::cache::Cache;
+use super::debuginfod::Debuginfod;
+use super::{files_below, open};
+
+pub struct DiskFinder {
+    binaries: Vec<PathBuf>,
+    /// What `binaries` holds, listed when a file is first wanted.
+    given: OnceLock<Pool>,
+    system: bool,
+    debuginfod: Option<Debuginfod>,
+}
+
+impl DiskFinder {
+    /// Looks in the given files and folders. With `system`, it goes on to the recorded paths, the
+    /// system's debug files, the caches, and the debuginfod servers that the environment names.
+    pub fn new(binaries: &[PathBuf], system: bool) -> DiskFinder {
+        let debuginfod = system.then(Debuginfod::from_environment).flatten();
+        DiskFinder { binaries: binaries.to_vec(), given: OnceLock::new(), system, debuginfod }
+    }
+
+    /// Looks on this machine only: recording never waits for a server.
+    pub fn offline() -> DiskFinder {
+        DiskFinder { binaries: Vec::new(), given: OnceLock::new(), system: true, debuginfod: None }
+    }
+
+    fn list_given(&self) -> Pool {
+        let mut pool = Pool::default();
+        // The pool prefers what it got last.
+        for given in self.binaries.iter().rev() {
+            for path in if given.is_dir() { files_below(given) } else { vec![given.clone()] } {
+                if let Ok(source) = open(&path) {
+                    // A folder holds all sorts of files beside binaries.
+                    let _ = pool.add_closed(source, move || open(&path).ok());
+                }
+            }
+        }
+        pool
+    }
+}
+
+impl FileFinder for DiskFinder {
+    fn candidates<'a>(&'a self, wanted: &'a Wanted) -> Box<dyn Iterator<Item = Source> + 'a> {
+        let given = self.given.get_or_init(|| self.list_given()).candidates(wanted);
+        if !self.system {
+            return given;
+        }
+        let fetched = self.debuginfod.iter().filter_map(|servers| servers.fetch(wanted));
+        Box::new(given.chain(usual_places(wanted).into_iter().chain(fetched).filter_map(|p| open(&p).ok())))
+    }
+}
+
+fn usual_places(wanted: &Wanted) -> Vec<PathBuf> {
+    let mut places = Vec::new();
+    for path in wanted.paths.iter().map(PathBuf::from) {
+        if !places.contains(&path) {
+            places.push(path);
+        }
+    }
+    places.extend(Cache::of_user().and_then(|cache| cache.find(&wanted.identity)));
+    if let Some((first, rest)) = wanted.identity.build_id().as_ref().and_then(|id| id.split_at_checked(2)) {
+        let below = |root: &Path| root.join(".build-id").join(first).join(rest);
+        if wanted.role == Role::Debug {
+            places.push(below(Path::new("/usr/lib/debug")).with_extension("debug"));
+        }
+        if let Some(entry) = perf_cache().map(|root| below(&root)) {
+            // Before version 4.8 the entry was the file itself.
+            places.extend([entry.join("elf"), entry.join("vdso"), entry.join("debug"), entry]);
+        }
+    }
+    places
+}
+
+fn perf_cache() -> Option<PathBuf> {
+    let chosen = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+    chosen.or_else(|| Some(std::env::home_dir()?.join(".debug")))
+}
