@@ -1,1 +1,73 @@
-//! Writes profiles in the formats of other tools.
+//! Writes a profile in the formats that other tools read.
+
+mod firefox;
+mod folded;
+mod frames;
+mod pprof;
+mod samples;
+mod scale;
+mod speedscope;
+mod svg;
+mod tree;
+
+use std::io::{self, BufWriter, Write};
+
+use serde::Deserialize;
+
+pub use folded::{FoldedError, is_folded, read_folded};
+
+use crate::profile::Profile;
+
+/// A file format that another tool reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Format {
+    /// One JSON object for each sample.
+    Samples,
+    /// One line for each distinct stack, as `flamegraph.pl` and inferno read them.
+    Folded,
+    /// An interactive flame graph.
+    Svg,
+    /// Gzipped `profile.proto`, for `go tool pprof`, Pyroscope and Parca.
+    Pprof,
+    /// Firefox Profiler's processed format.
+    Firefox,
+    /// speedscope's own format.
+    Speedscope,
+}
+
+impl Format {
+    pub const ALL: [Format; 6] =
+        [Format::Samples, Format::Folded, Format::Svg, Format::Pprof, Format::Firefox, Format::Speedscope];
+
+    /// The name that `recorder export --format` takes.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Format::Samples => "samples",
+            Format::Folded => "folded",
+            Format::Svg => "svg",
+            Format::Pprof => "pprof",
+            Format::Firefox => "firefox",
+            Format::Speedscope => "speedscope",
+        }
+    }
+
+    /// Whether the format has one number for a stack, and so holds the profile's first event only.
+    pub const fn holds_one_event(self) -> bool {
+        matches!(self, Format::Folded | Format::Svg)
+    }
+}
+
+pub fn write(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    match format {
+        Format::Samples => samples::write(profile, &mut out),
+        Format::Folded => folded::write(profile, &mut out),
+        Format::Svg => svg::write(profile, &mut out),
+        Format::Pprof => pprof::write(profile, &mut out),
+        Format::Firefox => firefox::write(profile, &mut out),
+        Format::Speedscope => speedscope::write(profile, &mut out),
+    }?;
+    out.flush()
+}

@@ -1,0 +1,275 @@
+//! Firefox Profiler's processed format, version 55, which later profilers upgrade as they load it.
+//!
+//! The `fxprof-processed-profile` crate cannot yet state files, lines, inlining or fractional weights.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::frames::{NO_STACK, StackCopier, Table, Track, WAITING, function_names, title};
+use super::scale::Scale;
+use crate::events::{ModuleId, ModuleKind, State, Unit};
+use crate::profile::{FileId, FunctionId, Profile, StackId};
+
+const CATEGORIES: [(&str, &str); 4] =
+    [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Waiting", "lightblue")];
+const NO_PREFIX: u32 = u32::MAX;
+const RESOURCE_IS_LIBRARY: u8 = 1;
+
+pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    let libs = profile.modules.iter().map(|info| {
+        let (name, path) = (info.module.base_name(), &info.module.path);
+        json!({
+            "name": name, "path": path, "debugName": name, "debugPath": path, "arch": null,
+            "breakpadId": "0".repeat(33), "codeId": info.module.identity.build_id(),
+        })
+    });
+    let libs = Value::from_iter(libs);
+    write!(out, r#"{{"meta":{},"libs":{libs},"pages":[],"counters":[],"threads":["#, meta(profile))?;
+
+    let names = function_names(profile);
+    let scales: Vec<_> = (0..profile.metrics.len()).map(|metric| Scale::of(profile, metric as u16)).collect();
+    let mut copier = StackCopier::new(profile);
+    for (index, track) in Track::all(profile).iter().enumerate() {
+        let mut tables = Tables::default();
+        let stacks = tables.add_stacks(track, &mut copier);
+        let thread = Thread {
+            identity: identity(profile, track),
+            samples: Samples::new(track, stacks, &scales[usize::from(track.metric)]),
+            stack_table: StackTable::new(&tables.stacks.rows),
+            code: tables.code(profile, &names),
+        };
+        out.write_all(if index == 0 { b"" } else { b"," })?;
+        serde_json::to_writer(&mut *out, &thread)?;
+    }
+    out.write_all(b"]}\n")
+}
+
+fn milliseconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e6
+}
+
+fn meta(profile: &Profile) -> Value {
+    let scale = Scale::first(profile);
+    let started = profile.runs.first().map_or(0, |info| info.run.started_unix_seconds);
+    json!({
+        "preprocessedProfileVersion": 55,
+        "version": 24,
+        "product": title(profile),
+        "importedFrom": "Unspool",
+        "interval": if scale.unit == Unit::Nanoseconds { milliseconds(scale.period) } else { 1.0 },
+        "startTime": started as f64 * 1e3,
+        "categories": CATEGORIES.map(|(name, color)| json!({ "name": name, "color": color, "subcategories": ["Other"] })),
+        "processType": 0,
+        "markerSchema": [],
+        "symbolicated": true,
+        "usesOnlyOneStackType": true,
+        "sourceCodeIsNotOnSearchfox": true,
+    })
+}
+
+/// Tracks are grouped by `pid` and selected by `tid`, so both say which program and event they are.
+fn identity(profile: &Profile, track: &Track<'_>) -> Value {
+    let thread = &profile[track.thread];
+    let process = &profile[thread.process];
+    let numbered =
+        |id: u32, earlier: usize| if earlier == 0 { id.to_string() } else { format!("{id}.{earlier}") };
+    let same_pid = profile.processes[..thread.process.0 as usize].iter().filter(|p| p.pid == process.pid);
+    let same_tid = profile.threads[..track.thread.0 as usize].iter().filter(|t| t.tid == thread.tid);
+    json!({
+        "name": track.name(profile),
+        "processName": process.name,
+        "pid": numbered(process.pid, same_pid.count()),
+        "tid": numbered(thread.tid, same_tid.count() * profile.metrics.len() + usize::from(track.metric)),
+        "isMainThread": thread.tid == process.pid && track.metric == 0,
+        "processType": "default",
+        "processStartupTime": 0,
+        "processShutdownTime": null,
+        "registerTime": milliseconds(thread.start),
+        "unregisterTime": null,
+        "pausedRanges": [],
+        "markers": {
+            "length": 0, "category": [], "data": [], "name": [], "phase": [], "startTime": [], "endTime": [],
+        },
+    })
+}
+
+/// The two tables that grow with the samples are typed, since a `Value` takes 32 bytes a number.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Thread {
+    #[serde(flatten)]
+    identity: Value,
+    samples: Samples,
+    stack_table: StackTable,
+    #[serde(flatten)]
+    code: Value,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Samples {
+    length: usize,
+    stack: Vec<u32>,
+    time: Vec<f64>,
+    weight: Option<Vec<f64>>,
+    weight_type: &'static str,
+}
+
+impl Samples {
+    fn new(track: &Track<'_>, stack: Vec<u32>, scale: &Scale) -> Samples {
+        let is_time = scale.unit == Unit::Nanoseconds && !scale.is_even;
+        let weights =
+            track.samples.iter().map(|s| if is_time { milliseconds(s.weight) } else { s.weight as f64 });
+        Samples {
+            length: stack.len(),
+            stack,
+            time: track.samples.iter().map(|sample| milliseconds(sample.time)).collect(),
+            weight: (!scale.is_even).then(|| weights.collect()),
+            weight_type: if is_time { "tracing-ms" } else { "samples" },
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct StackTable {
+    length: usize,
+    prefix: Vec<Option<u32>>,
+    frame: Vec<u32>,
+}
+
+impl StackTable {
+    fn new(rows: &[(u32, u32)]) -> StackTable {
+        let (prefix, frame) = rows.iter().map(|&(p, frame)| ((p != NO_PREFIX).then_some(p), frame)).unzip();
+        StackTable { length: rows.len(), prefix, frame }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Func {
+    Real(FunctionId),
+    Marker(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FrameRow {
+    func: Func,
+    file: Option<FileId>,
+    line: u32,
+    inline_depth: usize,
+    /// The function that the others were inlined into.
+    outer: Option<FunctionId>,
+}
+
+#[derive(Default)]
+struct Tables {
+    frames: Table<FrameRow>,
+    stacks: Table<(u32, u32)>,
+}
+
+impl Tables {
+    /// Returns each sample's row in the stack table.
+    fn add_stacks(&mut self, track: &Track<'_>, copier: &mut StackCopier<'_>) -> Vec<u32> {
+        copier.forget();
+        let stacks = track.samples.iter().map(|sample| {
+            let stack = copier.copy(sample.stack, NO_PREFIX, |prefix, location| {
+                let outer = location.frames.last().map(|frame| frame.function);
+                location.frames.iter().rev().enumerate().fold(prefix, |prefix, (inline_depth, frame)| {
+                    let func = Func::Real(frame.function);
+                    self.push(
+                        prefix,
+                        FrameRow { func, file: frame.file, line: frame.line, inline_depth, outer },
+                    )
+                })
+            });
+            let func = match sample.state {
+                State::Waiting => Func::Marker(WAITING),
+                State::Running if sample.stack == StackId::EMPTY => Func::Marker(NO_STACK),
+                State::Running => return stack,
+            };
+            self.push(stack, FrameRow { func, file: None, line: 0, inline_depth: 0, outer: None })
+        });
+        stacks.collect()
+    }
+
+    fn push(&mut self, prefix: u32, frame: FrameRow) -> u32 {
+        self.stacks.id((prefix, self.frames.id(frame)))
+    }
+
+    /// The frame table, and the tables that it refers to.
+    fn code(&self, profile: &Profile, names: &[Cow<'_, str>]) -> Value {
+        let frames = &self.frames.rows;
+        let mut funcs = Table::default();
+        let mut symbols = Table::default();
+        let category = |func| match func {
+            Func::Real(id) if profile[profile[id].module].module.kind == ModuleKind::Kernel => 2,
+            Func::Real(_) => 1,
+            Func::Marker(WAITING) => 3,
+            Func::Marker(_) => 0,
+        };
+        let frame_table = json!({
+            "length": frames.len(),
+            "func": column(frames, |frame| funcs.id(frame.func)),
+            "nativeSymbol": column(frames, |frame| frame.outer.map(|outer| symbols.id(outer))),
+            "category": column(frames, |frame| category(frame.func)),
+            "inlineDepth": column(frames, |frame| frame.inline_depth),
+            "line": column(frames, |frame| Some(frame.line).filter(|&line| line != 0)),
+            "address": column(frames, |_| -1),
+            "subcategory": column(frames, |_| 0),
+            "innerWindowID": column(frames, |_| 0),
+            "column": column(frames, |_| ()),
+        });
+
+        let mut files = vec![None; funcs.rows.len()];
+        for frame in frames {
+            let file = &mut files[funcs.id(frame.func) as usize];
+            *file = file.or(frame.file);
+        }
+        let mut strings = Table::<&str>::default();
+        let mut resources = Table::<ModuleId>::default();
+        let (funcs, symbols) = (&funcs.rows, &symbols.rows);
+        let func_table = json!({
+            "length": funcs.len(),
+            "name": column(funcs, |func| strings.id(match *func {
+                Func::Real(id) => &names[id.0 as usize],
+                Func::Marker(name) => name,
+            })),
+            "resource": column(funcs, |func| match *func {
+                Func::Real(id) => i64::from(resources.id(profile[id].module)),
+                Func::Marker(_) => -1,
+            }),
+            "fileName": column(&files, |file| file.map(|file| strings.id(&profile[file].path))),
+            "isJS": column(funcs, |_| false),
+            "relevantForJS": column(funcs, |_| false),
+            "lineNumber": column(funcs, |_| ()),
+            "columnNumber": column(funcs, |_| ()),
+        });
+        let resources = &resources.rows;
+        json!({
+            "frameTable": frame_table,
+            "funcTable": func_table,
+            "nativeSymbols": {
+                "length": symbols.len(),
+                "name": column(symbols, |id| strings.id(&names[id.0 as usize])),
+                "libIndex": column(symbols, |&id| profile[id].module.0),
+                // Readers tell symbols apart by address, and ours have none.
+                "address": column(symbols, |id| id.0),
+                "functionSize": column(symbols, |_| ()),
+            },
+            "resourceTable": {
+                "length": resources.len(),
+                "lib": column(resources, |module| module.0),
+                "name": column(resources, |&module| strings.id(profile[module].module.base_name())),
+                "type": column(resources, |_| RESOURCE_IS_LIBRARY),
+                "host": column(resources, |_| ()),
+            },
+            "stringArray": strings.rows,
+        })
+    }
+}
+
+fn column<R, T>(rows: &[R], cell: impl FnMut(&R) -> T) -> Vec<T> {
+    rows.iter().map(cell).collect()
+}

@@ -1,0 +1,264 @@
+//! pprof's gzipped `profile.proto`. Each event, and waiting, is a sample type of its own.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use prost::Message;
+
+use super::frames::{NO_STACK, Table, function_names};
+use super::scale::Scale;
+use crate::events::{State, Unit};
+use crate::profile::{FileId, FunctionId, Profile, StackId, ThreadId};
+
+pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    let bytes = build(profile).encode_to_vec();
+    out.write_all(&[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255])?;
+    out.write_all(&miniz_oxide::deflate::compress_to_vec(&bytes, 6))?;
+    out.write_all(&crc32fast::hash(&bytes).to_le_bytes())?;
+    out.write_all(&(bytes.len() as u32).to_le_bytes())
+}
+
+#[derive(Default)]
+struct Strings<'a>(Table<Cow<'a, str>>);
+
+impl<'a> Strings<'a> {
+    fn id(&mut self, text: impl Into<Cow<'a, str>>) -> i64 {
+        self.0.id(text.into()).into()
+    }
+}
+
+fn build(profile: &Profile) -> Pprof {
+    let mut strings = Strings::default();
+    strings.id("");
+
+    let mut kinds = Table::default();
+    let mut totals = BTreeMap::<(ThreadId, StackId, u32), (i64, i64)>::new();
+    for sample in &profile.samples {
+        let kind = kinds.id((sample.metric, sample.state));
+        let (count, weight) = totals.entry((sample.thread, sample.stack, kind)).or_default();
+        *count += 1;
+        *weight = weight.saturating_add_unsigned(sample.weight);
+    }
+
+    let mut sample_type = vec![ValueType { kind: strings.id("samples"), unit: strings.id("count") }];
+    sample_type.extend(kinds.rows.iter().map(|&kind| value_type(profile, kind, &mut strings)));
+    let main_kind = kinds.rows.iter().zip(&sample_type[1..]).min_by_key(|(kind, _)| **kind);
+    let main_type = main_kind.map_or(sample_type[0], |(_, value_type)| *value_type);
+
+    let no_stack = profile.locations.len() as u64 + 1;
+    let samples = totals.into_iter().map(|((thread, stack, kind), (count, weight))| {
+        let mut value = vec![0; sample_type.len()];
+        (value[0], value[kind as usize + 1]) = (count, weight);
+        let location_id = match stack {
+            StackId::EMPTY => vec![no_stack],
+            _ => profile.nodes(stack).map(|node| u64::from(node.location.0) + 1).collect(),
+        };
+        Sample { location_id, value, label: labels(profile, thread, &mut strings) }
+    });
+    let sample = samples.collect();
+
+    let (location, function) = locations_and_functions(profile, &mut strings);
+    let mapping = mappings(profile, &mut strings);
+    let started = profile.runs.iter().map(|info| info.run.started_unix_seconds).min().unwrap_or(0);
+    let duration = profile.runs.iter().map(|info| info.totals.duration_ns).max().unwrap_or(0);
+    Pprof {
+        sample_type,
+        sample,
+        mapping,
+        location,
+        function,
+        string_table: strings.0.rows.into_iter().map(Cow::into_owned).collect(),
+        time_nanos: started.saturating_mul(1_000_000_000),
+        duration_nanos: duration,
+        period_type: Some(main_type),
+        period: Scale::first(profile).period,
+        default_sample_type: main_type.kind,
+    }
+}
+
+fn value_type<'a>(
+    profile: &'a Profile,
+    (metric, state): (u16, State),
+    strings: &mut Strings<'a>,
+) -> ValueType {
+    let clocks = profile.metrics.iter().filter(|metric| metric.unit == Unit::Nanoseconds).count();
+    let metric = &profile.metrics[usize::from(metric)];
+    let is_the_clock = metric.unit == Unit::Nanoseconds && clocks == 1;
+    // Pyroscope and Parca know a CPU profile by these names.
+    let kind = match (state, is_the_clock) {
+        (State::Running, true) => strings.id("cpu"),
+        (State::Waiting, true) => strings.id("off_cpu"),
+        (State::Running, false) => strings.id(&metric.event),
+        (State::Waiting, false) => strings.id(format!("{}_off_cpu", metric.event)),
+    };
+    ValueType { kind, unit: strings.id(if metric.unit == Unit::Count { "count" } else { "nanoseconds" }) }
+}
+
+fn labels<'a>(profile: &'a Profile, thread: ThreadId, strings: &mut Strings<'a>) -> Vec<Label> {
+    let thread = &profile[thread];
+    let process = &profile[thread.process];
+    let mut labels = Vec::new();
+    for (key, text) in
+        [("run", &profile[process.run].label), ("process", &process.name), ("thread", &thread.name)]
+    {
+        if !text.is_empty() {
+            labels.push(Label { key: strings.id(key), text: strings.id(text), number: 0 });
+        }
+    }
+    for (key, number) in [("pid", process.pid), ("tid", thread.tid)] {
+        labels.push(Label { key: strings.id(key), text: 0, number: number.into() });
+    }
+    labels
+}
+
+fn locations_and_functions<'a>(
+    profile: &'a Profile,
+    strings: &mut Strings<'a>,
+) -> (Vec<Location>, Vec<Function>) {
+    // In pprof the file belongs to the function, and not to the line.
+    let mut functions = Table::<(FunctionId, Option<FileId>)>::default();
+    let locations = profile.locations.iter().zip(1..).map(|(location, id)| {
+        let lines = location.frames.iter().map(|frame| Line {
+            function_id: u64::from(functions.id((frame.function, frame.file))) + 1,
+            line: frame.line.into(),
+        });
+        let address = location.address.for_lookup(location.is_return).0;
+        Location { id, mapping_id: u64::from(location.module.0) + 1, address, line: lines.collect() }
+    });
+    let mut locations: Vec<_> = locations.collect();
+
+    let names = function_names(profile);
+    let functions = functions.rows.iter().zip(1..).map(|(&(function, file), id)| Function {
+        id,
+        name: strings.id(names[function.0 as usize].clone()),
+        filename: file.map_or(0, |file| strings.id(&profile[file].path)),
+    });
+    let mut functions: Vec<_> = functions.collect();
+
+    let function_id = functions.len() as u64 + 1;
+    functions.push(Function { id: function_id, name: strings.id(NO_STACK), filename: 0 });
+    let line = vec![Line { function_id, line: 0 }];
+    locations.push(Location { id: locations.len() as u64 + 1, mapping_id: 0, address: 0, line });
+    (locations, functions)
+}
+
+/// Every mapping claims to be symbolized, or pprof would replace our names with those it can find.
+fn mappings<'a>(profile: &'a Profile, strings: &mut Strings<'a>) -> Vec<Mapping> {
+    let mappings = profile.modules.iter().zip(1..).map(|(info, id)| Mapping {
+        id,
+        memory_limit: u64::MAX,
+        filename: strings.id(&info.module.path),
+        build_id: strings.id(info.module.identity.build_id().unwrap_or_default()),
+        has_functions: true,
+        has_filenames: true,
+        has_line_numbers: true,
+        has_inline_frames: true,
+    });
+    mappings.collect()
+}
+
+#[derive(Message)]
+struct Pprof {
+    #[prost(message, repeated, tag = "1")]
+    sample_type: Vec<ValueType>,
+    #[prost(message, repeated, tag = "2")]
+    sample: Vec<Sample>,
+    #[prost(message, repeated, tag = "3")]
+    mapping: Vec<Mapping>,
+    #[prost(message, repeated, tag = "4")]
+    location: Vec<Location>,
+    #[prost(message, repeated, tag = "5")]
+    function: Vec<Function>,
+    #[prost(string, repeated, tag = "6")]
+    string_table: Vec<String>,
+    #[prost(uint64, tag = "9")]
+    time_nanos: u64,
+    #[prost(uint64, tag = "10")]
+    duration_nanos: u64,
+    #[prost(message, tag = "11")]
+    period_type: Option<ValueType>,
+    #[prost(uint64, tag = "12")]
+    period: u64,
+    #[prost(int64, tag = "14")]
+    default_sample_type: i64,
+}
+
+#[derive(Clone, Copy, Message)]
+struct ValueType {
+    #[prost(int64, tag = "1")]
+    kind: i64,
+    #[prost(int64, tag = "2")]
+    unit: i64,
+}
+
+#[derive(Message)]
+struct Sample {
+    #[prost(uint64, repeated, tag = "1")]
+    location_id: Vec<u64>,
+    #[prost(int64, repeated, tag = "2")]
+    value: Vec<i64>,
+    #[prost(message, repeated, tag = "3")]
+    label: Vec<Label>,
+}
+
+#[derive(Message)]
+struct Label {
+    #[prost(int64, tag = "1")]
+    key: i64,
+    #[prost(int64, tag = "2")]
+    text: i64,
+    #[prost(int64, tag = "3")]
+    number: i64,
+}
+
+#[derive(Message)]
+struct Mapping {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "3")]
+    memory_limit: u64,
+    #[prost(int64, tag = "5")]
+    filename: i64,
+    #[prost(int64, tag = "6")]
+    build_id: i64,
+    #[prost(bool, tag = "7")]
+    has_functions: bool,
+    #[prost(bool, tag = "8")]
+    has_filenames: bool,
+    #[prost(bool, tag = "9")]
+    has_line_numbers: bool,
+    #[prost(bool, tag = "10")]
+    has_inline_frames: bool,
+}
+
+#[derive(Message)]
+struct Location {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    mapping_id: u64,
+    #[prost(uint64, tag = "3")]
+    address: u64,
+    #[prost(message, repeated, tag = "4")]
+    line: Vec<Line>,
+}
+
+#[derive(Message)]
+struct Line {
+    #[prost(uint64, tag = "1")]
+    function_id: u64,
+    #[prost(int64, tag = "2")]
+    line: i64,
+}
+
+/// `system_name` stays empty: when it equals `name`, pprof strips the template arguments.
+#[derive(Message)]
+struct Function {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(int64, tag = "2")]
+    name: i64,
+    #[prost(int64, tag = "4")]
+    filename: i64,
+}

@@ -1,0 +1,81 @@
+//! One JSON object a line for each sample, with its frames innermost first.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::events::{FoundBy, ModuleKind, Unit};
+use crate::profile::{FunctionName, Profile, StackNode, Thread};
+
+pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    // Samples repeat the same threads and frames, so each is turned into JSON once.
+    let threads: Vec<String> = profile.threads.iter().map(|thread| thread_fields(profile, thread)).collect();
+    let events: Vec<String> = profile.metrics.iter().map(|metric| json(&metric.event)).collect();
+    let mut frames = vec![None::<Box<str>>; profile.locations.len() * FoundBy::ALL.len()];
+
+    for sample in &profile.samples {
+        write!(out, "{{{},\"time_ns\":{}", threads[sample.thread.0 as usize], sample.time)?;
+        let unit = profile.metrics[usize::from(sample.metric)].unit;
+        match unit {
+            Unit::Nanoseconds => write!(out, ",\"weight_ns\":{}", sample.weight)?,
+            Unit::Count => out.write_all(b",\"weight_ns\":null")?,
+        }
+        if unit == Unit::Count || events.len() > 1 {
+            write!(out, ",\"event\":{},\"weight\":{}", events[usize::from(sample.metric)], sample.weight)?;
+        }
+        write!(out, ",\"state\":\"{}\",\"end\":\"{}\",\"frames\":[", sample.state.name(), sample.end.name())?;
+        for (depth, node) in profile.nodes(sample.stack).enumerate() {
+            let slot = &mut frames[node.location.0 as usize * FoundBy::ALL.len() + node.found_by as usize];
+            let text = slot.get_or_insert_with(|| frame_objects(profile, node).into());
+            out.write_all(&text.as_bytes()[usize::from(depth == 0)..])?;
+        }
+        out.write_all(b"]}\n")?;
+    }
+    Ok(())
+}
+
+fn thread_fields(profile: &Profile, thread: &Thread) -> String {
+    let process = &profile[thread.process];
+    let fields = format!("\"pid\":{},\"tid\":{},\"thread\":{}", process.pid, thread.tid, json(&thread.name));
+    match profile[process.run].label.as_str() {
+        "" => fields,
+        label => format!("{fields},\"run\":{}", json(&label)),
+    }
+}
+
+#[derive(Serialize)]
+struct FrameObject<'a> {
+    function: Option<&'a str>,
+    module: &'a str,
+    address: &'a str,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    inlined: bool,
+    kernel: bool,
+    found_by: FoundBy,
+}
+
+/// The source-level frames of one physical frame, each with a comma before it.
+fn frame_objects(profile: &Profile, node: &StackNode) -> String {
+    let location = &profile[node.location];
+    let module = &profile[location.module].module;
+    let address = format!("{:#x}", location.address.0);
+    let objects = location.frames.iter().enumerate().map(|(index, frame)| FrameObject {
+        function: match &profile[frame.function].name {
+            FunctionName::Known { name, .. } => Some(name),
+            FunctionName::Unknown { .. } => None,
+        },
+        module: module.base_name(),
+        address: &address,
+        file: frame.file.map(|file| profile[file].path.as_str()),
+        line: Some(frame.line).filter(|&line| line != 0),
+        inlined: index + 1 < location.frames.len(),
+        kernel: module.kind == ModuleKind::Kernel || node.found_by == FoundBy::Kernel,
+        found_by: node.found_by,
+    });
+    objects.fold(String::new(), |text, object| text + "," + &json(&object))
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("strings and numbers always serialize")
+}

@@ -1,0 +1,40 @@
+//! Weights as the whole numbers that folded stacks and flame graphs show.
+
+use crate::events::Unit;
+use crate::profile::Profile;
+
+/// One event of a profile, and how much of its weight counts as one.
+pub struct Scale {
+    pub metric: u16,
+    pub unit: Unit,
+    /// For time, the sampling period: counts are then samples, and a long wait is worth many.
+    pub period: u64,
+    /// Whether every sample weighs exactly one period.
+    pub is_even: bool,
+}
+
+impl Scale {
+    /// For the first event that has samples.
+    pub fn first(profile: &Profile) -> Scale {
+        Scale::of(profile, profile.samples.iter().map(|sample| sample.metric).min().unwrap_or(0))
+    }
+
+    pub fn of(profile: &Profile, metric: u16) -> Scale {
+        let unit = profile.metrics.get(usize::from(metric)).map_or(Unit::Count, |metric| metric.unit);
+        let mut weights = profile.samples.iter().filter(|s| s.metric == metric).map(|s| s.weight);
+        let first = weights.next().unwrap_or(1);
+        let is_even = weights.all(|weight| weight == first);
+        let frequency = profile.runs.iter().map(|info| info.run.frequency).max().filter(|&hz| hz > 0);
+        let period = match unit {
+            Unit::Count => 1,
+            Unit::Nanoseconds if is_even => first,
+            Unit::Nanoseconds => 1_000_000_000 / u64::from(frequency.unwrap_or(1000)),
+        };
+        Scale { metric, unit, period: period.max(1), is_even: is_even && period == first }
+    }
+
+    /// Rounds to the nearest count, but never down to nothing.
+    pub fn count(&self, weight: u64) -> u64 {
+        (weight.saturating_add(self.period / 2) / self.period).max(1)
+    }
+}
