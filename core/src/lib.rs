@@ -16,6 +16,8 @@ pub mod source;
 
 #[doc(hidden)]
 pub mod events;
+#[doc(hidden)]
+pub mod spaces;
 
 #[doc(hidden)]
 pub mod elf;

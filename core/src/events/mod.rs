@@ -3,6 +3,7 @@
 //! Invariant: a source emits events in time order, and declares a module before it mentions it.
 
 mod code;
+mod embedded;
 mod module;
 mod run;
 mod sample;
@@ -10,6 +11,9 @@ mod sample;
 use serde::{Deserialize, Serialize};
 
 pub use code::{Code, CodeId, CodeTable, Word};
+pub use embedded::{
+    BareCode, Boundary, Call, CfiSection, Embedded, FrameEntry, FrameLayout, Region, Shape, UnwindFacts,
+};
 pub use module::{Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol};
 pub use run::*;
 pub use sample::{Arch, FoundBy, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack};
@@ -36,6 +40,12 @@ pub enum Event<'a> {
         copy: StackCopy<'a>,
     },
     Loss(Loss),
+}
+
+/// Takes the events of a file whose words hold code ids in place of addresses.
+pub trait EventSink {
+    fn intern(&mut self, code: Code) -> CodeId;
+    fn event(&mut self, event: &Event);
 }
 
 /// Something that happened to a thread.

@@ -1,1 +1,33 @@
-//! The `.spool` file.
+//! The `.spool` file; docs/format.md specifies it.
+//!
+//! Invariant: bincode does not describe itself, so no struct that reaches a block ever changes once
+//! released, including those borrowed from `events`. New data gets a new block kind.
+
+mod columns;
+mod container;
+mod embedded;
+mod image;
+mod reader;
+mod replay;
+mod stack_encoder;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use crate::events::Embedded;
+pub use columns::EventColumns;
+pub use container::{
+    Block, Blocks, Compress, Damage, FormatError, MAGIC, MAX_PAYLOAD, StoredBlock, VERSION, file_header,
+};
+pub use reader::Recording;
+pub use replay::Replay;
+pub use writer::{Batch, Writer};
+
+/// The kinds of block in a raw recording. Shared files use 16 and up.
+pub mod kind {
+    pub const RUN: u16 = 1;
+    pub const MODULES: u16 = 2;
+    pub const EVENTS: u16 = 3;
+    pub const EMBEDDED: u16 = 4;
+    pub const TOTALS: u16 = 5;
+}

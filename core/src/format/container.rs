@@ -1,0 +1,191 @@
+//! The outside of a `.spool` file: a header, then checksummed blocks that can be found one by one.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::source::{ReadAt, ReadError, Source, read_range};
+
+pub const MAGIC: [u8; 8] = *b"UNSPOOL\0";
+pub const VERSION: u32 = 1;
+/// The most bytes that a block may hold, compressed or not.
+pub const MAX_PAYLOAD: usize = 16 << 20;
+
+const FILE_HEADER_SIZE: u64 = 12;
+const SYNC: [u8; 4] = [0xf5, b'B', b'L', b'K'];
+const HEADER_SIZE: usize = 22;
+const SEARCH_CHUNK: u64 = 1 << 16;
+
+/// Compresses its input into one zstd frame. The caller brings it, since the core has no C.
+pub type Compress<'a> = &'a mut dyn FnMut(&[u8]) -> Vec<u8>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FormatError {
+    #[error("this is not a recording; make one with `recorder -- COMMAND`")]
+    NotARecording,
+    #[error("format version {0} is newer than version {VERSION}, which this release reads; update Unspool")]
+    TooNew(u32),
+    #[error("the recording is cut short or damaged before its first sample; copy or record it again")]
+    NoRun,
+    #[error("{0}")]
+    Read(#[from] ReadError),
+}
+
+/// A part of the file that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Damage {
+    #[error("the file ends inside the block at byte {0}")]
+    CutShort(u64),
+    #[error("no block starts at byte {0}")]
+    BadHeader(u64),
+    #[error("the block at byte {0} fails its checksum")]
+    BadChecksum(u64),
+    #[error("the block at byte {0} is larger than the limit of 16 MiB")]
+    TooLarge(u64),
+    #[error("the block at byte {0} does not decode")]
+    Undecodable(u64),
+    #[error("byte {0} cannot be read: {1}")]
+    Unreadable(u64, ReadError),
+}
+
+pub fn file_header() -> Vec<u8> {
+    [&MAGIC[..], &VERSION.to_le_bytes()].concat()
+}
+
+/// A block on its way to a file, not yet compressed.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub kind: u16,
+    pub payload: Vec<u8>,
+}
+
+impl Block {
+    pub fn new(kind: u16, contents: &impl Serialize) -> Block {
+        let payload = bincode::serde::encode_to_vec(contents, bincode::config::standard());
+        Block { kind, payload: payload.expect("plain structs always serialize") }
+    }
+
+    pub fn encode(&self, compress: Compress) -> Vec<u8> {
+        let stored = compress(&self.payload);
+        let mut bytes = Vec::with_capacity(HEADER_SIZE + stored.len());
+        bytes.extend(SYNC);
+        bytes.extend(self.kind.to_le_bytes());
+        bytes.extend((stored.len() as u32).to_le_bytes());
+        bytes.extend((self.payload.len() as u32).to_le_bytes());
+        bytes.extend(crc32fast::hash(&stored).to_le_bytes());
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes.extend(stored);
+        bytes
+    }
+}
+
+/// A block in a file, of which only the header has been read.
+#[derive(Clone, Copy, Debug)]
+pub struct StoredBlock {
+    pub kind: u16,
+    /// Where its header starts.
+    pub offset: u64,
+    stored_size: u32,
+    payload_size: u32,
+    checksum: u32,
+}
+
+impl StoredBlock {
+    pub fn end(&self) -> u64 {
+        self.offset + HEADER_SIZE as u64 + u64::from(self.stored_size)
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self, source: &dyn ReadAt) -> Result<T, Damage> {
+        let config = bincode::config::standard().with_limit::<{ 16 * MAX_PAYLOAD }>();
+        let decoded = bincode::serde::decode_from_slice(&self.payload(source)?, config);
+        decoded.map(|(contents, _)| contents).map_err(|_| Damage::Undecodable(self.offset))
+    }
+
+    pub fn payload(&self, source: &dyn ReadAt) -> Result<Vec<u8>, Damage> {
+        if self.stored_size.max(self.payload_size) as usize > MAX_PAYLOAD {
+            return Err(Damage::TooLarge(self.offset));
+        }
+        let stored = read_range(source, self.offset + HEADER_SIZE as u64, self.stored_size.into())
+            .map_err(|error| Damage::Unreadable(self.offset, error))?;
+        if crc32fast::hash(&stored) != self.checksum {
+            return Err(Damage::BadChecksum(self.offset));
+        }
+        let mut payload = vec![0; self.payload_size as usize];
+        let mut decoder = ruzstd::decoding::FrameDecoder::new();
+        decoder.set_max_window_size(MAX_PAYLOAD as u64);
+        match decoder.decode_all(&stored, &mut payload) {
+            Ok(size) if size == payload.len() => Ok(payload),
+            _ => Err(Damage::Undecodable(self.offset)),
+        }
+    }
+
+    fn parse(offset: u64, header: &[u8]) -> Option<StoredBlock> {
+        let header: &[u8; HEADER_SIZE] = header.first_chunk()?;
+        let field = |at: usize| u32::from_le_bytes(std::array::from_fn(|byte| header[at + byte]));
+        (header.starts_with(&SYNC) && crc32fast::hash(&header[..18]) == field(18)).then(|| StoredBlock {
+            kind: u16::from_le_bytes([header[4], header[5]]),
+            offset,
+            stored_size: field(6),
+            payload_size: field(10),
+            checksum: field(14),
+        })
+    }
+}
+
+/// The blocks of a file in order. After damage it goes on at the next intact header.
+pub struct Blocks {
+    source: Source,
+    offset: u64,
+}
+
+impl Blocks {
+    pub fn new(source: &Source) -> Result<Blocks, FormatError> {
+        let header = read_range(&**source, 0, source.size().min(FILE_HEADER_SIZE))?;
+        let version = header.strip_prefix(&MAGIC).ok_or(FormatError::NotARecording)?;
+        match version.try_into().map(u32::from_le_bytes) {
+            Ok(VERSION) => Ok(Blocks { source: source.clone(), offset: FILE_HEADER_SIZE }),
+            Ok(0) | Err(_) => Err(FormatError::NoRun),
+            Ok(newer) => Err(FormatError::TooNew(newer)),
+        }
+    }
+
+    fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>, Damage> {
+        read_range(&*self.source, offset, length.min(self.source.size() - offset))
+            .map_err(|error| Damage::Unreadable(offset, error))
+    }
+
+    fn next_header(&self, mut offset: u64) -> Result<u64, Damage> {
+        while offset < self.source.size() {
+            let chunk = self.read(offset, SEARCH_CHUNK + HEADER_SIZE as u64)?;
+            let mut markers = memchr::memmem::find_iter(&chunk, &SYNC);
+            if let Some(at) = markers.find(|&at| StoredBlock::parse(0, &chunk[at..]).is_some()) {
+                return Ok(offset + at as u64);
+            }
+            offset += SEARCH_CHUNK;
+        }
+        Ok(self.source.size())
+    }
+
+    fn block_at(&mut self, offset: u64) -> Result<StoredBlock, Damage> {
+        let header = self.read(offset, HEADER_SIZE as u64)?;
+        match StoredBlock::parse(offset, &header) {
+            Some(block) if block.end() <= self.source.size() => {
+                self.offset = block.end();
+                Ok(block)
+            }
+            None if header.len() == HEADER_SIZE => {
+                self.offset = self.next_header(offset + 1)?;
+                Err(Damage::BadHeader(offset))
+            }
+            _ => Err(Damage::CutShort(offset)),
+        }
+    }
+}
+
+impl Iterator for Blocks {
+    type Item = Result<StoredBlock, Damage>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let offset = std::mem::replace(&mut self.offset, self.source.size());
+        (offset < self.source.size()).then(|| self.block_at(offset))
+    }
+}

@@ -1,0 +1,144 @@
+//! Round trips through the writer and the reader.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+use crate::address::{FileOffset, ProcessAddr};
+use crate::events::*;
+use crate::source::InMemory;
+
+const CODE: std::ops::Range<u64> = 0x40_0000..0x40_0100;
+const STACK: u64 = 0x7ffc_0000_0000;
+const SECOND: u64 = 1_000_000_000;
+
+#[derive(Clone, Debug, PartialEq)]
+struct Copied {
+    time: u64,
+    tid: u32,
+    sp: u64,
+    pc: u64,
+    words: Vec<u64>,
+}
+
+fn copies() -> impl Strategy<Value = Vec<Copied>> {
+    let word = || prop_oneof![Just(0), CODE, STACK..STACK + 1024, any::<u64>()];
+    let sp = prop_oneof![9 => (0..64u64).prop_map(|slot| STACK + 8 * slot), 1 => Just(STACK - (1 << 30))];
+    let copy = (1..4u32, sp, CODE, prop::collection::vec(word(), 0..80));
+    prop::collection::vec(copy, 1..40).prop_map(|copies| {
+        let timed = (0..).map(|index| index * 7 * SECOND).zip(copies);
+        timed.map(|(time, (tid, sp, pc, words))| Copied { time, tid, sp, pc, words }).collect()
+    })
+}
+
+fn write(stacks: StackMode, copies: &[Copied]) -> Vec<u8> {
+    let metrics = vec![Metric { event: "cpu-clock".into(), unit: Unit::Nanoseconds }];
+    let mut writer = Writer::new(&Run { stacks, metrics, ..Run::default() });
+    let (kind, identity) = (ModuleKind::File, Identity::Unknown);
+    writer.push(&Event::Module(ModuleId(5), Module { kind, path: "app".into(), identity, segments: vec![] }));
+    let (start, end) = (ProcessAddr(CODE.start), ProcessAddr(CODE.end));
+    let mapping = Mapping { start, end, offset: FileOffset(CODE.start), module: ModuleId(5) };
+    writer.push(&Event::Mapping { pid: 1, mapping });
+    let mut file = file_header();
+    for copied in copies {
+        let mut registers = Registers::default();
+        registers.set(7, Some(Word(copied.sp)));
+        registers.set(16, Some(Word(copied.pc)));
+        let bytes: Vec<u8> = copied.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let user =
+            UserStack::Copy { registers: &registers, copy: StackCopy { start: copied.sp, bytes: &bytes } };
+        let header = SampleHeader { time: copied.time, pid: 1, tid: copied.tid, ..SampleHeader::default() };
+        writer.push(&Event::Sample(Sample { header, kernel: &[], user }));
+        for block in writer.flush().blocks {
+            file.extend(block.encode(&mut |bytes| zstd::bulk::compress(bytes, 1).unwrap()));
+        }
+    }
+    file
+}
+
+#[derive(Default)]
+struct Collector {
+    codes: CodeTable,
+    copies: Vec<Copied>,
+}
+
+impl EventSink for Collector {
+    fn intern(&mut self, code: Code) -> CodeId {
+        self.codes.intern(code)
+    }
+
+    fn event(&mut self, event: &Event) {
+        if let Event::Sample(Sample { header, user: UserStack::Copy { registers, copy }, .. }) = event {
+            let plain =
+                |word: Word| word.code().map_or(word.0, |id| self.codes.all()[id.0 as usize].offset.0);
+            let words = (copy.start..copy.end()).step_by(8).map(|at| plain(copy.word(at).unwrap())).collect();
+            let (sp, pc) = (registers.get(7).unwrap().0, plain(registers.get(16).unwrap()));
+            self.copies.push(Copied { time: header.time, tid: header.tid, sp, pc, words });
+        }
+    }
+}
+
+/// The copies in `file`, and whether the reader noticed that something is missing.
+fn read(file: Vec<u8>) -> Result<(Vec<Copied>, bool), FormatError> {
+    let source = InMemory::source("test", file);
+    let mut recording = Recording::open(&source)?;
+    let (mut collector, mut noticed) = (Collector::default(), !recording.damage.is_empty());
+    for block in &recording.event_blocks {
+        noticed |=
+            !block.decode(&*source).is_ok_and(|columns| recording.replay.apply(&columns, &mut collector));
+    }
+    Ok((collector.copies, noticed))
+}
+
+fn pointers_only(mut copied: Copied) -> Copied {
+    for (slot, word) in (copied.sp..).step_by(8).zip(&mut copied.words) {
+        let up_the_stack = (slot..slot + (8 << 20)).contains(word) && *word % 8 == 0;
+        *word *= u64::from(CODE.contains(word) || up_the_stack);
+    }
+    copied
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+    #[test]
+    fn full_copies_come_back_unchanged(copies in copies()) {
+        prop_assert_eq!(read(write(StackMode::Full, &copies)), Ok((copies, false)));
+    }
+
+    #[test]
+    fn the_filter_keeps_pointers_and_nothing_else(copies in copies()) {
+        let file = write(StackMode::Pointers, &copies);
+        prop_assert_eq!(read(file), Ok((copies.into_iter().map(pointers_only).collect(), false)));
+    }
+
+    #[test]
+    fn a_cut_file_gives_every_complete_block(copies in copies(), cut in 0.0..1.0) {
+        let mut file = write(StackMode::Full, &copies);
+        let size = (file.len() as f64 * cut) as usize;
+        let blocks = Blocks::new(&InMemory::source("test", file.clone())).unwrap().map(Result::unwrap);
+        let complete = blocks.filter(|block| block.kind == kind::EVENTS && block.end() <= size as u64).count();
+        file.truncate(size);
+        let found = read(file).map(|(found, _)| found).unwrap_or_default();
+        prop_assert!(copies.starts_with(&found));
+        // A segment's restated mappings make a block of their own only at the very end.
+        prop_assert_eq!(found.len(), complete.min(copies.len()));
+    }
+
+    #[test]
+    fn damage_is_noticed_and_costs_one_segment_at_most(copies in copies(), place in 0.0..1.0, bit in 0..8u8) {
+        let mut file = write(StackMode::Full, &copies);
+        let at = 12 + ((file.len() - 12) as f64 * place) as usize;
+        file[at] ^= 1u8 << bit;
+        let (found, noticed) = read(file).unwrap_or((Vec::new(), true));
+        prop_assert!(noticed);
+        prop_assert!(found.iter().all(|copied| copies.contains(copied)));
+        prop_assert!(copies.len() - found.len() <= 10, "a segment holds a minute: ten of these copies");
+    }
+}
+
+#[test]
+fn a_newer_version_is_refused_by_name() {
+    let error = read([&MAGIC[..], &7u32.to_le_bytes()].concat()).unwrap_err();
+    assert!(error.to_string().contains("version 7 is newer"), "{error}");
+}

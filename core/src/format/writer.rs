@@ -1,0 +1,280 @@
+//! Turns events into blocks. It compresses nothing and writes nothing, so it never waits.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::columns::{Entry, EventColumns, MAX_FRAMES};
+use super::container::Block;
+use super::kind;
+use super::stack_encoder::{StackEncoder, StackHistory};
+use crate::address::ProcessAddr;
+use crate::events::{
+    Code, Event, FoundBy, Mapping, Module, ModuleId, Run, Sample, SampleHeader, StackCopy, StackEnd,
+    StackMode, Task, TaskChange, Totals, UserStack,
+};
+use crate::spaces::AddressSpaces;
+
+const BLOCK_SIZE: usize = 4 << 20;
+const SEGMENT_SIZE: usize = 32 << 20;
+const SEGMENT_NANOSECONDS: u64 = 60_000_000_000;
+/// The memory that all threads' histories may take before they are dropped.
+const HISTORY_BUDGET: usize = 20 << 20;
+
+pub struct Writer {
+    run: Run,
+    spaces: AddressSpaces,
+    modules: FxHashMap<ModuleId, Module>,
+    /// The pid and name of each live thread, which each segment restates.
+    names: FxHashMap<u32, (u32, String)>,
+    encoder: StackEncoder,
+    segment: Segment,
+    time: u64,
+    finished: Vec<Block>,
+}
+
+pub struct Batch {
+    pub blocks: Vec<Block>,
+    /// Code that the blocks are the first to point at. Its `Embedded` should precede them.
+    pub new_code: Vec<Code>,
+}
+
+/// What the reader has learnt since the last point at which it could have started.
+#[derive(Default)]
+struct Segment {
+    number: u32,
+    blocks: u32,
+    size: usize,
+    start_time: u64,
+    last_time: u64,
+    declared: FxHashSet<ModuleId>,
+    threads: FxHashMap<u32, ThreadHistory>,
+    history_size: usize,
+}
+
+#[derive(Default)]
+struct ThreadHistory {
+    copies: StackHistory,
+    reads: StackHistory,
+    /// Outermost first.
+    frames: Vec<(Option<Code>, FoundBy)>,
+}
+
+impl Block {
+    pub fn totals(totals: &Totals) -> Block {
+        Block::new(kind::TOTALS, totals)
+    }
+}
+
+impl Writer {
+    pub fn new(run: &Run) -> Writer {
+        Writer {
+            run: run.clone(),
+            spaces: AddressSpaces::default(),
+            modules: FxHashMap::default(),
+            names: FxHashMap::default(),
+            encoder: StackEncoder::new(run.arch, run.stacks == StackMode::Full),
+            segment: Segment::default(),
+            time: 0,
+            finished: vec![Block::new(kind::RUN, run)],
+        }
+    }
+
+    /// Takes events in time order, with addresses and copies as the machine held them.
+    pub fn push(&mut self, event: &Event) {
+        self.spaces.apply(event);
+        match event {
+            Event::Module(id, module) => drop(self.modules.insert(*id, module.clone())),
+            Event::Mapping { pid, mapping } => self.mapping(*pid, *mapping),
+            Event::KernelMapping(_) => {}
+            Event::Task(task) => self.task(task),
+            Event::Sample(sample) => self.sample(sample),
+            &Event::StackRead { time, pid, tid, copy } => {
+                self.stamp(time, pid, tid);
+                let fresh = self.copy(pid, tid, copy, |thread| &mut thread.reads);
+                self.columns().entries.push(if fresh { Entry::FreshStackRead } else { Entry::StackRead });
+            }
+            Event::Loss(loss) => {
+                self.columns().entries.push(Entry::Loss);
+                self.columns().losses.push(*loss);
+            }
+        }
+        self.end_block_if_full();
+    }
+
+    /// Takes a sample that was unwound while recording: innermost first, kernel frames included.
+    pub fn push_unwound(
+        &mut self,
+        header: &SampleHeader,
+        frames: impl DoubleEndedIterator<Item = (Code, FoundBy)>,
+        end: StackEnd,
+    ) {
+        self.header(header);
+        self.columns().kernel.push(0);
+        self.frames(header.tid, frames.rev().map(|(code, found_by)| (Some(code), found_by)).collect(), end);
+        self.end_block_if_full();
+    }
+
+    /// Hands over everything pushed so far.
+    pub fn flush(&mut self) -> Batch {
+        self.end_block();
+        let new_code = std::mem::take(&mut self.encoder.new_code);
+        Batch { blocks: std::mem::take(&mut self.finished), new_code }
+    }
+
+    fn columns(&mut self) -> &mut EventColumns {
+        &mut self.encoder.columns
+    }
+
+    /// Only full copies hold raw addresses, so only they need mappings to be read.
+    fn mapping(&mut self, pid: u32, mapping: Mapping) {
+        if self.run.stacks == StackMode::Full {
+            self.columns().entries.push(Entry::Mapping);
+            self.columns().mappings.push((pid, mapping));
+            self.encoder.mentioned.push(mapping.module);
+        }
+    }
+
+    fn task(&mut self, &Task { time, pid, tid, ref change }: &Task) {
+        match change {
+            TaskChange::Name(name) | TaskChange::Exec { name } => {
+                self.names.insert(tid, (pid, name.clone()));
+            }
+            TaskChange::Start { parent_tid, .. } => {
+                let inherited = self.names.get(parent_tid).map(|(_, name)| name.clone());
+                self.names.insert(tid, (pid, inherited.unwrap_or_default()));
+            }
+            TaskChange::Exit => {
+                self.names.remove(&tid);
+                if let Some(thread) = self.segment.threads.remove(&tid) {
+                    self.segment.history_size -= thread.copies.size() + thread.reads.size();
+                }
+            }
+            TaskChange::Switch(_) | TaskChange::CpuTime { .. } => {}
+        }
+        self.stamp(time, pid, tid);
+        self.columns().entries.push(Entry::Task);
+        self.columns().tasks.push(change.clone());
+    }
+
+    fn sample(&mut self, sample: &Sample) {
+        let SampleHeader { pid, tid, .. } = sample.header;
+        self.header(&sample.header);
+        self.columns().kernel.push(sample.kernel.len() as u32);
+        for word in sample.kernel {
+            let token = self.encoder.code_token(self.spaces.kernel().code_at(ProcessAddr(word.0)));
+            self.columns().kernel.push(token);
+        }
+        let space = self.spaces.process(pid);
+        match sample.user {
+            UserStack::Copy { registers, copy } => {
+                // A copy starts at the stack pointer, so one number serves for both.
+                let start = registers.get(self.run.arch.sp()).map_or(copy.start, |sp| sp.0);
+                let skipped = usize::try_from(start.wrapping_sub(copy.start)).unwrap_or(usize::MAX);
+                let copy = StackCopy { start, bytes: copy.bytes.get(skipped..).unwrap_or_default() };
+                self.encoder.registers(registers, start, space);
+                let fresh = self.copy(pid, tid, copy, |thread| &mut thread.copies);
+                self.columns().entries.push(if fresh { Entry::FreshCopy } else { Entry::Copy });
+            }
+            UserStack::Frames { frames, end } => {
+                let frames = frames.iter().rev().map(|(word, by)| (space.code_at(ProcessAddr(word.0)), *by));
+                self.frames(tid, frames.collect(), end);
+            }
+        }
+    }
+
+    fn header(&mut self, header: &SampleHeader) {
+        self.stamp(header.time, header.pid, header.tid);
+        self.columns().metrics.push(header.metric);
+        self.columns().weights.push(header.weight);
+        self.columns().states.push(header.state);
+    }
+
+    fn stamp(&mut self, time: u64, pid: u32, tid: u32) {
+        let previous = std::mem::replace(&mut self.segment.last_time, time);
+        self.time = self.time.max(time);
+        self.columns().times.push(time.wrapping_sub(previous) as i64);
+        self.columns().pids.push(pid);
+        self.columns().tids.push(tid);
+    }
+
+    fn copy(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        copy: StackCopy,
+        choose: fn(&mut ThreadHistory) -> &mut StackHistory,
+    ) -> bool {
+        let segment = &mut self.segment;
+        if segment.history_size > HISTORY_BUDGET {
+            for thread in segment.threads.values_mut() {
+                (thread.copies, thread.reads) = Default::default();
+            }
+            segment.history_size = 0;
+        }
+        let history = choose(segment.threads.entry(tid).or_default());
+        segment.history_size -= history.size();
+        let fresh = self.encoder.copy(history, copy, self.spaces.process(pid));
+        segment.history_size += history.size();
+        fresh
+    }
+
+    fn frames(&mut self, tid: u32, mut frames: Vec<(Option<Code>, FoundBy)>, end: StackEnd) {
+        frames.drain(..frames.len().saturating_sub(MAX_FRAMES));
+        let previous = &mut self.segment.threads.entry(tid).or_default().frames;
+        let kept = std::iter::zip(&frames, &*previous).take_while(|(new, old)| new == old).count();
+        self.encoder.columns.frames.extend([kept as u32, (frames.len() - kept) as u32]);
+        for &(code, found_by) in &frames[kept..] {
+            let token = self.encoder.code_token(code);
+            self.encoder.columns.frames.push(token);
+            self.encoder.columns.found_by.push(found_by);
+        }
+        *previous = frames;
+        self.columns().stack_ends.push(end);
+        self.columns().entries.push(Entry::Frames);
+    }
+
+    fn end_block_if_full(&mut self) {
+        if self.encoder.columns.size() > BLOCK_SIZE {
+            self.end_block();
+        }
+    }
+
+    fn end_block(&mut self) {
+        if self.encoder.columns.entries.is_empty() {
+            return;
+        }
+        self.seal_columns();
+        let age = self.time - self.segment.start_time;
+        if self.segment.size > SEGMENT_SIZE || age > SEGMENT_NANOSECONDS {
+            self.start_segment();
+        }
+    }
+
+    fn seal_columns(&mut self) {
+        let undeclared = self.encoder.mentioned.drain(..).filter(|id| self.segment.declared.insert(*id));
+        let modules: Vec<_> = undeclared.filter_map(|id| Some((id, self.modules.get(&id)?))).collect();
+        if !modules.is_empty() {
+            self.finished.push(Block::new(kind::MODULES, &modules));
+        }
+        let columns = std::mem::take(&mut self.encoder.columns);
+        let columns = EventColumns { segment: self.segment.number, index: self.segment.blocks, ..columns };
+        let block = Block::new(kind::EVENTS, &columns);
+        self.segment.blocks += 1;
+        self.segment.size += block.payload.len();
+        self.finished.push(block);
+    }
+
+    fn start_segment(&mut self) {
+        self.segment =
+            Segment { number: self.segment.number + 1, start_time: self.time, ..Segment::default() };
+        self.encoder.start_segment();
+        self.finished.push(Block::new(kind::RUN, &self.run));
+        for (tid, (pid, name)) in self.names.clone() {
+            self.task(&Task { time: self.time, pid, tid, change: TaskChange::Name(name) });
+        }
+        let spaces = std::mem::take(&mut self.spaces);
+        for (pid, space) in spaces.processes() {
+            space.mappings().iter().for_each(|mapping| self.mapping(pid, *mapping));
+        }
+        self.spaces = spaces;
+    }
+}
