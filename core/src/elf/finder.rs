@@ -34,6 +34,10 @@ pub enum Role {
     SplitUnit,
     /// A `.dwp` file.
     Package,
+    /// The text of `/proc/kallsyms`. Its path is the kernel's release.
+    KernelSymbols,
+    /// A perf map or a jitdump.
+    JitSymbols,
 }
 
 pub struct NoFiles;

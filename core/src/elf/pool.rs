@@ -21,7 +21,7 @@ struct Entry {
 }
 
 impl Pool {
-    /// Takes a binary, a debug file, a `.dwo` or a `.dwp`.
+    /// Takes a binary, a debug file, a `.dwo`, a `.dwp`, a perf map, a jitdump or `kallsyms`.
     pub fn add(&mut self, source: Source) -> Result<(), ElfError> {
         self.add_closed(source.clone(), move || Some(source.clone()))
     }
@@ -32,12 +32,13 @@ impl Pool {
         source: Source,
         reopen: impl Fn() -> Option<Source> + Send + Sync + 'static,
     ) -> Result<(), ElfError> {
-        let elf = Elf::open(source)?;
+        let (name, size) = (base_name(source.name()).to_owned(), source.size());
+        let elf = if lists_symbols(&name) { None } else { Some(Elf::open(source)?) };
         self.entries.push(Entry {
-            name: base_name(elf.source().name()).to_owned(),
-            size: elf.source().size(),
-            build_id: elf.build_id().map(<[u8]>::to_vec),
-            is_package: elf.section(".debug_cu_index").is_some(),
+            name,
+            size,
+            build_id: elf.as_ref().and_then(Elf::build_id).map(<[u8]>::to_vec),
+            is_package: elf.is_some_and(|elf| elf.section(".debug_cu_index").is_some()),
             open: Arc::new(reopen),
         });
         Ok(())
@@ -47,6 +48,7 @@ impl Pool {
 impl FileFinder for Pool {
     fn candidates<'a>(&'a self, wanted: &'a Wanted) -> Box<dyn Iterator<Item = Source> + 'a> {
         let likely = |entry: &&Entry| match (&wanted.identity, &entry.build_id) {
+            _ if wanted.role == Role::KernelSymbols => entry.name == "kallsyms",
             (Identity::BuildId(id), Some(own)) => identity::same_build_id(own, id),
             (Identity::Content { size, .. }, None) => *size == entry.size,
             _ => wanted.role == Role::Package && entry.is_package,
@@ -59,4 +61,10 @@ impl FileFinder for Pool {
         let entries = newest_first.clone().filter(likely).chain(newest_first.filter(namesake));
         Box::new(entries.filter_map(|entry| (entry.open)()))
     }
+}
+
+/// These files carry no identity, so their names are all there is to go by.
+fn lists_symbols(name: &str) -> bool {
+    let is_like = |prefix, suffix| name.starts_with(prefix) && name.ends_with(suffix);
+    name == "kallsyms" || is_like("perf-", ".map") || is_like("jit-", ".dump")
 }

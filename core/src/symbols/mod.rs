@@ -1,1 +1,89 @@
 //! Turns addresses into function names, inline frames and lines.
+//!
+//! Invariant: a physical frame is named by its symbol wherever it has one. So the name is the same
+//! with and without debug information, and damaged DWARF cannot cost it.
+
+mod dwarf;
+pub mod jit;
+mod names;
+mod plt;
+mod resolved;
+mod table;
+
+use std::cell::LazyCell;
+
+pub use names::{MAX_NAME, function_name};
+pub use resolved::{Resolved, ResolvedFrame};
+pub use table::SymbolTable;
+
+use crate::address::ElfAddr;
+use crate::elf::{FileFinder, ModuleFiles};
+use crate::events::{Module, ModuleKind, Symbol};
+use names::Spelling;
+use resolved::Interner;
+
+/// Resolves one module's addresses, which are sorted, distinct and ready for lookup.
+/// Without `debug_info`, it gives symbol names alone.
+pub fn symbolize(
+    module: &Module,
+    files: &ModuleFiles,
+    finder: &dyn FileFinder,
+    embedded: &[Symbol],
+    addresses: &[ElfAddr],
+    debug_info: bool,
+) -> Resolved {
+    let table = LazyCell::new(|| SymbolTable::new(files));
+    let (symbols, symbol_of) = find_symbols(embedded, |address| table.lookup(address), addresses);
+    let spelling = match module.kind {
+        ModuleKind::Jit => Spelling::Verbatim,
+        _ if symbols.iter().any(|symbol| symbol.name.starts_with("runtime.")) => Spelling::Go,
+        _ => Spelling::Linker,
+    };
+    let mut interner = Interner::new(spelling);
+    let function_of: Vec<u32> = symbols.iter().map(|symbol| interner.symbol(&symbol.name)).collect();
+
+    // Stubs have no DWARF, and looking for theirs would mean visiting every unit.
+    let is_stub = |index: usize| symbols[index].name == "_start" || symbols[index].name.ends_with("@plt");
+    let mut queries: Vec<_> = (addresses.iter().zip(&symbol_of))
+        .map(|(&address, &symbol)| dwarf::Query {
+            address,
+            function: symbol.map(|index| function_of[index]),
+            worth_a_search: !symbol.is_some_and(is_stub),
+            frames: None,
+        })
+        .collect();
+    if debug_info && let Some(mut info) = dwarf::DebugInfo::open(&module.path, files, finder) {
+        info.answer(&mut queries, &|address| table.lookup(address), &mut interner);
+    }
+    interner.finish(queries.into_iter().map(|query| {
+        let bare = query.function.map(|function| ResolvedFrame { function, file: None, line: 0 });
+        query.frames.unwrap_or_else(|| bare.into_iter().collect())
+    }))
+}
+
+/// The symbols that hold the addresses, and for each address the index of its own.
+fn find_symbols(
+    embedded: &[Symbol],
+    look_up: impl Fn(ElfAddr) -> Option<Symbol>,
+    addresses: &[ElfAddr],
+) -> (Vec<Symbol>, Vec<Option<usize>>) {
+    let mut ahead: Vec<&Symbol> = embedded.iter().collect();
+    ahead.sort_by_key(|symbol| symbol.start);
+    let mut ahead = ahead.into_iter().peekable();
+    // Symbols may nest or overlap; the one that starts last wins.
+    let mut begun: Vec<&Symbol> = Vec::new();
+    let mut symbols: Vec<Symbol> = Vec::new();
+    let indexes = addresses.iter().map(|&address| {
+        begun.extend(std::iter::from_fn(|| ahead.next_if(|symbol| symbol.start <= address)));
+        while begun.pop_if(|symbol| symbol.end <= address).is_some() {}
+        if begun.last().is_none_or(|&symbol| symbols.last() != Some(symbol)) {
+            let symbol = begun.last().map(|&symbol| symbol.clone()).or_else(|| look_up(address))?;
+            if symbols.last() != Some(&symbol) {
+                symbols.push(symbol);
+            }
+        }
+        Some(symbols.len() - 1)
+    });
+    let indexes = indexes.collect();
+    (symbols, indexes)
+}

@@ -60,7 +60,7 @@ impl Debuginfod {
         let kind = match wanted.role {
             Role::Binary => "executable",
             Role::Debug => "debuginfo",
-            Role::SplitUnit | Role::Package => return None,
+            _ => return None,
         };
         let path = self.cache.join(&id).join(kind);
         match path.metadata() {

@@ -1,10 +1,12 @@
 //! The places on this machine where binaries and debug files may be.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use unspool_core::elf::{FileFinder, Pool, Role, Wanted};
-use unspool_core::source::Source;
+use unspool_core::events::Identity;
+use unspool_core::source::{InMemory, Source};
 
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
@@ -52,6 +54,10 @@ impl FileFinder for DiskFinder {
         if !self.system {
             return given;
         }
+        if wanted.role == Role::KernelSymbols {
+            let cached = perf_cache_entry(wanted).and_then(|entry| open(&entry.join("kallsyms")).ok());
+            return Box::new(given.chain(cached).chain(std::iter::once(wanted).filter_map(running_kernel)));
+        }
         let fetched = self.debuginfod.iter().filter_map(|servers| servers.fetch(wanted));
         Box::new(given.chain(usual_places(wanted).into_iter().chain(fetched).filter_map(|p| open(&p).ok())))
     }
@@ -65,20 +71,36 @@ fn usual_places(wanted: &Wanted) -> Vec<PathBuf> {
         }
     }
     places.extend(Cache::of_user().and_then(|cache| cache.find(&wanted.identity)));
-    if let Some((first, rest)) = wanted.identity.build_id().as_ref().and_then(|id| id.split_at_checked(2)) {
-        let below = |root: &Path| root.join(".build-id").join(first).join(rest);
-        if wanted.role == Role::Debug {
-            places.push(below(Path::new("/usr/lib/debug")).with_extension("debug"));
-        }
-        if let Some(entry) = perf_cache().map(|root| below(&root)) {
-            // Before version 4.8 the entry was the file itself.
-            places.extend([entry.join("elf"), entry.join("vdso"), entry.join("debug"), entry]);
-        }
+    if wanted.role == Role::Debug {
+        places.extend(
+            by_build_id(Path::new("/usr/lib/debug"), wanted).map(|path| path.with_extension("debug")),
+        );
+    }
+    if let Some(entry) = perf_cache_entry(wanted) {
+        // Before version 4.8 the entry was the file itself.
+        places.extend([entry.join("elf"), entry.join("vdso"), entry.join("debug"), entry]);
     }
     places
 }
 
-fn perf_cache() -> Option<PathBuf> {
+fn by_build_id(root: &Path, wanted: &Wanted) -> Option<PathBuf> {
+    let id = wanted.identity.build_id()?;
+    let (first, rest) = id.split_at_checked(2)?;
+    Some(root.join(".build-id").join(first).join(rest))
+}
+
+fn perf_cache_entry(wanted: &Wanted) -> Option<PathBuf> {
     let chosen = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
-    chosen.or_else(|| Some(std::env::home_dir()?.join(".debug")))
+    by_build_id(&chosen.or_else(|| Some(std::env::home_dir()?.join(".debug")))?, wanted)
+}
+
+/// The running kernel's symbols, if it is the wanted one.
+fn running_kernel(wanted: &Wanted) -> Option<Source> {
+    let is_running = match &wanted.identity {
+        Identity::BuildId(id) => {
+            !id.is_empty() && fs::read("/sys/kernel/notes").ok()?.windows(id.len()).any(|bytes| bytes == id)
+        }
+        _ => fs::read_to_string("/proc/sys/kernel/osrelease").ok()?.trim() == wanted.paths.first()?,
+    };
+    is_running.then(|| Some(InMemory::source("/proc/kallsyms", fs::read("/proc/kallsyms").ok()?)))?
 }

@@ -1,0 +1,222 @@
+//! Spells a C++ function as the demangler would, from its entry alone.
+//!
+//! gcc gives no linkage name to what has internal linkage: static functions, anonymous namespaces,
+//! lambdas, and every template instantiated with one of those.
+
+use std::cell::Cell;
+
+use super::units::{Entry, is_class};
+use crate::profile::FunctionName;
+use crate::symbols::{MAX_NAME, function_name};
+
+/// Types can refer to each other without end, so spelling one name visits at most this many entries,
+/// nested at most this deep.
+const MAX_STEPS: u32 = 2000;
+const MAX_DEPTH: u32 = 48;
+
+/// gcc's words for a type, and the demangler's. Longer ones come first.
+const TYPE_NAMES: [(&str, &str); 7] = [
+    ("long long unsigned int", "unsigned long long"),
+    ("long unsigned int", "unsigned long"),
+    ("short unsigned int", "unsigned short"),
+    ("__int128 unsigned", "unsigned __int128"),
+    ("long long int", "long long"),
+    ("long int", "long"),
+    ("short int", "short"),
+];
+
+pub fn name(function: &Entry) -> Option<FunctionName> {
+    let speller = Speller { steps: Cell::new(0), depth: Cell::new(0) };
+    let declaration = function.origins().last()?;
+    let name = speller.qualified(&declaration).or_else(|| declaration.text(gimli::DW_AT_name))?;
+    // Neither `main` nor an `extern "C"` function is mangled, and line tables alone have no parameters.
+    let is_external = declaration.value(gimli::DW_AT_external).is_some() && declaration.scope().is_none();
+    let is_plain =
+        (is_external && !name.contains('<')) || declaration.value(gimli::DW_AT_decl_line).is_none();
+    let parameters = speller.parameters(&declaration).filter(|_| !is_plain);
+    let signature = parameters.map(|(list, qualifier)| format!("{name}({list}){qualifier}"));
+    Some(FunctionName::Known { name, signature })
+}
+
+struct Speller {
+    steps: Cell<u32>,
+    depth: Cell<u32>,
+}
+
+impl Speller {
+    fn step(&self, spell: impl FnOnce() -> Option<String>) -> Option<String> {
+        self.steps.update(|steps| steps + 1);
+        if self.steps.get() > MAX_STEPS || self.depth.get() > MAX_DEPTH {
+            return None;
+        }
+        self.depth.update(|depth| depth + 1);
+        let text = spell().filter(|text| text.len() <= MAX_NAME);
+        self.depth.update(|depth| depth - 1);
+        text
+    }
+
+    /// The name of a function, type or namespace with those of the scopes around it.
+    fn qualified(&self, entry: &Entry) -> Option<String> {
+        self.step(|| {
+            let declaration = entry.origins().last()?;
+            let own = self.unqualified(entry, &declaration)?;
+            let Some(scope) = declaration.scope() else { return Some(own) };
+            Some(format!("{}::{own}", self.prefix(&scope)?))
+        })
+    }
+
+    fn prefix(&self, scope: &Entry) -> Option<String> {
+        if scope.tag() != gimli::DW_TAG_subprogram {
+            return self.qualified(scope);
+        }
+        let linkage = scope.origins().find_map(|origin| origin.text(gimli::DW_AT_linkage_name));
+        match linkage.as_deref().map(function_name) {
+            Some(FunctionName::Known { name, .. }) => Some(name),
+            _ => self.qualified(scope),
+        }
+    }
+
+    fn unqualified(&self, entry: &Entry, declaration: &Entry) -> Option<String> {
+        match declaration.text(gimli::DW_AT_name).filter(|name| !name.starts_with("<lambda")) {
+            Some(name) => Some(self.with_arguments(entry, &name).unwrap_or_else(|| respell_types(name))),
+            None if entry.tag() == gimli::DW_TAG_namespace => Some("(anonymous namespace)".into()),
+            None if is_class(entry.tag()) => self.closure(entry).or_else(|| Some("{unnamed type}".into())),
+            None => Some("{unnamed type}".into()),
+        }
+    }
+
+    /// Spells a template's arguments anew, because gcc's text for them is not the demangler's.
+    fn with_arguments(&self, entry: &Entry, name: &str) -> Option<String> {
+        let after_operator = name.strip_prefix("operator").map_or(name, |rest| rest.trim_start_matches('<'));
+        let stem = &name[..name.len() - after_operator.len() + after_operator.find('<')?];
+        let is_argument = |child: &Entry| {
+            use gimli::{
+                DW_TAG_GNU_template_template_param as TEMPLATE, DW_TAG_template_type_parameter as TYPE,
+            };
+            matches!(child.tag(), TYPE | TEMPLATE | gimli::DW_TAG_template_value_parameter)
+        };
+        let mut arguments = entry.origins().map(|origin| flattened_children(&origin, is_argument));
+        let arguments = arguments.find(|arguments| !arguments.is_empty())?;
+        let list = arguments.iter().map(|argument| self.argument(argument)).collect::<Option<Vec<_>>>()?;
+        let list = list.join(", ");
+        Some(format!("{stem}<{list}{}>", if list.ends_with('>') { " " } else { "" }))
+    }
+
+    fn argument(&self, argument: &Entry) -> Option<String> {
+        if argument.tag() == gimli::DW_TAG_template_type_parameter {
+            return self.type_of(argument);
+        }
+        let value = argument.value(gimli::DW_AT_const_value)?;
+        let value = value.udata_value().map(i128::from).or_else(|| value.sdata_value().map(i128::from))?;
+        Some(match self.type_of(argument)?.as_str() {
+            "bool" => (value != 0).to_string(),
+            "int" => value.to_string(),
+            other => format!("({other}){value}"),
+        })
+    }
+
+    /// A lambda is numbered by its place among those of its function.
+    fn closure(&self, class: &Entry) -> Option<String> {
+        let call = call_operator(class)?;
+        let place = |class: &Entry| {
+            (class.number(gimli::DW_AT_decl_line), class.number(gimli::DW_AT_decl_column), class.key())
+        };
+        let is_earlier = |other: &Entry| {
+            let is_unnamed = other.text(gimli::DW_AT_name).is_none_or(|name| name.starts_with("<lambda"));
+            is_class(other.tag())
+                && is_unnamed
+                && place(other) < place(class)
+                && call_operator(other).is_some()
+        };
+        let earlier = class.scope().map_or(0, |scope| scope.inner_scopes().filter(is_earlier).count());
+        Some(format!("{{lambda({})#{}}}", self.parameters(&call)?.0, earlier + 1))
+    }
+
+    /// A function's parameter types, and what follows their parentheses.
+    fn parameters(&self, function: &Entry) -> Option<(String, &'static str)> {
+        let is_parameter = |child: &Entry| {
+            matches!(child.tag(), gimli::DW_TAG_formal_parameter | gimli::DW_TAG_unspecified_parameters)
+        };
+        let (mut list, mut qualifier) = (Vec::new(), "");
+        for parameter in flattened_children(function, is_parameter) {
+            let mut types =
+                std::iter::successors(parameter.follow(gimli::DW_AT_type), |t| t.follow(gimli::DW_AT_type));
+            if parameter.tag() == gimli::DW_TAG_unspecified_parameters {
+                list.push("...".into());
+            } else if parameter.value(gimli::DW_AT_artificial).is_none() {
+                // A parameter's own constness is no part of the function's type.
+                list.push(self.type_of(&parameter)?.trim_end_matches(" const").to_owned());
+            } else if types.by_ref().take(2).any(|this| this.tag() == gimli::DW_TAG_pointer_type)
+                && types.next().is_some_and(|object| object.tag() == gimli::DW_TAG_const_type)
+            {
+                qualifier = " const";
+            }
+        }
+        Some((list.join(", "), qualifier))
+    }
+
+    fn type_of(&self, owner: &Entry) -> Option<String> {
+        if owner.value(gimli::DW_AT_type).is_none() {
+            return Some("void".into());
+        }
+        self.step(|| {
+            let own = owner.follow(gimli::DW_AT_type)?;
+            let suffix = match own.tag() {
+                gimli::DW_TAG_typedef | gimli::DW_TAG_restrict_type => "",
+                gimli::DW_TAG_const_type => " const",
+                gimli::DW_TAG_volatile_type => " volatile",
+                gimli::DW_TAG_pointer_type => "*",
+                gimli::DW_TAG_reference_type => "&",
+                gimli::DW_TAG_rvalue_reference_type => "&&",
+                gimli::DW_TAG_array_type => " []",
+                gimli::DW_TAG_subroutine_type => {
+                    return Some(format!("{} ({})", self.type_of(&own)?, self.parameters(&own)?.0));
+                }
+                gimli::DW_TAG_base_type => return own.text(gimli::DW_AT_name).map(respell_types),
+                _ => return self.qualified(&own),
+            };
+            match own.follow(gimli::DW_AT_type) {
+                Some(target) if target.tag() == gimli::DW_TAG_subroutine_type && !suffix.is_empty() => {
+                    Some(format!("{} ({suffix})({})", self.type_of(&target)?, self.parameters(&target)?.0))
+                }
+                // An unnamed structure goes by the name of its typedef.
+                Some(target) if own.tag() == gimli::DW_TAG_typedef && is_plain_unnamed(&target) => {
+                    self.qualified(&own)
+                }
+                _ => Some(self.type_of(&own)? + suffix),
+            }
+        })
+    }
+}
+
+/// The children that `is_wanted` picks, with packs replaced by their members.
+fn flattened_children<'u, 'a>(
+    entry: &Entry<'u, 'a>,
+    is_wanted: impl Fn(&Entry) -> bool,
+) -> Vec<Entry<'u, 'a>> {
+    let unpacked = entry.children().into_iter().flat_map(|child| match child.tag() {
+        gimli::DW_TAG_GNU_template_parameter_pack | gimli::DW_TAG_GNU_formal_parameter_pack => {
+            child.children()
+        }
+        _ => vec![child],
+    });
+    unpacked.filter(is_wanted).collect()
+}
+
+fn call_operator<'u, 'a>(class: &Entry<'u, 'a>) -> Option<Entry<'u, 'a>> {
+    class
+        .inner_scopes()
+        .find(|member| member.text(gimli::DW_AT_name).is_some_and(|n| n.starts_with("operator()")))
+}
+
+fn is_plain_unnamed(target: &Entry) -> bool {
+    let is_composite = is_class(target.tag()) || target.tag() == gimli::DW_TAG_enumeration_type;
+    is_composite && target.value(gimli::DW_AT_name).is_none() && call_operator(target).is_none()
+}
+
+fn respell_types(name: String) -> String {
+    TYPE_NAMES.iter().fold(
+        name,
+        |name, (gcc, demangled)| if name.contains(gcc) { name.replace(gcc, demangled) } else { name },
+    )
+}

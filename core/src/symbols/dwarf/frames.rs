@@ -1,0 +1,162 @@
+//! Joins a unit's calls, lines and names into the frames of its addresses.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::calls::Calls;
+use super::files::Companions;
+use super::units::{Entry, OpenUnit, Unit, Units, follow};
+use super::{Query, SymbolAt, cpp, lines};
+use crate::address::ElfAddr;
+use crate::profile::FunctionName;
+use crate::symbols::ResolvedFrame;
+use crate::symbols::names::{is_mangled, spell};
+use crate::symbols::resolved::Interner;
+
+/// An inlined call, or at the end of a chain the function itself.
+struct Link {
+    function: Option<u32>,
+    call_site: Option<(u64, u32)>,
+}
+
+/// Answers those of the queries, all within the unit's ranges, of which the unit knows something.
+pub fn answer<'a>(
+    units: &Units<'a>,
+    unit: Unit<'a>,
+    companions: &Companions,
+    queries: &mut [&mut Query],
+    symbol_at: SymbolAt,
+    interner: &mut Interner,
+) {
+    let addresses: Vec<u64> = queries.iter().map(|query| query.address.0).collect();
+    let open = OpenUnit::new(unit);
+    let split = companions.with_split_unit(&units.dwarf, &open.unit, |_, dwarf, unit| {
+        chains(&Units::new(dwarf), &OpenUnit::new(unit), queries, symbol_at, interner)
+    });
+    let chains = split.unwrap_or_else(|| chains(units, &open, queries, symbol_at, interner));
+
+    let mut files = FxHashMap::default();
+    for ((query, chain), mut place) in queries.iter_mut().zip(chains).zip(lines::find(&open.unit, &addresses))
+    {
+        if chain.is_empty() && place.is_none() {
+            continue;
+        }
+        let alone = chain.is_empty().then_some(Link { function: query.function, call_site: None });
+        let mut frames = Vec::with_capacity(chain.len());
+        for link in chain.into_iter().chain(alone) {
+            let file = place.and_then(|(number, _)| {
+                let read = || lines::file(&units.dwarf, &open.unit, number).map(|file| interner.file(file));
+                *files.entry(number).or_insert_with(read)
+            });
+            let line = place.map_or(0, |(_, line)| line);
+            // A call whose name is lost counts as part of its caller.
+            frames.extend(link.function.map(|function| ResolvedFrame { function, file, line }));
+            place = link.call_site;
+        }
+        query.frames = Some(frames);
+    }
+}
+
+/// For each query, its calls from the innermost outwards.
+fn chains<'a>(
+    units: &Units<'a>,
+    open: &Rc<OpenUnit<'a>>,
+    queries: &[&mut Query],
+    symbol_at: SymbolAt,
+    interner: &mut Interner,
+) -> Vec<Vec<Link>> {
+    let addresses: Vec<u64> = queries.iter().map(|query| query.address.0).collect();
+    let found = Calls::find(&units.dwarf, &open.unit, &addresses);
+    let mut namer = Namer {
+        units,
+        open,
+        found: &found,
+        symbol_at,
+        interner,
+        instances: OnceCell::new(),
+        known: Default::default(),
+    };
+    let mut names = vec![None; found.calls.len()];
+    let chain = |(query, &innermost): (&&mut Query, &Option<usize>)| {
+        let links = std::iter::successors(innermost, |&index| found.calls[index].caller).map(|index| {
+            let call = &found.calls[index];
+            let symbol = query.function.filter(|_| call.caller.is_none());
+            let function = symbol.or_else(|| *names[index].get_or_insert_with(|| namer.name(call.entry)));
+            Link { function, call_site: call.file.map(|file| (file, call.line)) }
+        });
+        let links: Vec<Link> = links.collect();
+        // Inlined calls cannot stand without the function that holds them.
+        if links.last().is_some_and(|link| link.function.is_none()) { Vec::new() } else { links }
+    };
+    queries.iter().zip(&found.innermost).map(chain).collect()
+}
+
+/// Names a unit's functions as their symbols would.
+struct Namer<'n, 'a> {
+    units: &'n Units<'a>,
+    open: &'n Rc<OpenUnit<'a>>,
+    found: &'n Calls<'a>,
+    symbol_at: SymbolAt<'n>,
+    interner: &'n mut Interner,
+    /// An address in the code of each abstract function that has any.
+    instances: OnceCell<FxHashMap<(usize, u64), u64>>,
+    known: FxHashMap<(usize, u64), Option<u32>>,
+}
+
+impl Namer<'_, '_> {
+    fn name(&mut self, offset: u64) -> Option<u32> {
+        let call = Entry::new(self.units, self.open.clone(), offset)?;
+        let function = call.follow(gimli::DW_AT_abstract_origin).unwrap_or(call);
+        if let Some(&known) = self.known.get(&function.key()) {
+            return known;
+        }
+        let name = self.name_function(&function);
+        self.known.insert(function.key(), name);
+        name
+    }
+
+    fn name_function(&mut self, function: &Entry) -> Option<u32> {
+        let linkage = function.origins().find_map(|entry| {
+            entry.text(gimli::DW_AT_linkage_name).or_else(|| entry.text(gimli::DW_AT_MIPS_linkage_name))
+        });
+        if let Some(mangled) = linkage.filter(|name| is_mangled(name)) {
+            return Some(self.interner.symbol(&mangled));
+        }
+        let plain = function.origins().find_map(|entry| entry.text(gimli::DW_AT_name))?;
+        let name = self.name_of_instance(function, &plain);
+        let name = name.or_else(|| self.is_cpp().then(|| cpp::name(function)).flatten());
+        Some(self.interner.function(name.unwrap_or(FunctionName::Known { name: plain, signature: None })))
+    }
+
+    /// If the function was also compiled on its own, the name of that copy's symbol.
+    fn name_of_instance(&self, function: &Entry, plain: &str) -> Option<FunctionName> {
+        let instances = self.instances.get_or_init(|| {
+            let keyed = |&(origin, address)| Some((follow(self.units, self.open, origin)?.key(), address));
+            self.found.instances.iter().filter_map(keyed).collect()
+        });
+        let symbol = (self.symbol_at)(ElfAddr(*instances.get(&function.key())?))?;
+        let spelled = spell(&symbol.name, self.interner.spelling);
+        // A linker that folds identical functions may have left another's symbol there.
+        let stem = plain.split('<').next()?;
+        let is_own = matches!(&spelled, FunctionName::Known { name, .. } if name.contains(stem) || stem.ends_with(name));
+        is_own.then_some(spelled)
+    }
+
+    fn is_cpp(&self) -> bool {
+        let root = Entry::new(self.units, self.open.clone(), self.open.unit.header.root_offset().0);
+        let language = root.and_then(|root| root.number(gimli::DW_AT_language));
+        language.is_some_and(|language| {
+            matches!(
+                gimli::DwLang(language as u16),
+                gimli::DW_LANG_C_plus_plus
+                    | gimli::DW_LANG_C_plus_plus_03
+                    | gimli::DW_LANG_C_plus_plus_11
+                    | gimli::DW_LANG_C_plus_plus_14
+                    | gimli::DW_LANG_C_plus_plus_17
+                    | gimli::DW_LANG_C_plus_plus_20
+            )
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! The names that JIT compilers publish for perf: `/tmp/perf-PID.map` and `jit-PID.dump`.
+//!
+//! Both files grow while the program runs, so they are parsed in pieces cut at any byte.
+
+use std::collections::BTreeMap;
+
+use super::MAX_NAME;
+use crate::address::ElfAddr;
+use crate::events::Symbol;
+
+const JITDUMP_MAGIC: &[u8] = b"DTiJ";
+const JITDUMP_CODE_LOAD: u32 = 0;
+const JITDUMP_CODE_MOVE: u32 = 1;
+/// No more of a line or a record than this is kept; the rest is a name's tail or machine code.
+const MAX_KEPT: usize = MAX_NAME + 64;
+
+/// The names in one file, of either kind. Code takes the place of older code that it overlaps.
+#[derive(Default)]
+pub struct JitSymbols {
+    /// The end and name of each function, by its start. They never overlap.
+    functions: BTreeMap<u64, (u64, Box<str>)>,
+    format: Format,
+    /// The start of the line or record that is not complete yet.
+    pending: Vec<u8>,
+    /// How long that record is so far.
+    received: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Format {
+    #[default]
+    PerfMap,
+    JitdumpHeader,
+    JitdumpRecords,
+    /// After a record without a valid length, the next one cannot be found.
+    Damaged,
+}
+
+impl JitSymbols {
+    pub fn perf_map() -> JitSymbols {
+        JitSymbols::default()
+    }
+
+    pub fn jitdump() -> JitSymbols {
+        JitSymbols { format: Format::JitdumpHeader, ..Default::default() }
+    }
+
+    /// Takes the next bytes of the file.
+    pub fn feed(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let taken = match self.format {
+                Format::PerfMap => self.feed_line(bytes),
+                Format::JitdumpHeader | Format::JitdumpRecords => self.feed_record(bytes),
+                Format::Damaged => bytes.len(),
+            };
+            bytes = &bytes[taken..];
+        }
+    }
+
+    pub fn lookup(&self, address: ElfAddr) -> Option<Symbol> {
+        let (&start, (end, name)) = self.functions.range(..=address.0).next_back()?;
+        (address.0 < *end).then(|| Symbol {
+            start: ElfAddr(start),
+            end: ElfAddr(*end),
+            name: name.to_string(),
+        })
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
+        self.pending.extend(&bytes[..bytes.len().min(MAX_KEPT - self.pending.len())]);
+    }
+
+    fn feed_line(&mut self, bytes: &[u8]) -> usize {
+        let end = memchr::memchr(b'\n', bytes);
+        self.keep(&bytes[..end.unwrap_or(bytes.len())]);
+        let Some(end) = end else { return bytes.len() };
+        let line = std::mem::take(&mut self.pending);
+        let line = String::from_utf8_lossy(&line);
+        if let Some((start, rest)) = split_hex(&line)
+            && let Some((size, name)) = split_hex(rest)
+        {
+            self.insert(start, size, name.trim());
+        }
+        end + 1
+    }
+
+    fn feed_record(&mut self, bytes: &[u8]) -> usize {
+        // The header and every record state their length within their first 16 bytes.
+        const PREFIX: usize = 16;
+        let length_at = if self.format == Format::JitdumpHeader { 8 } else { 4 };
+        let length = |own: &Self| field(&own.pending, length_at).map_or(0, u32::from_le_bytes) as usize;
+        let goal = if self.received < PREFIX { PREFIX } else { length(self) };
+        let taken = bytes.len().min(goal - self.received);
+        self.keep(&bytes[..taken]);
+        self.received += taken;
+        if self.received >= PREFIX && length(self) < PREFIX {
+            self.format = Format::Damaged;
+        } else if self.received >= PREFIX && self.received == length(self) {
+            let record = std::mem::take(&mut self.pending);
+            self.received = 0;
+            match self.format {
+                Format::JitdumpRecords => _ = self.apply(&record),
+                _ if record.starts_with(JITDUMP_MAGIC) => self.format = Format::JitdumpRecords,
+                _ => self.format = Format::Damaged,
+            }
+        }
+        taken
+    }
+
+    fn apply(&mut self, record: &[u8]) -> Option<()> {
+        let word = |offset| field(record, offset).map(u64::from_le_bytes);
+        match u32::from_le_bytes(field(record, 0)?) {
+            JITDUMP_CODE_LOAD => {
+                let name = record.get(56..)?.split(|&byte| byte == 0).next()?;
+                self.insert(word(32)?, word(40)?, &String::from_utf8_lossy(name));
+            }
+            // The old place keeps its name too, for the samples taken there.
+            JITDUMP_CODE_MOVE => self.insert(word(40)?, word(48)?, &self.lookup(ElfAddr(word(32)?))?.name),
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn insert(&mut self, start: u64, size: u64, name: &str) {
+        let end = start.saturating_add(size);
+        if start == end || name.is_empty() {
+            return;
+        }
+        // What sticks out on either side of the new code keeps its old name.
+        while let Some((&old_start, &(old_end, _))) = self.functions.range(..end).next_back()
+            && old_end > start
+            && let Some((_, old_name)) = self.functions.remove(&old_start)
+        {
+            if old_end > end {
+                self.functions.insert(end, (old_end, old_name.clone()));
+            }
+            if old_start < start {
+                self.functions.insert(old_start, (start, old_name));
+            }
+        }
+        self.functions.insert(start, (end, name.into()));
+    }
+}
+
+fn field<const N: usize>(record: &[u8], offset: usize) -> Option<[u8; N]> {
+    record.get(offset..)?.first_chunk().copied()
+}
+
+fn split_hex(text: &str) -> Option<(u64, &str)> {
+    let (number, rest) = text.trim_start().split_once([' ', '\t'])?;
+    Some((u64::from_str_radix(number.trim_start_matches("0x"), 16).ok()?, rest))
+}

@@ -1,0 +1,124 @@
+//! From a symbol to the name that the programmer wrote.
+
+use std::fmt::{self, Write};
+
+use cpp_demangle::{DemangleOptions, ParseOptions};
+
+use crate::profile::FunctionName;
+
+/// Longer names are cut, both as they are read and as they are demangled.
+pub const MAX_NAME: usize = 16 << 10;
+
+/// Deep enough for expression templates, and shallow enough for a WASM stack.
+const MAX_NESTING: u32 = 256;
+
+/// What compilers, linkers and BOLT append to the copies and parts of a function.
+const COPY_SUFFIXES: [&str; 13] = [
+    "cold",
+    "warm",
+    "part",
+    "__part",
+    "isra",
+    "constprop",
+    "clone",
+    "specialized",
+    "llvm",
+    "lto_priv",
+    "localalias",
+    "__uniq",
+    "org",
+];
+
+/// Whose conventions a module's symbols follow.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Spelling {
+    Linker,
+    /// Dots belong to the name, so `main.cold` is a function of its own.
+    Go,
+    /// A JIT compiler's labels, which may be any text.
+    Verbatim,
+}
+
+/// Demangles a symbol, and drops what is no part of the function's name.
+pub fn function_name(symbol: &str) -> FunctionName {
+    spell(symbol, Spelling::Linker)
+}
+
+pub(super) fn is_mangled(symbol: &str) -> bool {
+    symbol.starts_with("_Z") || symbol.starts_with("_R")
+}
+
+pub(super) fn spell(symbol: &str, spelling: Spelling) -> FunctionName {
+    let (symbol, stub) = symbol.strip_suffix("@plt").map_or((symbol, ""), |target| (target, "@plt"));
+    let demangled = is_mangled(symbol).then(|| rust(symbol).or_else(|| cpp(symbol))).flatten();
+    let (name, signature) = demangled.unwrap_or_else(|| {
+        let plain = match spelling {
+            Spelling::Linker => without_copy_suffixes(symbol),
+            Spelling::Go => symbol.strip_suffix(".abi0").unwrap_or(symbol),
+            Spelling::Verbatim => symbol,
+        };
+        (bounded(|text| text.write_str(plain)).unwrap_or_default(), None)
+    });
+    FunctionName::Known { name: name + stub, signature: signature.map(|signature| signature + stub) }
+}
+
+fn without_copy_suffixes(symbol: &str) -> &str {
+    let is_suffix = |part: &str| COPY_SUFFIXES.contains(&part) || part.bytes().all(|c| c.is_ascii_digit());
+    match symbol.split_once('.') {
+        Some((name, suffixes)) if !name.is_empty() && suffixes.split('.').all(is_suffix) => name,
+        _ => symbol,
+    }
+}
+
+fn rust(symbol: &str) -> Option<(String, Option<String>)> {
+    let end = if symbol.starts_with("_R") {
+        symbol.find('.').unwrap_or(symbol.len())
+    } else {
+        // Only its closing hash tells the legacy scheme from C++.
+        let mut ends = symbol.rmatch_indices("17h").map(|(start, _)| start + "17h".len() + 16);
+        ends.find(|&end| symbol.as_bytes().get(end) == Some(&b'E'))? + 1
+    };
+    let demangled = rustc_demangle::try_demangle(&symbol[..end]).ok()?;
+    Some((bounded(|text| write!(text, "{demangled:#}"))?, None))
+}
+
+fn cpp(symbol: &str) -> Option<(String, Option<String>)> {
+    let mangled = symbol.split('.').next()?;
+    let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
+    let parsed = cpp_demangle::Symbol::new_with_options(mangled, &parsing).ok()?;
+    let print = |options| bounded(|text| parsed.structured_demangle(text, &options)).map(without_abi_tags);
+    let options = DemangleOptions::new().no_return_type().recursion_limit(MAX_NESTING);
+    Some((print(options.no_params())?, print(options)))
+}
+
+fn without_abi_tags(mut name: String) -> String {
+    while let Some(start) = name.rfind("[abi:")
+        && let Some(length) = name[start..].find(']')
+    {
+        name.replace_range(start..=start + length, "");
+    }
+    name
+}
+
+/// Collects what `print` writes, and stops it at the limit: a short symbol can expand exponentially.
+fn bounded(print: impl FnOnce(&mut Bounded) -> fmt::Result) -> Option<String> {
+    let mut output = Bounded { text: String::new(), is_cut: false };
+    (print(&mut output).is_ok() || output.is_cut).then_some(output.text)
+}
+
+struct Bounded {
+    text: String,
+    is_cut: bool,
+}
+
+impl Write for Bounded {
+    fn write_str(&mut self, more: &str) -> fmt::Result {
+        if !self.is_cut {
+            let room = MAX_NAME - self.text.len();
+            self.text.push_str(&more[..more.floor_char_boundary(room)]);
+            self.is_cut = more.len() > room;
+            self.text.extend(self.is_cut.then_some('…'));
+        }
+        if self.is_cut { Err(fmt::Error) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,96 @@
+//! What a module's addresses turned out to be, with each name and file held once.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::names::{Spelling, spell};
+use crate::profile::{FunctionName, SourceFile};
+
+#[derive(Debug, Default)]
+pub struct Resolved {
+    /// Distinct, as are the files. A few may go unused.
+    pub functions: Vec<FunctionName>,
+    pub files: Vec<SourceFile>,
+    /// Whether any of the addresses has a line.
+    pub has_lines: bool,
+    frames: Vec<ResolvedFrame>,
+    /// The frames of address `n` are `bounds[n]..bounds[n + 1]`.
+    bounds: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ResolvedFrame {
+    /// An index into `Resolved::functions`.
+    pub function: u32,
+    /// An index into `Resolved::files`.
+    pub file: Option<u32>,
+    /// Zero if unknown.
+    pub line: u32,
+}
+
+impl Resolved {
+    /// The frames of the address with this index, innermost first. There are none if it is nameless.
+    pub fn frames(&self, index: usize) -> &[ResolvedFrame] {
+        &self.frames[self.bounds[index]..self.bounds[index + 1]]
+    }
+}
+
+pub(super) struct Interner {
+    pub spelling: Spelling,
+    /// Saves demangling a name again for each unit that mentions it.
+    by_symbol: FxHashMap<String, u32>,
+    functions: FxHashMap<FunctionName, u32>,
+    files: FxHashMap<SourceFile, u32>,
+}
+
+impl Interner {
+    pub fn new(spelling: Spelling) -> Interner {
+        let (by_symbol, functions, files) = Default::default();
+        Interner { spelling, by_symbol, functions, files }
+    }
+
+    pub fn symbol(&mut self, symbol: &str) -> u32 {
+        if let Some(&function) = self.by_symbol.get(symbol) {
+            return function;
+        }
+        let function = self.function(spell(symbol, self.spelling));
+        self.by_symbol.insert(symbol.to_owned(), function);
+        function
+    }
+
+    pub fn function(&mut self, name: FunctionName) -> u32 {
+        intern(&mut self.functions, name)
+    }
+
+    pub fn file(&mut self, file: SourceFile) -> u32 {
+        intern(&mut self.files, file)
+    }
+
+    pub fn finish(self, addresses: impl Iterator<Item = Vec<ResolvedFrame>>) -> Resolved {
+        let (mut frames, mut bounds) = (Vec::new(), vec![0]);
+        for own in addresses {
+            frames.extend(own);
+            bounds.push(frames.len());
+        }
+        let has_lines = frames.iter().any(|frame| frame.line != 0);
+        Resolved {
+            functions: in_order(self.functions),
+            files: in_order(self.files),
+            has_lines,
+            frames,
+            bounds,
+        }
+    }
+}
+
+fn intern<T: Hash + Eq>(table: &mut FxHashMap<T, u32>, value: T) -> u32 {
+    let next = table.len() as u32;
+    *table.entry(value).or_insert(next)
+}
+
+fn in_order<T>(table: FxHashMap<T, u32>) -> Vec<T> {
+    let mut rows: Vec<_> = table.into_iter().collect();
+    rows.sort_unstable_by_key(|row| row.1);
+    rows.into_iter().map(|row| row.0).collect()
+}
