@@ -1,0 +1,139 @@
+//! Cuts a profile down to some threads, a stretch of time or a function, for exports and reports.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::catalog::{Catalog, FunctionRef};
+use crate::events::State;
+use crate::profile::{
+    LocationId, ProcessId, Profile, RunId, Sample, StackId, StackInterner, StackNode, ThreadId,
+};
+
+/// The default keeps everything.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub threads: Option<Vec<ThreadId>>,
+    /// Nanoseconds since the run began.
+    pub time: Option<Range<u64>>,
+    /// Each in turn keeps the samples that have the function, and makes it their outermost frame.
+    pub focus: Vec<FunctionRef>,
+    /// Counts inlined code as part of the function that holds it.
+    pub hide_inline: bool,
+}
+
+/// Runs, processes and threads that the filter leaves out are gone from the result. Rows of the
+/// other tables keep their ids, whether or not a sample still uses them.
+pub fn narrow(mut profile: Profile, filter: &Filter) -> Profile {
+    if filter.hide_inline {
+        for location in &mut profile.locations {
+            location.frames.drain(..location.frames.len() - 1);
+        }
+    }
+    if let Some(threads) = &filter.threads {
+        keep_threads(&mut profile, threads);
+    }
+    if let Some(time) = &filter.time {
+        keep_time(&mut profile, time);
+    }
+    if !filter.focus.is_empty() {
+        let catalog = Catalog::new(&[&profile]);
+        for reference in &filter.focus {
+            let chosen = catalog.mask(&catalog.resolve(reference));
+            let chosen: Vec<bool> = catalog.of_profile[0].iter().map(|id| chosen[id.index()]).collect();
+            focus(&mut profile, &chosen);
+        }
+    }
+    if filter.threads.is_some() || filter.time.is_some() || !filter.focus.is_empty() {
+        // What the whole run used says nothing about a part of it.
+        profile.runs.iter_mut().for_each(|run| run.totals.cpu = None);
+    }
+    profile
+}
+
+/// The part of a sample that lies in a stretch of time. Only a wait can lie in it partly.
+pub(super) fn clip(sample: &Sample, time: &Range<u64>) -> Option<Sample> {
+    if sample.state == State::Running {
+        return time.contains(&sample.time).then_some(*sample);
+    }
+    let (start, end) = (sample.time.max(time.start), sample.time.saturating_add(sample.weight).min(time.end));
+    (start < end || time.contains(&sample.time)).then(|| Sample {
+        time: start,
+        weight: end - start,
+        ..*sample
+    })
+}
+
+fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {
+    let threads = keep_rows(&mut profile.threads, chosen.iter().map(|id| id.0));
+    let processes = keep_rows(&mut profile.processes, profile.threads.iter().map(|thread| thread.process.0));
+    for thread in &mut profile.threads {
+        thread.process = ProcessId(processes[&thread.process.0]);
+    }
+    if !profile.processes.is_empty() {
+        let runs = keep_rows(&mut profile.runs, profile.processes.iter().map(|process| process.run.0));
+        profile.processes.iter_mut().for_each(|process| process.run = RunId(runs[&process.run.0]));
+    }
+    let renumber = |thread: &mut ThreadId| threads.get(&thread.0).map(|&new| thread.0 = new).is_some();
+    profile.samples.retain_mut(|sample| renumber(&mut sample.thread));
+    profile.switches.retain_mut(|switch| renumber(&mut switch.thread));
+}
+
+/// Returns the new index of each row that stays.
+fn keep_rows<T>(table: &mut Vec<T>, kept: impl Iterator<Item = u32>) -> FxHashMap<u32, u32> {
+    let mut indexes: FxHashMap<u32, u32> = kept.map(|old| (old, 0)).collect();
+    for (row, old) in std::mem::take(table).into_iter().zip(0..) {
+        if let Some(new) = indexes.get_mut(&old) {
+            *new = table.len() as u32;
+            table.push(row);
+        }
+    }
+    indexes
+}
+
+fn keep_time(profile: &mut Profile, time: &Range<u64>) {
+    profile.samples.retain_mut(|sample| clip(sample, time).map(|clipped| *sample = clipped).is_some());
+    profile.losses.retain(|loss| time.contains(&loss.time));
+    // A thread enters the stretch in the state of its last switch before it.
+    let mut entering = vec![None; profile.threads.len()];
+    for &switch in profile.switches.iter().take_while(|switch| switch.time < time.start) {
+        entering[switch.thread.0 as usize] = Some(crate::profile::Switch { time: time.start, ..switch });
+    }
+    profile.switches.retain(|switch| time.contains(&switch.time));
+    profile.switches.splice(..0, entering.into_iter().flatten());
+}
+
+fn focus(profile: &mut Profile, chosen: &[bool]) {
+    // Where a stack that enters the function at this location now begins.
+    let mut beginnings: Vec<Option<LocationId>> = Vec::new();
+    for index in 0..profile.locations.len() {
+        let location = &profile.locations[index];
+        let outermost = location.frames.iter().rposition(|frame| chosen[frame.function.0 as usize]);
+        beginnings.push(outermost.map(|outermost| {
+            if outermost + 1 == profile.locations[index].frames.len() {
+                return LocationId(index as u32);
+            }
+            let mut inner = profile.locations[index].clone();
+            inner.frames.truncate(outermost + 1);
+            profile.locations.push(inner);
+            LocationId(profile.locations.len() as u32 - 1)
+        }));
+    }
+    let mut stacks = StackInterner::default();
+    let mut moved: Vec<Option<StackId>> = Vec::with_capacity(profile.stacks.len());
+    for &node in &profile.stacks {
+        let node = match moved.get(node.parent.0 as usize).copied().flatten() {
+            Some(parent) => Some(StackNode { parent, ..node }),
+            None => beginnings[node.location.0 as usize].map(|location| StackNode {
+                parent: StackId::EMPTY,
+                location,
+                ..node
+            }),
+        };
+        moved.push(node.map(|node| stacks.intern(node)));
+    }
+    profile.stacks = stacks.finish();
+    profile.samples.retain_mut(|sample| {
+        moved.get(sample.stack.0 as usize).copied().flatten().map(|stack| sample.stack = stack).is_some()
+    });
+}

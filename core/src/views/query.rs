@@ -1,0 +1,228 @@
+//! What is being looked at: which samples count, in what measure, and how their stacks are reshaped.
+
+use std::ops::{Add, AddAssign, Range, Sub};
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::filter::clip;
+use super::transform::Transform;
+use crate::events::{State, Unit};
+use crate::profile::{Profile, Sample, ThreadId};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Query {
+    /// A `Measure::key`. None or an unknown one means the first.
+    pub measure: Option<String>,
+    /// Keys of threads; empty means all.
+    pub threads: Vec<String>,
+    /// Nanoseconds since the run began.
+    pub range: Option<(f64, f64)>,
+    /// Applied in order, after `inline` and before `own_code`.
+    pub transforms: Vec<Transform>,
+    pub own_code: bool,
+    pub inline: bool,
+}
+
+impl Default for Query {
+    fn default() -> Self {
+        let (threads, transforms) = (Vec::new(), Vec::new());
+        Query { measure: None, threads, range: None, transforms, own_code: false, inline: true }
+    }
+}
+
+impl Query {
+    /// The same question about all threads and all time.
+    pub(super) fn everywhere(&self) -> Query {
+        Query { threads: Vec::new(), range: None, ..self.clone() }
+    }
+
+    pub(super) fn time(&self) -> Option<Range<u64>> {
+        self.range.map(|(from, to)| from as u64..to as u64)
+    }
+}
+
+/// Something that samples can be weighed by.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Measure {
+    /// `cpu`, `waiting`, `wall`, or an event's name.
+    pub key: String,
+    pub label: String,
+    #[serde(serialize_with = "serialize_unit")]
+    pub unit: Unit,
+    /// For each run, the metric of the running samples that count.
+    #[serde(skip)]
+    running: Vec<Option<u16>>,
+    #[serde(skip)]
+    waiting: bool,
+}
+
+impl Measure {
+    pub const CPU: &str = "cpu";
+    pub const WAITING: &str = "waiting";
+    pub const WALL: &str = "wall";
+
+    /// The measures that a profile has samples for, the default first. There is always one.
+    pub fn all(profile: &Profile) -> Vec<Measure> {
+        let metrics = profile.metrics.len();
+        let run_of_thread: Vec<usize> =
+            profile.threads.iter().map(|t| profile[t.process].run.0 as usize).collect();
+        let mut sampled = FxHashSet::default();
+        let (mut waited, mut last) = (false, None);
+        for sample in &profile.samples {
+            let pair = (run_of_thread[sample.thread.0 as usize], sample.metric);
+            if sample.state == State::Waiting {
+                waited = true;
+            } else if last.replace(pair) != Some(pair) {
+                sampled.insert(pair);
+            }
+        }
+        let ids = || (0..=u16::MAX).take(metrics);
+        let first_in_each_run = |wanted: &dyn Fn(u16) -> bool| -> Vec<Option<u16>> {
+            let runs = 0..profile.runs.len();
+            runs.map(|run| ids().find(|&id| wanted(id) && sampled.contains(&(run, id)))).collect()
+        };
+        let time = |key: &str, label: &str, running, waiting| Measure {
+            key: key.into(),
+            label: label.into(),
+            unit: Unit::Nanoseconds,
+            running,
+            waiting,
+        };
+        // Two clocks in one run measure the same time, so only the first is its CPU time.
+        let clocks = first_in_each_run(&|id| profile.metrics[usize::from(id)].unit == Unit::Nanoseconds);
+        let has_clock = clocks.iter().any(Option::is_some);
+        let mut measures = Vec::new();
+        if has_clock || sampled.is_empty() && !waited {
+            measures.push(time(Self::CPU, "CPU time", clocks.clone(), false));
+        }
+        for metric in &profile.metrics {
+            let running = first_in_each_run(&|id| profile.metrics[usize::from(id)] == *metric);
+            let is_new = running.iter().zip(&clocks).any(|(own, clock)| own.is_some() && own != clock);
+            if is_new && measures.iter().all(|known| known.key != metric.event) {
+                measures.push(Measure {
+                    unit: metric.unit,
+                    ..time(&metric.event, &metric.event, running, false)
+                });
+            }
+        }
+        if waited {
+            measures.push(time(Self::WAITING, "Waiting time", vec![None; clocks.len()], true));
+            if has_clock || sampled.is_empty() {
+                measures.push(time(Self::WALL, "Wall time", clocks, true));
+            }
+        }
+        measures
+    }
+
+    pub fn has_waits(&self) -> bool {
+        self.waiting
+    }
+
+    /// The names of the events behind it.
+    pub(super) fn events(&self, profile: &Profile) -> String {
+        let running =
+            self.running.iter().flatten().map(|&id| profile.metrics[usize::from(id)].event.as_str());
+        super::compare::joined(running.chain(self.waiting.then_some(Self::WAITING)))
+    }
+}
+
+/// The samples that a query's measure, threads and range select.
+pub(super) struct Selection {
+    /// By thread: the metric of its running samples that count, and whether its waits do.
+    counted: Vec<(Option<u16>, bool)>,
+    time: Option<Range<u64>>,
+}
+
+impl Selection {
+    pub fn new(
+        profile: &Profile,
+        measure: &Measure,
+        threads: Option<&[ThreadId]>,
+        time: Option<Range<u64>>,
+    ) -> Self {
+        let rule = |thread: ThreadId| {
+            (measure.running[profile[profile[thread].process].run.0 as usize], measure.waiting)
+        };
+        let mut counted = vec![(None, false); profile.threads.len()];
+        let all: Vec<ThreadId> = (0..counted.len() as u32).map(ThreadId).collect();
+        threads.unwrap_or(&all).iter().for_each(|&thread| counted[thread.0 as usize] = rule(thread));
+        Selection { counted, time }
+    }
+
+    /// In time order, with waits cut to the range.
+    pub fn samples(self, profile: &Profile) -> impl Iterator<Item = Sample> {
+        profile.samples.iter().filter_map(move |sample| {
+            let (running, waiting) = self.counted[sample.thread.0 as usize];
+            let counts =
+                if sample.state == State::Waiting { waiting } else { running == Some(sample.metric) };
+            match &self.time {
+                _ if !counts => None,
+                Some(time) => clip(sample, time),
+                None => Some(*sample),
+            }
+        })
+    }
+}
+
+/// A sum of samples. It wraps, so that differences of running sums are exact whatever a file holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub weight: u64,
+    /// The part of `weight` that was spent waiting.
+    pub waiting: u64,
+    pub samples: u32,
+}
+
+impl From<Sample> for Tally {
+    fn from(sample: Sample) -> Tally {
+        let waiting = if sample.state == State::Waiting { sample.weight } else { 0 };
+        Tally { weight: sample.weight, waiting, samples: 1 }
+    }
+}
+
+impl Add for Tally {
+    type Output = Tally;
+
+    fn add(self, other: Tally) -> Tally {
+        Tally {
+            weight: self.weight.wrapping_add(other.weight),
+            waiting: self.waiting.wrapping_add(other.waiting),
+            samples: self.samples.wrapping_add(other.samples),
+        }
+    }
+}
+
+impl Sub for Tally {
+    type Output = Tally;
+
+    fn sub(self, other: Tally) -> Tally {
+        Tally {
+            weight: self.weight.wrapping_sub(other.weight),
+            waiting: self.waiting.wrapping_sub(other.waiting),
+            samples: self.samples.wrapping_sub(other.samples),
+        }
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Tally) {
+        *self = *self + other;
+    }
+}
+
+/// What something weighs alone, and with all that it calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Cost {
+    #[serde(rename = "self")]
+    pub own: u64,
+    pub total: u64,
+}
+
+fn serialize_unit<S: serde::Serializer>(unit: &Unit, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(match unit {
+        Unit::Nanoseconds => "nanoseconds",
+        Unit::Count => "count",
+    })
+}

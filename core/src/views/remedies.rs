@@ -1,0 +1,99 @@
+//! What each defect of a profile means, and what the user can do about it.
+
+use crate::events::{FoundBy, ModuleId, StackEnd};
+use crate::profile::{FunctionName, Profile};
+
+/// The meaning, and the remedy if one is needed.
+pub fn of_end(end: StackEnd) -> (&'static str, &'static str) {
+    match end {
+        StackEnd::Root => ("The stack reaches the start of its thread.", ""),
+        StackEnd::Stitched => (
+            "The stack outgrew its copy. The outer frames were read from the process a moment later.",
+            "None is needed unless the outer callers change within milliseconds.",
+        ),
+        StackEnd::StackSwitch => (
+            "The code ran on a second stack, such as a signal stack, and only that one was copied.",
+            "None: the frames that are shown are right.",
+        ),
+        StackEnd::CopyExhausted => (
+            "The stack is deeper than the part of it that was copied.",
+            "Record with the largest --stack-size (for perf: --call-graph dwarf,65528). If a function has a \
+             large local array, build with -fstack-clash-protection.",
+        ),
+        StackEnd::MissingBinary => (
+            "The unwind information is in a binary that was not found.",
+            "Supply that very build: pass --binaries PATH, or drop it on the page.",
+        ),
+        StackEnd::MissingRegister => (
+            "The unwind rule needs a register whose value is not in the recording.",
+            "Record with --stacks full. For waiting threads, record with sudo, which gives all registers.",
+        ),
+        StackEnd::NoUnwindInfo => (
+            "The code has neither unwind information nor a frame pointer.",
+            "Build it with -fasynchronous-unwind-tables (Rust: -C force-unwind-tables), give assembly .cfi \
+             directives, or make a JIT keep frame pointers.",
+        ),
+        StackEnd::BadUnwindInfo => (
+            "The unwind information is damaged, or does not lead further up the stack.",
+            "Check the function's .cfi directives; `recorder doctor BINARY` shows what the binary has.",
+        ),
+        StackEnd::UnmappedAddress => (
+            "A return address lies outside all known code.",
+            "If samples were lost, so were mappings: lower -F. Otherwise the last frame's unwind information \
+             is wrong.",
+        ),
+        StackEnd::Unsupported => {
+            ("The code is 32-bit, which is not unwound.", "Build the program for 64 bits.")
+        }
+        StackEnd::NoUserStack => ("A kernel thread, or a process in the middle of exec or exit.", ""),
+    }
+}
+
+pub fn of_fallback(method: FoundBy) -> &'static str {
+    match method {
+        FoundBy::Guess => {
+            "Its caller was guessed from the stack's contents. Build it with -fasynchronous-unwind-tables, or \
+             give assembly .cfi directives."
+        }
+        _ => {
+            "The frame pointer was followed, which can skip a caller. That is normal for JIT code and Go; \
+             build other code with -fasynchronous-unwind-tables."
+        }
+    }
+}
+
+/// None for input that never had binaries, such as folded stacks.
+pub fn of_missing_lines(profile: &Profile, module: ModuleId) -> Option<String> {
+    let info = &profile[module];
+    let name = info.module.base_name();
+    if !info.module.path.contains('/') && info.module.identity == crate::events::Identity::Unknown {
+        return None;
+    }
+    if info.binary.is_none() && info.debug_file.is_none() && !info.has_lines {
+        return Some(format!(
+            "The binary {name} was not found, so there are no source lines or inlined functions. Supply that \
+             very build: pass --binaries PATH, or drop it on the page."
+        ));
+    }
+    let has_function = |test: fn(&str) -> bool| {
+        let mut functions = profile.functions.iter().filter(|function| function.module == module);
+        functions.any(|function| matches!(&function.name, FunctionName::Known { name, .. } if test(name)))
+    };
+    let is_rust = has_function(|name| {
+        name.starts_with("std::rt::lang_start")
+            || name.starts_with("core::")
+            || name.starts_with("std::sys::")
+    }) || info.module.path.contains("/target/");
+    let setting = if is_rust {
+        "set `debug = \"line-tables-only\"` under [profile.release] in Cargo.toml, or build with \
+         CARGO_PROFILE_RELEASE_DEBUG=line-tables-only (rustc: -C debuginfo=line-tables-only)"
+    } else if has_function(|name| name.starts_with("runtime.")) {
+        "build without -ldflags '-s -w'"
+    } else {
+        "compile with -g (or -g1; for clang, -gline-tables-only)"
+    };
+    Some(format!(
+        "{name} has no line tables, so source lines and inlined functions are missing. To add them at no cost \
+         in speed, {setting}, and do not strip it."
+    ))
+}

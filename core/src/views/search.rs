@@ -1,0 +1,115 @@
+//! Finds functions by name, and the nodes of a tree that have them.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Analysis;
+use super::calls::{Call, ROOT, Weighed};
+use super::catalog::Func;
+use super::tree::{NodeKey, TreeSpec, child_key, top_down_keys};
+
+/// Ignores case, and looks at the names of functions and of their modules.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct Search {
+    pub text: String,
+    /// Text that is no regular expression, as while one is being typed, is taken literally.
+    pub regex: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct MatchesRequest {
+    pub tree: TreeSpec,
+    pub after: NodeKey,
+    pub backwards: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Matches {
+    pub total: u64,
+    /// Of the samples with a matching function.
+    pub weight: u64,
+    pub count: usize,
+    /// The match that follows `after`, heaviest first and wrapping around, and its rank.
+    pub key: Option<NodeKey>,
+    pub index: usize,
+}
+
+impl Analysis {
+    pub fn matches(&self, request: &MatchesRequest) -> Matches {
+        let (weighed, matches) = (self.main.weighed(&request.tree.query), self.search(&request.tree.search));
+        let mut weight = 0_u64;
+        let key = |call: &Call| matches[call.function.index()].then_some(0);
+        weighed.outermost(1, key, |node, _| weight = weight.wrapping_add(weighed.total(node).weight));
+
+        let nodes = self.matching_nodes(&weighed, &matches, request.tree.inverted);
+        let ranks = || nodes.iter().map(|(&key, &weight)| (Reverse(weight), key));
+        let current = nodes.get(&request.after).map(|&weight| (Reverse(weight), request.after));
+        let next = if request.backwards {
+            ranks().filter(|&rank| Some(rank) < current).max().or_else(|| ranks().max())
+        } else {
+            ranks().filter(|&rank| Some(rank) > current).min().or_else(|| ranks().min())
+        };
+        let index = ranks().filter(|&rank| Some(rank) < next).count();
+        Matches {
+            total: weighed.total(ROOT).weight,
+            weight,
+            count: nodes.len(),
+            key: next.map(|(_, key)| key),
+            index,
+        }
+    }
+
+    /// By `Func`, whether the search finds it. Empty text finds nothing.
+    pub(super) fn search(&self, search: &Search) -> Rc<Vec<bool>> {
+        self.searches.get(search.clone(), |search| {
+            let regex = search
+                .regex
+                .then(|| regex_lite::RegexBuilder::new(&search.text).case_insensitive(true).build());
+            let text = search.text.to_lowercase();
+            let finds = |name: &str| match &regex {
+                _ if text.is_empty() => false,
+                Some(Ok(regex)) => regex.is_match(name),
+                _ => name.to_lowercase().contains(&text),
+            };
+            let catalog = &self.catalog;
+            let in_module: Vec<bool> =
+                catalog.all().map(|id| catalog[id].library == id && finds(&catalog[id].module)).collect();
+            let found = |id: Func| {
+                id != Func::ROOT && (in_module[catalog[id].library.index()] || finds(&catalog[id].name))
+            };
+            catalog.all().map(found).collect()
+        })
+    }
+
+    /// Top-down, each function's outermost calls; inverted, the first match on each path.
+    fn matching_nodes(&self, weighed: &Weighed, matches: &[bool], inverted: bool) -> FxHashMap<NodeKey, u64> {
+        let mut nodes = FxHashMap::<NodeKey, u64>::default();
+        let mut add = |key, weight: u64| {
+            let sum = nodes.entry(key).or_default();
+            *sum = sum.wrapping_add(weight);
+        };
+        if inverted {
+            let reaching = weighed.calls.reaching(matches);
+            for (leaf, tally) in weighed.leaves().filter(|&(leaf, _)| reaching[leaf as usize]) {
+                let mut key = 0;
+                for call in weighed.calls.path(leaf) {
+                    key = child_key(key, self.catalog[call.function].hash);
+                    if matches[call.function.index()] {
+                        break;
+                    }
+                }
+                add(key, tally.weight);
+            }
+        } else {
+            let keys = top_down_keys(weighed, &self.catalog);
+            let function = |call: &Call| Some(call.function.index()).filter(|&index| matches[index]);
+            weighed.outermost(matches.len(), function, |node, _| {
+                add(keys[node as usize], weighed.total(node).weight)
+            });
+        }
+        nodes
+    }
+}
