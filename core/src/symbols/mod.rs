@@ -3,6 +3,7 @@
 //! Invariant: a physical frame is named by its symbol wherever it has one. So the name is the same
 //! with and without debug information, and damaged DWARF cannot cost it.
 
+mod code;
 mod dwarf;
 pub mod jit;
 mod names;
@@ -12,6 +13,8 @@ mod table;
 
 use std::cell::LazyCell;
 
+pub use code::machine_code;
+pub use dwarf::{Survey, survey};
 pub use names::{MAX_NAME, function_name};
 pub use resolved::{Resolved, ResolvedFrame};
 pub use table::SymbolTable;
@@ -19,6 +22,7 @@ pub use table::SymbolTable;
 use crate::address::ElfAddr;
 use crate::elf::{FileFinder, ModuleFiles};
 use crate::events::{Module, ModuleKind, Symbol};
+use crate::profile::SourceFile;
 use names::Spelling;
 use resolved::Interner;
 
@@ -59,6 +63,11 @@ pub fn symbolize(
         let bare = query.function.map(|function| ResolvedFrame { function, file: None, line: 0 });
         query.frames.unwrap_or_else(|| bare.into_iter().collect())
     }))
+}
+
+/// Whether `bytes` are the source that was compiled, if the compiler noted its MD5.
+pub fn matches_checksum(file: &SourceFile, bytes: &[u8]) -> Option<bool> {
+    file.md5.map(|compiled| md5::compute(bytes).0 == compiled)
 }
 
 /// The symbols that hold the addresses, and for each address the index of its own.

@@ -8,7 +8,7 @@ use std::fmt;
 
 use gimli::{Error, LittleEndian, Reader, ReaderOffsetId, Result};
 
-use crate::elf::{Elf, SectionHeader};
+use crate::elf::{Elf, ElfError, SectionHeader};
 use crate::source::{Source, read_range};
 use crate::symbols::MAX_NAME;
 
@@ -24,18 +24,14 @@ pub struct Section {
 }
 
 impl Section {
-    pub fn load(elf: &Elf, header: &SectionHeader) -> Option<Section> {
+    pub fn load(elf: &Elf, header: &SectionHeader) -> std::result::Result<Section, ElfError> {
         if header.is_compressed() {
-            let bytes = elf.bytes_of(header).ok()?;
-            return Some(Section {
-                size: bytes.len() as u64,
-                pages: vec![bytes.into()],
-                ..Default::default()
-            });
+            let bytes = elf.bytes_of(header)?;
+            return Ok(Section { size: bytes.len() as u64, pages: vec![bytes.into()], ..Default::default() });
         }
-        let source = elf.source_of(header).ok()?;
+        let source = elf.source_of(header)?;
         let pages = vec![OnceCell::new(); source.size().div_ceil(PAGE) as usize];
-        Some(Section { size: source.size(), source: Some(source), pages, resident: Cell::new(0) })
+        Ok(Section { size: source.size(), source: Some(source), pages, resident: Cell::new(0) })
     }
 
     pub fn bytes(&self) -> Bytes<'_> {

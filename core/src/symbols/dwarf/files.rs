@@ -28,20 +28,23 @@ const NEEDED: [SectionId; 11] = [
 /// The DWARF sections of one file.
 pub struct DwarfFile {
     pub source: Source,
+    /// What is wrong with each section that cannot be read.
+    pub damage: Vec<String>,
     sections: [Section; NEEDED.len()],
     absent: Section,
 }
 
 impl DwarfFile {
     pub fn load(elf: &Elf, kind: DwarfFileType) -> DwarfFile {
+        let mut damage = Vec::new();
         let sections = NEEDED.map(|id| {
             let name = if kind == DwarfFileType::Dwo { id.dwo_name()? } else { id.name() };
             // Type units may come first, in sections of the same name.
             let header = elf.sections().iter().rfind(|header| header.is_named(name) && header.has_bytes())?;
-            Section::load(elf, header)
+            Section::load(elf, header).map_err(|error| damage.push(format!("{name}: {error}"))).ok()
         });
         let sections = sections.map(Option::unwrap_or_default);
-        DwarfFile { source: elf.source().clone(), sections, absent: Section::default() }
+        DwarfFile { source: elf.source().clone(), damage, sections, absent: Section::default() }
     }
 
     pub fn dwarf(&self) -> Dwarf<'_> {
@@ -109,7 +112,7 @@ impl<'f> Companions<'f> {
             return Some(visit(&file.source, dwarf, unit));
         }
 
-        let name = parent.attr_string(skeleton, skeleton.dwo_name().ok()??).ok()?.text()?;
+        let name = dwo_name(parent, skeleton)?;
         let folder = skeleton.comp_dir.and_then(Bytes::text).unwrap_or_else(|| ".".into());
         let compiled = sibling(&format!("{folder}/"), &name);
         let paths = [compiled].into_iter().chain(self.beside_owners(&[&name, base_name(&name)])).collect();
@@ -146,6 +149,10 @@ pub fn supplement_link(elf: &Elf) -> Option<(String, Vec<u8>)> {
         rest.read_uleb128().ok()?;
     }
     Some((String::from_utf8_lossy(&name).into_owned(), rest.to_vec()))
+}
+
+pub fn dwo_name(dwarf: &Dwarf<'_>, skeleton: &Unit<'_>) -> Option<String> {
+    dwarf.attr_string(skeleton, skeleton.dwo_name().ok()??).ok()?.text()
 }
 
 fn split_unit<'a>(dwarf: &Dwarf<'a>, skeleton: &Unit<'a>, id: DwoId) -> Option<Unit<'a>> {

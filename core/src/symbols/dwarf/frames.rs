@@ -6,8 +6,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::calls::Calls;
-use super::files::Companions;
-use super::units::{Entry, OpenUnit, Unit, Units, follow};
+use super::search::Hit;
+use super::units::{Entry, OpenUnit, Units, follow};
 use super::{Query, SymbolAt, cpp, lines};
 use crate::address::ElfAddr;
 use crate::profile::FunctionName;
@@ -21,25 +21,20 @@ struct Link {
     call_site: Option<(u64, u32)>,
 }
 
-/// Answers those of the queries, all within the unit's ranges, of which the unit knows something.
-pub fn answer<'a>(
-    units: &Units<'a>,
-    unit: Unit<'a>,
-    companions: &Companions,
-    queries: &mut [&mut Query],
-    symbol_at: SymbolAt,
-    interner: &mut Interner,
-) {
-    let addresses: Vec<u64> = queries.iter().map(|query| query.address.0).collect();
+/// Answers those of the held queries of which the unit knows something, and returns their indexes.
+pub fn answer(hit: Hit, queries: &mut [Query], symbol_at: SymbolAt, interner: &mut Interner) -> Vec<usize> {
+    let Hit { units, companions, unit, held } = hit;
+    let own: Vec<&Query> = held.iter().map(|&index| &queries[index]).collect();
     let open = OpenUnit::new(unit);
     let split = companions.with_split_unit(&units.dwarf, &open.unit, |_, dwarf, unit| {
-        chains(&Units::new(dwarf), &OpenUnit::new(unit), queries, symbol_at, interner)
+        chains(&Units::new(dwarf), &OpenUnit::new(unit), &own, symbol_at, interner)
     });
-    let chains = split.unwrap_or_else(|| chains(units, &open, queries, symbol_at, interner));
+    let chains = split.unwrap_or_else(|| chains(units, &open, &own, symbol_at, interner));
+    let places = lines::find(&open.unit, &addresses(&own));
 
     let mut files = FxHashMap::default();
-    for ((query, chain), mut place) in queries.iter_mut().zip(chains).zip(lines::find(&open.unit, &addresses))
-    {
+    for ((&index, chain), mut place) in held.iter().zip(chains).zip(places) {
+        let query = &mut queries[index];
         if chain.is_empty() && place.is_none() {
             continue;
         }
@@ -57,18 +52,22 @@ pub fn answer<'a>(
         }
         query.frames = Some(frames);
     }
+    held.iter().copied().filter(|&index| queries[index].frames.is_some()).collect()
+}
+
+fn addresses(queries: &[&Query]) -> Vec<u64> {
+    queries.iter().map(|query| query.address.0).collect()
 }
 
 /// For each query, its calls from the innermost outwards.
 fn chains<'a>(
     units: &Units<'a>,
     open: &Rc<OpenUnit<'a>>,
-    queries: &[&mut Query],
+    queries: &[&Query],
     symbol_at: SymbolAt,
     interner: &mut Interner,
 ) -> Vec<Vec<Link>> {
-    let addresses: Vec<u64> = queries.iter().map(|query| query.address.0).collect();
-    let found = Calls::find(&units.dwarf, &open.unit, &addresses);
+    let found = Calls::find(&units.dwarf, &open.unit, &addresses(queries));
     let mut namer = Namer {
         units,
         open,
@@ -79,7 +78,7 @@ fn chains<'a>(
         known: Default::default(),
     };
     let mut names = vec![None; found.calls.len()];
-    let chain = |(query, &innermost): (&&mut Query, &Option<usize>)| {
+    let chain = |(query, &innermost): (&&Query, &Option<usize>)| {
         let links = std::iter::successors(innermost, |&index| found.calls[index].caller).map(|index| {
             let call = &found.calls[index];
             let symbol = query.function.filter(|_| call.caller.is_none());

@@ -1,6 +1,6 @@
 //! A unit's line table and the paths of its source files.
 
-use gimli::Range;
+use gimli::{Range, Reader, Section};
 
 use super::bytes::Bytes;
 use super::calls::{is_discarded, within};
@@ -30,6 +30,21 @@ pub fn find(unit: &Unit<'_>, addresses: &[u64]) -> Vec<Option<(u64, u32)>> {
         previous = (!row.end_sequence()).then_some((row.address(), place));
     }
     found
+}
+
+/// The whole table of one unit, for looking up ranges. addr2line is shown that unit alone, because it
+/// would open every unit that it sees.
+pub fn table<'a>(dwarf: &Dwarf<'a>, unit: &Unit<'a>) -> Option<addr2line::Context<Bytes<'a>>> {
+    let mut entries = *dwarf.debug_info.reader();
+    entries.skip(unit.header.offset().0).ok()?;
+    let alone = Dwarf {
+        debug_info: entries.split(unit.header.length_including_self()).ok()?.into(),
+        debug_aranges: entries.split(0).ok()?.into(),
+        sup: dwarf.sup.clone(),
+        abbreviations_cache: Default::default(),
+        ..*dwarf
+    };
+    addr2line::Context::from_dwarf(alone).ok()
 }
 
 pub fn file(dwarf: &Dwarf<'_>, unit: &Unit<'_>, number: u64) -> Option<SourceFile> {

@@ -1,0 +1,48 @@
+//! The instructions of functions, with their source lines, for the assembly view.
+
+use std::ops::Range;
+
+use super::SymbolTable;
+use super::dwarf::DebugInfo;
+use crate::address::ElfAddr;
+use crate::elf::{FileFinder, ModuleFiles};
+use crate::events::{Module, ModuleId};
+use crate::profile::{CodeLine, FileId, MachineCode};
+
+/// A function's code is cut at this many bytes.
+const MAX_CODE: u64 = 4 << 20;
+
+/// The code of each function that holds one of `addresses`, in address order. The cold part of a
+/// function counts as one of its own. `file_id` gives the id of a source file's path, if it has one.
+pub fn machine_code(
+    id: ModuleId,
+    module: &Module,
+    files: &ModuleFiles,
+    finder: &dyn FileFinder,
+    addresses: &[ElfAddr],
+    file_id: &mut dyn FnMut(&str) -> Option<FileId>,
+) -> Vec<MachineCode> {
+    let Some(binary) = &files.binary else { return Vec::new() };
+    let table = SymbolTable::new(files);
+    let mut ranges: Vec<Range<ElfAddr>> =
+        addresses.iter().filter_map(|&address| table.range_at(address)).collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup();
+    let read = |range: &Range<ElfAddr>| {
+        let mut bytes = vec![0; (range.end.0 - range.start.0).min(MAX_CODE) as usize];
+        let length = binary.read(range.start, &mut bytes);
+        bytes.truncate(length);
+        (length > 0).then(|| MachineCode { module: id, start: range.start, bytes, lines: Vec::new() })
+    };
+    let mut functions: Vec<MachineCode> = ranges.iter().filter_map(read).collect();
+    let ranges: Vec<_> = functions.iter().map(|f| f.start.0..f.start.0 + f.bytes.len() as u64).collect();
+    if let Some(mut info) = DebugInfo::open(&module.path, files, finder) {
+        info.line_rows(&ranges, |index, address, path, line| {
+            let (lines, file) = (&mut functions[index].lines, path.and_then(&mut *file_id));
+            if lines.last().is_none_or(|last| (last.file, last.line) != (file, line)) {
+                lines.push(CodeLine { address, file, line });
+            }
+        });
+    }
+    functions
+}
