@@ -23,8 +23,8 @@ export interface Questions {
   /** `query.threads` is ignored. Keys, `self` and `baseline` are left empty. */
   chart(request: Window & { query: Query; search: Search; thread: ThreadKey }): Boxes;
   rows(request: RowsRequest): Rows;
-  /** Null if the tree has no such node. */
-  node(request: { tree: Tree; key: NodeKey }): NodeDetails | null;
+  /** The node with `key`; failing that, the heaviest node of `function`; failing that, null. */
+  node(request: { tree: Tree; key: NodeKey | null; function: FunctionRef | null }): NodeDetails | null;
   matches(request: { tree: Tree; after: NodeKey; backwards: boolean }): Matches;
   functions(request: FunctionsRequest): FunctionTable;
   /** Null if no selected sample has the function. */
@@ -267,6 +267,7 @@ export interface Row extends Cost {
 }
 
 export interface NodeDetails extends Cost {
+  key: NodeKey;
   /** Null for the root. */
   function: FunctionInfo | null;
   flags: number;
