@@ -8,10 +8,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::frames::{NO_STACK, StackCopier, Table, Track, WAITING, function_names, title};
+use super::frames::{NO_FRAMES, Track, WAITING, function_names, title};
 use super::scale::Scale;
 use crate::events::{ModuleId, ModuleKind, State, Unit};
 use crate::profile::{FileId, FunctionId, Profile, StackId};
+use crate::share::renumber::{StackCopier, Table};
 
 const CATEGORIES: [(&str, &str); 4] =
     [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Waiting", "lightblue")];
@@ -34,7 +35,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let mut copier = StackCopier::new(profile);
     for (index, track) in Track::all(profile).iter().enumerate() {
         let mut tables = Tables::default();
-        let stacks = tables.add_stacks(track, &mut copier);
+        let stacks = tables.add_stacks(profile, track, &mut copier);
         let thread = Thread {
             identity: identity(profile, track),
             samples: Samples::new(track, stacks, &scales[usize::from(track.metric)]),
@@ -171,10 +172,11 @@ struct Tables {
 
 impl Tables {
     /// Returns each sample's row in the stack table.
-    fn add_stacks(&mut self, track: &Track<'_>, copier: &mut StackCopier<'_>) -> Vec<u32> {
+    fn add_stacks(&mut self, profile: &Profile, track: &Track<'_>, copier: &mut StackCopier<'_>) -> Vec<u32> {
         copier.forget();
         let stacks = track.samples.iter().map(|sample| {
-            let stack = copier.copy(sample.stack, NO_PREFIX, |prefix, location| {
+            let stack = copier.copy(sample.stack, NO_PREFIX, |prefix, node| {
+                let location = &profile[node.location];
                 let outer = location.frames.last().map(|frame| frame.function);
                 location.frames.iter().rev().enumerate().fold(prefix, |prefix, (inline_depth, frame)| {
                     let func = Func::Real(frame.function);
@@ -186,7 +188,7 @@ impl Tables {
             });
             let func = match sample.state {
                 State::Waiting => Func::Marker(WAITING),
-                State::Running if sample.stack == StackId::EMPTY => Func::Marker(NO_STACK),
+                State::Running if sample.stack == StackId::EMPTY => Func::Marker(NO_FRAMES),
                 State::Running => return stack,
             };
             self.push(stack, FrameRow { func, file: None, line: 0, inline_depth: 0, outer: None })

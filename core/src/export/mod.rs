@@ -17,6 +17,7 @@ use serde::Deserialize;
 pub use folded::{FoldedError, is_folded, read_folded};
 
 use crate::profile::Profile;
+use crate::share::compact;
 
 /// A file format that another tool reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -65,9 +66,10 @@ pub fn write(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Resu
         Format::Samples => samples::write(profile, &mut out),
         Format::Folded => folded::write(profile, &mut out),
         Format::Svg => svg::write(profile, &mut out),
-        Format::Pprof => pprof::write(profile, &mut out),
-        Format::Firefox => firefox::write(profile, &mut out),
-        Format::Speedscope => speedscope::write(profile, &mut out),
+        // These list whole tables, which must not show what a filter left out.
+        Format::Pprof => pprof::write(&compact(profile), &mut out),
+        Format::Firefox => firefox::write(&compact(profile), &mut out),
+        Format::Speedscope => speedscope::write(&compact(profile), &mut out),
     }?;
     out.flush()
 }

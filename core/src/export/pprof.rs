@@ -6,10 +6,11 @@ use std::io::{self, Write};
 
 use prost::Message;
 
-use super::frames::{NO_STACK, Table, function_names};
+use super::frames::{NO_FRAMES, function_names};
 use super::scale::Scale;
 use crate::events::{State, Unit};
 use crate::profile::{FileId, FunctionId, Profile, StackId, ThreadId};
+use crate::share::renumber::Table;
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let bytes = build(profile).encode_to_vec();
@@ -46,12 +47,12 @@ fn build(profile: &Profile) -> Pprof {
     let main_kind = kinds.rows.iter().zip(&sample_type[1..]).min_by_key(|(kind, _)| **kind);
     let main_type = main_kind.map_or(sample_type[0], |(_, value_type)| *value_type);
 
-    let no_stack = profile.locations.len() as u64 + 1;
+    let no_frames = profile.locations.len() as u64 + 1;
     let samples = totals.into_iter().map(|((thread, stack, kind), (count, weight))| {
         let mut value = vec![0; sample_type.len()];
         (value[0], value[kind as usize + 1]) = (count, weight);
         let location_id = match stack {
-            StackId::EMPTY => vec![no_stack],
+            StackId::EMPTY => vec![no_frames],
             _ => profile.nodes(stack).map(|node| u64::from(node.location.0) + 1).collect(),
         };
         Sample { location_id, value, label: labels(profile, thread, &mut strings) }
@@ -137,7 +138,7 @@ fn locations_and_functions<'a>(
     let mut functions: Vec<_> = functions.collect();
 
     let function_id = functions.len() as u64 + 1;
-    functions.push(Function { id: function_id, name: strings.id(NO_STACK), filename: 0 });
+    functions.push(Function { id: function_id, name: strings.id(NO_FRAMES), filename: 0 });
     let line = vec![Line { function_id, line: 0 }];
     locations.push(Location { id: locations.len() as u64 + 1, mapping_id: 0, address: 0, line });
     (locations, functions)

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::frames::{NO_STACK, Track, WAITING, function_names, title};
+use super::frames::{NO_FRAMES, Track, WAITING, function_names, title};
 use crate::events::{State, Unit};
 use crate::profile::{Profile, Sample, StackId};
 
@@ -19,7 +19,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         Some(file) => json!({ "name": name, "file": profile[file].path }),
         None => json!({ "name": name }),
     });
-    let frames: Vec<_> = functions.chain([WAITING, NO_STACK].map(|name| json!({ "name": name }))).collect();
+    let frames: Vec<_> = functions.chain([WAITING, NO_FRAMES].map(|name| json!({ "name": name }))).collect();
 
     out.write_all(
         br#"{"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"unspool""#,
@@ -56,12 +56,12 @@ fn write_track(profile: &Profile, track: &Track<'_>, out: &mut impl Write) -> io
 }
 
 fn outermost_first(profile: &Profile, sample: &Sample, stack: &mut Vec<u32>) {
-    let [waiting, no_stack] = [0, 1].map(|marker| profile.functions.len() as u32 + marker);
+    let [waiting, no_frames] = [0, 1].map(|marker| profile.functions.len() as u32 + marker);
     stack.clear();
     if sample.state == State::Waiting {
         stack.push(waiting);
     } else if sample.stack == StackId::EMPTY {
-        stack.push(no_stack);
+        stack.push(no_frames);
     }
     let frames = profile.nodes(sample.stack).flat_map(|node| &profile[node.location].frames);
     stack.extend(frames.map(|frame| frame.function.0));

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::frames::{NO_STACK, StackCopier, Table, WAITING, function_names};
+use super::frames::{NO_FRAMES, WAITING, function_names};
 use crate::events::State;
 use crate::profile::{FunctionId, Profile, Sample, StackId};
+use crate::share::renumber::{StackCopier, Table};
 
 pub struct NameTree<'a> {
     pub names: Vec<Cow<'a, str>>,
@@ -30,7 +31,7 @@ impl<'a> NameTree<'a> {
     pub fn new(profile: &'a Profile, metric: u16) -> Self {
         let mut names = Table::default();
         let of_function: Vec<u32> = function_names(profile).into_iter().map(|name| names.id(name)).collect();
-        let [waiting, no_stack] = [WAITING, NO_STACK].map(|marker| names.id(marker.into()));
+        let [waiting, no_frames] = [WAITING, NO_FRAMES].map(|marker| names.id(marker.into()));
 
         let mut runs: Vec<Vec<&Sample>> = vec![Vec::new(); profile.runs.len()];
         for sample in profile.samples.iter().filter(|sample| sample.metric == metric) {
@@ -47,14 +48,15 @@ impl<'a> NameTree<'a> {
             };
             copier.forget();
             for sample in samples {
-                let mut node = copier.copy(sample.stack, root, |parent, location| {
+                let mut node = copier.copy(sample.stack, root, |parent, node| {
+                    let location = &profile[node.location];
                     let callees = location.frames.iter().rev().map(|f| of_function[f.function.0 as usize]);
                     callees.fold(parent, |parent, name| edges.id((parent, name)))
                 });
                 if sample.state == State::Waiting {
                     node = edges.id((node, waiting));
                 } else if sample.stack == StackId::EMPTY {
-                    node = edges.id((node, no_stack));
+                    node = edges.id((node, no_frames));
                 }
                 own.resize(edges.rows.len(), None);
                 let weight = own[node as usize].get_or_insert(0);

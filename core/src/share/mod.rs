@@ -1,1 +1,39 @@
-//! Resolved profiles as files that open without any binary.
+//! Shared files: a whole resolved profile, with no stack memory. docs/shared-format.md specifies them.
+//!
+//! Invariants: a file holds nothing that its samples do not use, and a profile that was read keeps
+//! every invariant of `Profile`, whatever the bytes were.
+
+mod gather;
+mod html;
+mod read;
+mod redact;
+pub(crate) mod renumber;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod validate;
+mod write;
+
+pub use gather::{compact, merge};
+pub use html::{html, page_with};
+pub use read::{is_shared, read};
+pub use redact::redact;
+pub use write::{compress_fast, write};
+
+use crate::format::{Damage, FormatError};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ShareError {
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    #[error("this shared file is damaged or cut short ({0}); ask for another copy")]
+    Damaged(#[from] Damage),
+    #[error("this shared file is damaged or cut short (its {0} are incomplete); ask for another copy")]
+    Incomplete(&'static str),
+    #[error("this shared file is damaged (its {0} contradict the rest); ask for another copy")]
+    Invalid(&'static str),
+    #[error("this shared file unpacks to more memory than is allowed or free; share less of it, with --time")]
+    TooLargeToRead,
+    #[error("one of the profile's {0} is larger than the limit of 16 MiB")]
+    TooLargeToWrite(&'static str),
+}

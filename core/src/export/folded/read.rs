@@ -14,6 +14,7 @@ use crate::source::{ReadAt, ReadError, read_range};
 
 const CHUNK: u64 = 1 << 20;
 const MAX_LINE: usize = 64 << 20;
+const MAX_TOTAL: u64 = 1 << 62;
 const USER: ModuleId = ModuleId(0);
 const KERNEL: ModuleId = ModuleId(1);
 
@@ -27,6 +28,8 @@ pub enum FoldedError {
     Differential,
     #[error("line {0} is longer than the 64 MB that a folded stack may take")]
     TooLong(u64),
+    #[error("the counts up to line {0} add up to more than the limit of 2^62")]
+    TooHeavy(u64),
 }
 
 /// Whether a file that starts with these bytes holds folded stacks.
@@ -75,6 +78,7 @@ struct Builder {
     stacks: StackInterner,
     locations: FxHashMap<Box<str>, LocationId>,
     line: u64,
+    total: u64,
     /// A name may end in a number, so only a second count on every line means differential stacks.
     lines_with_two_counts: usize,
 }
@@ -85,6 +89,10 @@ impl Builder {
             self.line += 1;
             if let Some(line) = content(line) {
                 let (stack, count) = split_count(line).ok_or(FoldedError::NoCount(self.line))?;
+                self.total = self.total.saturating_add(count);
+                if self.total >= MAX_TOTAL {
+                    return Err(FoldedError::TooHeavy(self.line));
+                }
                 self.add_stack(stack, count);
             }
         }

@@ -1,0 +1,125 @@
+//! Reads a shared file, trusting none of it.
+
+use super::ShareError;
+use super::tables::{CONTENTS, Contents, MAX_ROWS_IN_BLOCK, Row};
+use super::validate::validate;
+use crate::format::{Blocks, Damage, MAX_PAYLOAD, StoredBlock};
+use crate::profile::{Attachments, Profile};
+use crate::source::Source;
+
+/// A file may unpack to this much, and this many times its size. Real ones stay far below.
+const ALLOWANCE: u64 = 512 << 20;
+const MAX_EXPANSION: u64 = 200;
+/// About the most memory that a byte of payload turns into, beside the rows themselves.
+const COST_OF_BYTE: u64 = 8;
+
+/// Whether a `.spool` file is a shared one, rather than a raw recording.
+pub fn is_shared(source: &Source) -> bool {
+    let first = Blocks::new(source).ok().and_then(|mut blocks| blocks.find_map(Result::ok));
+    first.is_some_and(|block| block.kind >= CONTENTS)
+}
+
+pub fn read(source: &Source) -> Result<Profile, ShareError> {
+    let (mut blocks, mut damage) = (Vec::new(), None);
+    for block in Blocks::new(source)? {
+        match block {
+            Ok(block) => blocks.push(block),
+            Err(found) => damage = damage.or(Some(found)),
+        }
+    }
+    let contents = blocks.iter().find(|block| block.kind == CONTENTS);
+    let contents = contents.ok_or(ShareError::Incomplete("contents"))?.decode(&**source)?;
+    let budget = ALLOWANCE.saturating_add(source.size().saturating_mul(MAX_EXPANSION));
+    let mut reader = Reader { source, blocks, contents, budget, damage, warnings: Vec::new() };
+    let mut profile = Profile {
+        runs: reader.whole()?,
+        metrics: reader.whole()?,
+        modules: reader.whole()?,
+        processes: reader.whole()?,
+        threads: reader.whole()?,
+        files: reader.whole()?,
+        functions: reader.whole()?,
+        locations: reader.whole()?,
+        stacks: reader.whole()?,
+        warnings: reader.what_is_left()?,
+        samples: reader.what_is_left()?,
+        switches: reader.what_is_left()?,
+        losses: reader.what_is_left()?,
+        attachments: Attachments { sources: reader.what_is_left()?, code: reader.what_is_left()? },
+    };
+    profile.warnings.append(&mut reader.warnings);
+    validate(&profile).map_err(ShareError::Invalid)?;
+    Ok(profile)
+}
+
+struct Reader<'a> {
+    source: &'a Source,
+    blocks: Vec<StoredBlock>,
+    contents: Contents,
+    budget: u64,
+    /// The first that was found.
+    damage: Option<Damage>,
+    warnings: Vec<String>,
+}
+
+impl Reader<'_> {
+    /// A table that others refer to by row, and so is of no use with a gap.
+    fn whole<R: Row>(&mut self) -> Result<Vec<R>, ShareError> {
+        match self.rows()? {
+            (rows, 0) => Ok(rows),
+            _ => Err(self.damage.take().map_or(ShareError::Incomplete(R::TABLE), ShareError::Damaged)),
+        }
+    }
+
+    fn what_is_left<R: Row>(&mut self) -> Result<Vec<R>, ShareError> {
+        let (rows, missing) = self.rows()?;
+        if missing > 0 {
+            let table = R::TABLE;
+            self.warnings
+                .push(format!("The shared file is damaged or cut short: {missing} {table} are missing."));
+        }
+        Ok(rows)
+    }
+
+    /// The rows that could be read, and how many could not.
+    fn rows<R: Row>(&mut self) -> Result<(Vec<R>, u64), ShareError> {
+        let expected = self.contents.iter().find(|table| table.0 == R::KIND).map_or(0, |table| table.1);
+        self.spend(expected.saturating_mul(size_of::<R>() as u64))?;
+        let mut rows = Vec::new();
+        let room = u32::try_from(expected).ok().and_then(|count| rows.try_reserve_exact(count as usize).ok());
+        room.ok_or(ShareError::TooLargeToRead)?;
+
+        let mut next = 0;
+        for block in self.blocks.iter().filter(|block| block.kind == R::KIND).copied().collect::<Vec<_>>() {
+            let payload = match block.payload(&**self.source) {
+                Ok(payload) => payload,
+                Err(damage) => {
+                    self.damage.get_or_insert(damage);
+                    continue;
+                }
+            };
+            self.spend(payload.len() as u64 * COST_OF_BYTE)?;
+            let (first, mut more) = unpack::<R>(&payload).ok_or(ShareError::Invalid(R::TABLE))?;
+            let end = first + more.len() as u64;
+            if first < next || end > expected {
+                return Err(ShareError::Invalid(R::TABLE));
+            }
+            next = end;
+            rows.append(&mut more);
+        }
+        let missing = expected - rows.len() as u64;
+        Ok((rows, missing))
+    }
+
+    fn spend(&mut self, bytes: u64) -> Result<(), ShareError> {
+        self.budget = self.budget.checked_sub(bytes).ok_or(ShareError::TooLargeToRead)?;
+        Ok(())
+    }
+}
+
+fn unpack<R: Row>(payload: &[u8]) -> Option<(u64, Vec<R>)> {
+    let config = bincode::config::standard().with_limit::<{ 16 * MAX_PAYLOAD }>();
+    let ((first, packed), _) = bincode::serde::decode_from_slice(payload, config).ok()?;
+    let rows = R::unpack(first, packed).filter(|rows| rows.len() <= MAX_ROWS_IN_BLOCK)?;
+    Some((first.into(), rows))
+}

@@ -1,0 +1,168 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+use crate::address::ElfAddr;
+use crate::events::{Loss, ModuleId, Schedule};
+use crate::export::{self, Format, read_folded};
+use crate::format::{Block, Blocks, file_header};
+use crate::profile::*;
+use crate::source::{InMemory, Source};
+
+fn source(bytes: impl Into<Vec<u8>>) -> Source {
+    InMemory::source("test", bytes.into())
+}
+
+fn folded(text: &str) -> Profile {
+    read_folded(&*source(text)).unwrap()
+}
+
+fn exported(profile: &Profile, format: Format) -> String {
+    let mut text = Vec::new();
+    export::write(profile, format, &mut text).unwrap();
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+fn shared(profile: &Profile) -> Vec<u8> {
+    write(profile, &mut compress_fast).unwrap()
+}
+
+/// Has a row in every table. Function `n` is at address `16 * n`, in a file of its own.
+fn furnished() -> Profile {
+    let mut profile = folded("main;parse 3\nmain;secret 2\nmain;read_[k];[waiting] 5\n");
+    for (location, n) in profile.locations.iter_mut().zip(0..) {
+        location.address = ElfAddr(16 * u64::from(n));
+        location.frames[0] = Frame { function: FunctionId(n), file: Some(FileId(n)), line: 10 + n };
+        profile
+            .files
+            .push(SourceFile { path: format!("/home/ada/part{n}/mod.rs"), md5: Some([n as u8; 16]) });
+        profile.attachments.sources.push(SourceText { file: FileId(n), bytes: format!("text {n}").into() });
+        let (module, start) = (location.module, location.address);
+        let lines = vec![CodeLine { address: start, file: Some(FileId(n)), line: 10 + n }];
+        profile.attachments.code.push(MachineCode { module, start, bytes: vec![n as u8; 16], lines });
+    }
+    profile.samples.iter_mut().zip(1..).for_each(|(sample, n)| sample.time = n * 1_000_003);
+    profile.switches.push(Switch { time: 7, thread: ThreadId(0), to: Schedule::Blocked });
+    profile.losses.push(Loss { time: 9, samples: 4 });
+    profile.warnings.push("A warning.".into());
+    profile
+}
+
+#[test]
+fn every_table_survives() {
+    let profile = furnished();
+    assert!(is_shared(&source(shared(&profile))));
+    assert_eq!(read(&source(shared(&profile))).unwrap(), profile);
+}
+
+#[test]
+fn large_tables_span_blocks() {
+    let mut profile = furnished();
+    let sample = profile.samples[2];
+    profile.samples.extend((0..300_000).map(|n| Sample { time: sample.time + n, ..sample }));
+    profile.attachments.sources.iter_mut().for_each(|source| source.bytes = vec![b' '; 5 << 20]);
+    let bytes = write(&profile, &mut |bytes| zstd::bulk::compress(bytes, 1).unwrap()).unwrap();
+    assert!(read(&source(bytes)).unwrap() == profile);
+}
+
+#[test]
+fn nothing_is_kept_of_a_dropped_sample() {
+    let mut profile = furnished();
+    profile.samples.remove(1);
+    let kept = read(&source(shared(&profile))).unwrap();
+    let everything = format!("{kept:?}");
+    assert!(!everything.contains("secret") && !everything.contains("part2"));
+    assert_eq!((kept.attachments.sources.len(), kept.attachments.code.len(), kept.stacks.len()), (3, 3, 3));
+    assert_eq!(exported(&kept, Format::Samples), exported(&profile, Format::Samples));
+    assert!(!exported(&profile, Format::Speedscope).contains("secret"));
+}
+
+#[test]
+fn merged_runs_stay_apart() {
+    let once = merge([("a".into(), folded("main;f 1")), ("a".into(), folded("main;f 2\nmain;g 4"))]);
+    assert_eq!(once.functions.len(), 3);
+    let twice = merge([("ignored".into(), once), ("b".into(), folded("g 8"))]);
+    let twice = read(&source(shared(&twice))).unwrap();
+    assert_eq!(exported(&twice, Format::Folded), "a;main;f 1\na (2);main;f 2\na (2);main;g 4\nb;g 8\n");
+}
+
+#[test]
+fn redaction_leaves_no_folder_argument_or_host() {
+    let mut profile = furnished();
+    profile.runs[0].run.command = vec!["/home/ada/app".into(), "--password=ada".into()];
+    profile.runs[0].run.host = "ada-laptop".into();
+    profile.modules[0].module.path = "/home/ada/app".into();
+    profile.modules[0].debug_file = Some("/home/ada/app.debug".into());
+    redact(&mut profile);
+    assert!(!format!("{profile:?}").contains("ada"));
+    assert_eq!(profile.runs[0].run.command, ["app"]);
+    assert_eq!([&profile.files[0].path, &profile.files[1].path], ["mod.rs", "2/mod.rs"]);
+    assert_eq!(profile[ModuleId(0)].module.path, "app");
+}
+
+#[test]
+fn redaction_finds_folders_inside_names() {
+    for (name, expected) in [
+        ("JS:*fib /home/ada/my work/app.js:1:2", "JS:*fib app.js:1:2"),
+        ("JS:~run file:///home/ada/app.mjs:3:1", "JS:~run file:app.mjs:3:1"),
+        ("py::main:/home/ada/app.py", "py::main:app.py"),
+        ("sort<(lambda at ada/src/a.cpp:3:4)>", "sort<(lambda at a.cpp:3:4)>"),
+        ("net/http.(*conn).serve", "net/http.(*conn).serve"),
+        ("Ratio::operator/=", "Ratio::operator/="),
+    ] {
+        let mut profile = folded(&format!("{name} 1"));
+        redact(&mut profile);
+        assert_eq!(profile.function_label(FunctionId(0)), expected);
+    }
+}
+
+#[test]
+fn a_cut_or_a_flipped_bit_is_never_silent() {
+    let (profile, bytes) = (furnished(), shared(&furnished()));
+    let mut opened = 0;
+    for at in 0..bytes.len() {
+        let mut flipped = bytes.clone();
+        flipped[at] ^= 1 << (at % 8);
+        for damaged in [&bytes[..at], &flipped].into_iter().filter_map(|bytes| read(&source(bytes)).ok()) {
+            assert!(damaged.warnings.iter().any(|warning| warning.contains("missing")), "byte {at}");
+            assert_eq!(damaged.stacks, profile.stacks);
+            opened += 1;
+        }
+    }
+    assert!(opened > 100);
+}
+
+#[test]
+fn absurd_row_counts_are_refused_before_allocating() {
+    let contents = Block::new(tables::CONTENTS, &vec![(17_u16, 1_u64 << 31)]).encode(&mut compress_fast);
+    assert_eq!(read(&source([file_header(), contents].concat())), Err(ShareError::TooLargeToRead));
+}
+
+#[test]
+fn names_cannot_leave_the_page_s_data() {
+    let page = r#"<p><script id="unspool-data" type="application/json">null</script>"#;
+    let made = html(page, "</script><!--", b"abc").unwrap();
+    assert_eq!(made.matches('<').count(), 3);
+    assert!(made.contains(r#""profile":"YWJj""#));
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+    /// Checksums are no defence against a forger, so this changes payloads and signs them again.
+    #[test]
+    fn a_forged_file_is_refused_or_usable(block in 0..16_usize, at: usize, byte in prop_oneof![0..6_u8, any::<u8>()]) {
+        let file = source(shared(&furnished()));
+        let mut forged = file_header();
+        for (index, stored) in Blocks::new(&file).unwrap().map(Result::unwrap).enumerate() {
+            let mut payload = stored.payload(&*file).unwrap();
+            let at = at % payload.len();
+            payload[at] = if index == block { byte } else { payload[at] };
+            forged.extend(Block { kind: stored.kind, payload }.encode(&mut |b| zstd::bulk::compress(b, 1).unwrap()));
+        }
+        if let Ok(profile) = read(&source(forged)) {
+            prop_assert_eq!(exported(&profile, Format::Samples).lines().count(), profile.samples.len());
+            Format::ALL.into_iter().for_each(|format| drop(exported(&profile, format)));
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Checks what views and exports take for granted about a profile.
+
+use crate::profile::{FileId, Profile, StackId};
+
+const MAX_DEPTH: u32 = 1 << 20;
+/// Times and totals stay below this, so that adding two of them cannot overflow.
+const MAX_AMOUNT: u64 = 1 << 62;
+
+/// The error is the name of the first table that is wrong.
+pub fn validate(profile: &Profile) -> Result<(), &'static str> {
+    fn is_in<T>(table: &[T], id: u32) -> bool {
+        (id as usize) < table.len()
+    }
+    let check = |table, is_valid: bool| is_valid.then_some(()).ok_or(table);
+    let is_file = |file: Option<FileId>| file.is_none_or(|file| is_in(&profile.files, file.0));
+    let Profile { runs, metrics, modules, processes, threads, functions, locations, stacks, .. } = profile;
+
+    let durations = runs.iter().map(|info| info.totals.duration_ns);
+    check("runs", !runs.is_empty() && is_modest(durations))?;
+    check("events", !metrics.is_empty() && metrics.len() <= u16::MAX.into())?;
+    check("processes", processes.iter().all(|process| is_in(runs, process.run.0)))?;
+    check("processes", is_modest(processes.iter().filter_map(|process| process.cpu_ns)))?;
+    check(
+        "threads",
+        threads.iter().all(|t| is_in(processes, t.process.0) && t.start.max(t.end) < MAX_AMOUNT),
+    )?;
+    check("functions", functions.iter().all(|function| is_in(modules, function.module.0)))?;
+    for location in locations {
+        let frames_exist = location.frames.iter().all(|f| is_in(functions, f.function.0) && is_file(f.file));
+        check("locations", is_in(modules, location.module.0) && !location.frames.is_empty() && frames_exist)?;
+    }
+
+    let mut depths: Vec<u32> = Vec::with_capacity(stacks.len());
+    for node in stacks {
+        let frames = locations.get(node.location.0 as usize).ok_or("stacks")?.frames.len() as u32;
+        let outer = if node.parent == StackId::EMPTY { Some(&0) } else { depths.get(node.parent.0 as usize) };
+        let depth = outer.ok_or("stacks")?.saturating_add(frames);
+        check("stacks", depth <= MAX_DEPTH)?;
+        depths.push(depth);
+    }
+
+    let Profile { samples, switches, losses, attachments, .. } = profile;
+    for sample in samples {
+        let has_stack = sample.stack == StackId::EMPTY || is_in(stacks, sample.stack.0);
+        check(
+            "samples",
+            has_stack && is_in(threads, sample.thread.0) && is_in(metrics, sample.metric.into()),
+        )?;
+    }
+    check(
+        "samples",
+        is_timeline(samples.iter().map(|s| s.time)) && is_modest(samples.iter().map(|s| s.weight)),
+    )?;
+    let threads_exist = switches.iter().all(|switch| is_in(threads, switch.thread.0));
+    check("context switches", threads_exist && is_timeline(switches.iter().map(|switch| switch.time)))?;
+    check(
+        "losses",
+        is_timeline(losses.iter().map(|l| l.time)) && is_modest(losses.iter().map(|l| l.samples)),
+    )?;
+    check("source texts", attachments.sources.iter().all(|source| is_file(Some(source.file))))?;
+    attachments.code.iter().try_for_each(|code| {
+        let fits = code.start.0.checked_add(code.bytes.len() as u64).is_some();
+        let has_lines =
+            code.lines.iter().all(|l| is_file(l.file)) && code.lines.is_sorted_by_key(|l| l.address);
+        check("instructions", is_in(modules, code.module.0) && fits && has_lines)
+    })
+}
+
+fn is_modest(amounts: impl Iterator<Item = u64>) -> bool {
+    amounts.fold(0, u64::saturating_add) < MAX_AMOUNT
+}
+
+fn is_timeline(times: impl Iterator<Item = u64>) -> bool {
+    times.chain([MAX_AMOUNT]).is_sorted()
+}

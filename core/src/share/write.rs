@@ -1,0 +1,64 @@
+//! Writes a shared file.
+
+use super::ShareError;
+use super::gather::compact;
+use super::tables::{CONTENTS, Contents, MAX_ROWS_IN_BLOCK, Row};
+use crate::format::{Block, Compress, MAX_PAYLOAD, file_header};
+use crate::profile::Profile;
+
+/// Leaves room for what compression adds to data that does not shrink.
+const MAX_BLOCK: usize = MAX_PAYLOAD - (1 << 16);
+
+pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareError> {
+    let profile = compact(profile);
+    let mut writer = Writer { contents: Contents::new(), blocks: Vec::new(), compress };
+    // What nothing refers to comes last, so that a file which is cut there still opens.
+    writer.table(&profile.runs)?;
+    writer.table(&profile.metrics)?;
+    writer.table(&profile.modules)?;
+    writer.table(&profile.processes)?;
+    writer.table(&profile.threads)?;
+    writer.table(&profile.files)?;
+    writer.table(&profile.functions)?;
+    writer.table(&profile.locations)?;
+    writer.table(&profile.stacks)?;
+    writer.table(&profile.warnings)?;
+    writer.table(&profile.samples)?;
+    writer.table(&profile.switches)?;
+    writer.table(&profile.losses)?;
+    writer.table(&profile.attachments.sources)?;
+    writer.table(&profile.attachments.code)?;
+    let contents = Block::new(CONTENTS, &writer.contents).encode(writer.compress);
+    Ok([file_header(), contents, writer.blocks].concat())
+}
+
+/// A `Compress` for where the zstd library is not to be had, as in the page.
+pub fn compress_fast(bytes: &[u8]) -> Vec<u8> {
+    ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
+}
+
+struct Writer<'a> {
+    contents: Contents,
+    blocks: Vec<u8>,
+    compress: Compress<'a>,
+}
+
+impl Writer<'_> {
+    fn table<R: Row>(&mut self, rows: &[R]) -> Result<(), ShareError> {
+        self.contents.push((R::KIND, rows.len() as u64));
+        let (mut first, mut most) = (0, MAX_ROWS_IN_BLOCK);
+        while first < rows.len() {
+            let count = most.min(rows.len() - first);
+            let block = Block::new(R::KIND, &(first as u32, R::pack(first as u32, &rows[first..][..count])));
+            if block.payload.len() <= MAX_BLOCK {
+                self.blocks.extend(block.encode(self.compress));
+                first += count;
+            } else if count > 1 {
+                most = count / 2;
+            } else {
+                return Err(ShareError::TooLargeToWrite(R::TABLE));
+            }
+        }
+        Ok(())
+    }
+}
