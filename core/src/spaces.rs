@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::address::{FileOffset, ProcessAddr};
+use crate::address::ProcessAddr;
 use crate::events::{Code, Event, Mapping, Task, TaskChange};
 
 /// The executable mappings of every live process, and of the kernel.
@@ -85,8 +85,13 @@ impl AddressSpaces {
 impl Space {
     #[inline]
     pub fn code_at(&self, address: ProcessAddr) -> Option<Code> {
+        self.mapping_at(address).map(|mapping| mapping.code_at(address))
+    }
+
+    #[inline]
+    pub fn mapping_at(&self, address: ProcessAddr) -> Option<&Mapping> {
         let mapping = self.mappings.get(self.mappings.partition_point(|mapping| mapping.end <= address))?;
-        (mapping.start <= address).then(|| code_in(mapping, address))
+        (mapping.start <= address).then_some(mapping)
     }
 
     pub fn mappings(&self) -> &[Mapping] {
@@ -108,28 +113,24 @@ impl Space {
         // A JIT announces the same memory again each time it changes its protection.
         if let [old] = overlapped
             && (old.start <= new.start && new.end <= old.end)
-            && code_in(old, new.start) == code_in(&new, new.start)
+            && old.code_at(new.start) == new.code_at(new.start)
         {
             return;
         }
         let below = overlapped.first().filter(|old| old.start < new.start);
         let below = below.map(|old| Mapping { end: new.start, ..*old });
         let above = overlapped.last().filter(|old| old.end > new.end);
-        let above = above.map(|old| Mapping { start: new.end, offset: code_in(old, new.end).offset, ..*old });
+        let above = above.map(|old| Mapping { start: new.end, offset: old.code_at(new.end).offset, ..*old });
         Arc::make_mut(&mut self.mappings)
             .splice(first..last, [below, Some(new), above].into_iter().flatten());
         self.version = version;
     }
 }
 
-fn code_in(mapping: &Mapping, address: ProcessAddr) -> Code {
-    let offset = FileOffset(mapping.offset.0.wrapping_add(address.0 - mapping.start.0));
-    Code { module: mapping.module, offset }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::address::FileOffset;
     use crate::events::ModuleId;
 
     fn map(spaces: &mut AddressSpaces, pid: u32, start: u64, end: u64, module: u32) {

@@ -79,8 +79,10 @@ pub struct BareCode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shape {
     Unknown,
-    /// The start of a thread or a coroutine: nothing called it.
-    Outermost,
+    /// Code that never returns and zeroed the frame pointer, as the start of a thread does.
+    ClearsFp,
+    /// A return address that is the start of a function: a coroutine library put it there.
+    Planted,
     /// The code to which a signal handler returns.
     SignalReturn,
     Frame(FrameLayout),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Code;
 use crate::address::{ElfAddr, FileOffset, ProcessAddr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -75,6 +76,17 @@ impl Module {
         let below = self.segments.iter().filter(|segment| segment.offset <= offset).max_by_key(|s| s.offset);
         let bias = below.or(self.segments.first()).map_or(0, |s| s.address.0.wrapping_sub(s.offset.0));
         ElfAddr(offset.0.wrapping_add(bias))
+    }
+}
+
+impl Mapping {
+    pub fn contains(&self, address: ProcessAddr) -> bool {
+        (self.start..self.end).contains(&address)
+    }
+
+    pub fn code_at(&self, address: ProcessAddr) -> Code {
+        let offset = self.offset.0.wrapping_add(address.0.wrapping_sub(self.start.0));
+        Code { module: self.module, offset: FileOffset(offset) }
     }
 }
 

@@ -162,8 +162,12 @@ impl StackEncoder {
     /// The filter. What an unwinder follows is code, or an aligned address further up the stack.
     #[inline]
     fn tokens(&mut self, value: u64, slot: u64, space: &Space) -> (Token, Token) {
-        if let Some(code) = space.code_at(ProcessAddr(self.arch.unsigned(value))) {
-            return self.code_tokens(code);
+        let address = ProcessAddr(self.arch.unsigned(value));
+        // Some programs' stacks are executable, and pointers into those are still stack addresses.
+        if let Some(mapping) =
+            space.mapping_at(address).filter(|mapping| !mapping.contains(ProcessAddr(slot)))
+        {
+            return self.code_tokens(mapping.code_at(address));
         }
         let distance = value.wrapping_sub(slot);
         let on_stack = distance < STACK_REACH && distance.is_multiple_of(8);

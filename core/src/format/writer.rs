@@ -113,6 +113,10 @@ impl Writer {
         self.end_block_if_full();
     }
 
+    pub fn spaces(&self) -> &AddressSpaces {
+        &self.spaces
+    }
+
     /// Hands over everything pushed so far.
     pub fn flush(&mut self) -> Batch {
         self.end_block();

@@ -1,1 +1,86 @@
-//! Opens any supported file as a profile.
+//! Opens any supported file as a profile, by running the stages in order.
+
+mod builder;
+mod embedder;
+mod explain;
+mod input;
+mod naming;
+mod parallel;
+mod sniff;
+mod tasks;
+
+use serde::Serialize;
+
+pub use embedder::Embedder;
+pub use explain::explain;
+pub use sniff::{FileKind, sniff};
+
+use crate::elf::FileFinder;
+use crate::export::{FoldedError, read_folded};
+use crate::format::FormatError;
+use crate::perf_data::PerfError;
+use crate::profile::Profile;
+use crate::share::{self, ShareError};
+use crate::source::{ReadError, Source};
+use builder::Builder;
+use input::Input;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Whether to read DWARF, for inline frames and lines.
+    pub debug_info: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options { debug_info: true }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Progress {
+    pub step: &'static str,
+    /// From 0 to 1, within the step.
+    pub done: f64,
+}
+
+/// The cause and the remedy; the caller adds the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{}", .0.refusal())]
+    NotAProfile(FileKind),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Recording(#[from] FormatError),
+    #[error(transparent)]
+    Shared(#[from] ShareError),
+    #[error(transparent)]
+    Perf(#[from] PerfError),
+    #[error(transparent)]
+    Folded(#[from] FoldedError),
+}
+
+pub fn open(
+    source: &Source,
+    finder: &dyn FileFinder,
+    options: &Options,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Profile, OpenError> {
+    let mut input = match sniff(source)? {
+        FileKind::Shared => return Ok(share::read(source)?),
+        FileKind::Folded => return Ok(read_folded(&**source)?),
+        kind => Input::open(source, kind)?,
+    };
+    let mut unwinder = input.unwinder(finder, Builder::default());
+    input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
+    unwinder.settle(u64::MAX);
+
+    let (mut profile, sites) = unwinder.out.finish();
+    let names = naming::Names { input: &input, finder, debug_info: options.debug_info };
+    names.add_to(&mut profile, &sites, unwinder.sites, &mut |done| {
+        progress(Progress { step: "Naming", done })
+    });
+    input.describe(&mut profile)?;
+    Ok(profile)
+}

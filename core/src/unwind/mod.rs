@@ -1,1 +1,164 @@
 //! Rebuilds call stacks from registers and stack copies.
+//!
+//! CFI is compiled lazily into packed rules, indexed by code id, so that a step is an array read and
+//! two loads. What a rule cannot say goes to the complete evaluation; code without CFI goes by its
+//! instructions, its frame pointer, or a checked guess. Every frame says how it was found, and every
+//! stack why it ended.
+
+mod binary;
+pub mod cfi;
+mod coverage;
+mod explain;
+mod fallback;
+mod machine;
+mod module;
+mod sites;
+pub mod step;
+mod stitch;
+mod walk;
+
+pub use binary::Binary;
+pub use coverage::{Coverage, coverage};
+pub use explain::TracedStep;
+pub use module::ModuleUnwinder;
+pub use sites::{Frame, Site, Sites};
+pub use walk::Method;
+
+use crate::elf::{FileFinder, ModuleFiles};
+use crate::events::{
+    Arch, Code, CodeId, Event, EventSink, FoundBy, Module, ModuleId, Sample, SampleHeader, StackEnd, Task,
+    TaskChange, UnwindFacts, UserStack,
+};
+use crate::spaces::AddressSpaces;
+use stitch::Stitcher;
+use walk::{Position, Walk};
+
+/// Takes what an `Unwinder` makes of the events.
+pub trait Unwound {
+    /// Frames are innermost first, the kernel's included. A stitched sample comes up to a second late,
+    /// but before its thread's exit.
+    fn sample(&mut self, header: &SampleHeader, frames: &[Frame], end: StackEnd, sites: &Sites);
+
+    /// Every event but samples and stack reads.
+    fn other(&mut self, _: &Event) {}
+}
+
+pub struct Unwinder<'a, Out> {
+    pub out: Out,
+    pub sites: Sites<'a>,
+    pub method: Method,
+    finder: &'a dyn FileFinder,
+    spaces: AddressSpaces,
+    stitcher: Option<Stitcher>,
+    frames: Vec<Frame>,
+}
+
+impl<'a, Out: Unwound> Unwinder<'a, Out> {
+    pub fn new(arch: Arch, finder: &'a dyn FileFinder, out: Out) -> Self {
+        let (sites, spaces) = (Sites::new(arch), AddressSpaces::default());
+        Unwinder { out, sites, method: Method::Fast, finder, spaces, stitcher: None, frames: Vec::new() }
+    }
+
+    /// For a source that has stack reads: holds back samples that outgrew their copy.
+    pub fn with_stitching(self) -> Self {
+        Unwinder { stitcher: Some(Stitcher::default()), ..self }
+    }
+
+    /// Declares the next module, as `Event::Module` does for one with nothing embedded.
+    pub fn add_module(&mut self, module: Module, facts: UnwindFacts) {
+        self.sites.modules.push(ModuleUnwinder::new(module, facts, self.sites.arch, self.finder));
+    }
+
+    /// Gives a module files that are already open, in place of those that the finder would offer.
+    pub fn set_files(&mut self, id: ModuleId, files: ModuleFiles) {
+        self.sites.modules[id.0 as usize].set_files(files);
+    }
+
+    /// Passes on the held-back samples taken by `time`. Call it with `u64::MAX` at the end.
+    pub fn settle(&mut self, time: u64) {
+        if let Some(stitcher) = &mut self.stitcher {
+            stitcher.settle(time, &mut self.sites, &mut self.out);
+        }
+    }
+
+    #[inline]
+    fn sample(&mut self, sample: &Sample) {
+        let (end, position) = self.unwind(sample);
+        if let (StackEnd::CopyExhausted, Some(position), Some(stitcher)) = (end, position, &mut self.stitcher)
+            && stitcher.hold(sample.header, &self.frames, position, self.spaces.process(sample.header.pid))
+        {
+            return;
+        }
+        self.out.sample(&sample.header, &self.frames, end, &self.sites);
+    }
+
+    /// Fills `self.frames`.
+    #[inline]
+    fn unwind(&mut self, sample: &Sample) -> (StackEnd, Option<Position>) {
+        let (sites, frames) = (&mut self.sites, &mut self.frames);
+        frames.clear();
+        for (depth, word) in sample.kernel.iter().enumerate() {
+            let code = sites.resolve_kernel(*word, self.spaces.kernel());
+            frames.extend(code.map(|code| Frame::new(Site::new(code, depth > 0), FoundBy::Kernel)));
+        }
+        let space = self.spaces.process(sample.header.pid);
+        match sample.user {
+            UserStack::Copy { registers, copy } => {
+                let Some(pc) = registers.get(sites.arch.pc()) else {
+                    return (StackEnd::MissingRegister, None);
+                };
+                let Some(code) = sites.resolve(pc, space) else { return (StackEnd::UnmappedAddress, None) };
+                let leaf = Site::new(code, false);
+                frames.push(Frame::new(leaf, FoundBy::Registers));
+                let mut walk = Walk { sites, space, stack: copy, may_scan: true };
+                let (end, position) = walk.run(leaf, registers, self.method, frames);
+                (end, Some(position))
+            }
+            UserStack::Frames { frames: given, mut end } => {
+                for (depth, &(word, found_by)) in given.iter().enumerate() {
+                    let Some(code) = sites.resolve(word, space) else {
+                        return (StackEnd::UnmappedAddress, None);
+                    };
+                    let site = Site::new(code, depth > 0 && found_by != FoundBy::Registers);
+                    frames.push(Frame::new(site, found_by));
+                    // The kernel follows frame pointers without knowing where a stack begins.
+                    if found_by == FoundBy::FramePointer
+                        && end == StackEnd::NoUnwindInfo
+                        && sites.is_root(site)
+                    {
+                        end = StackEnd::Root;
+                        break;
+                    }
+                }
+                (end, None)
+            }
+        }
+    }
+}
+
+impl<Out: Unwound> EventSink for Unwinder<'_, Out> {
+    fn intern(&mut self, code: Code) -> CodeId {
+        self.sites.intern(code)
+    }
+
+    #[inline]
+    fn event(&mut self, event: &Event) {
+        match (event, &mut self.stitcher) {
+            (Event::Sample(sample), _) => return self.sample(sample),
+            (Event::StackRead { .. }, None) => return,
+            (&Event::StackRead { time, tid, copy, .. }, Some(stitcher)) => {
+                return stitcher.read(time, tid, copy, &mut self.sites, &mut self.out);
+            }
+            (
+                Event::Task(Task { tid, change: TaskChange::Exit | TaskChange::Exec { .. }, .. }),
+                Some(stitcher),
+            ) => {
+                stitcher.end_thread(*tid, &mut self.sites, &mut self.out);
+            }
+            (Event::Module(_, module), _) => self.add_module(module.clone(), UnwindFacts::default()),
+            _ => {}
+        }
+        self.spaces.apply(event);
+        self.out.other(event);
+    }
+}

@@ -1,0 +1,68 @@
+//! Gathers unwound samples into a profile whose locations are not yet named.
+
+use rustc_hash::FxHashMap;
+
+use super::tasks::Tasks;
+use crate::events::{Event, Loss, SampleHeader, StackEnd, Task, TaskChange};
+use crate::profile::{LocationId, Profile, Sample, StackId, StackInterner, StackNode};
+use crate::unwind::{Frame, Site, Sites, Unwound};
+
+#[derive(Default)]
+pub(super) struct Builder {
+    tasks: Tasks,
+    samples: Vec<Sample>,
+    losses: Vec<Loss>,
+    stacks: StackInterner,
+    /// By location, and the way back.
+    sites: Vec<Site>,
+    locations: Vec<Option<LocationId>>,
+    /// Each live thread's last stack, outermost first. The next one shares most of it.
+    previous: FxHashMap<u32, Vec<(Frame, StackId)>>,
+}
+
+impl Builder {
+    /// The profile, and the site of each of its locations.
+    pub(super) fn finish(self) -> (Profile, Vec<Site>) {
+        let Builder { tasks, mut samples, mut losses, stacks, sites, .. } = self;
+        let Tasks { processes, threads, mut switches, .. } = tasks;
+        let stacks = stacks.finish();
+        samples.sort_unstable_by_key(|sample| (sample.time, sample.thread, sample.metric, sample.stack));
+        switches.sort_by_key(|switch| switch.time);
+        losses.sort_by_key(|loss| loss.time);
+        (Profile { processes, threads, stacks, samples, switches, losses, ..Profile::default() }, sites)
+    }
+}
+
+impl Unwound for Builder {
+    fn sample(&mut self, header: &SampleHeader, frames: &[Frame], end: StackEnd, sites: &Sites) {
+        let &SampleHeader { time, pid, tid, metric, weight, state } = header;
+        self.locations.resize(2 * sites.codes().len(), None);
+        let path = self.previous.entry(tid).or_default();
+        let shared = path.iter().zip(frames.iter().rev()).take_while(|((old, _), new)| old == *new).count();
+        path.truncate(shared);
+        let mut stack = path.last().map_or(StackId::EMPTY, |(_, id)| *id);
+        for &frame in frames.iter().rev().skip(shared) {
+            let location = *self.locations[frame.site().index()].get_or_insert_with(|| {
+                self.sites.push(frame.site());
+                LocationId(self.sites.len() as u32 - 1)
+            });
+            stack = self.stacks.intern(StackNode { parent: stack, location, found_by: frame.found_by() });
+            path.push((frame, stack));
+        }
+        let thread = self.tasks.thread(time, pid, tid);
+        self.samples.push(Sample { time, weight, thread, stack, metric, state, end });
+    }
+
+    fn other(&mut self, event: &Event) {
+        match event {
+            Event::Task(task) => {
+                if let Task { tid, change: TaskChange::Exit, .. } = task {
+                    self.previous.remove(tid);
+                }
+                self.tasks.apply(task);
+            }
+            Event::Loss(loss) => self.losses.push(*loss),
+            _ => {}
+        }
+    }
+}

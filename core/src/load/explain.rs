@@ -1,0 +1,54 @@
+//! Finds one sample in its file again, to show how it was unwound.
+
+use super::input::Input;
+use super::{FileKind, OpenError, sniff};
+use crate::elf::FileFinder;
+use crate::events::{Code, CodeId, Event, EventSink, SampleHeader, StackEnd};
+use crate::source::Source;
+use crate::unwind::{Frame, Sites, TracedStep, Unwinder, Unwound};
+
+/// One step for each user frame of the sample, innermost first, as far as its own copy reaches.
+/// There are none if the file holds no copy for it.
+pub fn explain(
+    source: &Source,
+    finder: &dyn FileFinder,
+    tid: u32,
+    time: u64,
+) -> Result<Vec<TracedStep>, OpenError> {
+    let mut input = match sniff(source)? {
+        FileKind::Shared | FileKind::Folded => return Ok(Vec::new()),
+        kind => Input::open(source, kind)?,
+    };
+    let mut tracer =
+        Tracer { unwinder: input.unwinder(finder, Nowhere), wanted: (tid, time), steps: Vec::new() };
+    input.play(&mut tracer, &mut |_| {})?;
+    Ok(tracer.steps)
+}
+
+struct Tracer<'a> {
+    unwinder: Unwinder<'a, Nowhere>,
+    wanted: (u32, u64),
+    steps: Vec<TracedStep>,
+}
+
+impl EventSink for Tracer<'_> {
+    fn intern(&mut self, code: Code) -> CodeId {
+        self.unwinder.intern(code)
+    }
+
+    fn event(&mut self, event: &Event) {
+        match event {
+            Event::Sample(sample) if (sample.header.tid, sample.header.time) == self.wanted => {
+                self.steps = self.unwinder.trace(sample);
+            }
+            Event::Sample(_) => {}
+            other => self.unwinder.event(other),
+        }
+    }
+}
+
+struct Nowhere;
+
+impl Unwound for Nowhere {
+    fn sample(&mut self, _: &SampleHeader, _: &[Frame], _: StackEnd, _: &Sites) {}
+}

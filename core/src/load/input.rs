@@ -1,0 +1,137 @@
+//! The two kinds of file that hold events, behind one face.
+
+use std::borrow::Cow;
+
+use super::{FileKind, OpenError, parallel};
+use crate::address::ElfAddr;
+use crate::elf::FileFinder;
+use crate::events::{EventSink, ModuleId, Run, Symbol, Totals};
+use crate::format::{EventColumns, Recording};
+use crate::perf_data;
+use crate::profile::{Profile, RunInfo};
+use crate::source::Source;
+use crate::unwind::{Unwinder, Unwound};
+
+const RECORDS_PER_PROGRESS: u32 = 4096;
+
+pub(super) enum Input {
+    Spool { source: Source, recording: Box<Recording>, blocks_lost: usize },
+    Perf { size: u64, reader: Box<perf_data::Reader> },
+}
+
+impl Input {
+    pub(super) fn open(source: &Source, kind: FileKind) -> Result<Input, OpenError> {
+        match kind {
+            FileKind::Recording => Ok(Input::Spool {
+                source: source.clone(),
+                recording: Recording::open(source)?.into(),
+                blocks_lost: 0,
+            }),
+            FileKind::PerfData => Ok(Input::Perf {
+                size: source.size(),
+                reader: perf_data::Reader::open(source.clone())?.into(),
+            }),
+            kind => Err(OpenError::NotAProfile(kind)),
+        }
+    }
+
+    pub(super) fn unwinder<'a, Out: Unwound>(
+        &mut self,
+        finder: &'a dyn FileFinder,
+        out: Out,
+    ) -> Unwinder<'a, Out> {
+        let mut unwinder = Unwinder::new(self.run().arch, finder, out);
+        let Input::Spool { recording, .. } = self else { return unwinder };
+        for (module, embedded) in &mut recording.modules {
+            unwinder.add_module(module.clone(), std::mem::take(&mut embedded.unwind));
+        }
+        unwinder.with_stitching()
+    }
+
+    pub(super) fn play(
+        &mut self,
+        sink: &mut impl EventSink,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<(), OpenError> {
+        match self {
+            Input::Spool { source, recording, blocks_lost } => {
+                let Recording { event_blocks, replay, damage, .. } = &mut **recording;
+                let decode = |block: &crate::format::StoredBlock| block.decode::<EventColumns>(&**source);
+                parallel::pipeline(event_blocks, decode, |block, columns| {
+                    progress(block.offset as f64 / source.size() as f64);
+                    let applied = columns.map(|columns| replay.apply(&columns, sink));
+                    *blocks_lost += usize::from(applied != Ok(true));
+                    damage.extend(applied.err());
+                });
+            }
+            Input::Perf { size, reader } => {
+                let mut records = 0u32;
+                while reader.advance(&mut |event| sink.event(&event))? {
+                    records = records.wrapping_add(1);
+                    if records.is_multiple_of(RECORDS_PER_PROGRESS) {
+                        progress(reader.position() as f64 / *size as f64);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The names that come with the file rather than from a binary.
+    pub(super) fn symbols(
+        &self,
+        id: ModuleId,
+        addresses: &[ElfAddr],
+        finder: &dyn FileFinder,
+    ) -> Cow<'_, [Symbol]> {
+        match self {
+            Input::Spool { recording, .. } => recording.modules[id.0 as usize].1.symbols[..].into(),
+            Input::Perf { reader, .. } => reader.names(id, addresses, finder).into(),
+        }
+    }
+
+    /// Adds the run, its totals, and what was wrong with the file.
+    pub(super) fn describe(self, profile: &mut Profile) -> Result<(), OpenError> {
+        let run = self.run().clone();
+        let (totals, warnings) = match self {
+            Input::Perf { reader, .. } => reader.finish()?,
+            Input::Spool { recording, blocks_lost, .. } => {
+                let warnings = Vec::from_iter(damage_report(&recording, blocks_lost));
+                let duration_ns = profile.threads.iter().map(|thread| thread.end).max().unwrap_or(0);
+                (recording.totals.unwrap_or(Totals { duration_ns, ..Totals::default() }), warnings)
+            }
+        };
+        (profile.metrics, profile.warnings) = (run.metrics.clone(), warnings);
+        profile.runs.push(RunInfo { label: String::new(), run, totals });
+        Ok(())
+    }
+
+    fn run(&self) -> &Run {
+        match self {
+            Input::Spool { recording, .. } => &recording.run,
+            Input::Perf { reader, .. } => reader.run(),
+        }
+    }
+}
+
+fn damage_report(recording: &Recording, blocks_lost: usize) -> Option<String> {
+    use crate::format::Damage::CutShort;
+    let cause = recording.damage.iter().find(|damage| !matches!(damage, CutShort(_)));
+    let lost = match blocks_lost {
+        0 => "what it held is missing".into(),
+        count => format!(
+            "{count} of {} blocks of samples, of up to a second each, are missing",
+            recording.event_blocks.len()
+        ),
+    };
+    match cause {
+        Some(cause) => Some(format!("The recording is damaged: {cause}, and {lost}. Copy it again if you can.")),
+        None if blocks_lost > 0 => Some(format!("The recording is damaged: {lost}. Copy it again if you can.")),
+        None if recording.totals.is_none() || !recording.damage.is_empty() => Some(
+            "The recording is cut short: it is still being written, the recorder was stopped, or the copy is \
+             incomplete. All that came before the cut is shown."
+                .into(),
+        ),
+        None => None,
+    }
+}

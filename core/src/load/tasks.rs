@@ -1,0 +1,79 @@
+//! Follows threads and processes through starts, execs and exits, while ids are reused.
+
+use rustc_hash::FxHashMap;
+
+use crate::events::{Task, TaskChange};
+use crate::profile::{Process, ProcessId, RunId, Switch, Thread, ThreadId};
+
+#[derive(Default)]
+pub(super) struct Tasks {
+    pub(super) processes: Vec<Process>,
+    pub(super) threads: Vec<Thread>,
+    pub(super) switches: Vec<Switch>,
+    /// The latest owner of each id. An ended thread keeps its id, since it is still sampled as it exits.
+    by_pid: FxHashMap<u32, ProcessId>,
+    by_tid: FxHashMap<u32, ThreadId>,
+}
+
+impl Tasks {
+    /// The thread, whose lifetime now includes `time`.
+    #[inline]
+    pub(super) fn thread(&mut self, time: u64, pid: u32, tid: u32) -> ThreadId {
+        let known = self.by_tid.get(&tid).copied().filter(|id| self.pid_of(*id) == pid);
+        let id = known.unwrap_or_else(|| self.start_thread(time, pid, tid, String::new()));
+        let thread = &mut self.threads[id.0 as usize];
+        (thread.start, thread.end) = (thread.start.min(time), thread.end.max(time));
+        id
+    }
+
+    pub(super) fn apply(&mut self, &Task { time, pid, tid, ref change }: &Task) {
+        let inherited = |parent| self.by_tid.get(parent).map(|id| self.threads[id.0 as usize].name.clone());
+        match change {
+            TaskChange::Start { parent_pid, parent_tid } => {
+                let name = inherited(parent_tid).unwrap_or_default();
+                if *parent_pid != pid && pid == tid {
+                    self.by_pid.remove(&pid);
+                }
+                self.start_thread(time, pid, tid, name);
+            }
+            TaskChange::Exec { name } => {
+                self.by_pid.remove(&pid);
+                self.start_thread(time, pid, tid, name.clone());
+            }
+            change => {
+                let id = self.thread(time, pid, tid);
+                let thread = &mut self.threads[id.0 as usize];
+                let process = &mut self.processes[thread.process.0 as usize];
+                match *change {
+                    TaskChange::Name(ref name) => {
+                        thread.name.clone_from(name);
+                        if pid == tid || process.name.is_empty() {
+                            process.name.clone_from(name);
+                        }
+                    }
+                    TaskChange::Switch(to) => self.switches.push(Switch { time, thread: id, to }),
+                    TaskChange::CpuTime { nanoseconds } => {
+                        process.cpu_ns = Some(process.cpu_ns.unwrap_or(0).saturating_add(nanoseconds));
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn pid_of(&self, id: ThreadId) -> u32 {
+        self.processes[self.threads[id.0 as usize].process.0 as usize].pid
+    }
+
+    #[cold]
+    fn start_thread(&mut self, time: u64, pid: u32, tid: u32, name: String) -> ThreadId {
+        let process = *self.by_pid.entry(pid).or_insert_with(|| {
+            self.processes.push(Process { run: RunId(0), pid, name: name.clone(), cpu_ns: None });
+            ProcessId(self.processes.len() as u32 - 1)
+        });
+        let id = ThreadId(self.threads.len() as u32);
+        self.threads.push(Thread { process, tid, name, start: time, end: time });
+        self.by_tid.insert(tid, id);
+        id
+    }
+}

@@ -1,0 +1,105 @@
+//! Steps through code that has no CFI. A wrong stack that looks complete is the worst outcome, so
+//! every candidate for a return address must be code, and must follow a call.
+
+use super::sites::Site;
+use super::step::{Caller, FRAME_RECORD, at_entry, by_layout, return_address_at};
+use super::walk::{Method, Walk};
+use crate::events::{Arch, Call, FrameLayout, Registers, Shape, StackEnd, Word};
+
+/// How far above the stack pointer a return address is looked for.
+const SCAN_WORDS: i32 = 256;
+
+impl Walk<'_, '_> {
+    pub(super) fn without_cfi(
+        &mut self,
+        site: Site,
+        shape: Shape,
+        registers: &Registers,
+    ) -> Result<Caller, StackEnd> {
+        let arch = self.sites.arch;
+        let mut end = StackEnd::NoUnwindInfo;
+        if let Shape::Frame(layout) = shape {
+            match self.candidate(layout, registers) {
+                Ok((caller, Some(_))) => return Ok(caller),
+                Err(reason @ (StackEnd::CopyExhausted | StackEnd::MissingRegister)) => end = reason,
+                _ => {}
+            }
+        }
+        let has_no_frame_yet = !site.is_return() && arch == Arch::X86_64;
+        if has_no_frame_yet && let Ok((caller, Some(Call::Other))) = self.candidate(at_entry(arch), registers)
+        {
+            return Ok(caller);
+        }
+
+        // A frame record whose function has CFI is that of a function further out.
+        let record = match self.candidate(FRAME_RECORD, registers) {
+            Ok((caller, Some(Call::Other))) => return Ok(caller),
+            record => record,
+        };
+        if self.sites.is_jit(site) {
+            // A scan could not tell generated code's return addresses from stale ones.
+            return record.map(|(caller, _)| caller).map_err(|reason| match reason {
+                StackEnd::CopyExhausted | StackEnd::MissingRegister => reason,
+                _ => end,
+            });
+        }
+        if end == StackEnd::NoUnwindInfo
+            && let Some(caller) = self.scan(site, registers)
+        {
+            return Ok(caller);
+        }
+        match record {
+            Ok((caller, Some(Call::ToCfi))) => Ok(caller),
+            Ok((caller, None)) if self.fp_is_zero(&caller.registers) => Ok(caller),
+            _ if self.starts_a_stack(site, shape, registers) => Err(StackEnd::Root),
+            _ => Err(end),
+        }
+    }
+
+    /// The filter stores zero for any word that is no pointer, so a zero frame pointer alone proves
+    /// nothing: the code must have cleared it, or must never have been called.
+    fn starts_a_stack(&mut self, site: Site, shape: Shape, registers: &Registers) -> bool {
+        let planted = site.is_return() && self.sites.call_before(site.code()).is_none();
+        self.fp_is_zero(registers) && (shape == Shape::ClearsFp || planted)
+    }
+
+    fn fp_is_zero(&self, registers: &Registers) -> bool {
+        registers.get(self.sites.arch.fp()) == Some(Word(0))
+    }
+
+    /// The caller under `layout` if it is code, and the call that precedes it.
+    fn candidate(
+        &mut self,
+        layout: FrameLayout,
+        registers: &Registers,
+    ) -> Result<(Caller, Option<Call>), StackEnd> {
+        let caller = by_layout(layout, self.sites.arch, registers, self.stack)?;
+        let code = self.sites.resolve(caller.pc, self.space).ok_or(StackEnd::UnmappedAddress)?;
+        // The kernel, not a call, makes a signal handler return to its trampoline.
+        let call = self
+            .sites
+            .call_before(code)
+            .or_else(|| self.sites.plan(Site::new(code, true)).is_trampoline().then_some(Call::Other));
+        Ok((caller, call))
+    }
+
+    /// The nearest return address from which unwinding goes all the way to a root.
+    fn scan(&mut self, site: Site, registers: &Registers) -> Option<Caller> {
+        if !std::mem::replace(&mut self.may_scan, false) {
+            return None;
+        }
+        let in_link = (!site.is_return()).then_some(at_entry(self.sites.arch));
+        // Only on x86-64 does a return address's slot tell where the caller's frame begins.
+        let words = if self.sites.arch == Arch::X86_64 { SCAN_WORDS } else { 0 };
+        let found = in_link.into_iter().chain((0..words).map(return_address_at)).find_map(|layout| {
+            let (caller, call) = self.candidate(layout, registers).ok()?;
+            let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
+            let plausible = call == Some(Call::Other) && !self.sites.is_jit(site);
+            (plausible
+                && self.run(site, &caller.registers, Method::Fast, &mut Vec::new()).0 == StackEnd::Root)
+                .then_some(caller)
+        });
+        self.may_scan = true;
+        found
+    }
+}

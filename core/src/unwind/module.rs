@@ -1,0 +1,213 @@
+//! What is known about unwinding one module: from the recording if it says, else from the binary.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::binary::Binary;
+use super::cfi::{Compiler, Evaluator, Row, Rule, RuleKind};
+use crate::address::{ElfAddr, FileOffset};
+use crate::elf::{FileFinder, ModuleFiles};
+use crate::events::{Arch, Boundary, Call, FrameEntry, Module, ModuleKind, Shape, StackEnd, UnwindFacts};
+
+/// How to get from a frame to its caller when no packed rule does it.
+#[derive(Clone, Debug)]
+pub(super) enum Plan {
+    Evaluate(Row),
+    Bare(Shape),
+    /// Generated code, of which we have neither CFI nor instructions.
+    Jit,
+    End(StackEnd),
+}
+
+impl Plan {
+    /// Whether this is code that is returned to although it made no call.
+    pub(super) fn is_trampoline(&self) -> bool {
+        match self {
+            Plan::Evaluate(row) => row.is_signal,
+            plan => matches!(plan, Plan::Bare(Shape::SignalReturn | Shape::Planted)),
+        }
+    }
+}
+
+pub struct ModuleUnwinder<'a> {
+    pub module: Module,
+    arch: Arch,
+    finder: &'a dyn FileFinder,
+    files: Option<ModuleFiles>,
+    binary: Option<Option<Binary>>,
+    /// Its `entries` are sorted, and those read from the binary are appended.
+    facts: UnwindFacts,
+    embedded_starts: Vec<ElfAddr>,
+    loaded: BTreeMap<ElfAddr, usize>,
+    /// For each entry, its part of `rules`; empty until it is compiled.
+    compiled: Vec<Range<u32>>,
+    rules: Vec<(u32, Rule)>,
+    prepared: bool,
+}
+
+impl<'a> ModuleUnwinder<'a> {
+    pub(super) fn new(module: Module, facts: UnwindFacts, arch: Arch, finder: &'a dyn FileFinder) -> Self {
+        ModuleUnwinder {
+            module,
+            arch,
+            finder,
+            files: None,
+            binary: None,
+            facts,
+            embedded_starts: Vec::new(),
+            loaded: BTreeMap::new(),
+            compiled: Vec::new(),
+            rules: Vec::new(),
+            prepared: false,
+        }
+    }
+
+    /// Looks for the module's files on first use.
+    pub fn files(&mut self) -> &ModuleFiles {
+        self.files.get_or_insert_with(|| ModuleFiles::find(&self.module, self.finder))
+    }
+
+    pub(super) fn set_files(&mut self, files: ModuleFiles) {
+        self.files = Some(files);
+    }
+
+    pub fn elf_address(&mut self, offset: FileOffset) -> ElfAddr {
+        self.prepare();
+        self.module.elf_address(offset)
+    }
+
+    pub fn has_unwind_info(&mut self) -> bool {
+        self.prepare();
+        !self.embedded_starts.is_empty() || !self.facts.bare.is_empty() || self.files().binary.is_some()
+    }
+
+    /// Where the FDE around `address` starts.
+    pub fn function_start(&mut self, address: ElfAddr) -> Option<ElfAddr> {
+        self.prepare();
+        self.entry_at(address).map(|index| self.facts.entries[index].start)
+    }
+
+    pub(super) fn rule(&mut self, offset: FileOffset, is_return: bool, compiler: &mut Compiler) -> Rule {
+        let address = self.elf_address(offset);
+        let index = match self.cfi_or_plan(address, is_return) {
+            Ok(index) => index,
+            Err(Plan::End(StackEnd::Root)) => return Rule::of_kind(RuleKind::Root),
+            Err(_) => return Rule::of_kind(RuleKind::Slow),
+        };
+        let (entry, compiled) = (&self.facts.entries[index], &mut self.compiled[index]);
+        if Range::is_empty(compiled) {
+            compiled.start = self.rules.len() as u32;
+            compiler.compile(entry, self.arch, &mut self.rules);
+            compiled.end = self.rules.len() as u32;
+        }
+        let rules = &self.rules[compiled.start as usize..compiled.end as usize];
+        let offset = address.for_lookup(is_return).0 - entry.start.0;
+        rules[rules.partition_point(|(start, _)| u64::from(*start) <= offset) - 1].1
+    }
+
+    pub(super) fn plan(&mut self, offset: FileOffset, is_return: bool, evaluator: &mut Evaluator) -> Plan {
+        let address = self.elf_address(offset);
+        let index = match self.cfi_or_plan(address, is_return) {
+            Ok(index) => index,
+            Err(plan) => return plan,
+        };
+        let entry = &self.facts.entries[index];
+        match evaluator.row(entry, self.arch, address.for_lookup(is_return).0 - entry.start.0) {
+            // On aarch64, CFI at the trampoline gives the kernel's frame record and skips the registers.
+            Some(row) if row.is_signal && self.arch == Arch::Aarch64 => Plan::Bare(Shape::SignalReturn),
+            Some(row) => Plan::Evaluate(row),
+            None => Plan::End(StackEnd::BadUnwindInfo),
+        }
+    }
+
+    /// Nothing is known of generated code, so any address in it may follow a call.
+    pub(super) fn call_before(&mut self, offset: FileOffset) -> Option<Call> {
+        let address = self.elf_address(offset);
+        match self.facts.calls.binary_search_by_key(&address, |(address, _)| *address) {
+            Ok(index) => Some(self.facts.calls[index].1),
+            Err(_) if self.module.kind == ModuleKind::Jit => Some(Call::Other),
+            Err(_) => self.binary()?.call_before(address),
+        }
+    }
+
+    /// The index of the FDE that governs a frame, or else what does.
+    fn cfi_or_plan(&mut self, address: ElfAddr, is_return: bool) -> Result<usize, Plan> {
+        let lookup = address.for_lookup(is_return);
+        if self.module.kind == ModuleKind::Jit {
+            return Err(Plan::Jit);
+        }
+        let region = self.facts.regions.iter().find(|region| (region.start..region.end).contains(&lookup));
+        match region.map(|region| region.boundary) {
+            Some(Boundary::Root) => return Err(Plan::End(StackEnd::Root)),
+            Some(Boundary::StackSwitch) => return Err(Plan::End(StackEnd::StackSwitch)),
+            None => {}
+        }
+        let index = self.entry_at(lookup);
+        let needs_shape =
+            Binary::needs_shape(address, is_return, index.map(|index| self.facts.entries[index].end));
+        match (index, needs_shape.then(|| self.shape(address, is_return)).flatten()) {
+            (None, Some(shape)) | (_, Some(shape @ (Shape::Planted | Shape::SignalReturn))) => {
+                Err(Plan::Bare(shape))
+            }
+            (Some(index), _) => Ok(index),
+            (None, None) if self.files().binary.is_some() => Err(Plan::End(StackEnd::Unsupported)),
+            (None, None) => Err(Plan::End(StackEnd::MissingBinary)),
+        }
+    }
+
+    fn shape(&mut self, address: ElfAddr, is_return: bool) -> Option<Shape> {
+        match self
+            .facts
+            .bare
+            .binary_search_by_key(&(address, is_return), |bare| (bare.address, bare.is_return))
+        {
+            Ok(index) => Some(self.facts.bare[index].shape),
+            Err(_) => Some(self.binary()?.shape(address, is_return)),
+        }
+    }
+
+    fn entry_at(&mut self, address: ElfAddr) -> Option<usize> {
+        let covers = |index: &usize| address < self.facts.entries[*index].end;
+        let embedded = self.embedded_starts.partition_point(|start| *start <= address).checked_sub(1);
+        let loaded = || self.loaded.range(..=address).next_back().map(|(_, index)| *index).filter(covers);
+        if let Some(index) = embedded.filter(covers).or_else(loaded) {
+            return Some(index);
+        }
+        let entry: FrameEntry = self.binary()?.cfi.entry_at(address)?;
+        self.loaded.insert(entry.start, self.facts.entries.len());
+        self.facts.entries.push(entry);
+        self.compiled.push(0..0);
+        Some(self.compiled.len() - 1)
+    }
+
+    fn binary(&mut self) -> Option<&mut Binary> {
+        if self.binary.is_none() {
+            let arch = self.arch;
+            self.binary = Some(Binary::new(self.files()).filter(|binary| binary.arch == arch));
+        }
+        self.binary.as_mut()?.as_mut()
+    }
+
+    #[inline]
+    fn prepare(&mut self) {
+        if !std::mem::replace(&mut self.prepared, true) {
+            self.index_facts();
+        }
+    }
+
+    #[cold]
+    fn index_facts(&mut self) {
+        self.facts.entries.sort_by_key(|entry| entry.start);
+        self.facts.calls.sort_by_key(|(address, _)| *address);
+        self.facts.bare.sort_by_key(|bare| (bare.address, bare.is_return));
+        self.embedded_starts = self.facts.entries.iter().map(|entry| entry.start).collect();
+        self.compiled = vec![0..0; self.embedded_starts.len()];
+        if self.embedded_starts.is_empty() && self.facts.regions.is_empty() {
+            self.facts.regions = self.binary().map(Binary::regions).unwrap_or_default();
+        }
+        if self.module.segments.is_empty() && matches!(self.module.kind, ModuleKind::File | ModuleKind::Vdso)
+        {
+            self.module.segments = self.files().binary.as_ref().map(|elf| elf.segments()).unwrap_or_default();
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Completes stacks that outgrew their copy, from reads of the live stack just before and after.
+//!
+//! This is inference. Under recursion a read always fits, whoever the outer callers were at the time
+//! of the sample, so a stack is stitched only while successive reads agree about those callers.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Unwound;
+use super::sites::{Frame, Site, Sites};
+use super::walk::{Method, Position, Walk};
+use crate::events::{FoundBy, SampleHeader, StackCopy, StackEnd};
+use crate::spaces::Space;
+
+/// How many reads on each side of a sample have a say.
+const WITNESSES: usize = 6;
+/// Reads further than this from a sample have none.
+const MAX_DISTANCE_NS: u64 = 1_000_000_000;
+const MAX_WAITING_PER_THREAD: usize = 4096;
+/// The memory that all reads and waiting samples may take.
+const MAX_BYTES: usize = 128 << 20;
+
+#[derive(Default)]
+pub(super) struct Stitcher {
+    /// Only threads that have lately outgrown a copy.
+    threads: FxHashMap<u32, Thread>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Thread {
+    space: Space,
+    reads: VecDeque<Read>,
+    waiting: VecDeque<Cut>,
+    last_cut: u64,
+}
+
+struct Read {
+    time: u64,
+    start: u64,
+    bytes: Vec<u8>,
+    /// The last question put to this read, since the next sample usually has the same.
+    answered: Option<(Position, Option<Rc<[Frame]>>)>,
+}
+
+/// A sample whose walk ran out of stack at `position`.
+struct Cut {
+    header: SampleHeader,
+    frames: Vec<Frame>,
+    position: Position,
+}
+
+impl Stitcher {
+    /// Holds a sample back until the reads after it have come. Returns false if there is no room.
+    pub(super) fn hold(
+        &mut self,
+        header: SampleHeader,
+        frames: &[Frame],
+        position: Position,
+        space: &Space,
+    ) -> bool {
+        let thread = self.threads.entry(header.tid).or_default();
+        let has_room = self.bytes < MAX_BYTES && thread.waiting.len() < MAX_WAITING_PER_THREAD;
+        if has_room {
+            self.bytes += size_of_val(frames);
+            thread.waiting.push_back(Cut { header, frames: frames.to_vec(), position });
+            (thread.space, thread.last_cut) = (space.clone(), header.time);
+        }
+        has_room
+    }
+
+    pub(super) fn read(
+        &mut self,
+        time: u64,
+        tid: u32,
+        copy: StackCopy,
+        sites: &mut Sites,
+        out: &mut impl Unwound,
+    ) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        if self.bytes < MAX_BYTES {
+            self.bytes += copy.bytes.len();
+            thread.reads.push_back(Read {
+                time,
+                start: copy.start,
+                bytes: copy.bytes.to_vec(),
+                answered: None,
+            });
+        }
+        let horizon = thread.reads.len().checked_sub(WITNESSES).map_or(0, |index| thread.reads[index].time);
+        self.bytes -= thread.release(horizon, sites, out);
+        while thread.reads.len() >= 2 * WITNESSES {
+            self.bytes -= thread.reads.pop_front().map_or(0, |read| read.bytes.len());
+        }
+        if time.saturating_sub(thread.last_cut) > MAX_DISTANCE_NS {
+            self.end_thread(tid, sites, out);
+        }
+    }
+
+    pub(super) fn end_thread(&mut self, tid: u32, sites: &mut Sites, out: &mut impl Unwound) {
+        if let Some(mut thread) = self.threads.remove(&tid) {
+            self.bytes -= thread.release(u64::MAX, sites, out);
+            self.bytes -= thread.reads.iter().map(|read| read.bytes.len()).sum::<usize>();
+        }
+    }
+
+    /// Decides on every sample taken by `time`, with the reads that there are.
+    pub(super) fn settle(&mut self, time: u64, sites: &mut Sites, out: &mut impl Unwound) {
+        let mut tids: Vec<u32> = self.threads.keys().copied().collect();
+        // Hash order differs between 32 and 64 bits, and the page must agree with the terminal.
+        tids.sort_unstable();
+        for tid in tids {
+            match self.threads.get_mut(&tid) {
+                Some(thread) if thread.last_cut > time => self.bytes -= thread.release(time, sites, out),
+                _ => self.end_thread(tid, sites, out),
+            }
+        }
+    }
+}
+
+impl Thread {
+    /// Returns the bytes freed.
+    fn release(&mut self, until: u64, sites: &mut Sites, out: &mut impl Unwound) -> usize {
+        let mut freed = 0;
+        while let Some(mut cut) = self.waiting.pop_front_if(|cut| cut.header.time <= until) {
+            freed += size_of_val(&cut.frames[..]);
+            let outer = self.outer_frames(&cut, sites);
+            let end = if outer.is_some() { StackEnd::Stitched } else { StackEnd::CopyExhausted };
+            cut.frames.extend(outer.iter().flat_map(|outer| outer.iter()));
+            out.sample(&cut.header, &cut.frames, end, sites);
+        }
+        freed
+    }
+
+    fn outer_frames(&mut self, cut: &Cut, sites: &mut Sites) -> Option<Rc<[Frame]>> {
+        let (mut answers, mut before) = (Vec::new(), 0);
+        for read in
+            self.reads.iter_mut().filter(|read| read.time.abs_diff(cut.header.time) <= MAX_DISTANCE_NS)
+        {
+            answers.extend(read.callers_of(cut.position, sites, &self.space));
+            if read.time <= cut.header.time {
+                before = answers.len();
+            }
+        }
+        let changes = answers.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        let nearest = (before.checked_sub(1).and_then(|index| answers.get(index)), answers.get(before));
+        match nearest {
+            (Some(earlier), Some(later)) => (earlier == later && changes <= 1).then(|| later.clone()),
+            (earlier, later) => earlier.or(later).filter(|_| changes == 0).cloned(),
+        }
+    }
+}
+
+impl Read {
+    /// The frames beyond `position`, if this read has the same function there and leads to a root.
+    fn callers_of(&mut self, position: Position, sites: &mut Sites, space: &Space) -> Option<Rc<[Frame]>> {
+        if let Some((_, answer)) = self.answered.as_ref().filter(|(asked, _)| *asked == position) {
+            return answer.clone();
+        }
+        let stack = StackCopy { start: self.start, bytes: &self.bytes };
+        let code = sites.resolve(stack.word(position.slot)?, space)?;
+        let fits = sites.same_function(Site::new(code, true), position.site);
+        let mut walk = Walk { sites, space, stack, may_scan: false };
+        let mut frames = Vec::new();
+        let registers = walk.registers_at(position);
+        let complete =
+            fits && walk.run(position.site, &registers, Method::Fast, &mut frames).0 == StackEnd::Root;
+        let answer = complete
+            .then(|| frames.iter().map(|frame| Frame::new(frame.site(), FoundBy::Stitched)).collect());
+        self.answered = Some((position, Option::clone(&answer)));
+        answer
+    }
+}

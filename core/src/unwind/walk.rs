@@ -1,0 +1,206 @@
+//! Walks one stack: by packed rules while they last, and one careful step wherever they do not.
+//!
+//! Invariant: every step from a return address raises the stack pointer and stays inside the copy,
+//! so walks end.
+
+use super::cfi::RuleKind;
+use super::module::Plan;
+use super::sites::{Frame, Site, Sites};
+use super::step::{self, Caller};
+use crate::events::{FoundBy, Registers, Shape, StackCopy, StackEnd, Word};
+use crate::spaces::Space;
+
+/// Stands for a frame pointer that is not known, in the loop that has no room for an `Option`.
+const UNKNOWN_FP: u64 = 0x0bad_f00d;
+/// The kernel's signal frame, with the largest register state, is smaller than this.
+const MAX_SIGNAL_FRAME: u64 = 32 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Packed rules, with the complete evaluation behind them.
+    Fast,
+    /// The complete evaluation alone.
+    Complete,
+}
+
+pub(super) struct Walk<'w, 'a> {
+    pub(super) sites: &'w mut Sites<'a>,
+    pub(super) space: &'w Space,
+    pub(super) stack: StackCopy<'w>,
+    /// Off while a guess is being checked, so that guesses do not vouch for one another.
+    pub(super) may_scan: bool,
+}
+
+/// A frame, as far as packed rules know it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Position {
+    pub(super) site: Site,
+    pub(super) sp: u64,
+    fp: u64,
+    /// Where the frame's address was read; for the leaf, where its callees' return address goes.
+    pub(super) slot: u64,
+}
+
+/// What a careful step found.
+pub(super) enum Step {
+    /// The caller, and the slot that held its address.
+    Next(Frame, Option<u64>),
+    /// The frame that a signal interrupted on another stack.
+    Switch(Frame),
+    End(StackEnd),
+}
+
+impl Walk<'_, '_> {
+    /// Appends the callers of the frame at `site`, which is the last of `frames`. Also returns
+    /// where the walk stopped.
+    #[inline]
+    pub(super) fn run(
+        &mut self,
+        site: Site,
+        registers: &Registers,
+        method: Method,
+        frames: &mut Vec<Frame>,
+    ) -> (StackEnd, Position) {
+        let start = self.position(site, registers, None);
+        let (mut position, depth) = (start, frames.len());
+        if method == Method::Fast && self.follow_rules(&mut position, frames) {
+            return (StackEnd::Root, position);
+        }
+        let known = if position == start { registers.clone() } else { self.registers_at(position) };
+        match self.run_carefully(position, known, method, frames) {
+            // Packed rules dropped the register that a later frame needs, so start again without them.
+            (StackEnd::MissingRegister, stopped) if method == Method::Fast && stopped != start => {
+                frames.truncate(depth);
+                self.run_carefully(start, registers.clone(), Method::Complete, frames)
+            }
+            outcome => outcome,
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn run_carefully(
+        &mut self,
+        mut position: Position,
+        mut registers: Registers,
+        method: Method,
+        frames: &mut Vec<Frame>,
+    ) -> (StackEnd, Position) {
+        loop {
+            match self.step(position.site, &mut registers, frames) {
+                Step::Next(frame, slot) => {
+                    frames.push(frame);
+                    position = self.position(frame.site(), &registers, slot);
+                }
+                Step::Switch(frame) => {
+                    frames.push(frame);
+                    return (StackEnd::StackSwitch, position);
+                }
+                Step::End(end) => return (end, position),
+            }
+            let before = position;
+            if method == Method::Fast && self.follow_rules(&mut position, frames) {
+                return (StackEnd::Root, position);
+            }
+            if position != before {
+                registers = self.registers_at(position);
+            }
+        }
+    }
+
+    /// Returns whether it reached a root. Anything unusual stops it, for `step` to judge.
+    #[inline]
+    fn follow_rules(&mut self, position: &mut Position, frames: &mut Vec<Frame>) -> bool {
+        let Position { mut site, mut sp, mut fp, mut slot } = *position;
+        let stack = self.stack;
+        let reached_root = loop {
+            let rule = self.sites.rules[site.index()];
+            if rule.kind as u8 > RuleKind::FromFp as u8 {
+                if rule.kind != RuleKind::NotCompiled {
+                    break rule.kind == RuleKind::Root;
+                }
+                self.sites.compile(site);
+                continue;
+            }
+            let base = std::hint::select_unpredictable(rule.kind == RuleKind::FromFp, fp, sp);
+            let cfa = base.wrapping_add_signed(rule.cfa.into());
+            let return_slot = cfa.wrapping_add_signed(8 * i64::from(rule.return_address));
+            let Some(word) = stack.word(return_slot).filter(|_| return_slot >= sp) else { break false };
+            let Some(code) = self.sites.resolve(word, self.space) else { break false };
+
+            // Whether a function saved the frame pointer is too random to branch on.
+            let fp_slot = cfa.wrapping_add_signed(8 * i64::from(rule.saved_fp));
+            let is_saved = (rule.saved_fp != 0) & (fp_slot >= sp);
+            let Some(saved) = stack.word(std::hint::select_unpredictable(is_saved, fp_slot, return_slot))
+            else {
+                break false;
+            };
+            fp = std::hint::select_unpredictable(is_saved, saved.0, fp);
+            (site, sp, slot) = (Site::new(code, true), cfa, return_slot);
+            frames.push(Frame::new(site, FoundBy::Cfi));
+        };
+        *position = Position { site, sp, fp, slot };
+        reached_root
+    }
+
+    /// One step from the frame at `site`, which is the last of `frames`. It leaves the caller's `registers`.
+    pub(super) fn step(&mut self, site: Site, registers: &mut Registers, frames: &mut [Frame]) -> Step {
+        let (arch, plan) = (self.sites.arch, self.sites.plan(site));
+        // No call precedes such an address, so the byte before it would name the wrong function.
+        if let Some(last) = frames.last_mut().filter(|_| plan.is_trampoline()) {
+            *last = Frame::new(Site::new(site.code(), false), last.found_by());
+        }
+        let caller = match &*plan {
+            Plan::Evaluate(row) => {
+                registers.set(arch.pc(), Some(Word(self.sites.elf_address(site).0)));
+                row.caller(arch, registers, self.stack)
+            }
+            Plan::Bare(Shape::SignalReturn) => step::through_signal(arch, registers, self.stack),
+            Plan::Bare(Shape::Planted) => Err(StackEnd::Root),
+            Plan::Bare(shape) => self.without_cfi(site, *shape, registers),
+            Plan::Jit => self.without_cfi(site, Shape::Unknown, registers),
+            Plan::End(end) => Err(*end),
+        };
+        caller.map_or_else(Step::End, |caller| self.admit(site, registers, caller))
+    }
+
+    fn admit(&mut self, callee: Site, registers: &mut Registers, caller: Caller) -> Step {
+        let arch = self.sites.arch;
+        let Some(code) = self.sites.resolve(caller.pc, self.space) else {
+            return Step::End(StackEnd::UnmappedAddress);
+        };
+        let interrupted = caller.found_by == FoundBy::Registers;
+        let frame = Frame::new(Site::new(code, !interrupted), caller.found_by);
+        let [old_sp, sp] =
+            [&*registers, &caller.registers].map(|set| set.get(arch.sp()).map_or(0, |sp| sp.0));
+        // Only a function that has called nothing can have no frame at all.
+        let rose = sp >= old_sp.saturating_add(if callee.is_return() || interrupted { 8 } else { 0 });
+        if interrupted && !(rose && (sp <= self.stack.end() || sp - old_sp < MAX_SIGNAL_FRAME)) {
+            return Step::Switch(frame);
+        }
+        if !rose {
+            return Step::End(StackEnd::BadUnwindInfo);
+        }
+        if sp > self.stack.end() && caller.slot.is_none() && callee.is_return() {
+            return Step::End(StackEnd::CopyExhausted);
+        }
+        *registers = caller.registers;
+        if let Some(link) = arch.link().filter(|_| !interrupted) {
+            registers.set(link, None);
+        }
+        Step::Next(frame, caller.slot)
+    }
+
+    pub(super) fn position(&self, site: Site, registers: &Registers, slot: Option<u64>) -> Position {
+        let arch = self.sites.arch;
+        let sp = registers.get(arch.sp()).map_or(u64::MAX, |sp| sp.0);
+        let fp = registers.get(arch.fp()).map_or(UNKNOWN_FP, |fp| fp.0);
+        Position { site, sp, fp, slot: slot.unwrap_or(sp.wrapping_sub(8)) }
+    }
+
+    pub(super) fn registers_at(&self, position: Position) -> Registers {
+        let mut registers = Registers::default();
+        registers.set(self.sites.arch.sp(), Some(Word(position.sp)));
+        registers.set(self.sites.arch.fp(), (position.fp != UNKNOWN_FP).then_some(Word(position.fp)));
+        registers
+    }
+}
