@@ -54,8 +54,8 @@ impl Format {
         }
     }
 
-    /// Whether the format has one number for a stack, and so holds the profile's first event only.
-    pub const fn holds_one_event(self) -> bool {
+    /// Whether the format has only names and one number for a stack, and so holds one event only.
+    pub const fn is_flame_graph(self) -> bool {
         matches!(self, Format::Folded | Format::Svg)
     }
 }

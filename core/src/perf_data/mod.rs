@@ -2,6 +2,7 @@
 //!
 //! Invariant: damage ends the stream with a warning, and what came before it stands.
 
+mod archive;
 mod attr;
 mod fields;
 mod header;
@@ -13,6 +14,8 @@ mod sample;
 #[cfg(test)]
 mod tests;
 mod translate;
+
+pub use archive::{ArchiveError, is_archive, unpack};
 
 use crate::address::ElfAddr;
 use crate::elf::FileFinder;

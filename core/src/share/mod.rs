@@ -3,6 +3,7 @@
 //! Invariants: a file holds nothing that its samples do not use, and a profile that was read keeps
 //! every invariant of `Profile`, whatever the bytes were.
 
+mod attach;
 mod gather;
 mod html;
 mod read;
@@ -14,6 +15,7 @@ mod tests;
 mod validate;
 mod write;
 
+pub use attach::{MAX_SOURCE, attach_code, sampled_addresses};
 pub use gather::{compact, merge};
 pub use html::{html, page_with};
 pub use read::{is_shared, read};
