@@ -1,1 +1,144 @@
-//! The viewer's interface to the core, run in a worker.
+//! The viewer's interface to the core, run in a worker. www/src/worker/protocol.ts describes it.
+
+mod files;
+mod save;
+mod shelf;
+
+use js_sys::{Float32Array, Float64Array, Function, JSON, Object, Reflect, Uint8Array, Uint32Array};
+use serde::Serialize;
+use serde_json::from_str as parse;
+use unspool_core::load::{self, Progress};
+use unspool_core::profile::Profile;
+use unspool_core::source::Source;
+use unspool_core::views::{Analysis, Boxes, Timeline};
+use wasm_bindgen::prelude::*;
+use web_sys::Blob;
+
+use files::BrowserFile;
+use shelf::Shelf;
+
+#[wasm_bindgen]
+#[derive(Default)]
+pub struct Session {
+    shelf: Shelf,
+    /// The recording, and what was made of it.
+    opened: Option<(Source, Analysis)>,
+}
+
+type Answer = Result<JsValue, JsValue>;
+
+#[wasm_bindgen]
+impl Session {
+    #[wasm_bindgen(constructor)]
+    pub fn new() -> Session {
+        std::panic::set_hook(Box::new(|panic| wasm_bindgen::throw_str(&format!("Internal error: {panic}"))));
+        Session::default()
+    }
+
+    #[wasm_bindgen(js_name = addFile)]
+    pub fn add_file(&mut self, path: String, file: Blob, is_source: bool) -> Answer {
+        object(&self.shelf.add(BrowserFile::from_blob(path, file), is_source))
+    }
+
+    #[wasm_bindgen(js_name = addUrl)]
+    pub fn add_url(
+        &mut self,
+        path: String,
+        url: String,
+        size: f64,
+        is_source: bool,
+        is_newer: bool,
+    ) -> Answer {
+        object(&self.shelf.add(BrowserFile::from_url(path, url, size as u64, is_newer), is_source))
+    }
+
+    pub fn open(&mut self, recording: usize, baseline: Option<usize>, progress: &Function) -> Answer {
+        let (source, profile) = self.load(recording, progress)?;
+        let baseline = baseline.map(|baseline| self.load(baseline, progress)).transpose()?;
+        let analysis = Analysis::new(profile, baseline.map(|(_, profile)| profile));
+        object(&self.opened.insert((source, analysis)).1.overview())
+    }
+
+    pub fn ask(&self, name: &str, request: &str) -> Result<JsValue, JsError> {
+        let (source, analysis) = self.opened.as_ref().ok_or_else(|| JsError::new("no recording is open"))?;
+        let (shelf, binaries) = (&self.shelf, &self.shelf.binaries);
+        let answer = match name {
+            "timeline" => timeline(&analysis.timeline(&parse(request)?)),
+            "flame" => boxes(&analysis.flame(&parse(request)?)),
+            "chart" => boxes(&analysis.chart(&parse(request)?)),
+            "rows" => object(&analysis.rows(&parse(request)?)),
+            "node" => object(&analysis.node(&parse(request)?)),
+            "matches" => object(&analysis.matches(&parse(request)?)),
+            "functions" => object(&analysis.functions(&parse(request)?)),
+            "function" => object(&analysis.function(&parse(request)?)),
+            "source" => {
+                object(&analysis.source(&parse(request)?, &|file| shelf.source(analysis.profile(), file)))
+            }
+            "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
+            "health" => object(&analysis.health(&parse(request)?)),
+            "explain" => {
+                let explanation = analysis.explain(&parse(request)?, source, binaries)?;
+                object(&explanation.ok_or_else(|| JsError::new("the recording has no such sample"))?)
+            }
+            "changes" => object(&analysis.changes(&parse(request)?)),
+            "save" => Ok(Uint8Array::from(&save::save(analysis, shelf, &parse(request)?)?[..]).into()),
+            _ => return Err(JsError::new(&format!("unknown question `{name}`"))),
+        };
+        answer.map_err(|_| JsError::new("the answer is too large for this browser"))
+    }
+
+    fn load(&self, id: usize, report: &Function) -> Result<(Source, Profile), JsError> {
+        let source = self.shelf.file(id).ok_or_else(|| JsError::new("no such file was added"))?;
+        let mut shown = ("", 0);
+        let mut progress = |progress: Progress| {
+            let now = (progress.step, (progress.done * 100.0) as u8);
+            if std::mem::replace(&mut shown, now) != now {
+                // Loading goes on even if it cannot be shown.
+                let _ = object(&progress).and_then(|progress| report.call1(&JsValue::NULL, &progress));
+            }
+        };
+        match load::open(&source, &self.shelf.binaries, &load::Options::default(), &mut progress) {
+            Ok(profile) => Ok((source, profile)),
+            Err(error) => Err(JsError::new(&format!("{}: {error}", source.name()))),
+        }
+    }
+}
+
+fn object(value: &impl Serialize) -> Answer {
+    JSON::parse(&serde_json::to_string(value).map_err(JsError::from)?)
+}
+
+fn boxes(boxes: &Boxes) -> Answer {
+    let columns = &boxes.columns;
+    let floats = |column: &[f64]| Float64Array::from(column).into();
+    let arrays = [
+        ("function", Uint32Array::from(&columns.function[..]).into()),
+        ("depth", Uint32Array::from(&columns.depth[..]).into()),
+        ("start", floats(&columns.start)),
+        ("width", floats(&columns.width)),
+        ("flags", Uint8Array::from(&columns.flags[..]).into()),
+        ("key", floats(&columns.key)),
+        ("self", floats(&columns.own)),
+        ("baseline", floats(&columns.baseline)),
+    ];
+    with_fields(object(boxes)?, &arrays)
+}
+
+fn timeline(Timeline { running, marked, preempted, blocked, lost }: &Timeline) -> Answer {
+    let columns = [
+        ("running", running),
+        ("marked", marked),
+        ("preempted", preempted),
+        ("blocked", blocked),
+        ("lost", lost),
+    ];
+    with_fields(
+        Object::new().into(),
+        &columns.map(|(name, column)| (name, Float32Array::from(&column[..]).into())),
+    )
+}
+
+fn with_fields(object: JsValue, fields: &[(&str, JsValue)]) -> Answer {
+    fields.iter().try_for_each(|(name, value)| Reflect::set(&object, &(*name).into(), value).map(drop))?;
+    Ok(object)
+}

@@ -5,14 +5,20 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Catalog, FunctionRef};
+use super::physical::passing_through;
+use super::query::{Measure, Query, Selection};
+use super::{Analysis, TransformKind};
 use crate::events::State;
 use crate::profile::{
-    LocationId, ProcessId, Profile, RunId, Sample, StackId, StackInterner, StackNode, ThreadId,
+    Location, LocationId, ProcessId, Profile, RunId, Sample, StackId, StackInterner, StackNode, Switch,
+    ThreadId,
 };
 
 /// The default keeps everything.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    /// One of the profile's own.
+    pub measure: Option<Measure>,
     pub threads: Option<Vec<ThreadId>>,
     /// Nanoseconds since the run began.
     pub time: Option<Range<u64>>,
@@ -20,6 +26,20 @@ pub struct Filter {
     pub focus: Vec<FunctionRef>,
     /// Counts inlined code as part of the function that holds it.
     pub hide_inline: bool,
+}
+
+impl Analysis {
+    /// As much of a query as a filter can say: of its transforms, only those that focus.
+    pub fn filter(&self, query: &Query) -> Filter {
+        let focuses = query.transforms.iter().filter(|transform| transform.kind == TransformKind::Focus);
+        Filter {
+            measure: Some(self.measure(query).clone()),
+            threads: self.threads(&query.threads),
+            time: query.time(),
+            focus: focuses.map(|transform| transform.function.clone()).collect(),
+            hide_inline: !query.inline,
+        }
+    }
 }
 
 /// Runs, processes and threads that the filter leaves out are gone from the result. Rows of the
@@ -30,25 +50,39 @@ pub fn narrow(mut profile: Profile, filter: &Filter) -> Profile {
             location.frames.drain(..location.frames.len() - 1);
         }
     }
+    if let Some(measure) = &filter.measure {
+        profile.samples = Selection::new(&profile, measure, None, None).samples(&profile).collect();
+    }
     if let Some(threads) = &filter.threads {
         keep_threads(&mut profile, threads);
     }
     if let Some(time) = &filter.time {
         keep_time(&mut profile, time);
     }
-    if !filter.focus.is_empty() {
-        let catalog = Catalog::new(&[&profile]);
-        for reference in &filter.focus {
-            let chosen = catalog.mask(&catalog.resolve(reference));
-            let chosen: Vec<bool> = catalog.of_profile[0].iter().map(|id| chosen[id.index()]).collect();
-            focus(&mut profile, &chosen);
-        }
+    for reference in &filter.focus {
+        let chosen = chosen_functions(&profile, reference);
+        focus(&mut profile, &chosen);
     }
     if filter.threads.is_some() || filter.time.is_some() || !filter.focus.is_empty() {
         // What the whole run used says nothing about a part of it.
         profile.runs.iter_mut().for_each(|run| run.totals.cpu = None);
     }
     profile
+}
+
+/// Whether any sample has a function that the reference means.
+pub fn has_function(profile: &Profile, reference: &FunctionRef) -> bool {
+    let chosen = chosen_functions(profile, reference);
+    let has = |location: &Location| location.frames.iter().any(|frame| chosen[frame.function.0 as usize]);
+    let passing = passing_through(profile, &profile.locations.iter().map(has).collect::<Vec<_>>());
+    profile.samples.iter().any(|sample| passing.get(sample.stack.0 as usize) == Some(&true))
+}
+
+/// By `FunctionId`.
+fn chosen_functions(profile: &Profile, reference: &FunctionRef) -> Vec<bool> {
+    let catalog = Catalog::new(&[profile]);
+    let chosen = catalog.mask(&catalog.resolve(reference));
+    catalog.of_profile[0].iter().map(|id| chosen[id.index()]).collect()
 }
 
 /// The part of a sample that lies in a stretch of time. Only a wait can lie in it partly.
@@ -97,7 +131,7 @@ fn keep_time(profile: &mut Profile, time: &Range<u64>) {
     // A thread enters the stretch in the state of its last switch before it.
     let mut entering = vec![None; profile.threads.len()];
     for &switch in profile.switches.iter().take_while(|switch| switch.time < time.start) {
-        entering[switch.thread.0 as usize] = Some(crate::profile::Switch { time: time.start, ..switch });
+        entering[switch.thread.0 as usize] = Some(Switch { time: time.start, ..switch });
     }
     profile.switches.retain(|switch| time.contains(&switch.time));
     profile.switches.splice(..0, entering.into_iter().flatten());

@@ -8,7 +8,8 @@ use super::Analysis;
 use super::catalog::{Func, FunctionInfo, FunctionRef};
 use super::physical::StackWeights;
 use super::query::{Cost, Query};
-use crate::profile::{FileId, Frame, Location, StackNode};
+use crate::profile::{FileId, Frame, Location, Profile, SourceText, StackNode};
+use crate::symbols::matches_checksum;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct SourceRequest {
@@ -55,11 +56,19 @@ pub struct HotLine {
 /// A source file as it is now.
 pub struct FoundSource {
     pub bytes: Vec<u8>,
-    /// It was modified after the build, as far as the finder can tell without a checksum.
-    pub is_newer: bool,
+    /// It is not what was compiled.
+    pub changed: bool,
 }
 
 pub type SourceFinder<'a> = &'a dyn Fn(FileId) -> Option<FoundSource>;
+
+/// The name of the file whose debug information speaks of a source file, if that was at hand.
+pub fn binary_of(profile: &Profile, file: FileId) -> Option<&str> {
+    let location =
+        profile.locations.iter().find(|at| at.frames.iter().any(|frame| frame.file == Some(file)))?;
+    let module = &profile[location.module];
+    module.binary.as_deref().or(module.debug_file.as_deref())
+}
 
 impl Analysis {
     /// None if the function has no known file.
@@ -114,11 +123,12 @@ impl Analysis {
         let profile = self.profile();
         let attached =
             profile.attachments.sources.iter().find(|source| profile[source.file].path == profile[file].path);
-        let found = attached
-            .map(|source| FoundSource { bytes: source.bytes.clone(), is_newer: false })
-            .or_else(|| finder(file))?;
-        let changed = profile[file].md5.map_or(found.is_newer, |md5| md5::compute(&found.bytes).0 != md5);
-        Some((String::from_utf8_lossy(&found.bytes).into_owned(), changed))
+        let attached = attached.map(|SourceText { bytes, .. }| FoundSource {
+            bytes: bytes.clone(),
+            changed: matches_checksum(&profile[file], bytes) == Some(false),
+        });
+        let found = attached.or_else(|| finder(file))?;
+        Some((String::from_utf8_lossy(&found.bytes).into_owned(), found.changed))
     }
 
     /// Heaviest first. A sample goes to its innermost line that the query shows.

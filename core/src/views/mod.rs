@@ -9,10 +9,12 @@
 //! stack has it. Requests and answers that derive serde's traits are the page's protocol.
 
 mod analysis;
+mod assembly;
 mod calls;
 mod catalog;
 mod chart;
 mod compare;
+mod explain;
 mod filter;
 mod flame;
 mod functions;
@@ -33,10 +35,12 @@ mod tree;
 mod units;
 
 pub use analysis::Analysis;
+pub use assembly::*;
 pub use calls::flag;
 pub use catalog::{FunctionInfo, FunctionRef};
 pub use chart::*;
 pub use compare::*;
+pub use explain::*;
 pub use filter::*;
 pub use flame::*;
 pub use functions::*;
@@ -44,6 +48,7 @@ pub use health::*;
 pub use lines::*;
 pub use names::{matching, shorten};
 pub use overview::*;
+pub use ownership::is_own_path;
 pub use query::*;
 pub use rows::*;
 pub use search::*;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::physical::StackWeights;
 use super::query::{Measure, Query};
 use super::{Analysis, duration};
-use crate::events::{ModuleId, ModuleKind, State};
+use crate::events::{CpuUsage, ModuleId, ModuleKind, State};
 use crate::profile::{RunInfo, StackNode};
 
 #[derive(Debug, Serialize)]
@@ -111,6 +111,11 @@ impl Analysis {
         saturating_sum(self.profile().losses.iter().map(|loss| loss.samples))
     }
 
+    /// What the recorded programs really used, if that is known of every run.
+    pub fn cpu_used(&self) -> Option<CpuUsage> {
+        self.profile().runs.iter().map(|run| run.totals.cpu).sum()
+    }
+
     /// A sentence for each run that used more CPU time than was sampled, with the causes.
     pub fn gaps(&self) -> Vec<String> {
         let profile = self.profile();
@@ -181,9 +186,10 @@ impl Analysis {
         Some(self.by_thread(&Query { measure: Some(measure.key.clone()), ..Query::default() }))
     }
 
-    fn by_thread(&self, query: &Query) -> Vec<u64> {
+    /// What each thread weighs, by `ThreadId`.
+    pub fn by_thread(&self, query: &Query) -> Vec<u64> {
         let mut weights = vec![0_u64; self.profile().threads.len()];
-        for sample in self.main.selected(query) {
+        for sample in self.main.counted(query) {
             let weight = &mut weights[sample.thread.0 as usize];
             *weight = weight.saturating_add(sample.weight);
         }

@@ -91,7 +91,7 @@ pub(super) fn is_own_module(module: &Module) -> bool {
     }
 }
 
-pub(super) fn is_own_path(path: &str) -> bool {
+pub fn is_own_path(path: &str) -> bool {
     !path.starts_with("/rustc/") && !LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder))
 }
 

@@ -18,6 +18,15 @@ pub struct StackWeights(pub Vec<Cost>);
 /// By `StackId`: the position in depth-first order, and the size of the subtree.
 pub struct StackOrder(Vec<u32>, Vec<u32>);
 
+/// By `StackId`, whether the stack has a chosen location.
+pub fn passing_through(profile: &Profile, chosen: &[bool]) -> Vec<bool> {
+    let mut passes: Vec<bool> = Vec::with_capacity(profile.stacks.len());
+    for node in &profile.stacks {
+        passes.push(chosen[node.location.0 as usize] || passes.get(node.parent.0 as usize) == Some(&true));
+    }
+    passes
+}
+
 impl StackWeights {
     pub fn new(profile: &Profile, samples: impl Iterator<Item = (StackId, u64)>) -> StackWeights {
         let mut costs = vec![Cost::default(); profile.stacks.len()];
@@ -38,11 +47,7 @@ impl StackWeights {
 
     /// Only the samples that pass through a chosen location.
     pub fn through(&self, profile: &Profile, chosen: &[bool]) -> StackWeights {
-        let mut passes: Vec<bool> = Vec::with_capacity(profile.stacks.len());
-        for node in &profile.stacks {
-            passes
-                .push(chosen[node.location.0 as usize] || passes.get(node.parent.0 as usize) == Some(&true));
-        }
+        let passes = passing_through(profile, chosen);
         let stacks = self.0.iter().zip(0..).filter(|&(_, stack)| passes[stack as usize]);
         StackWeights::new(profile, stacks.map(|(cost, stack)| (StackId(stack), cost.own)))
     }

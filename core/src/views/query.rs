@@ -116,12 +116,17 @@ impl Measure {
         measures
     }
 
+    /// The label, for the middle of a sentence.
+    pub fn noun(&self) -> String {
+        if self.waiting { self.label.to_lowercase() } else { self.label.clone() }
+    }
+
     pub fn has_waits(&self) -> bool {
         self.waiting
     }
 
     /// The names of the events behind it.
-    pub(super) fn events(&self, profile: &Profile) -> String {
+    pub fn events(&self, profile: &Profile) -> String {
         let running =
             self.running.iter().flatten().map(|&id| profile.metrics[usize::from(id)].event.as_str());
         super::compare::joined(running.chain(self.waiting.then_some(Self::WAITING)))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Analysis;
 use super::calls::ROOT;
-use super::catalog::FunctionInfo;
+use super::catalog::{FunctionInfo, FunctionRef};
 use super::query::Cost;
 use super::tree::{Node, NodeKey, Tree, TreeSpec};
 
@@ -41,12 +41,15 @@ pub struct Row {
 #[derive(Clone, Debug, Deserialize)]
 pub struct NodeRequest {
     pub tree: TreeSpec,
-    pub key: NodeKey,
+    pub key: Option<NodeKey>,
+    /// Its heaviest node stands in if no node has the key.
+    pub function: Option<FunctionRef>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeDetails {
+    pub key: NodeKey,
     /// None for the root.
     pub function: Option<FunctionInfo>,
     #[serde(flatten)]
@@ -98,7 +101,12 @@ impl Analysis {
     pub fn node(&self, request: &NodeRequest) -> Option<NodeDetails> {
         let (tree, matches) = (self.tree(&request.tree), self.search(&request.tree.search));
         let tree = &mut *tree.borrow_mut();
-        let id = tree.find(request.key)?;
+        let id = request.key.and_then(|key| tree.find(key)).or_else(|| {
+            let chosen = self.catalog.mask(&self.catalog.resolve(request.function.as_ref()?));
+            let nodes =
+                self.matching_nodes(&self.main.weighed(&request.tree.query), &chosen, request.tree.inverted);
+            tree.find(nodes.into_iter().max_by_key(|&(key, weight)| (weight, key))?.0)
+        })?;
         let node = tree.node(id).clone();
         let siblings = tree.children(node.parent);
         let sibling = |other: u32| (id != ROOT && siblings.contains(&other)).then(|| tree.node(other).key);
@@ -118,6 +126,7 @@ impl Analysis {
         }
         let Row { function, cost, flags, .. } = self.row(&node, &matches);
         Some(NodeDetails {
+            key: node.key,
             function: (id != ROOT).then_some(function),
             cost,
             flags,

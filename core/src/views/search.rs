@@ -85,7 +85,12 @@ impl Analysis {
     }
 
     /// Top-down, each function's outermost calls; inverted, the first match on each path.
-    fn matching_nodes(&self, weighed: &Weighed, matches: &[bool], inverted: bool) -> FxHashMap<NodeKey, u64> {
+    pub(super) fn matching_nodes(
+        &self,
+        weighed: &Weighed,
+        matches: &[bool],
+        inverted: bool,
+    ) -> FxHashMap<NodeKey, u64> {
         let mut nodes = FxHashMap::<NodeKey, u64>::default();
         let mut add = |key, weight: u64| {
             let sum = nodes.entry(key).or_default();

@@ -1,0 +1,192 @@
+//! The options of every command that reads a recording.
+
+mod amounts;
+mod shaping;
+mod threads;
+
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use unspool_core::load;
+use unspool_core::profile::Profile;
+use unspool_core::views::{
+    self, Analysis, Column, Filter, FunctionRef, FunctionsRequest, Listing, Measure, Query,
+};
+
+pub use amounts::parse_time;
+pub use shaping::Shaping;
+
+use crate::cli::printable;
+use crate::files::{self, DiskFinder};
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Input {
+    /// A binary or debug file, or a folder of them, to look at first (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Finding files")]
+    pub binaries: Vec<PathBuf>,
+    /// Look for binaries and debug files nowhere else
+    #[arg(long, help_heading = "Finding files")]
+    pub no_system_binaries: bool,
+    /// A folder that holds the sources, if they have moved since the build (repeatable)
+    #[arg(long, value_name = "FOLDER", help_heading = "Finding files")]
+    pub source_root: Vec<PathBuf>,
+
+    /// Keep a process, by name or id (repeatable)
+    #[arg(long, value_name = "NAME|PID", help_heading = "Filters")]
+    pub process: Vec<String>,
+    /// Keep a thread, by name or id (repeatable)
+    #[arg(long, value_name = "NAME|TID", help_heading = "Filters")]
+    pub thread: Vec<String>,
+    /// Keep one run of a merged recording (repeatable)
+    #[arg(long, value_name = "LABEL", help_heading = "Filters")]
+    pub run: Vec<String>,
+    /// Keep a stretch of time from the start, such as 1.5..3, 200ms.. or ..10s
+    #[arg(long, value_name = "FROM..TO", value_parser = amounts::parse_range, help_heading = "Filters")]
+    pub time: Option<Range<u64>>,
+    /// Keep the samples that have a function, and start their stacks at it
+    #[arg(long, value_name = "FUNCTION", help_heading = "Filters")]
+    pub focus: Vec<String>,
+    /// What to weigh by: cpu, waiting, wall, or a recorded event
+    #[arg(short = 'e', long, visible_alias = "event", value_name = "MEASURE", help_heading = "Filters")]
+    pub measure: Option<String>,
+    /// Count inlined code as part of the function that holds it
+    #[arg(long, help_heading = "Filters")]
+    pub no_inline: bool,
+}
+
+impl Input {
+    /// Opens a file, prints what was wrong with it, and applies the filters.
+    pub fn load(&self, path: &Path) -> Result<Profile> {
+        self.finish(path, self.open(path, true)?)
+    }
+
+    /// For output without lines, where `--no-inline` leaves no reason to read debug information.
+    pub fn load_for_names(&self, path: &Path) -> Result<Profile> {
+        self.finish(path, self.open(path, !self.no_inline)?)
+    }
+
+    /// Leaves `--focus` and `--measure` to `Shaping::query`, so that the part can be set against the whole.
+    pub fn load_for_queries(&self, path: &Path) -> Result<Profile> {
+        self.open(path, true)
+    }
+
+    pub fn finder(&self) -> DiskFinder {
+        DiskFinder::new(&self.binaries, !self.no_system_binaries)
+    }
+
+    /// Whether any filter is given.
+    pub fn narrows(&self) -> bool {
+        let lists = [&self.run, &self.process, &self.thread, &self.focus];
+        lists.iter().any(|list| !list.is_empty())
+            || self.time.is_some()
+            || self.measure.is_some()
+            || self.no_inline
+    }
+
+    fn focus(&self) -> impl Iterator<Item = FunctionRef> {
+        self.focus.iter().map(|pattern| FunctionRef::pattern(pattern))
+    }
+
+    fn open(&self, path: &Path, debug_info: bool) -> Result<Profile> {
+        let given = self.binaries.iter().map(|path| ("--binaries", path));
+        for (flag, path) in given.chain(self.source_root.iter().map(|path| ("--source-root", path))) {
+            path.metadata().with_context(|| format!("{flag} {}", path.display()))?;
+        }
+        let source = files::open(path)?;
+        let style = ProgressStyle::with_template("{msg} {percent}%")?;
+        let bar = ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear);
+        let profile = load::open(&source, &self.finder(), &load::Options { debug_info }, &mut |progress| {
+            bar.set_message(progress.step);
+            bar.set_position((progress.done * 1000.0) as u64);
+        });
+        drop(bar);
+        let profile = profile.with_context(|| path.display().to_string())?;
+        for warning in &profile.warnings {
+            let _ = writeln!(
+                std::io::stderr(),
+                "recorder: {}",
+                printable(&format!("{}: {warning}", path.display()))
+            );
+        }
+        self.select(profile).with_context(|| path.display().to_string())
+    }
+
+    fn select(&self, profile: Profile) -> Result<Profile> {
+        let threads = threads::choose(self, &profile)?;
+        let profile = views::narrow(
+            profile,
+            &Filter { threads: threads.clone(), hide_inline: self.no_inline, ..Filter::default() },
+        );
+        if threads.is_some() && profile.samples.is_empty() {
+            bail!(
+                "the chosen threads have no samples; they were idle, or ran for less than a sampling period"
+            );
+        }
+        let Some((first, last)) =
+            profile.samples.first().zip(profile.samples.last()).map(|(a, b)| (a.time, b.time))
+        else {
+            return Ok(profile);
+        };
+        let profile = views::narrow(profile, &Filter { time: self.time.clone(), ..Filter::default() });
+        if profile.samples.is_empty() {
+            bail!(
+                "no samples lie in that --time; they run from {} to {}",
+                views::duration(first),
+                views::duration(last)
+            );
+        }
+        Ok(profile)
+    }
+
+    fn finish(&self, path: &Path, mut profile: Profile) -> Result<Profile> {
+        if let Some(name) = &self.measure {
+            let measure = find_measure(name, &profile, &Measure::all(&profile))
+                .with_context(|| path.display().to_string())?;
+            profile = views::narrow(profile, &Filter { measure: Some(measure), ..Filter::default() });
+        }
+        for function in self.focus() {
+            if !views::has_function(&profile, &function) {
+                let error =
+                    no_such_function(&Analysis::new(profile, None), &Query::default(), &function.name);
+                return Err(error.context(path.display().to_string()));
+            }
+            profile = views::narrow(profile, &Filter { focus: vec![function], ..Filter::default() });
+        }
+        Ok(profile)
+    }
+}
+
+fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<Measure> {
+    let by_key = measures.iter().find(|measure| measure.key == name);
+    let found = by_key.or_else(|| measures.iter().find(|measure| measure.events(profile) == name));
+    found.cloned().ok_or_else(|| {
+        let keys = measures.iter().map(|measure| measure.key.as_str()).collect::<Vec<_>>().join(", ");
+        match name {
+            Measure::WAITING | Measure::WALL => {
+                anyhow!("it has no waiting time, only {keys}; record with --off-cpu")
+            }
+            _ => anyhow!("it has no samples of `{name}`, only of {keys}"),
+        }
+    })
+}
+
+/// Says that a pattern matches nothing, and suggests the heaviest functions that begin as it does.
+pub fn no_such_function(analysis: &Analysis, query: &Query, pattern: &str) -> anyhow::Error {
+    let own_name = pattern.rsplit("::").next().unwrap_or_default();
+    let beginnings = own_name.char_indices().map(|(at, c)| &own_name[..at + c.len_utf8()]).skip(2).take(32);
+    let mut attempts: Vec<(&str, Column)> = beginnings.map(|text| (text, Column::Total)).collect();
+    attempts.insert(0, ("", Column::Own));
+    let suggestion = attempts.into_iter().rev().find_map(|(text, sort)| {
+        let search = views::Search { text: text.into(), regex: false };
+        let listing = Listing { query: query.clone(), search, sort, descending: true };
+        let rows = analysis.functions(&FunctionsRequest { listing, first: 0, count: 3 }).rows;
+        let names = rows.into_iter().map(|row| row.function.short).collect::<Vec<_>>().join(", ");
+        let kind = if text.is_empty() { "the hottest are" } else { "the closest are" };
+        (!names.is_empty()).then(|| format!("; {kind} {names}"))
+    });
+    anyhow!("no sampled function matches `{pattern}`{}", suggestion.unwrap_or_default())
+}

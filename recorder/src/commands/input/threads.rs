@@ -1,0 +1,77 @@
+//! Finds the threads that `--run`, `--process` and `--thread` mean.
+
+use anyhow::{Result, bail};
+use unspool_core::profile::{Profile, Thread, ThreadId};
+use unspool_core::views;
+
+use super::Input;
+
+/// What a thread is known as at one level: a name, and a number if it has one.
+type Known<'a> = (&'a str, Option<u32>);
+type Identify = for<'a> fn(&'a Profile, &'a Thread) -> Known<'a>;
+
+const LISTED: usize = 8;
+
+/// None if all of them. The levels narrow one another, and the values for one level add up.
+pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>> {
+    let levels: [(&str, &[String], Identify); 3] = [
+        ("run", &input.run, |profile, thread| (&profile[profile[thread.process].run].label, None)),
+        ("process", &input.process, |profile, thread| {
+            (&profile[thread.process].name, Some(profile[thread.process].pid))
+        }),
+        ("thread", &input.thread, |_, thread| (&thread.name, Some(thread.tid))),
+    ];
+    let mut chosen = None;
+    for (level, patterns, identify) in levels.into_iter().filter(|(_, patterns, _)| !patterns.is_empty()) {
+        let candidates: Vec<ThreadId> = chosen.unwrap_or_else(|| busiest_first(profile));
+        let known: Vec<_> = candidates.iter().map(|&id| identify(profile, &profile[id])).collect();
+        let mut kept = vec![false; known.len()];
+        for pattern in patterns {
+            let found = find(pattern, &known);
+            if found.is_empty() {
+                bail!("no {level} matches `{pattern}`; {}", alternatives(&known));
+            }
+            found.into_iter().for_each(|index| kept[index] = true);
+        }
+        chosen = Some(candidates.into_iter().zip(kept).filter_map(|(id, kept)| kept.then_some(id)).collect());
+    }
+    Ok(chosen)
+}
+
+fn find(pattern: &str, known: &[Known]) -> Vec<usize> {
+    let indexes = |test: &dyn Fn(&Known) -> bool| -> Vec<usize> {
+        (0..known.len()).filter(|&index| test(&known[index])).collect()
+    };
+    let numbers: Result<Vec<u32>, _> = pattern.split(',').map(str::parse).collect();
+    if let Ok(numbers) = numbers {
+        return indexes(&|&(name, id)| name == pattern || id.is_some_and(|id| numbers.contains(&id)));
+    }
+    // The kernel keeps only the first 15 bytes of a name.
+    let cut = pattern.get(..15).map(|cut| indexes(&|&(name, _)| name == cut || name == pattern));
+    cut.filter(|found| !found.is_empty())
+        .unwrap_or_else(|| views::matching(pattern, known.iter().map(|&(name, _)| name)))
+}
+
+fn alternatives(known: &[Known]) -> String {
+    let mut distinct = Vec::new();
+    for entry in known.iter().filter(|(name, id)| !name.is_empty() || id.is_some()) {
+        if distinct.len() <= LISTED && !distinct.contains(entry) {
+            distinct.push(*entry);
+        }
+    }
+    let describe = |(name, id): &Known| id.map_or(name.to_string(), |id| format!("{name} ({id})"));
+    let listed = distinct.iter().take(LISTED).map(describe).collect::<Vec<_>>().join(", ");
+    match distinct.len() {
+        0 => "it has none to choose from".into(),
+        1..=LISTED => format!("it has {listed}"),
+        _ => format!("the busiest are {listed}"),
+    }
+}
+
+fn busiest_first(profile: &Profile) -> Vec<ThreadId> {
+    let mut samples = vec![0_u64; profile.threads.len()];
+    profile.samples.iter().for_each(|sample| samples[sample.thread.0 as usize] += 1);
+    let mut threads: Vec<ThreadId> = (0..samples.len() as u32).map(ThreadId).collect();
+    threads.sort_by_key(|id| std::cmp::Reverse(samples[id.0 as usize]));
+    threads
+}

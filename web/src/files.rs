@@ -1,0 +1,156 @@
+//! Dropped files and those of `recorder view`, read by ranges.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use js_sys::Uint8Array;
+use unspool_core::source::{ReadAt, ReadError};
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{Blob, File, FileReaderSync, XmlHttpRequest, XmlHttpRequestResponseType};
+
+/// A read costs a millisecond however small it is, and a megabyte only a few.
+const BLOCK: u64 = 1 << 20;
+const CACHED_BLOCKS: usize = 48;
+/// The browser holds a copy of each read until it collects garbage.
+const LARGEST_READ: usize = 16 << 20;
+
+pub struct BrowserFile {
+    id: u32,
+    path: String,
+    size: u64,
+    origin: Origin,
+}
+
+enum Origin {
+    Blob(Blob),
+    /// The server says whether a source file is newer than its binary.
+    Url {
+        url: String,
+        is_newer: bool,
+    },
+}
+
+struct CachedBlock {
+    file: u32,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+thread_local! {
+    /// For all files, the most recently used first.
+    static CACHE: RefCell<VecDeque<CachedBlock>> = RefCell::default();
+}
+
+impl BrowserFile {
+    pub fn from_blob(path: String, blob: Blob) -> Arc<BrowserFile> {
+        BrowserFile::new(path, blob.size() as u64, Origin::Blob(blob))
+    }
+
+    pub fn from_url(path: String, url: String, size: u64, is_newer: bool) -> Arc<BrowserFile> {
+        BrowserFile::new(path, size, Origin::Url { url, is_newer })
+    }
+
+    /// Milliseconds since 1970, where known.
+    pub fn modified(&self) -> Option<f64> {
+        match &self.origin {
+            Origin::Blob(blob) => blob.dyn_ref::<File>().map(File::last_modified),
+            Origin::Url { .. } => None,
+        }
+    }
+
+    pub fn is_newer_than(&self, built: Option<f64>) -> bool {
+        match self.origin {
+            Origin::Blob(_) => self.modified().zip(built).is_some_and(|(edited, built)| edited > built),
+            Origin::Url { is_newer, .. } => is_newer,
+        }
+    }
+
+    fn new(path: String, size: u64, origin: Origin) -> Arc<BrowserFile> {
+        static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+        Arc::new(BrowserFile { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), path, size, origin })
+    }
+
+    fn fetch(&self, start: u64, buffer: &mut [u8]) -> Result<(), ReadError> {
+        let end = start + buffer.len() as u64;
+        let (bytes, failure) = match &self.origin {
+            Origin::Blob(blob) => (
+                (blob.slice_with_f64_and_f64(start as f64, end as f64))
+                    .and_then(|range| FileReaderSync::new()?.read_as_array_buffer(&range))
+                    .map(JsValue::from),
+                "the file has changed or moved since it was added; add it again",
+            ),
+            Origin::Url { url, .. } => {
+                (request(url, start, end), "the file has changed, or `recorder view` has ended; run it again")
+            }
+        };
+        let bytes = bytes.ok().map(|bytes| Uint8Array::new(&bytes));
+        bytes
+            .filter(|bytes| bytes.length() as usize == buffer.len())
+            .ok_or(ReadError(failure.into()))?
+            .copy_to(buffer);
+        Ok(())
+    }
+
+    /// Fills as much of `buffer` as the block that holds `offset` can, and says how much that was.
+    fn read_cached(
+        &self,
+        cache: &mut VecDeque<CachedBlock>,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<usize, ReadError> {
+        let start = offset / BLOCK * BLOCK;
+        let cached = cache.iter().position(|block| (block.file, block.start) == (self.id, start));
+        let block = match cached.and_then(|index| cache.remove(index)) {
+            Some(block) => block,
+            None => {
+                cache.truncate(CACHED_BLOCKS - 1);
+                let mut bytes = vec![0; BLOCK.min(self.size - start) as usize];
+                self.fetch(start, &mut bytes)?;
+                CachedBlock { file: self.id, start, bytes }
+            }
+        };
+        let rest = &block.bytes[(offset - start) as usize..];
+        let length = rest.len().min(buffer.len());
+        buffer[..length].copy_from_slice(&rest[..length]);
+        cache.push_front(block);
+        Ok(length)
+    }
+}
+
+impl ReadAt for BrowserFile {
+    fn name(&self) -> &str {
+        &self.path
+    }
+
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> Result<(), ReadError> {
+        if offset.checked_add(buffer.len() as u64).is_none_or(|end| end > self.size) {
+            return Err(ReadError("the file ends too early".into()));
+        }
+        while !buffer.is_empty() {
+            let length = if buffer.len() as u64 >= BLOCK {
+                let length = buffer.len().min(LARGEST_READ);
+                self.fetch(offset, &mut buffer[..length]).map(|()| length)?
+            } else {
+                CACHE.with_borrow_mut(|cache| self.read_cached(cache, offset, buffer))?
+            };
+            (offset, buffer) = (offset + length as u64, &mut buffer[length..]);
+        }
+        Ok(())
+    }
+}
+
+/// Synchronous, which a worker may be.
+fn request(url: &str, start: u64, end: u64) -> Result<JsValue, JsValue> {
+    let request = XmlHttpRequest::new()?;
+    request.open_with_async("GET", url, false)?;
+    request.set_response_type(XmlHttpRequestResponseType::Arraybuffer);
+    request.set_request_header("Range", &format!("bytes={start}-{}", end - 1))?;
+    request.send()?;
+    if matches!(request.status()?, 200 | 206) { request.response() } else { Err(JsValue::NULL) }
+}

@@ -1,0 +1,55 @@
+//! Writes what the page shows as a shared file or an export.
+
+use serde::Deserialize;
+use unspool_core::export::{self, Format};
+use unspool_core::profile::{FileId, SourceText};
+use unspool_core::share;
+use unspool_core::views::{self, Analysis, Query};
+use wasm_bindgen::JsError;
+
+use crate::shelf::Shelf;
+
+#[derive(Deserialize)]
+pub struct SaveRequest {
+    format: Target,
+    query: Query,
+    sources: bool,
+    redact: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Target {
+    Spool,
+    #[serde(untagged)]
+    Export(Format),
+}
+
+pub fn save(analysis: &Analysis, shelf: &Shelf, request: &SaveRequest) -> Result<Vec<u8>, JsError> {
+    let mut filter = analysis.filter(&request.query);
+    if let Target::Export(format) = request.format {
+        let mut bytes = Vec::new();
+        export::write(&views::narrow(analysis.profile().clone(), &filter), format, &mut bytes)?;
+        return Ok(bytes);
+    }
+    // Whoever opens a shared file can switch measures, so it keeps them all.
+    filter.measure = None;
+    let mut profile = share::compact(&views::narrow(analysis.profile().clone(), &filter));
+    if request.sources {
+        for file in (0..profile.files.len() as u32).map(FileId) {
+            if profile.attachments.sources.iter().all(|source| source.file != file)
+                && let Some(found) =
+                    shelf.source(&profile, file).filter(|found| found.bytes.len() <= share::MAX_SOURCE)
+            {
+                profile.attachments.sources.push(SourceText { file, bytes: found.bytes });
+            }
+        }
+        share::attach_code(&mut profile, &shelf.binaries);
+    } else {
+        profile.attachments = Default::default();
+    }
+    if request.redact {
+        share::redact(&mut profile);
+    }
+    Ok(share::write(&profile, &mut share::compress_fast)?)
+}
