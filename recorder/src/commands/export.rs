@@ -1,11 +1,58 @@
-//! `recorder export`.
+//! `recorder export`: a profile in another tool's format.
 
+use std::io::{IsTerminal, Write, stderr, stdout};
+use std::path::PathBuf;
 use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use unspool_core::export::{self, Format};
+
+use super::input::Input;
+use super::share::output::Output;
+use crate::cli::printable;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {}
+pub struct Args {
+    /// A recording, a shared file, a perf.data or folded stacks
+    file: PathBuf,
+    /// The format to write
+    #[arg(long, value_parser = format_parser())]
+    format: Format,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    input: Input,
+}
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this build has no `export` command")
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Args { file, format, input, output } = args;
+    let output = output.filter(|path| path.as_os_str() != "-");
+    let output = output.map(|path| Output::new(path, std::slice::from_ref(&file))).transpose()?;
+    let would_garble = format == Format::Pprof && output.is_none() && stdout().is_terminal();
+    ensure!(!would_garble, "pprof is a binary format; name a file for it, as in `-o profile.pb.gz`");
+
+    let profile = if format.is_flame_graph() { input.load_for_names(&file)? } else { input.load(&file)? };
+    let events = || profile.samples.iter().map(|sample| usize::from(sample.metric));
+    if let Some(first) =
+        events().min().filter(|&first| format.is_flame_graph() && events().max() != Some(first))
+    {
+        let event = printable(&profile.metrics[first].event);
+        let _ = writeln!(
+            stderr(),
+            "recorder: this format holds one event, here {event}; --measure picks another"
+        );
+    }
+    match output {
+        Some(output) => output.write_with(|file| export::write(&profile, format, file))?,
+        None => export::write(&profile, format, &mut stdout().lock()).context("standard output")?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.map(Format::name))
+        .try_map(|name| Format::ALL.into_iter().find(|format| format.name() == name).ok_or("no such format"))
 }

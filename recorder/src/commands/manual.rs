@@ -1,11 +1,36 @@
-//! `recorder manual`.
+//! `recorder manual`: man pages and shell completions, laid out as below `/usr/share`.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::cli::Cli;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {}
+pub struct Args {
+    /// The folder to write into, such as ~/.local/share
+    folder: PathBuf,
+}
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this build has no `manual` command")
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    write_all(&args.folder).with_context(|| args.folder.display().to_string())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write_all(root: &Path) -> std::io::Result<()> {
+    let folder = |name| fs::create_dir_all(root.join(name)).map(|()| root.join(name));
+    clap_mangen::generate_to(Cli::command(), folder("man/man1")?)?;
+    for (shell, name) in [
+        (Shell::Bash, "bash-completion/completions"),
+        (Shell::Zsh, "zsh/site-functions"),
+        (Shell::Fish, "fish/vendor_completions.d"),
+    ] {
+        clap_complete::generate_to(shell, &mut Cli::command(), "recorder", folder(name)?)?;
+    }
+    Ok(())
 }

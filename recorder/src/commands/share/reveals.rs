@@ -1,0 +1,65 @@
+//! Says what a shared file tells whoever gets it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use indicatif::DecimalBytes;
+use unspool_core::profile::Profile;
+use unspool_core::views::grouped;
+
+const LISTED: usize = 3;
+
+pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
+    let runs = || profile.runs.iter().map(|info| &info.run);
+    let attachments = &profile.attachments;
+    let modules = profile.modules.iter().map(|info| info.module.path.as_str());
+    let paths = modules.chain(profile.files.iter().map(|file| file.path.as_str()));
+    let mut folders: Vec<&str> = paths.filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
+    // Numbers stand in for the folders that were redacted. The user's own matter most, so they go first.
+    folders.retain(|folder| folder.parse::<u32>().is_err());
+    folders
+        .sort_by_key(|folder| ["/usr/", "/lib", "/rustc/", "."].iter().any(|root| folder.starts_with(root)));
+
+    let names = [
+        count(profile.functions.len(), "function"),
+        count(profile.threads.len(), "thread"),
+        count(profile.modules.len(), "binary file"),
+        count(profile.files.len(), "source file"),
+    ];
+    let rows = [
+        ("names of", names.join(", ")),
+        ("command", list(runs().map(|run| run.command.join(" ")))),
+        ("host", list(runs().map(|run| run.host.clone()))),
+        ("kernel", list(runs().map(|run| run.kernel_release.clone()))),
+        ("folders", list(folders.iter().map(|&folder| folder.to_owned()))),
+        ("whole text of", list(attachments.sources.iter().map(|source| profile[source.file].path.clone()))),
+        (
+            "machine code of",
+            list((!attachments.code.is_empty()).then(|| count(attachments.code.len(), "function"))),
+        ),
+    ];
+
+    let (samples, size) = (count(profile.samples.len(), "sample"), DecimalBytes(size as u64));
+    let mut lines = vec![format!("Wrote {} ({size}, {samples}). It reveals:", path.display())];
+    lines
+        .extend(rows.iter().filter(|row| !row.1.is_empty()).map(|(what, text)| format!("  {what:16}{text}")));
+    lines.push("It holds no stack memory and no registers.".into());
+    if !folders.is_empty() || runs().any(|run| run.command.len() > 1 || !run.host.is_empty()) {
+        lines.push("`recorder share --redact` removes the arguments, the host and the folders.".into());
+    }
+    lines
+}
+
+fn count(number: usize, thing: &str) -> String {
+    format!("{} {thing}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    let mut seen = BTreeSet::new();
+    let items: Vec<String> =
+        items.into_iter().filter(|item| !item.is_empty() && seen.insert(item.clone())).collect();
+    match items.split_at_checked(LISTED) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => items.join(", "),
+    }
+}
