@@ -150,3 +150,74 @@ fn split_hex(text: &str) -> Option<(u64, &str)> {
     let (number, rest) = text.trim_start().split_once([' ', '\t'])?;
     Some((u64::from_str_radix(number.trim_start_matches("0x"), 16).ok()?, rest))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn names(mut symbols: JitSymbols, file: &[u8], piece: usize, addresses: &[u64]) -> String {
+        file.chunks(piece).for_each(|piece| symbols.feed(piece));
+        let name = |&address: &u64| symbols.lookup(ElfAddr(address)).map_or("-".into(), |symbol| symbol.name);
+        addresses.iter().map(name).collect::<Vec<_>>().join("|")
+    }
+
+    fn record(kind: u32, words: &[u64], tail: &[u8]) -> Vec<u8> {
+        let body: Vec<u8> =
+            words.iter().flat_map(|word| word.to_le_bytes()).chain(tail.iter().copied()).collect();
+        [&kind.to_le_bytes()[..], &(16 + body.len() as u32).to_le_bytes(), &[0; 8], &body].concat()
+    }
+
+    fn jitdump_header() -> Vec<u8> {
+        [JITDUMP_MAGIC, &[1, 0, 0, 0, 40, 0, 0, 0], &[0; 28]].concat()
+    }
+
+    #[test]
+    fn perf_map_in_any_pieces() {
+        let file = b"100 30 JS:*old a.js:1\nnonsense\n0x0110 0x10 long Main.run(int)\r\n200 10 unfinished";
+        for piece in 1..=file.len() {
+            assert_eq!(
+                names(JitSymbols::perf_map(), file, piece, &[0xff, 0x10f, 0x110, 0x120, 0x130, 0x200]),
+                "-|JS:*old a.js:1|long Main.run(int)|JS:*old a.js:1|-|-"
+            );
+        }
+    }
+
+    #[test]
+    fn jitdump_in_any_pieces() {
+        let file = [
+            jitdump_header(),
+            record(2, &[1, 2], b""),
+            record(
+                JITDUMP_CODE_LOAD,
+                &[0, 0x100, 0x100, 0x10, 1],
+                &[&b"first\0"[..], &[0x90; 2 * MAX_KEPT]].concat(),
+            ),
+            record(3, &[], b""),
+            record(JITDUMP_CODE_MOVE, &[0, 0x300, 0x100, 0x300, 0x10, 1], b""),
+        ];
+        for piece in [1, 7, 16, 4096, usize::MAX] {
+            assert_eq!(
+                names(JitSymbols::jitdump(), &file.concat(), piece, &[0x10f, 0x110, 0x300]),
+                "first|-|first"
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_latest_code_names_each_address(loads in prop::collection::vec((0..40u64, 0..12u64), 0..20)) {
+            let lines = loads.iter().enumerate().map(|(index, (start, size))| format!("{start:x} {size:x} {index}\n"));
+            let addresses: Vec<u64> = (0..52).collect();
+            let latest = addresses.iter().map(|address| {
+                let index = loads.iter().rposition(|&(start, size)| (start..start + size).contains(address));
+                index.map_or("-".into(), |index| index.to_string())
+            });
+            let found = names(JitSymbols::perf_map(), lines.collect::<String>().as_bytes(), 5, &addresses);
+            prop_assert_eq!(found, latest.collect::<Vec<_>>().join("|"));
+        }
+    }
+}

@@ -85,10 +85,16 @@ fn rust(symbol: &str) -> Option<(String, Option<String>)> {
 fn cpp(symbol: &str) -> Option<(String, Option<String>)> {
     let mangled = symbol.split('.').next()?;
     let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
-    let parsed = cpp_demangle::Symbol::new_with_options(mangled, &parsing).ok()?;
+    // A return type or parameter that the demangler does not understand is left as a tail.
+    let (parsed, tail) = cpp_demangle::Symbol::with_tail_and_options(mangled, &parsing).ok()?;
     let print = |options| bounded(|text| parsed.structured_demangle(text, &options)).map(without_abi_tags);
     let options = DemangleOptions::new().no_return_type().recursion_limit(MAX_NESTING);
-    Some((print(options.no_params())?, print(options)))
+    let mut name = print(options.no_params())?;
+    // The members of local classes keep their qualifiers even without parameters.
+    for qualifier in [" &&", " &", " volatile", " const"] {
+        name.truncate(name.strip_suffix(qualifier).unwrap_or(&name).len());
+    }
+    Some((name, tail.is_empty().then(|| print(options)).flatten()))
 }
 
 fn without_abi_tags(mut name: String) -> String {
@@ -120,5 +126,55 @@ impl Write for Bounded {
             self.text.extend(self.is_cut.then_some('…'));
         }
         if self.is_cut { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parts(symbol: &str) -> (String, Option<String>) {
+        let FunctionName::Known { name, signature } = function_name(symbol) else { unreachable!() };
+        (name, signature)
+    }
+
+    #[test]
+    fn names() {
+        for (symbol, name) in [
+            ("parse.part.0.cold", "parse"),
+            ("parse.constprop.0.isra.0", "parse"),
+            ("parse.llvm.12345678", "parse"),
+            ("parse.__uniq.123.cold.1", "parse"),
+            ("main._omp_fn.0", "main._omp_fn.0"),
+            ("_Zebra", "_Zebra"),
+            ("_ZN2ns3runIiEEvT_.isra.0.cold", "ns::run<int>"),
+            ("_ZN2ns4nameB5cxx11Ev", "ns::name"),
+            ("_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()"),
+            ("_Znwm@plt", "operator new@plt"),
+            ("_ZN3app4spin17h0123456789abcdefE.llvm.42", "app::spin"),
+            (
+                "_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.cold.1",
+                "app::main::{{closure}}",
+            ),
+            ("_RNvCs1234_3app4spin.cold", "app::spin"),
+            // The demangler cannot read the expression in this return type.
+            ("_Z4swapIcENSt9enable_ifIXsrSt6__and_IJSt6__not_IT_EEE5valueEvE4typeERS3_S8_", "swap<char>"),
+        ] {
+            assert_eq!(parts(symbol).0, name);
+        }
+    }
+
+    #[test]
+    fn only_cpp_has_signatures() {
+        assert_eq!(parts("_ZNK1A3getEPKc.cold").1.as_deref(), Some("A::get(char const*) const"));
+        assert_eq!(parts("_ZN3app4spin17h0123456789abcdefE").1, None);
+    }
+
+    #[test]
+    fn an_exponential_name_is_cut() {
+        // Each parameter holds the one before it twice.
+        let doubling: String = ('0'..='9').chain('A'..='Z').map(|id| format!("S_IS{id}_S{id}_E")).collect();
+        let signature = parts(&format!("_Z1f1pIiiE{doubling}")).1.unwrap();
+        assert!(signature.ends_with('…') && signature.len() <= MAX_NAME + '…'.len_utf8());
     }
 }

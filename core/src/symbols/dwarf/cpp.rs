@@ -26,16 +26,7 @@ const TYPE_NAMES: [(&str, &str); 7] = [
 ];
 
 pub fn name(function: &Entry) -> Option<FunctionName> {
-    let speller = Speller { steps: Cell::new(0), depth: Cell::new(0) };
-    let declaration = function.origins().last()?;
-    let name = speller.qualified(&declaration).or_else(|| declaration.text(gimli::DW_AT_name))?;
-    // Neither `main` nor an `extern "C"` function is mangled, and line tables alone have no parameters.
-    let is_external = declaration.value(gimli::DW_AT_external).is_some() && declaration.scope().is_none();
-    let is_plain =
-        (is_external && !name.contains('<')) || declaration.value(gimli::DW_AT_decl_line).is_none();
-    let parameters = speller.parameters(&declaration).filter(|_| !is_plain);
-    let signature = parameters.map(|(list, qualifier)| format!("{name}({list}){qualifier}"));
-    Some(FunctionName::Known { name, signature })
+    Speller { steps: Cell::new(0), depth: Cell::new(0) }.function(function)
 }
 
 struct Speller {
@@ -55,6 +46,18 @@ impl Speller {
         text
     }
 
+    fn function(&self, function: &Entry) -> Option<FunctionName> {
+        let declaration = function.origins().last()?;
+        let name = self.qualified(&declaration)?;
+        let has = |attribute| declaration.value(attribute).is_some();
+        // `main` and `extern "C"` functions are not mangled, and mere line tables list no parameters.
+        let is_unmangled = has(gimli::DW_AT_external) && !name.contains([':', '<']);
+        let has_parameters = has(gimli::DW_AT_decl_line) || has(gimli::DW_AT_artificial);
+        let parameters = self.parameters(&declaration).filter(|_| has_parameters && !is_unmangled);
+        let signature = parameters.map(|(list, qualifier)| format!("{name}({list}){qualifier}"));
+        Some(FunctionName::Known { name, signature })
+    }
+
     /// The name of a function, type or namespace with those of the scopes around it.
     fn qualified(&self, entry: &Entry) -> Option<String> {
         self.step(|| {
@@ -70,9 +73,9 @@ impl Speller {
             return self.qualified(scope);
         }
         let linkage = scope.origins().find_map(|origin| origin.text(gimli::DW_AT_linkage_name));
-        match linkage.as_deref().map(function_name) {
-            Some(FunctionName::Known { name, .. }) => Some(name),
-            _ => self.qualified(scope),
+        match linkage.as_deref().map(function_name).or_else(|| self.function(scope))? {
+            FunctionName::Known { name, signature } => Some(signature.unwrap_or(name)),
+            FunctionName::Unknown { .. } => None,
         }
     }
 
@@ -172,20 +175,29 @@ impl Speller {
                 gimli::DW_TAG_subroutine_type => {
                     return Some(format!("{} ({})", self.type_of(&own)?, self.parameters(&own)?.0));
                 }
+                gimli::DW_TAG_ptr_to_member_type => {
+                    let class = self.qualified(&own.follow(gimli::DW_AT_containing_type)?)?;
+                    return self.declared(&own, &format!("{class}::*"));
+                }
                 gimli::DW_TAG_base_type => return own.text(gimli::DW_AT_name).map(respell_types),
                 _ => return self.qualified(&own),
             };
-            match own.follow(gimli::DW_AT_type) {
-                Some(target) if target.tag() == gimli::DW_TAG_subroutine_type && !suffix.is_empty() => {
-                    Some(format!("{} ({suffix})({})", self.type_of(&target)?, self.parameters(&target)?.0))
-                }
-                // An unnamed structure goes by the name of its typedef.
-                Some(target) if own.tag() == gimli::DW_TAG_typedef && is_plain_unnamed(&target) => {
-                    self.qualified(&own)
-                }
-                _ => Some(self.type_of(&own)? + suffix),
-            }
+            // An unnamed structure goes by the name of its typedef.
+            let names_target = own.tag() == gimli::DW_TAG_typedef
+                && own.follow(gimli::DW_AT_type).is_some_and(|t| is_plain_unnamed(&t));
+            if names_target { self.qualified(&own) } else { self.declared(&own, suffix) }
         })
+    }
+
+    /// The type that `owner` modifies, with the modifier in its place.
+    fn declared(&self, owner: &Entry, modifier: &str) -> Option<String> {
+        match owner.follow(gimli::DW_AT_type) {
+            Some(target) if target.tag() == gimli::DW_TAG_subroutine_type && !modifier.is_empty() => {
+                let (list, qualifier) = self.parameters(&target)?;
+                Some(format!("{} ({modifier})({list}){qualifier}", self.type_of(&target)?))
+            }
+            _ => Some(self.type_of(owner)? + modifier),
+        }
     }
 }
 
