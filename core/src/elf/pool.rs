@@ -16,7 +16,8 @@ struct Entry {
     name: String,
     size: u64,
     build_id: Option<Vec<u8>>,
-    is_package: bool,
+    /// The role of a file that has no id to be known by.
+    role: Option<Role>,
     open: Arc<dyn Fn() -> Option<Source> + Send + Sync>,
 }
 
@@ -38,7 +39,7 @@ impl Pool {
             name,
             size,
             build_id: elf.as_ref().and_then(Elf::build_id).map(<[u8]>::to_vec),
-            is_package: elf.is_some_and(|elf| elf.section(".debug_cu_index").is_some()),
+            role: elf.as_ref().and_then(role_without_id),
             open: Arc::new(reopen),
         });
         Ok(())
@@ -51,7 +52,7 @@ impl FileFinder for Pool {
             _ if wanted.role == Role::KernelSymbols => entry.name == "kallsyms",
             (Identity::BuildId(id), Some(own)) => identity::same_build_id(own, id),
             (Identity::Content { size, .. }, None) => *size == entry.size,
-            _ => wanted.role == Role::Package && entry.is_package,
+            _ => entry.role == Some(wanted.role),
         };
         // Namesakes are offered so that a wrong build can be named as such.
         let namesake = move |entry: &&Entry| {
@@ -61,6 +62,11 @@ impl FileFinder for Pool {
         let entries = newest_first.clone().filter(likely).chain(newest_first.filter(namesake));
         Box::new(entries.filter_map(|entry| (entry.open)()))
     }
+}
+
+fn role_without_id(elf: &Elf) -> Option<Role> {
+    let is_debug_file = elf.has_dwarf() && !elf.has_code() && elf.build_id().is_none();
+    elf.section(".debug_cu_index").map(|_| Role::Package).or(is_debug_file.then_some(Role::Debug))
 }
 
 /// These files carry no identity, so their names are all there is to go by.

@@ -8,6 +8,7 @@ use crate::address::ElfAddr;
 use crate::elf::{FileFinder, ModuleFiles};
 use crate::events::{Module, ModuleId};
 use crate::profile::{CodeLine, FileId, MachineCode};
+use crate::unwind::cfi::CfiIndex;
 
 /// A function's code is cut at this many bytes.
 const MAX_CODE: u64 = 4 << 20;
@@ -24,8 +25,12 @@ pub fn machine_code(
 ) -> Vec<MachineCode> {
     let Some(binary) = &files.binary else { return Vec::new() };
     let table = SymbolTable::new(files);
-    let mut ranges: Vec<Range<ElfAddr>> =
-        addresses.iter().filter_map(|&address| table.range_at(address)).collect();
+    let mut cfi = binary.arch().map(|arch| CfiIndex::new(files, arch));
+    let mut described = |address| cfi.as_mut()?.entry_at(address).map(|entry| entry.start..entry.end);
+    let mut ranges: Vec<Range<ElfAddr>> = addresses
+        .iter()
+        .filter_map(|&address| table.range_at(address).or_else(|| described(address)))
+        .collect();
     ranges.sort_by_key(|range| range.start);
     ranges.dedup();
     let read = |range: &Range<ElfAddr>| {

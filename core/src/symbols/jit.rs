@@ -24,6 +24,16 @@ pub struct JitSymbols {
     pending: Vec<u8>,
     /// How long that record is so far.
     received: usize,
+    replaced: Vec<Replaced>,
+}
+
+/// Code that gave way to code of another name.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Replaced {
+    /// When, by the jitdump's clock. A perf map does not say.
+    pub time: Option<u64>,
+    /// The old name, for just the addresses that it lost.
+    pub old: Symbol,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -45,8 +55,8 @@ impl JitSymbols {
         JitSymbols { format: Format::JitdumpHeader, ..Default::default() }
     }
 
-    /// Takes the next bytes of the file.
-    pub fn feed(&mut self, mut bytes: &[u8]) {
+    /// Takes the next bytes of the file, and tells what they replaced.
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Vec<Replaced> {
         while !bytes.is_empty() {
             let taken = match self.format {
                 Format::PerfMap => self.feed_line(bytes),
@@ -55,6 +65,7 @@ impl JitSymbols {
             };
             bytes = &bytes[taken..];
         }
+        std::mem::take(&mut self.replaced)
     }
 
     pub fn lookup(&self, address: ElfAddr) -> Option<Symbol> {
@@ -79,7 +90,7 @@ impl JitSymbols {
         if let Some((start, rest)) = split_hex(&line)
             && let Some((size, name)) = split_hex(rest)
         {
-            self.insert(start, size, name.trim());
+            self.insert(start, size, name.trim(), None);
         }
         end + 1
     }
@@ -112,16 +123,18 @@ impl JitSymbols {
         match u32::from_le_bytes(field(record, 0)?) {
             JITDUMP_CODE_LOAD => {
                 let name = record.get(56..)?.split(|&byte| byte == 0).next()?;
-                self.insert(word(32)?, word(40)?, &String::from_utf8_lossy(name));
+                self.insert(word(32)?, word(40)?, &String::from_utf8_lossy(name), word(8));
             }
             // The old place keeps its name too, for the samples taken there.
-            JITDUMP_CODE_MOVE => self.insert(word(40)?, word(48)?, &self.lookup(ElfAddr(word(32)?))?.name),
+            JITDUMP_CODE_MOVE => {
+                self.insert(word(40)?, word(48)?, &self.lookup(ElfAddr(word(32)?))?.name, word(8))
+            }
             _ => {}
         }
         Some(())
     }
 
-    fn insert(&mut self, start: u64, size: u64, name: &str) {
+    fn insert(&mut self, start: u64, size: u64, name: &str, time: Option<u64>) {
         let end = start.saturating_add(size);
         if start == end || name.is_empty() {
             return;
@@ -131,6 +144,10 @@ impl JitSymbols {
             && old_end > start
             && let Some((_, old_name)) = self.functions.remove(&old_start)
         {
+            if *old_name != *name {
+                let (start, end) = (ElfAddr(start.max(old_start)), ElfAddr(end.min(old_end)));
+                self.replaced.push(Replaced { time, old: Symbol { start, end, name: old_name.to_string() } });
+            }
             if old_end > end {
                 self.functions.insert(end, (old_end, old_name.clone()));
             }
@@ -158,7 +175,7 @@ mod tests {
     use super::*;
 
     fn names(mut symbols: JitSymbols, file: &[u8], piece: usize, addresses: &[u64]) -> String {
-        file.chunks(piece).for_each(|piece| symbols.feed(piece));
+        file.chunks(piece).for_each(|piece| _ = symbols.feed(piece));
         let name = |&address: &u64| symbols.lookup(ElfAddr(address)).map_or("-".into(), |symbol| symbol.name);
         addresses.iter().map(name).collect::<Vec<_>>().join("|")
     }
@@ -182,6 +199,15 @@ mod tests {
                 "-|JS:*old a.js:1|long Main.run(int)|JS:*old a.js:1|-|-"
             );
         }
+    }
+
+    #[test]
+    fn only_another_name_replaces() {
+        let old = Symbol { start: ElfAddr(0x18), end: ElfAddr(0x20), name: "a".into() };
+        assert_eq!(
+            JitSymbols::perf_map().feed(b"10 10 a\n10 10 a\n18 10 b\n"),
+            [Replaced { time: None, old }]
+        );
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The functions in a module's symbol tables. Names stay in the file until they are asked for.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::address::ElfAddr;
 use crate::elf::{Elf, ModuleFiles, Paged, SectionHeader, decompress_xz};
 use crate::events::Symbol;
 use crate::source::{InMemory, read_range};
+use crate::unwind::cfi::CfiIndex;
 
 /// Tables are read this many bytes at a time: a whole number of entries of every kind.
 pub(super) const CHUNK: u64 = 48 << 12;
@@ -20,6 +22,8 @@ pub(super) const CHUNK: u64 = 48 << 12;
 const MAX_ALIASES: usize = 32;
 /// How many symbols back to look for one that encloses its neighbours.
 const MAX_NESTED: usize = 32;
+/// How far a symbol without a size may reach when its neighbours have no symbols.
+const MAX_STRIPPED_LABEL: u32 = 16 << 10;
 
 #[derive(Default)]
 pub struct SymbolTable {
@@ -55,8 +59,9 @@ impl SymbolTable {
     pub fn new(files: &ModuleFiles) -> SymbolTable {
         let mut table = SymbolTable { plt: files.binary.as_ref().and_then(Plt::new), ..Default::default() };
         files.iter().find_map(|elf| table.add(elf, ".symtab"));
+        let is_stripped = table.entries.is_empty();
         if let Some(binary) = &files.binary {
-            if table.entries.is_empty() {
+            if is_stripped {
                 mini_debug_info(binary).and_then(|mini| table.add(&mini, ".symtab"));
             }
             // A partly stripped symbol table may lack what is exported.
@@ -64,6 +69,9 @@ impl SymbolTable {
         }
         table.entries.sort_unstable();
         table.bound_labels();
+        if is_stripped && let Some(arch) = files.binary.as_ref().and_then(|binary| binary.arch()) {
+            table.stop_labels_at_functions(|| CfiIndex::new(files, arch));
+        }
         table
     }
 
@@ -191,6 +199,20 @@ impl SymbolTable {
                 label.size = (next_start - label.start).min(label.size.into()) as u32;
             }
             next_start = aliases[0].start;
+        }
+    }
+
+    /// In a stripped file the next symbol may be many functions away, but their CFI gives them away.
+    fn stop_labels_at_functions(&mut self, cfi: impl FnOnce() -> CfiIndex) {
+        let mut cfi = LazyCell::new(cfi);
+        for label in self.entries.iter_mut().filter(|entry| entry.is_label()) {
+            label.size = label.size.min(MAX_STRIPPED_LABEL);
+            let mut probes = (label.start..label.range().end.0).step_by(16).skip(1);
+            let mut other =
+                |address| cfi.entry_at(ElfAddr(address)).filter(|other| other.start.0 > label.start);
+            if let Some(next) = probes.find_map(&mut other) {
+                label.size = (next.start.0 - label.start) as u32;
+            }
         }
     }
 }

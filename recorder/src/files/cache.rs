@@ -104,3 +104,35 @@ fn is_system_file(path: &Path) -> bool {
             && !path.starts_with("/usr/local")
             && !path.starts_with("/usr/src"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_oldest_entries_make_way() {
+        let home = tempfile::tempdir().unwrap();
+        let cache = Cache { capacity: 250, ..Cache::below(home.path()) };
+        // An ELF header without tables, in a hundred bytes that differ by their last.
+        let store = |last: u8| {
+            let path = home.path().join(last.to_string());
+            fs::write(&path, [&b"\x7fELF\x02\x01"[..], &[0; 93], &[last]].concat()).unwrap();
+            let elf = Elf::open(open(&path).unwrap()).unwrap();
+            cache.store(&path, &elf).unwrap();
+            std::thread::sleep(Duration::from_millis(20));
+            elf.identity()
+        };
+        let [first, second, _, third] = [1, 2, 1, 3].map(store);
+        assert_eq!([first, second, third].map(|build| cache.find(&build).is_some()), [true, false, true]);
+    }
+
+    #[test]
+    fn packaged_files_are_not_kept() {
+        assert!(is_system_file(Path::new("/usr/lib/libc.so.6")));
+        assert!(
+            !is_system_file(Path::new("/usr/local/bin/app")) && !is_system_file(Path::new("/library/app"))
+        );
+    }
+}

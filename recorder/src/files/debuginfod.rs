@@ -1,16 +1,15 @@
 //! Downloads debug files from the servers in `DEBUGINFOD_URLS`, into the cache that gdb and perf share.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use unspool_core::elf::{Elf, Role, Wanted, base_name};
 
-use super::{cache_home, open};
+use super::{cache_home, open, warn};
 use crate::cli::printable;
 
 /// For a server to start answering, unless `DEBUGINFOD_TIMEOUT` says otherwise.
@@ -41,16 +40,15 @@ impl Debuginfod {
             urls.split_whitespace().filter(|url| !url.starts_with("ima:")).map(server).collect();
         let chosen = std::env::var_os("DEBUGINFOD_CACHE_PATH").map(PathBuf::from);
         let cache = chosen.or_else(|| Some(cache_home()?.join("debuginfod_client")))?;
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, but builds without CMake")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let answer = time_limit("DEBUGINFOD_TIMEOUT", ANSWER_SECONDS);
         let config = ureq::Agent::config_builder()
-            .tls_config(ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
             .user_agent(concat!("unspool/", env!("CARGO_PKG_VERSION")))
             .timeout_resolve(answer)
             .timeout_connect(answer)
             .timeout_recv_response(answer)
             .timeout_recv_body(time_limit("DEBUGINFOD_MAXTIME", DOWNLOAD_SECONDS));
+        #[cfg(target_os = "linux")]
+        let config = config.tls_config(tls());
         (!servers.is_empty()).then(|| Debuginfod { servers, cache, agent: config.build().into() })
     }
 
@@ -76,9 +74,7 @@ impl Debuginfod {
                     refusals += 1
                 }
                 Err(error) if !server.failed.swap(true, Ordering::Relaxed) => {
-                    let message =
-                        format!("{}: {error:#}; going on without this debuginfod server", server.url);
-                    let _ = writeln!(io::stderr(), "recorder: {}", printable(&message));
+                    warn(&format!("{}: {error:#}; going on without this debuginfod server", server.url));
                 }
                 Err(_) => {}
             }
@@ -90,6 +86,7 @@ impl Debuginfod {
     }
 
     fn download(&self, url: &str, wanted: &Wanted, path: &Path) -> anyhow::Result<()> {
+        anyhow::ensure!(cfg!(target_os = "linux") || url.starts_with("http:"), "https needs the Linux build");
         let name = printable(wanted.paths.first().map_or("", |path| base_name(path)));
         let style = ProgressStyle::with_template("Asking debuginfod for {msg}: {bytes} of {total_bytes}")?;
         let progress = ProgressBar::no_length().with_style(style).with_message(name);
@@ -105,6 +102,14 @@ impl Debuginfod {
         file.persist(path)?;
         Ok(())
     }
+}
+
+/// Only on Linux, since ring is partly C and the reading commands must build anywhere.
+#[cfg(target_os = "linux")]
+fn tls() -> ureq::tls::TlsConfig {
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, but builds without CMake")]
+    let provider = rustls::crypto::ring::default_provider();
+    ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into()).build()
 }
 
 /// As in elfutils, zero or less means no limit.

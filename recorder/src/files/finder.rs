@@ -6,11 +6,12 @@ use std::sync::OnceLock;
 
 use unspool_core::elf::{FileFinder, Pool, Role, Wanted};
 use unspool_core::events::Identity;
+use unspool_core::perf_data;
 use unspool_core::source::{InMemory, Source};
 
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
-use super::{files_below, open};
+use super::{files_below, open, warn};
 
 pub struct DiskFinder {
     binaries: Vec<PathBuf>,
@@ -38,9 +39,11 @@ impl DiskFinder {
         // The pool prefers what it got last.
         for given in self.binaries.iter().rev() {
             for path in if given.is_dir() { files_below(given) } else { vec![given.clone()] } {
-                if let Ok(source) = open(&path) {
-                    // A folder holds all sorts of files beside binaries.
-                    let _ = pool.add_closed(source, move || open(&path).ok());
+                let Ok(source) = open(&path) else { continue };
+                let is_named = path == *given;
+                // A folder holds all sorts of files beside binaries.
+                if pool.add_closed(source.clone(), move || open(&path).ok()).is_err() && is_named {
+                    add_archive(&mut pool, &source);
                 }
             }
         }
@@ -60,6 +63,13 @@ impl FileFinder for DiskFinder {
         }
         let fetched = self.debuginfod.iter().filter_map(|servers| servers.fetch(wanted));
         Box::new(given.chain(usual_places(wanted).into_iter().chain(fetched).filter_map(|p| open(&p).ok())))
+    }
+}
+
+fn add_archive(pool: &mut Pool, source: &Source) {
+    match perf_data::unpack(source) {
+        Ok(members) => members.into_iter().for_each(|member| _ = pool.add(member)),
+        Err(error) => warn(&format!("{}: neither a binary nor a usable `perf archive` ({error})", source.name())),
     }
 }
 

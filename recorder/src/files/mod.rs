@@ -6,12 +6,14 @@ mod finder;
 pub mod sources;
 
 use std::fs::{File, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
 use unspool_core::source::{ReadAt, ReadError, Source};
+
+use crate::cli::printable;
 
 pub use finder::DiskFinder;
 
@@ -58,6 +60,10 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
     }
     files.sort();
     files
+}
+
+fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "recorder: {}", printable(message));
 }
 
 /// The folder for this user's caches.

@@ -34,6 +34,11 @@ impl Section {
         Ok(Section { size: source.size(), source: Some(source), pages, resident: Cell::new(0) })
     }
 
+    /// A section of any length, none of which can be read.
+    pub fn unread() -> Section {
+        Section { size: u64::MAX, ..Default::default() }
+    }
+
     pub fn bytes(&self) -> Bytes<'_> {
         Bytes { section: self, window: &[], window_end: 0, end: self.size }
     }

@@ -32,6 +32,7 @@ pub struct DwarfFile {
     pub damage: Vec<String>,
     sections: [Section; NEEDED.len()],
     absent: Section,
+    unread: Section,
 }
 
 impl DwarfFile {
@@ -44,7 +45,13 @@ impl DwarfFile {
             Section::load(elf, header).map_err(|error| damage.push(format!("{name}: {error}"))).ok()
         });
         let sections = sections.map(Option::unwrap_or_default);
-        DwarfFile { source: elf.source().clone(), damage, sections, absent: Section::default() }
+        DwarfFile {
+            source: elf.source().clone(),
+            damage,
+            sections,
+            absent: Section::default(),
+            unread: Section::unread(),
+        }
     }
 
     pub fn dwarf(&self) -> Dwarf<'_> {
@@ -61,6 +68,11 @@ impl DwarfFile {
     }
 
     fn section(&self, id: SectionId) -> Bytes<'_> {
+        use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro};
+        // gimli cuts a packaged unit's share out of these too.
+        if matches!(id, DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro) {
+            return self.unread.bytes();
+        }
         let index = NEEDED.iter().position(|&needed| needed == id);
         index.map_or(&self.absent, |index| &self.sections[index]).bytes()
     }
