@@ -55,8 +55,13 @@ impl JitSymbols {
         JitSymbols { format: Format::JitdumpHeader, ..Default::default() }
     }
 
+    /// Takes the next bytes of the file.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.feed_replacing(bytes);
+    }
+
     /// Takes the next bytes of the file, and tells what they replaced.
-    pub fn feed(&mut self, mut bytes: &[u8]) -> Vec<Replaced> {
+    pub fn feed_replacing(&mut self, mut bytes: &[u8]) -> Vec<Replaced> {
         while !bytes.is_empty() {
             let taken = match self.format {
                 Format::PerfMap => self.feed_line(bytes),
@@ -175,7 +180,7 @@ mod tests {
     use super::*;
 
     fn names(mut symbols: JitSymbols, file: &[u8], piece: usize, addresses: &[u64]) -> String {
-        file.chunks(piece).for_each(|piece| _ = symbols.feed(piece));
+        file.chunks(piece).for_each(|piece| symbols.feed(piece));
         let name = |&address: &u64| symbols.lookup(ElfAddr(address)).map_or("-".into(), |symbol| symbol.name);
         addresses.iter().map(name).collect::<Vec<_>>().join("|")
     }
@@ -205,7 +210,7 @@ mod tests {
     fn only_another_name_replaces() {
         let old = Symbol { start: ElfAddr(0x18), end: ElfAddr(0x20), name: "a".into() };
         assert_eq!(
-            JitSymbols::perf_map().feed(b"10 10 a\n10 10 a\n18 10 b\n"),
+            JitSymbols::perf_map().feed_replacing(b"10 10 a\n10 10 a\n18 10 b\n"),
             [Replaced { time: None, old }]
         );
     }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use unspool_core::elf::{FileFinder, Pool, Role, Wanted};
 use unspool_core::events::Identity;
 use unspool_core::perf_data;
-use unspool_core::source::{InMemory, Source};
+use unspool_core::source::{InMemory, Source, read_range};
 
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
@@ -67,9 +67,13 @@ impl FileFinder for DiskFinder {
 }
 
 fn add_archive(pool: &mut Pool, source: &Source) {
+    let head = read_range(&**source, 0, source.size().min(512)).unwrap_or_default();
+    if !perf_data::is_archive(&head) {
+        return warn(&format!("{}: not an ELF file or a `perf archive`, so it is not used", source.name()));
+    }
     match perf_data::unpack(source) {
         Ok(members) => members.into_iter().for_each(|member| _ = pool.add(member)),
-        Err(error) => warn(&format!("{}: neither a binary nor a usable `perf archive` ({error})", source.name())),
+        Err(error) => warn(&format!("{}: {error}", source.name())),
     }
 }
 
