@@ -1,0 +1,211 @@
+//! `recorder info`: what was recorded, its modules, and how its stacks ended.
+
+mod json;
+pub mod stacks;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, UNIX_EPOCH};
+
+use unspool_core::events::{Run, StackMode, Unit};
+use unspool_core::profile::RunInfo;
+use unspool_core::views::{self, Analysis, ModuleSummary, Overview, Query, duration, grouped};
+
+use super::input::Input;
+use super::report::text::Align::{Left, Right};
+use super::report::text::{Cell, Text, counted, percent};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// A .spool file, a perf.data, or folded stacks
+    file: PathBuf,
+    /// List every process and module, not only the busiest
+    #[arg(long)]
+    all: bool,
+    /// Write JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+const PROCESSES: usize = 10;
+const MODULES: usize = 25;
+/// The last second that a date can be written for.
+const YEAR_9999: u64 = 253_402_300_799;
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let analysis = Analysis::new(args.input.load(&args.file)?, None);
+    let (overview, health) = (analysis.overview(), analysis.overall_health());
+    if args.json {
+        Text::print_json(&json::describe(&analysis, &overview, &health))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    Text::print(|text| {
+        text.title(&args.file.display().to_string())?;
+        facts(text, totals(&analysis, &overview))?;
+        for run in &analysis.profile().runs {
+            text.heading(if run.label.is_empty() { "Run" } else { &run.label }, "")?;
+            facts(text, run_facts(run))?;
+        }
+        processes(text, &overview, if args.all { usize::MAX } else { PROCESSES })?;
+        modules(text, &overview, args.all)?;
+        stacks::print(text, &health, stacks::Detail::Full)?;
+        text.notes("Notes", health.advice.iter().chain(&analysis.gaps()))
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// On one line, quoted as a shell would need it, and cut if it is very long.
+pub fn command_line(words: &[String]) -> String {
+    let quoted = words.iter().map(|word| {
+        let is_plain =
+            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "+-_./:=,@%".contains(c));
+        if is_plain { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    });
+    console::truncate_str(&quoted.collect::<Vec<_>>().join(" "), 200, "…").into_owned()
+}
+
+fn facts(text: &mut Text, facts: Vec<(String, String)>) -> io::Result<()> {
+    let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
+    text.table([("", Left), ("", Left)], known.map(|(name, value)| [Cell::dim(name), value.into()]))
+}
+
+fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
+    let lost = if overview.lost == 0 { "none".into() } else { grouped(overview.lost) };
+    let mut facts = vec![("Samples".into(), format!("{}, {lost} lost", grouped(overview.samples as u64)))];
+    facts.extend((overview.duration > 0).then(|| ("Duration".into(), duration(overview.duration))));
+    for measure in &overview.measures {
+        let weight = analysis.total(&Query { measure: Some(measure.key.clone()), ..Query::default() }).weight;
+        let mut value = views::quantity(weight, measure.unit);
+        if let Some(used) = analysis.cpu_used().filter(|_| measure.key == views::Measure::CPU) {
+            let (user, system) = (duration(used.user_ns), duration(used.system_ns));
+            value +=
+                &format!(" sampled of {} used (user {user}, system {system})", duration(used.total_ns()));
+        }
+        facts.push((measure.label.clone(), value));
+    }
+    facts
+}
+
+fn run_facts(RunInfo { run, totals, .. }: &RunInfo) -> Vec<(String, String)> {
+    let started = UNIX_EPOCH + Duration::from_secs(run.started_unix_seconds.min(YEAR_9999));
+    let kernel =
+        if run.kernel_release.is_empty() { String::new() } else { format!("Linux {}", run.kernel_release) };
+    let is_machine_known = !run.host.is_empty() || !kernel.is_empty();
+    let facts = [
+        ("Command", command_line(&run.command)),
+        ("Exit status", totals.exit_status.map(|status| status.to_string()).unwrap_or_default()),
+        (
+            "Started",
+            if run.started_unix_seconds > 0 { httpdate::fmt_http_date(started) } else { String::new() },
+        ),
+        ("Machine", listed([&run.host, &kernel, if is_machine_known { run.arch.name() } else { "" }])),
+        ("Sampler", sampler(run)),
+        ("Stacks", stack_mode(run)),
+    ];
+    facts.map(|(name, value)| (name.into(), value)).into()
+}
+
+fn sampler(run: &Run) -> String {
+    let events = run.metrics.iter().map(|metric| metric.event.as_str()).collect::<Vec<_>>().join(" and ");
+    let rate = if run.frequency > 0 { format!(" at {} Hz", run.frequency) } else { String::new() };
+    let is_clock = run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds);
+    let kernel = match run.kernel_samples {
+        true => "with the kernel",
+        false if is_clock && run.sampler != "ptrace" => "user space only",
+        false => "",
+    };
+    listed([&run.sampler, &(events + &rate), kernel, if run.off_cpu { "with waiting" } else { "" }])
+}
+
+fn stack_mode(run: &Run) -> String {
+    let copies = format!("copies of up to {} bytes", grouped(run.stack_size.into()));
+    let mode = match run.stacks {
+        StackMode::Pointers => format!("the pointers in {copies}"),
+        StackMode::Full => format!("full {copies}"),
+        StackMode::Frames => "frames, already unwound".into(),
+    };
+    listed([&mode, if run.embedded { "with unwind information and names" } else { "" }])
+}
+
+fn listed<const N: usize>(parts: [&str; N]) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+}
+
+fn processes(text: &mut Text, overview: &Overview, limit: usize) -> io::Result<()> {
+    let count = overview.processes.len();
+    if count == 0 {
+        return Ok(());
+    }
+    text.heading(
+        "Processes",
+        &if count > limit {
+            format!("the busiest of {}; --all lists them", grouped(count as u64))
+        } else {
+            String::new()
+        },
+    )?;
+    let has_usage = overview.processes.iter().any(|process| process.cpu_ns.is_some());
+    let rows = overview.processes.iter().take(limit).map(|process| {
+        [
+            grouped(process.threads.iter().map(|thread| thread.samples).sum()).into(),
+            views::quantity(process.weight(), overview.measures[0].unit).into(),
+            process.cpu_ns.map(duration).unwrap_or_default().into(),
+            process.pid.to_string().into(),
+            listed([&process.name, &process.run]).into(),
+            Cell::dim(if process.threads.len() > 1 {
+                counted(process.threads.len() as u64, "thread")
+            } else {
+                String::new()
+            }),
+        ]
+    });
+    let used = if has_usage { "CPU used" } else { "" };
+    text.table(
+        [("Samples", Right), ("Sampled", Right), (used, Right), ("PID", Right), ("Name", Left), ("", Left)],
+        rows,
+    )
+}
+
+fn modules(text: &mut Text, overview: &Overview, all: bool) -> io::Result<()> {
+    let mut modules: Vec<&ModuleSummary> =
+        overview.modules.iter().filter(|module| all || module.samples > 0).collect();
+    modules.sort_by_key(|module| std::cmp::Reverse(module.samples));
+    modules.truncate(if all { usize::MAX } else { MODULES });
+    if modules.is_empty() {
+        return Ok(());
+    }
+    let count = overview.modules.len();
+    text.heading(
+        "Modules",
+        &if count > modules.len() {
+            format!("the busiest of {count}; --all lists them")
+        } else {
+            String::new()
+        },
+    )?;
+    let rows = modules.iter().map(|module| {
+        let known =
+            [(module.has_unwind_info, "unwind"), (module.has_names, "names"), (module.has_lines, "lines")];
+        let known = known.map(|(has, what)| if has { what.into() } else { " ".repeat(what.len()) }).join(" ");
+        let file = match (module.binary.as_ref().or(module.debug_file.as_ref()), module.wrong_builds.first())
+        {
+            (None, Some(wrong)) => format!("not found; {wrong} is another build"),
+            (None, None) if module.kind == "file" && module.samples > 0 => "not found".into(),
+            (Some(found), _) if *found != module.path => format!("from {found}"),
+            _ => String::new(),
+        };
+        let build_id: String = module.build_id.iter().flat_map(|id| id.chars().take(12)).collect();
+        [
+            percent(module.samples, overview.samples as u64).into(),
+            known.into(),
+            Cell::dim(build_id),
+            (&module.path).into(),
+            Cell::dim(file),
+        ]
+    });
+    text.table([("Samples", Right), ("Has", Left), ("Build id", Left), ("Path", Left), ("", Left)], rows)
+}
