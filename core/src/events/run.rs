@@ -117,6 +117,13 @@ impl CpuUsage {
     pub fn total_ns(self) -> u64 {
         self.user_ns.saturating_add(self.system_ns)
     }
+
+    pub fn since(self, earlier: CpuUsage) -> CpuUsage {
+        CpuUsage {
+            user_ns: self.user_ns.saturating_sub(earlier.user_ns),
+            system_ns: self.system_ns.saturating_sub(earlier.system_ns),
+        }
+    }
 }
 
 impl std::iter::Sum for CpuUsage {

@@ -1,1 +1,169 @@
-//! Takes samples from running programs.
+//! Takes samples from running programs and writes them to a file.
+//!
+//! Three threads work in a row, so that draining the kernel's buffers never waits:
+//!
+//! - `session` runs a sampler (`perf` or `ptrace`), which only copies records into a `batch`.
+//! - `merge` orders them, finds the files behind mappings, and encodes events.
+//! - `output` embeds what unwinding will need, compresses and writes.
+//!
+//! The queues between them are bounded, and a sample that finds no room is counted as lost.
+
+mod batch;
+mod clock;
+mod kernel;
+mod merge;
+mod output;
+mod perf;
+mod permissions;
+mod procfs;
+mod program;
+mod ptrace;
+mod recent;
+mod sampler;
+mod session;
+mod signals;
+mod summary;
+mod target;
+mod user;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+use unspool_core::events::{Arch, StackMode};
+use unspool_core::format::Block;
+
+pub use permissions::machine_report;
+pub use program::NotStarted;
+pub use user::Invoker;
+
+use output::Destination;
+use program::Program;
+use session::{Reason, Session, Stopped};
+use signals::Signals;
+
+#[cfg(target_arch = "x86_64")]
+const ARCH: Arch = Arch::X86_64;
+#[cfg(target_arch = "aarch64")]
+const ARCH: Arch = Arch::Aarch64;
+
+/// The kernel's limit on a stack copy.
+const MOST_STACK_BYTES: u32 = 65528;
+/// How long the file stays open for a program that was told to end, since a JIT may name its code last.
+const ENDING_GRACE: u64 = 3 * clock::SECOND;
+
+/// What to record. `commands::record` explains each field.
+pub struct Options {
+    pub command: Vec<OsString>,
+    pub pids: Vec<u32>,
+    pub whole_machine: bool,
+    pub cgroup: Option<PathBuf>,
+    pub output: PathBuf,
+    pub frequency: Option<u32>,
+    pub duration: Option<Duration>,
+    pub delay: Duration,
+    pub event: Option<String>,
+    pub off_cpu: bool,
+    pub stacks: StackMode,
+    pub stack_size: Option<u32>,
+    pub sampler: SamplerChoice,
+    pub embed: bool,
+    pub as_root: bool,
+    pub quiet: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SamplerChoice {
+    Auto,
+    Perf,
+    Ptrace,
+}
+
+/// Records, and returns the program's exit status. The process must have no other thread yet, and is
+/// left with its signals as they were and, under `sudo`, as the invoking user.
+pub fn record(options: &Options) -> Result<u8> {
+    if options.off_cpu && options.counts_events() {
+        bail!("--off-cpu sets waiting against CPU time, so it cannot be combined with -e");
+    }
+    let user = Invoker::behind_sudo().filter(|_| !options.as_root);
+    let destination = Destination::prepare(&options.output, user.as_ref())?;
+    let signals = Signals::catch()?;
+    let prepare = || Program::prepare(&options.command, &signals, user.as_ref());
+    let program = (!options.command.is_empty()).then(prepare).transpose()?;
+    raise_limits();
+
+    let session = Session { options, signals: &signals, program: program.as_ref(), user: user.as_ref() };
+    let stopped = std::thread::scope(|scope| {
+        let drain =
+            Builder::new().name("drain".into()).spawn_scoped(scope, || session.sample(destination))?;
+        drain.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
+    let status = finish(stopped, &session)?;
+
+    // A signal that is still pending was meant for a program that has ended.
+    signals.pending().for_each(drop);
+    signals.restore();
+    user.as_ref().map_or(Ok(()), Invoker::take_over)?;
+    Ok(status)
+}
+
+/// Ends the program if it is still running, completes the file, and says how it went.
+fn finish(Stopped { run, mut totals, reason, writing }: Stopped, session: &Session) -> Result<u8> {
+    let Session { options, signals, program, .. } = *session;
+    let ending = match reason {
+        Reason::ProgramEnded(ending) => Some(ending),
+        Reason::Done => program.and_then(|program| {
+            program.signal(Signal::SIGTERM);
+            program.wait(signals, clock::now() + ENDING_GRACE)
+        }),
+        Reason::OutputFailed => None,
+    };
+    totals.exit_status = ending.map(|ending| ending.status.into());
+    let written =
+        writing.finish().and_then(|mut output| output.write(&Block::totals(&totals)).map(|()| output));
+    let path = options.output.display();
+    match &written {
+        Ok(output) => {
+            options.say(&summary::summary(&run, &totals, &output.counts, output.bytes, &options.output))
+        }
+        Err(_) if ending.is_none() && program.is_some() => {
+            options.say(&format!("cannot write {path} any more; the program runs on unrecorded"));
+        }
+        Err(_) => {}
+    }
+    let ending = ending.or_else(|| program?.wait(signals, u64::MAX));
+    written.map_err(|error| {
+        anyhow!("cannot write {path}: {error}; it holds the samples until then. Make room, or choose another file with -o")
+    })?;
+    Ok(ending.map_or(0, |ending| ending.status))
+}
+
+/// Takes all the descriptors and locked memory that we may. The program has already got its own limits.
+fn raise_limits() {
+    for resource in [Resource::RLIMIT_NOFILE, Resource::RLIMIT_MEMLOCK] {
+        // Whatever does not fit in the old limit gets its own error.
+        let _ = getrlimit(resource).and_then(|(_, hard)| setrlimit(resource, hard, hard));
+    }
+}
+
+fn join<T>(thread: JoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+impl Options {
+    /// Whether samples weigh something other than time.
+    fn counts_events(&self) -> bool {
+        self.event.as_deref().is_some_and(|name| !["cpu-clock", "task-clock"].contains(&name))
+    }
+
+    fn say(&self, message: &str) {
+        if !self.quiet {
+            let _ = std::io::stderr().write_all(format!("recorder: {message}\n").as_bytes());
+        }
+    }
+}

@@ -1,11 +1,163 @@
-//! `recorder record`.
+//! `recorder record`: its options, and what follows a recording.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{ValueEnum, value_parser};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {}
+pub struct Args {
+    /// The program to run, and its arguments. With -p or -a, it only says how long to record
+    #[arg(last = true, required_unless_present_any = ["pid", "all"])]
+    command: Vec<OsString>,
+    /// The file to write. An earlier one is kept as FILE.old
+    #[arg(short, long, value_name = "FILE", default_value = "recording.spool")]
+    output: PathBuf,
+    /// Samples a second of each running thread [default: 999, or 199 with ptrace]
+    #[arg(short = 'F', long, value_name = "HZ", value_parser = value_parser!(u32).range(1..=100_000))]
+    frequency: Option<u32>,
+    /// Record running processes, until Ctrl-C or -d
+    #[arg(short, long, value_name = "PID[,PID]", value_delimiter = ',', conflicts_with = "all")]
+    pid: Vec<u32>,
+    /// Record the whole machine, until Ctrl-C or -d
+    #[arg(short, long)]
+    all: bool,
+    /// With -a, record only this cgroup and those below it
+    #[arg(long, value_name = "PATH", requires = "all")]
+    cgroup: Option<PathBuf>,
+    /// Stop after this long, and end the program with SIGTERM
+    #[arg(short, long, value_name = "SECONDS", value_parser = seconds)]
+    duration: Option<Duration>,
+    /// Begin only after this long, to skip start-up
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    delay: Option<Duration>,
+    /// What to sample instead of CPU time: page-faults, context-switches, cycles, instructions,
+    /// cache-misses, branch-misses and others
+    #[arg(short, long)]
+    event: Option<String>,
+    /// Also record where threads block, and for how long
+    #[arg(long)]
+    off_cpu: bool,
+    /// What to store of each stack
+    #[arg(long, value_enum, default_value_t = Stacks::Pointers)]
+    stacks: Stacks,
+    /// How much of each stack to copy [default: 65528, or less where buffers are small]
+    #[arg(long, value_name = "BYTES", value_parser = stack_size)]
+    stack_size: Option<u32>,
+    /// How to take samples
+    #[arg(long, value_enum, default_value_t = Sampler::Auto)]
+    sampler: Sampler,
+    /// Leave unwind information and names out, so that reading needs the binaries
+    #[arg(long)]
+    no_embed: bool,
+    /// Under sudo, run the program as root and leave the file to root
+    #[arg(long)]
+    as_root: bool,
+    /// Open the recording in the browser afterwards
+    #[arg(long)]
+    open: bool,
+    /// Print nothing but errors
+    #[arg(short, long)]
+    quiet: bool,
+}
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Stacks {
+    /// Only the words that unwinding can need: small, and free of text and keys
+    Pointers,
+    /// Every byte of each copy
+    Full,
+    /// Frames, unwound while recording: smallest, for long runs
+    Frames,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Sampler {
+    /// perf where it is allowed, else ptrace
+    Auto,
+    /// The kernel's perf events
+    Perf,
+    /// Briefly stop running threads, as a debugger would
+    Ptrace,
+}
+
+#[cfg(target_os = "linux")]
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    use std::io::Write;
+
+    use unspool_core::events::StackMode;
+
+    use crate::capture::{self, NotStarted, Options, SamplerChoice};
+
+    let options = Options {
+        command: args.command,
+        pids: args.pid,
+        whole_machine: args.all,
+        cgroup: args.cgroup,
+        output: args.output,
+        frequency: args.frequency,
+        duration: args.duration,
+        delay: args.delay.unwrap_or_default(),
+        event: args.event,
+        off_cpu: args.off_cpu,
+        stacks: match args.stacks {
+            Stacks::Pointers => StackMode::Pointers,
+            Stacks::Full => StackMode::Full,
+            Stacks::Frames => StackMode::Frames,
+        },
+        stack_size: args.stack_size,
+        sampler: match args.sampler {
+            Sampler::Auto => SamplerChoice::Auto,
+            Sampler::Perf => SamplerChoice::Perf,
+            Sampler::Ptrace => SamplerChoice::Ptrace,
+        },
+        embed: !args.no_embed,
+        as_root: args.as_root,
+        quiet: args.quiet,
+    };
+    let status = match capture::record(&options) {
+        Ok(status) => status,
+        Err(error) => {
+            let failure = error.downcast::<NotStarted>()?;
+            let _ = writeln!(std::io::stderr(), "recorder: {}", crate::cli::printable(&failure.to_string()));
+            return Ok(failure.status().into());
+        }
+    };
+    if args.open {
+        view(options.output)?;
+    }
+    Ok(status.into())
+}
+
+#[cfg(not(target_os = "linux"))]
 pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this build has no `record` command")
+    anyhow::bail!("recording needs Linux; record there, and bring the file here to read it")
+}
+
+/// Does what `recorder view FILE` does.
+#[cfg(target_os = "linux")]
+fn view(file: PathBuf) -> anyhow::Result<ExitCode> {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::view;
+
+    let words = [OsString::from("view"), "--".into(), file.into()];
+    let matches = view::Args::augment_args(Command::new("view")).try_get_matches_from(words)?;
+    view::run(view::Args::from_arg_matches(&matches)?)
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.strip_suffix('s').unwrap_or(text).parse().ok();
+    number
+        .and_then(|number| Duration::try_from_secs_f64(number).ok())
+        .ok_or("give seconds, such as 10 or 0.5")
+}
+
+/// 65536 is what people type for the most that the kernel copies, which is eight bytes less.
+fn stack_size(text: &str) -> Result<u32, &'static str> {
+    let size = text.parse::<u32>().ok().filter(|size| (8..=65536).contains(size));
+    size.map(|size| size.min(65528) & !7).ok_or("give a number of bytes from 8 to 65528")
 }

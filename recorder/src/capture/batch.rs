@@ -1,0 +1,185 @@
+//! What samplers produce, and the pair of reused buffers in which it crosses to the merging thread.
+//!
+//! Invariant: a batch holds everything that happened up to its `until`, so it can be sorted alone.
+
+use std::ops::Range;
+use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
+
+use unspool_core::events::{Registers, StackCopy, StackEnd, TaskChange, UserStack, Word};
+
+use super::clock::MILLISECOND;
+use super::procfs::Region;
+
+/// Beyond this a batch takes no more samples, and counts them as lost.
+const MOST_BYTES: usize = 18 << 20;
+/// A buffer that grew past this in a stall shrinks again.
+const USUAL_BYTES: usize = 6 << 20;
+/// How often an empty batch is sent, so that the file keeps being written.
+const HEARTBEAT: u64 = 200 * MILLISECOND;
+
+#[derive(Default)]
+pub struct Batch {
+    pub records: Vec<Record>,
+    pub stacks: Stacks,
+    pub until: u64,
+    /// Samples that the kernel or this batch had no room for.
+    pub lost: u64,
+}
+
+/// Times are those of `clock::now`.
+pub struct Record {
+    pub time: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub what: What,
+}
+
+pub enum What {
+    Sample {
+        weight: u64,
+        stack: StackIndex,
+    },
+    /// Where the thread is as it leaves the CPU. A `Switch` follows, which says why.
+    Leaving(StackIndex),
+    Mapping(Box<Region>),
+    Task(TaskChange),
+    /// The process ran before the recording began, so only /proc knows its threads and mappings.
+    Running,
+    /// Sampling began.
+    Began,
+    /// Changes to threads or mappings were lost.
+    Gap,
+}
+
+/// The stacks of a batch, packed end to end.
+#[derive(Default)]
+pub struct Stacks {
+    entries: Vec<(Range<usize>, User<Range<usize>>)>,
+    kernel: Vec<Word>,
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StackIndex(usize);
+
+/// The user-space half of a stack, whose copy is a `C`.
+#[expect(clippy::large_enum_variant, reason = "nearly every stack is a copy")]
+pub enum User<C> {
+    Copy { registers: Registers, start: u64, bytes: C },
+    Absent(StackEnd),
+}
+
+impl Batch {
+    pub fn push(&mut self, time: u64, pid: u32, tid: u32, what: What) {
+        self.records.push(Record { time, pid, tid, what });
+    }
+
+    /// Says whether another stack or switch fits.
+    pub fn has_room(&self) -> bool {
+        let Stacks { entries, kernel, bytes } = &self.stacks;
+        size_of_val(&self.records[..]) + size_of_val(&entries[..]) + size_of_val(&kernel[..]) + bytes.len()
+            < MOST_BYTES
+    }
+
+    fn clear(&mut self) {
+        if self.stacks.bytes.len() < USUAL_BYTES / 2 {
+            self.stacks.bytes.shrink_to(USUAL_BYTES);
+        }
+        self.records.clear();
+        self.stacks.clear();
+        self.lost = 0;
+    }
+}
+
+impl Stacks {
+    /// Adds a stack whose copy comes in pieces, as it does where a ring wraps around.
+    pub fn add(&mut self, kernel: impl Iterator<Item = Word>, user: User<[&[u8]; 2]>) -> StackIndex {
+        let (first_word, first_byte) = (self.kernel.len(), self.bytes.len());
+        self.kernel.extend(kernel);
+        let user = match user {
+            User::Copy { registers, start, bytes } => {
+                bytes.iter().for_each(|piece| self.bytes.extend_from_slice(piece));
+                User::Copy { registers, start, bytes: first_byte..self.bytes.len() }
+            }
+            User::Absent(end) => User::Absent(end),
+        };
+        self.entries.push((first_word..self.kernel.len(), user));
+        StackIndex(self.entries.len() - 1)
+    }
+
+    pub fn get(&self, index: StackIndex) -> (&[Word], UserStack<'_>) {
+        let (kernel, user) = &self.entries[index.0];
+        let user = match user {
+            User::Copy { registers, start, bytes } => UserStack::Copy {
+                registers,
+                copy: StackCopy { start: *start, bytes: &self.bytes[bytes.clone()] },
+            },
+            User::Absent(end) => UserStack::Frames { frames: &[], end: *end },
+        };
+        (&self.kernel[kernel.clone()], user)
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.kernel.clear();
+        self.bytes.clear();
+    }
+}
+
+/// The sampler's end. It never waits: while the other batch is in use, this one keeps filling.
+pub struct Feed {
+    pub batch: Batch,
+    sent_until: u64,
+    full: Sender<Batch>,
+    spare: Receiver<Batch>,
+}
+
+/// The merging thread's end.
+pub struct Intake {
+    full: Receiver<Batch>,
+    spare: Sender<Batch>,
+}
+
+pub fn double_buffer() -> (Feed, Intake) {
+    let (send_full, full) = channel();
+    let (send_spare, spare) = channel();
+    let intake = Intake { full, spare: send_spare };
+    intake.give_back(Batch::default());
+    (Feed { batch: Batch::default(), sent_until: 0, full: send_full, spare }, intake)
+}
+
+impl Feed {
+    /// Passes the batch on if it can. Returns false once nobody takes batches any more.
+    pub fn hand_over(&mut self) -> bool {
+        if self.batch.records.is_empty() && self.batch.until < self.sent_until + HEARTBEAT {
+            return true;
+        }
+        match self.spare.try_recv() {
+            Ok(spare) => {
+                self.sent_until = self.batch.until;
+                self.full.send(std::mem::replace(&mut self.batch, spare)).is_ok()
+            }
+            Err(error) => error == TryRecvError::Empty,
+        }
+    }
+
+    pub fn finish(self) {
+        // If the merging thread has ended, joining it gives the reason.
+        let _ = self.full.send(self.batch);
+    }
+}
+
+impl Intake {
+    /// The next batch, sorted by time.
+    pub fn take(&self) -> Option<Batch> {
+        let mut batch = self.full.recv().ok()?;
+        batch.records.sort_by_key(|record| record.time);
+        Some(batch)
+    }
+
+    pub fn give_back(&self, mut batch: Batch) {
+        batch.clear();
+        // The feed is gone after its last batch.
+        let _ = self.spare.send(batch);
+    }
+}

@@ -1,0 +1,30 @@
+//! Time in nanoseconds, on the clock that the kernel stamps records with.
+
+use std::time::Duration;
+
+use nix::time::ClockId;
+
+pub const MILLISECOND: u64 = 1_000_000;
+pub const SECOND: u64 = 1_000_000_000;
+
+pub fn now() -> u64 {
+    read(ClockId::CLOCK_MONOTONIC)
+}
+
+/// The CPU time of the calling thread, for work that keeps to a budget.
+pub fn thread_cpu() -> u64 {
+    read(ClockId::CLOCK_THREAD_CPUTIME_ID)
+}
+
+pub fn nanoseconds(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// An arbitrary length in `range`, so that repeated work cannot fall in step with a periodic program.
+pub fn jittered(range: std::ops::Range<u64>) -> u64 {
+    range.start + (now().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24) % (range.end - range.start)
+}
+
+fn read(clock: ClockId) -> u64 {
+    nanoseconds(clock.now().expect("Linux has both clocks").into())
+}

@@ -1,0 +1,184 @@
+//! Code in anonymous memory, and the names that its compiler gives it.
+//!
+//! Such code is one module for each process, with addresses for offsets. A module has one name for an
+//! address, so where new code takes the place of old, that range moves on to the next module of a series.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+use unspool_core::address::{ElfAddr, FileOffset, ProcessAddr};
+use unspool_core::events::{Embedded, Identity, Module, ModuleId, ModuleKind, Symbol};
+use unspool_core::symbols::jit::Replaced;
+
+use super::jit_files::NameFile;
+use super::stream::Stream;
+use crate::capture::clock::MILLISECOND;
+
+const FOLLOW_INTERVAL: u64 = 10 * MILLISECOND;
+
+#[derive(Default)]
+pub struct Jits {
+    live: FxHashMap<u32, Jit>,
+    /// Kept until their last samples have been flushed.
+    ended: Vec<Jit>,
+}
+
+#[derive(Default)]
+struct Jit {
+    /// Its own first, then those of the processes that it was forked from.
+    files: Vec<NameFile>,
+    /// Whether its own perf map is among them.
+    is_set_up: bool,
+    modules: Vec<ModuleId>,
+    followed_at: u64,
+    /// Replacements that the files have told of before their time came.
+    upcoming: VecDeque<Replaced>,
+    /// The names that were replaced since the last flush.
+    retired: Vec<(ModuleId, Symbol)>,
+    /// Addresses in the recording that have no name yet, and whether it is worth looking again.
+    nameless: Vec<(ModuleId, u64)>,
+    has_news: bool,
+}
+
+impl Jits {
+    /// A JIT announces the same memory again whenever it changes its protection, which must not take
+    /// it back to the first module.
+    pub fn map(&mut self, pid: u32, tid: u32, addresses: Range<u64>, stream: &mut Stream) {
+        let jit = self.live.entry(pid).or_default();
+        jit.set_up(pid, tid, stream);
+        let (mut gaps, mut next) = (Vec::new(), addresses.start);
+        for known in stream.space(pid).mappings().iter().filter(|known| jit.modules.contains(&known.module)) {
+            gaps.push(next..known.start.0.min(addresses.end));
+            next = next.max(known.end.0);
+        }
+        gaps.push(next..addresses.end);
+        gaps.into_iter().filter(|gap| !gap.is_empty()).for_each(|gap| jit.map(pid, gap, 0, stream));
+    }
+
+    /// A JIT maps its jitdump file only to tell profilers where it is. Says whether `path` is one.
+    pub fn notice_dump(&mut self, pid: u32, tid: u32, path: &Path) -> bool {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let is_dump = name.starts_with("jit-") && name.ends_with(".dump");
+        if is_dump && let Some(file) = NameFile::jitdump(tid, path) {
+            self.live.entry(pid).or_default().files.insert(0, file);
+        }
+        is_dump
+    }
+
+    pub fn fork(&mut self, parent: u32, child: u32) {
+        self.end(child);
+        if let Some(parent) = self.live.get(&parent) {
+            let files = parent.files.iter().map(NameFile::rewound).collect();
+            self.live.insert(child, Jit { files, ..Jit::default() });
+        }
+    }
+
+    pub fn end(&mut self, pid: u32) {
+        self.ended.extend(self.live.remove(&pid).filter(|jit| jit.is_set_up));
+    }
+
+    /// Brings a process's code up to date for a sample.
+    pub fn catch_up(&mut self, pid: u32, tid: u32, stream: &mut Stream) {
+        let Some(jit) = self.live.get_mut(&pid) else { return };
+        jit.set_up(pid, tid, stream);
+        if stream.now() >= jit.followed_at + FOLLOW_INTERVAL {
+            jit.followed_at = stream.now();
+            jit.follow();
+        }
+        // A jitdump may be stamped with another clock, far ahead of ours.
+        let near_future = stream.now()..stream.now() + 10 * FOLLOW_INTERVAL;
+        let is_due = |next: &mut Replaced| next.time.is_none_or(|time| !near_future.contains(&time));
+        while let Some(Replaced { old, .. }) = jit.upcoming.pop_front_if(is_due) {
+            if let Some(code) = stream.space(pid).code_at(ProcessAddr(old.start.0))
+                && let Some(generation) = jit.modules.iter().position(|&module| module == code.module)
+            {
+                jit.map(pid, old.start.0..old.end.0, generation + 1, stream);
+                jit.retired.push((code.module, old));
+            }
+        }
+    }
+
+    /// Notes addresses that the recording has begun to point at.
+    pub fn want(&mut self, module: ModuleId, offsets: &[FileOffset]) {
+        let mut all = self.live.values_mut().chain(&mut self.ended);
+        if let Some(jit) = all.find(|jit| jit.modules.contains(&module)) {
+            jit.nameless.extend(offsets.iter().map(|offset| (module, offset.0)));
+            jit.has_news = true;
+        }
+    }
+
+    /// The names that have been found for wanted addresses since the last call.
+    pub fn names(&mut self) -> Vec<Embedded> {
+        let mut found = Found::new();
+        self.live.values_mut().for_each(|jit| jit.name(&mut found));
+        for mut jit in self.ended.drain(..) {
+            jit.name(&mut found);
+            // The JVM writes its perf map anew each time.
+            jit.files = jit.files.iter().map(NameFile::rewound).collect();
+            jit.name(&mut found);
+        }
+        found
+            .into_iter()
+            .map(|(module, symbols)| Embedded::names(module, symbols.into_values().collect()))
+            .collect()
+    }
+}
+
+type Found = BTreeMap<ModuleId, BTreeMap<ElfAddr, Symbol>>;
+
+impl Jit {
+    /// Most children of a JIT exec at once, so one gets modules of its own only when it needs them.
+    fn set_up(&mut self, pid: u32, tid: u32, stream: &mut Stream) {
+        if !std::mem::replace(&mut self.is_set_up, true) {
+            self.files.splice(..0, NameFile::perf_map(pid, tid));
+            let mut inherited = stream.space(pid).mappings().to_vec();
+            inherited.retain(|mapping| stream.module(mapping.module).kind == ModuleKind::Jit);
+            inherited
+                .into_iter()
+                .for_each(|mapping| self.map(pid, mapping.start.0..mapping.end.0, 0, stream));
+        }
+    }
+
+    fn map(&mut self, pid: u32, addresses: Range<u64>, generation: usize, stream: &mut Stream) {
+        if generation == self.modules.len() {
+            let (kind, path, identity) = (ModuleKind::Jit, "[jit]".into(), Identity::Unknown);
+            self.modules.push(stream.declare(Module { kind, path, identity, segments: Vec::new() }));
+        }
+        stream.map(Some(pid), addresses.clone(), addresses.start, self.modules[generation]);
+    }
+
+    fn follow(&mut self) {
+        for file in &mut self.files {
+            self.has_news |= file.follow(&mut self.upcoming);
+        }
+    }
+
+    fn name(&mut self, found: &mut Found) {
+        if !self.nameless.is_empty() {
+            self.follow();
+        }
+        if std::mem::take(&mut self.has_news) {
+            let mut nameless = std::mem::take(&mut self.nameless);
+            // A return address is looked up one byte back, and may be the end of its function.
+            nameless.retain(|&(module, address)| {
+                let symbols = [address.saturating_sub(1), address].map(|at| self.lookup(module, ElfAddr(at)));
+                let is_named = symbols[1].is_some();
+                for symbol in symbols.into_iter().flatten() {
+                    found.entry(module).or_default().insert(symbol.start, symbol);
+                }
+                !is_named
+            });
+            self.nameless = nameless;
+        }
+        self.retired.clear();
+    }
+
+    fn lookup(&self, module: ModuleId, address: ElfAddr) -> Option<Symbol> {
+        let retired = self.retired.iter().filter(|(owner, _)| *owner == module).map(|(_, symbol)| symbol);
+        let mut earlier = retired.chain(self.upcoming.iter().map(|replaced| &replaced.old));
+        let earlier = earlier.find(|symbol| (symbol.start..symbol.end).contains(&address));
+        earlier.cloned().or_else(|| self.files.iter().find_map(|file| file.symbols.lookup(address)))
+    }
+}

@@ -1,0 +1,96 @@
+//! Follows the files in which a JIT compiler names its code, as they grow.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use nix::time::ClockId;
+use unspool_core::symbols::jit::{JitSymbols, Replaced};
+
+use crate::capture::procfs::{self, Stat};
+use crate::files;
+
+/// File times and process times are both coarse.
+const CLOCK_SLACK: Duration = Duration::from_secs(1);
+
+pub struct NameFile {
+    place: Place,
+    file: Option<Arc<File>>,
+    offset: u64,
+    pub symbols: JitSymbols,
+}
+
+#[derive(Clone)]
+enum Place {
+    /// A perf map may appear as late as the process's exit, when only a folder held open still leads
+    /// into its container. One that is older than the process belongs to an earlier owner of its id.
+    PerfMap {
+        folder: Arc<File>,
+        name: String,
+        not_before: SystemTime,
+    },
+    Jitdump,
+}
+
+impl NameFile {
+    pub fn perf_map(pid: u32, tid: u32) -> Option<NameFile> {
+        let folder =
+            File::open(procfs::seen_by(tid, Path::new("/tmp/"))).or_else(|_| File::open("/tmp/")).ok()?;
+        let own_pid = procfs::status(tid, "NStgid").and_then(|ids| ids.rsplit('\t').next()?.parse().ok());
+        let uptime = Duration::from(ClockId::CLOCK_BOOTTIME.now().ok()?);
+        let age =
+            Stat::of_process(pid).map(|stat| uptime.saturating_sub(Duration::from_nanos(stat.started())));
+        let not_before = SystemTime::now() - age.unwrap_or_default() - CLOCK_SLACK;
+        let name = format!("perf-{}.map", own_pid.unwrap_or(pid));
+        Some(NameFile::new(Place::PerfMap { folder: folder.into(), name, not_before }, None))
+    }
+
+    pub fn jitdump(tid: u32, path: &Path) -> Option<NameFile> {
+        let file =
+            files::open_regular(&procfs::seen_by(tid, path)).or_else(|_| files::open_regular(path)).ok()?;
+        Some(NameFile::new(Place::Jitdump, Some(file.into())))
+    }
+
+    /// The same file, to be read from its start.
+    pub fn rewound(&self) -> NameFile {
+        NameFile::new(self.place.clone(), self.file.clone())
+    }
+
+    /// Reads what has been added. Says whether there was anything.
+    pub fn follow(&mut self, replaced: &mut impl Extend<Replaced>) -> bool {
+        if self.file.is_none() {
+            self.file = self.place.open().map(Arc::new);
+        }
+        let Some(file) = self.file.clone() else { return false };
+        let size = file.metadata().map_or(0, |found| found.len());
+        if size < self.offset {
+            *self = self.rewound();
+        }
+        let (start, mut buffer) = (self.offset, vec![0; (size - self.offset).min(64 << 10) as usize]);
+        while self.offset < size
+            && let Ok(length @ 1..) = file.read_at(&mut buffer, self.offset)
+        {
+            replaced.extend(self.symbols.feed_replacing(&buffer[..length]));
+            self.offset += length as u64;
+        }
+        self.offset > start
+    }
+
+    fn new(place: Place, file: Option<Arc<File>>) -> NameFile {
+        let symbols =
+            if matches!(place, Place::Jitdump) { JitSymbols::jitdump() } else { JitSymbols::perf_map() };
+        NameFile { place, file, offset: 0, symbols }
+    }
+}
+
+impl Place {
+    fn open(&self) -> Option<File> {
+        let Place::PerfMap { folder, name, not_before } = self else { return None };
+        let path = PathBuf::from(format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()));
+        let found = path.symlink_metadata().ok()?;
+        (found.is_file() && found.modified().ok()? >= *not_before).then(|| files::open_regular(&path).ok())?
+    }
+}

@@ -1,0 +1,270 @@
+//! The merging thread: puts records in time order, works out what they mean, and encodes them.
+
+mod binaries;
+mod deep;
+mod jit;
+mod jit_files;
+mod processes;
+mod sink;
+mod stream;
+mod waits;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::mpsc::SyncSender;
+
+use unspool_core::address::FileOffset;
+use unspool_core::events::{ModuleId, ModuleKind, Run, Schedule, StackCopy, TaskChange, UserStack, Word};
+
+use deep::{DeepStacks, StackRead};
+use processes::Processes;
+use stream::{Stream, Weighed};
+use waits::{NO_STACK, Polled, Waits};
+
+use super::batch::{Batch, Intake, Record, Stacks, What};
+use super::clock::{MILLISECOND, SECOND};
+use super::kernel::{self, KernelImage};
+use super::output::{BinaryCode, Instalment};
+
+/// With the heartbeat of an idle sampler, this writes at least once a second.
+const FLUSH_INTERVAL: u64 = 750 * MILLISECOND;
+
+pub struct Merger {
+    stream: Stream,
+    processes: Processes,
+    deep: DeepStacks,
+    waits: Waits,
+    off_cpu: bool,
+    has_begun: bool,
+    kernel: BTreeMap<ModuleId, KernelImage>,
+    /// What this thread read from live processes, until the records catch up with its time.
+    reads: VecDeque<Read>,
+    /// Threads that are ending, as time, pid and tid.
+    exits: VecDeque<(u64, u32, u32)>,
+    /// The kernel reports a thread's end before its CPU time, and may sample the rest of its exit too.
+    exit_delay: u64,
+}
+
+enum Read {
+    Deep(StackRead),
+    Waiting(Polled),
+}
+
+impl Merger {
+    pub fn new(run: &Run, origin: u64, whole_machine: bool) -> Merger {
+        let mut stream = Stream::new(run, origin);
+        let declare = |image: KernelImage| {
+            let id = stream.declare(image.module());
+            stream.map(None, image.addresses.clone(), 0, id);
+            (id, image)
+        };
+        let kernel = run.kernel_samples.then(kernel::images).into_iter().flatten().map(declare).collect();
+        Merger {
+            stream,
+            processes: Processes::new(),
+            deep: DeepStacks::new(SECOND / u64::from(run.frequency)),
+            waits: Waits::default(),
+            off_cpu: run.off_cpu,
+            has_begun: false,
+            kernel,
+            reads: VecDeque::new(),
+            exits: VecDeque::new(),
+            exit_delay: if whole_machine { 20 * MILLISECOND } else { MILLISECOND },
+        }
+    }
+
+    /// Works until the samples end, or the output does. That thread then has the reason.
+    pub fn run(mut self, intake: Intake, output: SyncSender<Instalment>) {
+        let mut flushed = 0;
+        while let Some(batch) = intake.take() {
+            self.merge(&batch);
+            intake.give_back(batch);
+            self.reads.extend(self.deep.read().into_iter().map(Read::Deep));
+            self.reads.extend(self.waits.poll().into_iter().map(Read::Waiting));
+            if self.stream.now() >= flushed + FLUSH_INTERVAL {
+                flushed = self.stream.now();
+                self.waits.checkpoint(&mut self.stream);
+                if output.send(self.flush(false)).is_err() {
+                    return;
+                }
+            }
+        }
+        while let Some(read) = self.reads.pop_front() {
+            self.apply(read);
+        }
+        self.waits.finish(&mut self.stream);
+        self.processes.pids().into_iter().for_each(|pid| self.processes.jits.end(pid));
+        let _ = output.send(self.flush(true));
+    }
+
+    fn merge(&mut self, batch: &Batch) {
+        for record in &batch.records {
+            self.advance(record.time);
+            self.take(record, &batch.stacks);
+        }
+        self.advance(batch.until);
+        if batch.lost > 0 {
+            self.stream.lose(batch.lost);
+        }
+    }
+
+    /// Moves on to `time`, past whatever was held back until then.
+    fn advance(&mut self, time: u64) {
+        while let Some(read) = self.reads.pop_front_if(|read| read.time() <= time) {
+            self.stream.advance(read.time());
+            self.apply(read);
+        }
+        while let Some((due, pid, tid)) = self.exits.pop_front_if(|(due, ..)| *due <= time) {
+            self.stream.advance(due);
+            self.exit(pid, tid);
+        }
+        self.stream.advance(time);
+    }
+
+    fn take(&mut self, &Record { pid, tid, ref what, .. }: &Record, stacks: &Stacks) {
+        match what {
+            &What::Sample { weight, stack } => {
+                self.meet(pid, tid);
+                // Only a switch that was lost leaves a running thread blocked.
+                if self.waits.is_blocked(tid) {
+                    self.switch(pid, tid, Schedule::Running);
+                }
+                let (kernel, user) = stacks.get(stack);
+                let user = self.user_stack(pid, tid, kernel, user);
+                self.stream.sample(Weighed { pid, tid, weight, waiting_since: None }, kernel, user);
+            }
+            &What::Leaving(stack) => {
+                if self.meet(pid, tid) {
+                    let (kernel, user) = stacks.get(stack);
+                    let user = self.user_stack(pid, tid, kernel, user);
+                    self.waits.place(tid, kernel, user);
+                }
+            }
+            What::Mapping(region) => {
+                self.meet(pid, tid);
+                self.processes.map(pid, tid, region, &mut self.stream);
+            }
+            What::Task(change) => self.change(pid, tid, change.clone()),
+            What::Running => self.adopt(pid),
+            What::Began => {
+                self.has_begun = true;
+                if self.off_cpu {
+                    self.processes.pids().into_iter().for_each(|pid| self.adopt(pid));
+                }
+            }
+            What::Gap => self.processes.mistrust_all(),
+        }
+    }
+
+    fn change(&mut self, pid: u32, tid: u32, change: TaskChange) {
+        match change {
+            TaskChange::Exit => return self.exits.push_back((self.stream.now() + self.exit_delay, pid, tid)),
+            TaskChange::Switch(to) if self.meet(pid, tid) => return self.switch(pid, tid, to),
+            TaskChange::Switch(_) => return,
+            TaskChange::Start { parent_pid, parent_tid } => {
+                self.meet(parent_pid, parent_tid);
+                self.reuse(tid);
+            }
+            TaskChange::Exec { .. } => self.reuse(tid),
+            TaskChange::Name(_) | TaskChange::CpuTime { .. } => {}
+        }
+        self.processes.change(pid, tid, change, &mut self.stream);
+    }
+
+    /// Makes way for a new thread or program with this thread id.
+    fn reuse(&mut self, tid: u32) {
+        match self.exits.iter().position(|exit| exit.2 == tid).and_then(|index| self.exits.remove(index)) {
+            Some((_, pid, _)) => self.exit(pid, tid),
+            None => self.deep.forget(tid),
+        }
+    }
+
+    fn exit(&mut self, pid: u32, tid: u32) {
+        self.deep.forget(tid);
+        self.waits.end_thread(tid, &mut self.stream);
+        self.processes.change(pid, tid, TaskChange::Exit, &mut self.stream);
+    }
+
+    fn switch(&mut self, pid: u32, tid: u32, to: Schedule) {
+        // A thread's last switch is not a wait.
+        let has_ended = to == Schedule::Blocked && self.exits.iter().any(|exit| exit.2 == tid);
+        if self.off_cpu && self.has_begun && !has_ended {
+            self.waits.switch(pid, tid, to, &mut self.stream);
+            self.stream.task(pid, tid, TaskChange::Switch(to));
+        }
+    }
+
+    /// Makes sure that a thread is known, and says whether it is.
+    fn meet(&mut self, pid: u32, tid: u32) -> bool {
+        self.processes.knows(pid, tid) || {
+            self.adopt(pid);
+            self.processes.knows(pid, tid)
+        }
+    }
+
+    fn adopt(&mut self, pid: u32) {
+        for tid in self.processes.adopt(pid, &mut self.stream) {
+            if !self.waits.knows(tid) {
+                self.switch(pid, tid, Schedule::Blocked);
+            }
+        }
+    }
+
+    fn user_stack<'a>(&mut self, pid: u32, tid: u32, kernel: &[Word], user: UserStack<'a>) -> UserStack<'a> {
+        let UserStack::Copy { registers, copy } = user else { return user };
+        let has_stack = !copy.bytes.is_empty();
+        if self.processes.is_between_programs(pid, registers, has_stack, &self.stream) && !kernel.is_empty() {
+            return NO_STACK;
+        }
+        if !self.processes.knows(pid, tid) {
+            return user;
+        }
+        self.processes.jits.catch_up(pid, tid, &mut self.stream);
+        UserStack::Copy { registers, copy: self.deep.observe(pid, tid, copy) }
+    }
+
+    fn apply(&mut self, read: Read) {
+        match read {
+            Read::Deep(StackRead { pid, tid, start, bytes, .. }) if self.processes.knows(pid, tid) => {
+                self.stream.stack_read(pid, tid, StackCopy { start, bytes: &bytes });
+            }
+            Read::Waiting(Polled { pid, tid, stacks, stack, .. }) if self.waits.lacks_stack(tid) => {
+                let user = self.user_stack(pid, tid, &[], stacks.get(stack).1);
+                self.waits.place(tid, &[], user);
+            }
+            _ => {}
+        }
+    }
+
+    /// Everything since the last flush, and the code in it that the output has to describe.
+    fn flush(&mut self, is_last: bool) -> Instalment {
+        let batch = self.stream.flush(is_last);
+        let mut new_code: BTreeMap<ModuleId, Vec<FileOffset>> = BTreeMap::new();
+        for code in batch.new_code {
+            new_code.entry(code.module).or_default().push(code.offset);
+        }
+        let mut instalment =
+            Instalment { blocks: batch.blocks, counts: self.stream.counts, ..Instalment::default() };
+        for (id, offsets) in new_code {
+            let module = self.stream.module(id);
+            match module.kind {
+                ModuleKind::Kernel => instalment.kernel.push((id, self.kernel[&id].clone(), offsets)),
+                ModuleKind::Jit => self.processes.jits.want(id, &offsets),
+                ModuleKind::File | ModuleKind::Vdso => {
+                    let code = |binary| BinaryCode { id, module: module.clone(), binary, offsets };
+                    instalment.binaries.extend(self.processes.binaries.binary(id, module).map(code));
+                }
+            }
+        }
+        instalment.names = self.processes.jits.names();
+        instalment
+    }
+}
+
+impl Read {
+    fn time(&self) -> u64 {
+        match self {
+            Read::Deep(read) => read.time,
+            Read::Waiting(polled) => polled.time,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The live processes and their code. Those that ran before the recording are looked up in /proc.
+
+use std::os::unix::ffi::OsStrExt;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use unspool_core::address::ProcessAddr;
+use unspool_core::events::{Registers, TaskChange};
+
+use super::binaries::{Binaries, unreachable_module};
+use super::jit::Jits;
+use super::stream::Stream;
+use crate::capture::ARCH;
+use crate::capture::procfs::{self, Region, Stat};
+
+pub struct Processes {
+    live: FxHashMap<u32, Process>,
+    pub binaries: Binaries,
+    pub jits: Jits,
+}
+
+#[derive(Default)]
+struct Process {
+    parent: u32,
+    threads: FxHashSet<u32>,
+    /// It has not yet been seen to run the code of its new program.
+    in_exec: bool,
+    /// Some of its mappings may have been missed.
+    is_stale: bool,
+}
+
+impl Processes {
+    pub fn new() -> Processes {
+        Processes { live: FxHashMap::default(), binaries: Binaries::new(), jits: Jits::default() }
+    }
+
+    pub fn knows(&self, pid: u32, tid: u32) -> bool {
+        self.live.get(&pid).is_some_and(|process| process.threads.contains(&tid) && !process.is_stale)
+    }
+
+    pub fn pids(&self) -> Vec<u32> {
+        self.live.keys().copied().collect()
+    }
+
+    /// Catches up with a process from /proc. Returns those of its threads that are blocked.
+    pub fn adopt(&mut self, pid: u32, stream: &mut Stream) -> Vec<u32> {
+        let described = procfs::threads(pid).into_iter().filter_map(|tid| Some((tid, Stat::of_thread(tid)?)));
+        let threads: Vec<_> = described.filter(|(_, stat)| !stat.has_ended()).collect();
+        let Some((reader, first)) = threads.first() else { return Vec::new() };
+        let unknown = || Process { parent: first.parent(), is_stale: true, ..Process::default() };
+        let process = self.live.entry(pid).or_insert_with(unknown);
+        for (tid, stat) in threads.iter().filter(|(tid, _)| process.threads.insert(*tid)) {
+            stream.task(pid, *tid, TaskChange::Name(stat.name()));
+        }
+        if std::mem::take(&mut process.is_stale) {
+            for region in procfs::executable_regions(*reader) {
+                self.map(pid, *reader, &region, stream);
+            }
+        }
+        threads.iter().filter(|(_, stat)| !stat.is_runnable()).map(|&(tid, _)| tid).collect()
+    }
+
+    /// Has every process looked up again when it next does something.
+    pub fn mistrust_all(&mut self) {
+        self.live.values_mut().for_each(|process| process.is_stale = true);
+    }
+
+    /// Follows a change to a thread, and passes it on.
+    pub fn change(&mut self, pid: u32, tid: u32, change: TaskChange, stream: &mut Stream) {
+        let threads = || FxHashSet::from_iter([tid]);
+        match change {
+            TaskChange::Start { parent_pid: parent, .. } if parent != pid => {
+                let is_stale = self.live.get(&parent).is_none_or(|parent| parent.is_stale);
+                self.jits.fork(parent, pid);
+                self.live.insert(pid, Process { parent, threads: threads(), in_exec: false, is_stale });
+            }
+            TaskChange::Exec { .. } => {
+                let parent = self.live.get(&pid).map_or(0, |process| process.parent);
+                self.jits.end(pid);
+                self.live.insert(pid, Process { parent, threads: threads(), in_exec: true, is_stale: false });
+            }
+            TaskChange::Start { .. } | TaskChange::Name(_) => {
+                let unknown = || Process { is_stale: true, ..Process::default() };
+                self.live.entry(pid).or_insert_with(unknown).threads.insert(tid);
+            }
+            TaskChange::Exit => {
+                let Some(process) = self.live.get_mut(&pid) else { return };
+                if !process.threads.remove(&tid) {
+                    return;
+                }
+                if process.threads.is_empty() {
+                    self.live.remove(&pid);
+                    self.jits.end(pid);
+                }
+            }
+            TaskChange::Switch(_) | TaskChange::CpuTime { .. } => {}
+        }
+        stream.task(pid, tid, change);
+    }
+
+    pub fn map(&mut self, pid: u32, tid: u32, region: &Region, stream: &mut Stream) {
+        let Some(process) = self.live.get(&pid) else { return };
+        let path = region.path.as_os_str().as_bytes();
+        let starts_with = |names: &[&str]| names.iter().any(|name| path.starts_with(name.as_bytes()));
+        let is_file =
+            starts_with(&["/"]) && !starts_with(&["//anon", "/dev/zero", "/anon_hugepage", "/SYSV"]);
+        let module = if starts_with(&["[vdso]"]) {
+            // A 32-bit process has another vDSO.
+            self.binaries.vdso(stream).filter(|_| region.addresses.start > u32::MAX.into())
+        } else if starts_with(&["[stack", "[vsyscall]"]) || self.jits.notice_dump(pid, tid, &region.path) {
+            None
+        } else if is_file && let Some(module) = self.binaries.find(region, tid, process.parent, stream) {
+            Some(module)
+        } else if is_file && !starts_with(&["/memfd:"]) {
+            Some(stream.share(unreachable_module(region), None))
+        } else {
+            return self.jits.map(pid, tid, region.addresses.clone(), stream);
+        };
+        if let Some(module) = module {
+            stream.map(Some(pid), region.addresses.clone(), region.offset, module);
+        }
+    }
+
+    /// Whether a sample in the kernel would have caught the process between two programs. Its registers
+    /// are then those of the old one, whose memory is gone.
+    pub fn is_between_programs(
+        &mut self,
+        pid: u32,
+        registers: &Registers,
+        has_stack: bool,
+        stream: &Stream,
+    ) -> bool {
+        let pc = ProcessAddr(registers.get(ARCH.pc()).unwrap_or_default().0);
+        if let Some(process) = self.live.get_mut(&pid).filter(|process| process.in_exec) {
+            process.in_exec = stream.space(pid).code_at(pc).is_none();
+            return process.in_exec;
+        }
+        !has_stack && is_in_system_call(registers)
+    }
+}
+
+/// A page fault can find the stack unreadable, but of system calls only those that drop all memory do.
+fn is_in_system_call(registers: &Registers) -> bool {
+    let value = |number| registers.get(number).map(|word| word.0 as i64);
+    if cfg!(target_arch = "x86_64") {
+        value(0) == Some(-i64::from(libc::ENOSYS))
+    } else {
+        [libc::SYS_execve, libc::SYS_execveat, libc::SYS_exit_group].map(Some).contains(&value(8))
+    }
+}

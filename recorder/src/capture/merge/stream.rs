@@ -1,0 +1,127 @@
+//! The events on their way into the file: in time order, and timed from the start of the run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use unspool_core::address::{FileOffset, ProcessAddr};
+use unspool_core::elf::Elf;
+use unspool_core::events::{
+    Event, Loss, Mapping, Module, ModuleId, Run, Sample, SampleHeader, StackCopy, State, Task, TaskChange,
+    UserStack, Word,
+};
+use unspool_core::format::Batch;
+use unspool_core::spaces::Space;
+
+use super::sink::Sink;
+use crate::capture::clock::SECOND;
+use crate::capture::summary::Counts;
+
+pub struct Stream {
+    sink: Sink,
+    origin: u64,
+    /// The time of the events now being pushed, on the machine's clock.
+    now: u64,
+    modules: Vec<Module>,
+    shared: FxHashMap<Module, ModuleId>,
+    pub counts: Counts,
+}
+
+/// Whose sample it is, and what it weighs.
+#[derive(Clone, Copy)]
+pub struct Weighed {
+    pub pid: u32,
+    pub tid: u32,
+    pub weight: u64,
+    /// When the wait began, for a waiting sample.
+    pub waiting_since: Option<u64>,
+}
+
+impl Stream {
+    pub fn new(run: &Run, origin: u64) -> Stream {
+        let (modules, shared, counts) = Default::default();
+        Stream { sink: Sink::new(run), origin, now: 0, modules, shared, counts }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    /// A record can reach its ring a moment after it was stamped. Time does not go back for it.
+    pub fn advance(&mut self, time: u64) {
+        self.now = self.now.max(time);
+    }
+
+    pub fn space(&self, pid: u32) -> &Space {
+        self.sink.spaces().process(pid)
+    }
+
+    pub fn module(&self, id: ModuleId) -> &Module {
+        &self.modules[id.0 as usize]
+    }
+
+    /// Declares a module that is unlike any other.
+    pub fn declare(&mut self, module: Module) -> ModuleId {
+        let id = ModuleId(self.modules.len() as u32);
+        self.sink.push(&Event::Module(id, module.clone()));
+        self.modules.push(module);
+        id
+    }
+
+    /// Declares a module unless an equal one is known.
+    pub fn share(&mut self, module: Module, binary: Option<&Arc<Elf>>) -> ModuleId {
+        if let Some(&id) = self.shared.get(&module) {
+            return id;
+        }
+        let id = self.declare(module.clone());
+        binary.inspect(|binary| self.sink.supply(id, binary));
+        self.shared.insert(module, id);
+        id
+    }
+
+    /// Maps a module into a process, or without one into the kernel.
+    pub fn map(&mut self, pid: Option<u32>, addresses: Range<u64>, offset: u64, module: ModuleId) {
+        let (start, end) = (ProcessAddr(addresses.start), ProcessAddr(addresses.end));
+        let mapping = Mapping { start, end, offset: FileOffset(offset), module };
+        self.sink.push(&pid.map_or(Event::KernelMapping(mapping), |pid| Event::Mapping { pid, mapping }));
+    }
+
+    pub fn task(&mut self, pid: u32, tid: u32, change: TaskChange) {
+        self.sink.push(&Event::Task(Task { time: self.elapsed(self.now), pid, tid, change }));
+    }
+
+    pub fn sample(
+        &mut self,
+        Weighed { pid, tid, weight, waiting_since }: Weighed,
+        kernel: &[Word],
+        user: UserStack,
+    ) {
+        let (state, total) = match waiting_since {
+            Some(_) => (State::Waiting, &mut self.counts.waiting),
+            None => (State::Running, &mut self.counts.running),
+        };
+        *total += weight;
+        self.counts.samples += 1;
+        let time = self.elapsed(waiting_since.unwrap_or(self.now));
+        let header = SampleHeader { time, pid, tid, metric: 0, weight, state };
+        self.sink.push(&Event::Sample(Sample { header, kernel, user }));
+    }
+
+    pub fn stack_read(&mut self, pid: u32, tid: u32, copy: StackCopy) {
+        self.sink.push(&Event::StackRead { time: self.elapsed(self.now), pid, tid, copy });
+    }
+
+    pub fn lose(&mut self, samples: u64) {
+        self.counts.lost += samples;
+        self.sink.push(&Event::Loss(Loss { time: self.elapsed(self.now), samples }));
+    }
+
+    pub fn flush(&mut self, is_last: bool) -> Batch {
+        self.counts.elapsed = self.elapsed(self.now);
+        self.sink.flush(if is_last { u64::MAX } else { self.counts.elapsed.saturating_sub(SECOND / 2) })
+    }
+
+    fn elapsed(&self, time: u64) -> u64 {
+        time.saturating_sub(self.origin)
+    }
+}

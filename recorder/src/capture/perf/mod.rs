@@ -1,0 +1,261 @@
+//! The sampler that the kernel runs for us, through perf_event_open.
+
+mod abilities;
+mod attributes;
+mod event;
+mod records;
+mod ring;
+mod rings;
+
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::{Context, Result, anyhow, bail};
+use nix::errno::Errno;
+use rustc_hash::FxHashSet;
+use unspool_core::events::{Run, TaskChange};
+
+pub use abilities::Abilities;
+use abilities::online_cpus;
+use attributes::{CPU_CLOCK, CYCLES_AS_TIME, Sampling, TRIGGERS, Trigger};
+use event::{PerfEvent, Subject};
+use rings::Rings;
+
+use super::batch::{Batch, What};
+use super::clock::{self, MILLISECOND};
+use super::sampler::{Sampler, Tally};
+use super::target::Target;
+use super::{MOST_STACK_BYTES, Options, permissions, procfs};
+
+const DEFAULT_FREQUENCY: u32 = 999;
+/// The time between drains. Each wake-up costs as much as a sample, but files must be opened and
+/// deep stacks read while they are still there.
+const PAUSE: Range<u64> = 10 * MILLISECOND..25 * MILLISECOND;
+/// The same where each drain also looks for blocked threads.
+pub const POLLING_PAUSE: Range<u64> = 2 * MILLISECOND..6 * MILLISECOND;
+/// What one thread can copy in a second with time to spare.
+const DRAIN_RATE: usize = 2 << 30;
+/// A program that keeps starting threads never gives the same list twice, but after a few scans
+/// every new thread has a parent whose events it inherits.
+const THREAD_SCANS: usize = 4;
+
+pub struct Perf {
+    sampling: Sampling,
+    off_cpu: bool,
+    rings: Rings,
+    /// The events that `start` and `stop` switch.
+    samplers: Vec<PerfEvent>,
+    trackers: Vec<PerfEvent>,
+    launch: Option<Launch>,
+}
+
+/// What is particular to a program that we start.
+struct Launch {
+    pid: u32,
+    /// Sampling begins with the program, and not after a delay.
+    from_exec: bool,
+    /// Counts the CPU time of the first thread, the only one that does not report it on ending. It is
+    /// not inherited, which also keeps old kernels from swapping that thread's events with a child's.
+    first_thread: Option<PerfEvent>,
+    counted_at_start: u64,
+}
+
+impl Perf {
+    pub fn open(options: &Options, target: &Target, abilities: Abilities) -> Result<Perf> {
+        let cpus = online_cpus()?;
+        let trigger = choose_trigger(options.event.as_deref(), abilities, &cpus)?;
+        let frequency = choose_frequency(options);
+        // Threads can block far more often than they are sampled.
+        let departures = if options.off_cpu && abilities.kernel { 4000 } else { 0 };
+        let rings = Rings::allocate(&cpus, frequency + departures)?;
+        let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len() } else { 1 };
+        let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
+        if options.stack_size.is_some_and(|wanted| stack_size < wanted) {
+            options.say(&format!("copying {stack_size} bytes of each stack; `ulimit -l` allows no more"));
+        }
+        let mut perf = Perf {
+            sampling: Sampling { trigger, frequency, stack_size, abilities },
+            off_cpu: options.off_cpu,
+            rings,
+            samplers: Vec::new(),
+            trackers: Vec::new(),
+            launch: None,
+        };
+        match target {
+            &Target::Launched(pid) => perf.follow(pid, options.delay.is_zero()).map_err(|errno| {
+                anyhow!("perf_event_open failed with {errno}; {}", permissions::resource_remedy(errno))
+            })?,
+            Target::Attached(pids) => pids.iter().try_for_each(|&pid| perf.attach(pid))?,
+            Target::Machine(cgroup) => {
+                let subject =
+                    cgroup.as_ref().map_or(Subject::Everything, |it| Subject::Cgroup(it.folder.as_fd()));
+                perf.observe(subject).map_err(|errno| anyhow!(permissions::machine_denial(errno)))?;
+            }
+        }
+        Ok(perf)
+    }
+
+    /// The size of each CPU's ring in a default recording.
+    pub fn ring_size() -> Result<usize> {
+        Ok(Rings::allocate(&online_cpus()?, DEFAULT_FREQUENCY)?.size())
+    }
+
+    fn follow(&mut self, pid: u32, from_exec: bool) -> nix::Result<()> {
+        let mut counter = attributes::cpu_counter();
+        counter.set_enable_on_exec(1);
+        let first_thread = Some(PerfEvent::open(counter, Subject::Thread(pid), None)?);
+        self.launch = Some(Launch { pid, from_exec, first_thread, counted_at_start: 0 });
+        self.observe(Subject::Thread(pid))
+    }
+
+    fn attach(&mut self, pid: u32) -> Result<()> {
+        self.rings.duplicates.get_or_insert_default();
+        let mut observed = FxHashSet::default();
+        for _ in 0..THREAD_SCANS {
+            for tid in procfs::threads(pid).into_iter().filter(|&tid| observed.insert(tid)) {
+                match self.observe(Subject::Thread(tid)) {
+                    Ok(()) | Err(Errno::ESRCH) => {}
+                    Err(errno) => bail!(permissions::attach_denial(pid, "perf_event_open", errno)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Opens all our events for one subject, on every CPU.
+    fn observe(&mut self, subject: Subject) -> nix::Result<()> {
+        let inherit = matches!(subject, Subject::Thread(_)).into();
+        let from_exec = self.launch.as_ref().is_some_and(|launch| launch.from_exec);
+        let open =
+            |mut attributes: perf_event_open_sys::bindings::perf_event_attr, cpu, ring, on_exec: bool| {
+                attributes.set_inherit(inherit);
+                attributes.set_enable_on_exec(on_exec.into());
+                let event = PerfEvent::open(attributes, subject, Some(cpu))?;
+                event.redirect(ring).map(|()| event)
+            };
+        let mut tracking = attributes::tracking(self.sampling.abilities);
+        // A thread's own CPU time can be set against its samples only if both cover its whole life.
+        tracking.set_inherit_stat(from_exec.into());
+        tracking.set_disabled(self.launch.is_some().into());
+        for rings in &self.rings.cpus {
+            let (cpu, samples) = (rings.cpu, rings.samples.as_fd());
+            self.trackers.push(open(tracking, cpu, rings.tracking.as_fd(), self.launch.is_some())?);
+            self.samplers.push(open(self.sampling.samples(self.off_cpu), cpu, samples, from_exec)?);
+            if self.off_cpu && self.sampling.abilities.kernel {
+                let departures = open(self.sampling.departures(), cpu, samples, from_exec)?;
+                self.rings.departures.insert(departures.id()?);
+                self.samplers.push(departures);
+            }
+        }
+        Ok(())
+    }
+
+    fn counted_cpu(&self) -> u64 {
+        self.trackers.iter().map(|event| event.read().0).sum()
+    }
+}
+
+impl Sampler for Perf {
+    fn describe(&self, run: &mut Run) {
+        run.sampler = "perf".into();
+        run.metrics = vec![self.sampling.trigger.metric()];
+        run.frequency = self.sampling.frequency;
+        run.stack_size = self.sampling.stack_size;
+        run.kernel_samples = self.sampling.abilities.kernel;
+    }
+
+    fn start(&mut self) -> Result<()> {
+        let counted = self.counted_cpu();
+        match &mut self.launch {
+            Some(launch) if launch.from_exec => return Ok(()),
+            Some(launch) => launch.counted_at_start = counted,
+            None => {}
+        }
+        self.samplers.iter().try_for_each(|event| event.set_enabled(true)).context("cannot start sampling")
+    }
+
+    fn wait(&mut self, signals: BorrowedFd) -> bool {
+        let polls = self.off_cpu && !self.sampling.abilities.kernel;
+        self.rings.wait(signals, clock::jittered(if polls { POLLING_PAUSE } else { PAUSE }))
+    }
+
+    fn collect(&mut self, batch: &mut Batch) {
+        let known = batch.records.len();
+        self.rings.drain(&self.sampling, clock::now(), batch);
+        if let Some(Launch { pid, from_exec: true, first_thread, .. }) = &mut self.launch
+            && let Some(exit) = (batch.records[known..].iter())
+                .find(|record| record.tid == *pid && matches!(record.what, What::Task(TaskChange::Exit)))
+            && let Some(counter) = first_thread.take()
+        {
+            let nanoseconds = counter.read().0;
+            batch.push(exit.time, *pid, *pid, What::Task(TaskChange::CpuTime { nanoseconds }));
+        }
+    }
+
+    fn stop(&mut self, batch: &mut Batch) -> Tally {
+        for event in &self.samplers {
+            // An event that will not stop is closed a moment later.
+            let _ = event.set_enabled(false);
+        }
+        let cpu_ns =
+            self.launch.as_ref().map(|launch| self.counted_cpu().saturating_sub(launch.counted_at_start));
+        self.collect(batch);
+        // The kernel reports a loss only along with the next record, and there may be none.
+        let lost: u64 = self.samplers.iter().map(|event| event.read().1).sum();
+        batch.lost += lost.saturating_sub(self.rings.lost);
+        Tally { cpu_ns, throttled: self.rings.throttled }
+    }
+}
+
+fn choose_trigger(name: Option<&str>, abilities: Abilities, cpus: &[u32]) -> Result<Trigger> {
+    let Some(name) = name else {
+        return Ok(if abilities.check(CYCLES_AS_TIME, cpus).is_ok() { CYCLES_AS_TIME } else { CPU_CLOCK });
+    };
+    let Some(trigger) = Trigger::named(name) else {
+        bail!("there is no event {name}; choose from {}", TRIGGERS.map(|trigger| trigger.name).join(", "));
+    };
+    if trigger.fires_only_in_kernel() && !abilities.kernel {
+        bail!("{name} happen in the kernel, which you may not sample; {}", permissions::KERNEL_REMEDY);
+    }
+    abilities.check(trigger, cpus).map_err(|errno| {
+        anyhow!(
+            "this machine cannot sample {name} (perf_event_open failed with {errno}); virtual machines \
+             often have no hardware counters, and cpu-clock works everywhere"
+        )
+    })?;
+    Ok(trigger)
+}
+
+fn choose_frequency(options: &Options) -> u32 {
+    let wanted = options.frequency.unwrap_or(DEFAULT_FREQUENCY);
+    let limit =
+        procfs::sysctl("kernel.perf_event_max_sample_rate").and_then(|limit| u32::try_from(limit).ok());
+    let frequency = wanted.min(limit.unwrap_or(wanted).max(1));
+    if frequency < wanted {
+        options.say(&format!("sampling at {frequency} Hz, which is kernel.perf_event_max_sample_rate"));
+    }
+    frequency
+}
+
+/// By default a ring holds eight samples or more, and the copies of all busy CPUs can be drained.
+fn copy_size(wanted: Option<u32>, ring_size: usize, samples_a_second: usize) -> u32 {
+    let size = match wanted {
+        Some(wanted) => (wanted as usize).min(ring_size / 4),
+        None => (ring_size / 8).min((DRAIN_RATE / samples_a_second).max(8 << 10)),
+    };
+    size.min(MOST_STACK_BYTES as usize) as u32 & !7
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copies_shrink_with_small_rings_and_many_cpus() {
+        assert_eq!(copy_size(None, 4 << 20, 2 * 999), MOST_STACK_BYTES);
+        assert_eq!(copy_size(None, 128 << 10, 999), 16 << 10);
+        assert_eq!(copy_size(None, 4 << 20, 128 * 999), 16792);
+        assert_eq!(copy_size(Some(MOST_STACK_BYTES), 4 << 20, 128 * 999), MOST_STACK_BYTES);
+        assert_eq!(copy_size(Some(MOST_STACK_BYTES), 64 << 10, 999), 16 << 10);
+    }
+}

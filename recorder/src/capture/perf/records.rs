@@ -1,0 +1,131 @@
+//! Turns the kernel's records into a batch's, copying only the part of a stack that was filled.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use perf_event_open_sys::bindings::*;
+use unspool_core::events::{Registers, Schedule, StackEnd, TaskChange, Word};
+
+use super::Abilities;
+use super::attributes::REGISTERS;
+use super::ring::Bytes;
+use crate::capture::ARCH;
+use crate::capture::batch::{StackIndex, Stacks, User, What};
+use crate::capture::procfs::{FileKey, Region};
+
+/// A record with the fields that all kinds share. `pid` and `tid` are the thread that was running.
+pub struct Raw<'a> {
+    pub kind: u32,
+    flags: u32,
+    pub event: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub time: u64,
+    body: Bytes<'a>,
+}
+
+impl<'a> Raw<'a> {
+    pub fn new(mut bytes: Bytes<'a>) -> Raw<'a> {
+        let (kind, flags) = bytes.pair();
+        let flags = flags & 0xffff;
+        if kind == PERF_RECORD_SAMPLE {
+            let (event, (pid, tid), time) = (bytes.word(), bytes.pair(), bytes.word());
+            return Raw { kind, flags, event, pid, tid, time, body: bytes };
+        }
+        let body = bytes.take(bytes.size().saturating_sub(24));
+        let ((pid, tid), time, event) = (bytes.pair(), bytes.word(), bytes.word());
+        Raw { kind, flags, event, pid, tid, time, body }
+    }
+
+    /// How many records a `PERF_RECORD_LOST` stands for.
+    pub fn lost(mut self) -> u64 {
+        self.body.take(8);
+        self.body.word()
+    }
+
+    /// A sample's period and stack.
+    pub fn sample(mut self, abilities: Abilities, stacks: &mut Stacks) -> (u64, StackIndex) {
+        let body = &mut self.body;
+        let period = body.word();
+        if abilities.unswapped {
+            body.take(if abilities.lost_count { 16 } else { 8 });
+        }
+        let depth = body.word() as usize;
+        let mut chain = body.take(depth.saturating_mul(8));
+        let kernel =
+            (0..chain.size() / 8).map(|_| chain.word()).filter(|&address| address < PERF_CONTEXT_MAX);
+        let user = match body.word() as u32 {
+            PERF_SAMPLE_REGS_ABI_64 => user_stack(body),
+            PERF_SAMPLE_REGS_ABI_32 => User::Absent(StackEnd::Unsupported),
+            _ => User::Absent(StackEnd::NoUserStack),
+        };
+        (period, stacks.add(kernel.map(Word), user))
+    }
+
+    pub fn switch(&self) -> Schedule {
+        match (self.has(PERF_RECORD_MISC_SWITCH_OUT), self.has(PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)) {
+            (false, _) => Schedule::Running,
+            (true, true) => Schedule::Preempted,
+            (true, false) => Schedule::Blocked,
+        }
+    }
+
+    /// What a record of the tracking event says, and about which process and thread.
+    pub fn change(mut self) -> Option<(u32, u32, What)> {
+        let (first, second) = self.body.pair();
+        let change = match self.kind {
+            PERF_RECORD_MMAP2 => return Some((first, second, What::Mapping(Box::new(self.region())))),
+            PERF_RECORD_FORK => {
+                let (tid, parent_tid) = self.body.pair();
+                return Some((first, tid, What::Task(TaskChange::Start { parent_pid: second, parent_tid })));
+            }
+            PERF_RECORD_EXIT => return Some((first, self.body.pair().0, What::Task(TaskChange::Exit))),
+            PERF_RECORD_COMM => {
+                let name = String::from_utf8_lossy(&self.body.text()).into_owned();
+                if self.has(PERF_RECORD_MISC_COMM_EXEC) {
+                    TaskChange::Exec { name }
+                } else {
+                    TaskChange::Name(name)
+                }
+            }
+            PERF_RECORD_READ => {
+                TaskChange::CpuTime { nanoseconds: Some(self.body.word()).filter(|&ns| ns > 0)? }
+            }
+            _ => return None,
+        };
+        Some((first, second, What::Task(change)))
+    }
+
+    fn region(mut self) -> Region {
+        let (start, length, offset) = (self.body.word(), self.body.word(), self.body.word());
+        let identity = [self.body.word(), self.body.word(), self.body.word()];
+        let file = if self.has(PERF_RECORD_MISC_MMAP_BUILD_ID) {
+            let bytes = identity.map(u64::to_ne_bytes).concat();
+            FileKey::BuildId(bytes[4..].iter().copied().take(bytes[0].into()).collect())
+        } else {
+            FileKey::Inode(identity[1])
+        };
+        let _protection_and_flags = self.body.pair();
+        let path = OsString::from_vec(self.body.text()).into();
+        Region { addresses: start..start.saturating_add(length), offset, path, file }
+    }
+
+    fn has(&self, flag: u32) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+fn user_stack<'a>(body: &mut Bytes<'a>) -> User<[&'a [u8]; 2]> {
+    let mut registers = Registers::default();
+    for index in (0..u64::BITS).filter(|index| REGISTERS >> index & 1 == 1) {
+        let value = Word(body.word());
+        if let Some(number) = ARCH.from_perf_register(index) {
+            registers.set(number, Some(value));
+        }
+    }
+    let reserved = body.word() as usize;
+    let mut space = body.take(reserved);
+    let filled = body.word() as usize;
+    let start = registers.get(ARCH.sp()).unwrap_or_default().0;
+    User::Copy { registers, start, bytes: space.take(filled).0 }
+}

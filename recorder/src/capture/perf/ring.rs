@@ -1,0 +1,121 @@
+//! A ring buffer shared with the kernel, whose records are read where they lie.
+
+#![expect(unsafe_code, reason = "the ring is memory that the kernel writes")]
+
+use std::ffi::c_void;
+use std::num::NonZeroUsize;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use nix::errno::Errno;
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use nix::unistd::{SysconfVar, sysconf};
+use perf_event_open_sys::bindings::perf_event_mmap_page;
+
+use super::attributes;
+use super::event::{PerfEvent, Subject};
+
+/// The ring belongs to an idle event of our own, so it outlives the threads that write to it.
+pub struct Ring {
+    owner: PerfEvent,
+    /// A page of control fields, then `size` bytes of records.
+    base: NonNull<c_void>,
+    page: usize,
+    size: usize,
+}
+
+/// A record's bytes, in two pieces where it wraps around. Reading past the end gives zeroes.
+#[derive(Clone, Copy)]
+pub struct Bytes<'a>(pub [&'a [u8]; 2]);
+
+impl Ring {
+    /// `size` is a power of two. The ring becomes readable each time a quarter of it has filled.
+    pub fn new(cpu: u32, size: usize) -> nix::Result<Ring> {
+        let page = sysconf(SysconfVar::PAGE_SIZE)?.ok_or(Errno::EINVAL)? as usize;
+        let size = size.max(page);
+        let owner = PerfEvent::open(attributes::ring_owner(size as u32 / 4), Subject::Ourselves, Some(cpu))?;
+        let length = NonZeroUsize::new(page + size).ok_or(Errno::EINVAL)?;
+        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        // SAFETY: the kernel chooses the address, so no other memory is affected.
+        let base = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, &owner, 0) }?;
+        Ok(Ring { owner, base, page, size })
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Offers each unread record to `consume`, and stops before the first that it declines.
+    pub fn drain(&mut self, mut consume: impl FnMut(Bytes) -> bool) {
+        let control = self.base.as_ptr().cast::<perf_event_mmap_page>();
+        // SAFETY: both fields are aligned, live as long as the mapping, and are only accessed atomically.
+        let (head, tail) = unsafe {
+            (
+                AtomicU64::from_ptr(&raw mut (*control).data_head),
+                AtomicU64::from_ptr(&raw mut (*control).data_tail),
+            )
+        };
+        let start = tail.load(Ordering::Relaxed);
+        let length = (head.load(Ordering::Acquire).wrapping_sub(start) as usize).min(self.size);
+        let offset = start as usize % self.size;
+        let before_wrap = length.min(self.size - offset);
+        // SAFETY: both pieces lie in the mapping, and the kernel leaves them alone until the tail passes.
+        let mut unread = Bytes(unsafe {
+            let data = self.base.as_ptr().cast::<u8>().add(self.page);
+            [
+                std::slice::from_raw_parts(data.add(offset), before_wrap),
+                std::slice::from_raw_parts(data, length - before_wrap),
+            ]
+        });
+        loop {
+            let size = (unread.clone().word() >> 48) as usize;
+            if size == 0 || !consume(unread.take(size)) {
+                break;
+            }
+            tail.fetch_add(size as u64, Ordering::Release);
+        }
+    }
+}
+
+impl AsFd for Ring {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.owner.as_fd()
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and nothing borrows from it any more.
+        let _ = unsafe { munmap(self.base, self.page + self.size) };
+    }
+}
+
+impl<'a> Bytes<'a> {
+    pub fn size(&self) -> usize {
+        self.0[0].len() + self.0[1].len()
+    }
+
+    pub fn take(&mut self, count: usize) -> Bytes<'a> {
+        let [first, second] = self.0;
+        let (first_taken, first_left) = first.split_at(count.min(first.len()));
+        let (second_taken, second_left) = second.split_at((count - first_taken.len()).min(second.len()));
+        self.0 = if first_left.is_empty() { [second_left, &[]] } else { [first_left, second_left] };
+        Bytes([first_taken, second_taken])
+    }
+
+    /// Words are aligned, so none straddles the wrap.
+    pub fn word(&mut self) -> u64 {
+        self.take(8).0[0].first_chunk().map_or(0, |word| u64::from_ne_bytes(*word))
+    }
+
+    pub fn pair(&mut self) -> (u32, u32) {
+        let word = self.word();
+        (word as u32, (word >> 32) as u32)
+    }
+
+    /// The text up to the first zero byte.
+    pub fn text(self) -> Vec<u8> {
+        self.0.into_iter().flatten().copied().take_while(|&byte| byte != 0).collect()
+    }
+}

@@ -1,0 +1,193 @@
+//! The rings of all CPUs, as large as the kernel allows, and the draining of them into a batch.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use perf_event_open_sys::bindings::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use unspool_core::events::TaskChange;
+
+use super::attributes::{Sampling, Weight};
+use super::records::Raw;
+use super::ring::Ring;
+use crate::capture::batch::{Batch, What};
+use crate::capture::clock::SECOND;
+use crate::capture::{MOST_STACK_BYTES, permissions};
+
+const SMALLEST_RING: usize = 64 << 10;
+const LARGEST_RING: usize = 64 << 20;
+const ALL_RINGS: usize = 512 << 20;
+
+pub struct Rings {
+    pub cpus: Vec<CpuRings>,
+    /// The events whose samples say where a thread left the CPU.
+    pub departures: FxHashSet<u64>,
+    /// Present where a thread may be observed twice.
+    pub duplicates: Option<Duplicates>,
+    /// Samples that the rings have reported as lost.
+    pub lost: u64,
+    pub throttled: u64,
+}
+
+/// Threads and mappings have a ring apart, so that a flood of samples cannot push them out.
+pub struct CpuRings {
+    pub cpu: u32,
+    pub samples: Ring,
+    pub tracking: Ring,
+    last_sample: u64,
+}
+
+/// A thread that starts while we attach may inherit its parent's events, on some CPUs or all, and
+/// get its own as well. Of each pair, the event that is heard from first is the one that counts.
+#[derive(Default)]
+pub struct Duplicates {
+    chosen: FxHashMap<u32, Vec<(u32, Role, u64)>>,
+    /// Threads that have ended, with the time. Their last records come a moment later.
+    ended: Vec<(u32, u64)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Samples,
+    Departures,
+    Tracking,
+}
+
+impl Rings {
+    /// Aims for a tenth of a second of samples, and halves that until it may be locked in memory.
+    pub fn allocate(cpus: &[u32], samples_a_second: u32) -> Result<Rings> {
+        let wanted = (samples_a_second as usize / 10 * MOST_STACK_BYTES as usize).next_power_of_two();
+        let share = 1 << (ALL_RINGS / cpus.len()).ilog2();
+        let mut size = wanted.clamp(2 << 20, LARGEST_RING).min(share);
+        loop {
+            let pair = |&cpu: &u32| {
+                let (samples, tracking) = (Ring::new(cpu, size)?, Ring::new(cpu, size / 16)?);
+                Ok(CpuRings { cpu, samples, tracking, last_sample: 0 })
+            };
+            match cpus.iter().map(pair).collect() {
+                Ok(cpus) => {
+                    return Ok(Rings {
+                        cpus,
+                        departures: <_>::default(),
+                        duplicates: None,
+                        lost: 0,
+                        throttled: 0,
+                    });
+                }
+                Err(Errno::EPERM | Errno::ENOMEM) if size > SMALLEST_RING => size /= 2,
+                Err(errno) => {
+                    bail!("cannot map the sample buffers: {errno}; {}", permissions::resource_remedy(errno))
+                }
+            }
+        }
+    }
+
+    /// The size of each ring of samples.
+    pub fn size(&self) -> usize {
+        self.cpus[0].samples.size()
+    }
+
+    /// Sleeps until a ring is filling up. Says whether `other` is readable.
+    pub fn wait(&self, other: BorrowedFd, nanoseconds: u64) -> bool {
+        let rings = self.cpus.iter().flat_map(|rings| [rings.samples.as_fd(), rings.tracking.as_fd()]);
+        let mut watched: Vec<_> =
+            [other].into_iter().chain(rings).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let woken = ppoll(&mut watched, Some(Duration::from_nanos(nanoseconds).into()), None);
+        woken.is_ok() && watched[0].any() == Some(true)
+    }
+
+    /// Takes the records stamped up to `until`, which is in the past, and leaves later ones. Whatever
+    /// a sample depends on was written before it was taken, so it cannot be left behind.
+    pub fn drain(&mut self, sampling: &Sampling, until: u64, batch: &mut Batch) {
+        for CpuRings { cpu, samples, tracking, last_sample } in &mut self.cpus {
+            let mut consume = |raw: Raw, role: Role| {
+                match raw.kind {
+                    PERF_RECORD_LOST if role == Role::Tracking => batch.push(raw.time, 0, 0, What::Gap),
+                    PERF_RECORD_LOST => {
+                        let lost = raw.lost();
+                        self.lost += lost;
+                        batch.lost += lost;
+                    }
+                    PERF_RECORD_THROTTLE => self.throttled += 1,
+                    _ if self.duplicates.as_mut().is_some_and(|seen| seen.is_duplicate(&raw, *cpu, role)) => {
+                    }
+                    _ => add(raw, role, sampling, last_sample, batch),
+                };
+            };
+            for (ring, role) in [(tracking, Role::Tracking), (samples, Role::Samples)] {
+                ring.drain(|bytes| {
+                    let raw = Raw::new(bytes);
+                    let is_due = raw.time <= until;
+                    if is_due {
+                        let role = if self.departures.contains(&raw.event) { Role::Departures } else { role };
+                        consume(raw, role);
+                    }
+                    is_due
+                });
+            }
+        }
+        batch.until = until;
+        if let Some(duplicates) = &mut self.duplicates {
+            duplicates.forget_ended(batch.until);
+        }
+    }
+}
+
+fn add(raw: Raw, role: Role, sampling: &Sampling, last_sample: &mut u64, batch: &mut Batch) {
+    let Raw { time, pid, tid, .. } = raw;
+    let (pid, tid, what) = match raw.kind {
+        PERF_RECORD_SAMPLE | PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE if !batch.has_room() => {
+            batch.lost += u64::from(raw.kind == PERF_RECORD_SAMPLE);
+            return;
+        }
+        PERF_RECORD_SAMPLE => {
+            let (period, stack) = raw.sample(sampling.abilities, &mut batch.stacks);
+            let what = match (role, sampling.trigger.weight) {
+                (Role::Departures, _) => What::Leaving(stack),
+                (_, Weight::Timer | Weight::Events) => What::Sample { weight: period, stack },
+                // The kernel finds the right period by trial, and samples far too often at first.
+                (_, Weight::Interval) => {
+                    let since = time.saturating_sub(std::mem::replace(last_sample, time));
+                    What::Sample { weight: since.min(sampling.period()), stack }
+                }
+            };
+            (pid, tid, what)
+        }
+        PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE => {
+            (pid, tid, What::Task(TaskChange::Switch(raw.switch())))
+        }
+        _ => match raw.change() {
+            Some(change) => change,
+            None => return,
+        },
+    };
+    // Zero is the idle task or one outside our pid namespace, and -1 a thread that is already gone.
+    if ![pid, tid].iter().any(|&id| id == 0 || id == u32::MAX) {
+        batch.push(time, pid, tid, what);
+    }
+}
+
+impl Duplicates {
+    fn is_duplicate(&mut self, raw: &Raw, cpu: u32, role: Role) -> bool {
+        if raw.kind == PERF_RECORD_EXIT {
+            self.ended.push((raw.tid, raw.time));
+        }
+        let chosen = self.chosen.entry(raw.tid).or_default();
+        match chosen.iter().find(|choice| (choice.0, choice.1) == (cpu, role)) {
+            Some(&(_, _, event)) => event != raw.event,
+            None => {
+                chosen.push((cpu, role, raw.event));
+                false
+            }
+        }
+    }
+
+    fn forget_ended(&mut self, now: u64) {
+        for (tid, _) in self.ended.extract_if(.., |&mut (_, time)| time + SECOND < now) {
+            self.chosen.remove(&tid);
+        }
+    }
+}

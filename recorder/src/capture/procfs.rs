@@ -1,0 +1,214 @@
+//! What /proc says about live processes. They can end at any moment, so every answer may be empty.
+//!
+//! A process is reached through one of its threads, because a main thread that has ended keeps its
+//! folder but has no memory.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::IoSliceMut;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+use unspool_core::events::CpuUsage;
+
+/// /proc counts CPU time in hundredths of a second on every architecture that we record.
+pub const CLOCK_TICK: u64 = 10_000_000;
+
+/// Executable memory, as the kernel describes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub addresses: Range<u64>,
+    pub offset: u64,
+    /// Empty or a name in brackets for memory that has no file.
+    pub path: PathBuf,
+    pub file: FileKey,
+}
+
+/// How the kernel identifies a mapped file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FileKey {
+    BuildId(Vec<u8>),
+    Inode(u64),
+}
+
+/// A line of /proc/PID/maps.
+pub struct Area<'a> {
+    pub addresses: Range<u64>,
+    pub permissions: &'a [u8],
+    offset: u64,
+    inode: u64,
+    path: &'a [u8],
+}
+
+/// The fields of /proc/PID/stat.
+pub struct Stat(Vec<u8>);
+
+pub fn maps(tid: u32) -> Vec<u8> {
+    fs::read(format!("/proc/{tid}/maps")).unwrap_or_default()
+}
+
+pub fn areas(maps: &[u8]) -> impl Iterator<Item = Area<'_>> {
+    maps.split(|&byte| byte == b'\n').filter_map(|line| {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut bounds = fields.next()?.split(|&byte| byte == b'-');
+        Some(Area {
+            addresses: number(bounds.next()?, 16)?..number(bounds.next()?, 16)?,
+            permissions: fields.next()?,
+            offset: number(fields.next()?, 16)?,
+            inode: number(fields.nth(1)?, 10)?,
+            path: fields.next().unwrap_or_default().trim_ascii_start(),
+        })
+    })
+}
+
+pub fn executable_regions(tid: u32) -> Vec<Region> {
+    let region = |area: Area| Region {
+        addresses: area.addresses,
+        offset: area.offset,
+        path: OsStr::from_bytes(area.path).into(),
+        file: FileKey::Inode(area.inode),
+    };
+    areas(&maps(tid)).filter(|area| area.permissions.contains(&b'x')).map(region).collect()
+}
+
+/// An absolute path as a thread sees it, in whatever container.
+pub fn seen_by(tid: u32, path: &Path) -> PathBuf {
+    let mut full = std::ffi::OsString::from(format!("/proc/{tid}/root"));
+    full.push(path);
+    full.into()
+}
+
+pub fn threads(pid: u32) -> Vec<u32> {
+    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// A line of /proc/TID/status, without its label.
+pub fn status(tid: u32, label: &str) -> Option<String> {
+    let text = fs::read(format!("/proc/{tid}/status")).ok()?;
+    let text = String::from_utf8_lossy(&text);
+    text.lines().find_map(|line| Some(line.strip_prefix(label)?.strip_prefix(':')?.trim().to_owned()))
+}
+
+/// The process that a thread belongs to.
+pub fn process_of(tid: u32) -> Option<u32> {
+    status(tid, "Tgid")?.parse().ok()
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    Stat::of_thread(pid).is_some_and(|stat| !stat.has_ended() || stat.field(20) > 1)
+}
+
+pub fn sysctl(name: &str) -> Option<i64> {
+    fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).ok()?.trim().parse().ok()
+}
+
+/// Reads another process's memory up to the first page that cannot be read, and returns how much.
+pub fn read_memory(tid: u32, address: u64, buffer: &mut [u8]) -> usize {
+    let remote = [RemoteIoVec { base: address as usize, len: buffer.len() }];
+    process_vm_readv(Pid::from_raw(tid as i32), &mut [IoSliceMut::new(buffer)], &remote).unwrap_or(0)
+}
+
+/// The stack pointer and instruction pointer of a thread that is blocked. Asking does not wake it.
+pub fn blocked_at(tid: u32) -> Option<(u64, u64)> {
+    let line = fs::read_to_string(format!("/proc/{tid}/syscall")).ok()?;
+    let mut last = line.trim_end().rsplit(' ').map(|field| number(field.strip_prefix("0x")?.as_bytes(), 16));
+    let (pc, sp) = (last.next()??, last.next()??);
+    (sp != 0).then_some((sp, pc))
+}
+
+impl Stat {
+    pub fn of_thread(tid: u32) -> Option<Stat> {
+        fs::read(format!("/proc/{tid}/task/{tid}/stat")).ok().map(Stat)
+    }
+
+    pub fn of_process(pid: u32) -> Option<Stat> {
+        fs::read(format!("/proc/{pid}/stat")).ok().map(Stat)
+    }
+
+    pub fn name(&self) -> String {
+        let start = self.0.iter().position(|&byte| byte == b'(').map_or(0, |open| open + 1);
+        String::from_utf8_lossy(self.0.get(start..self.name_end()).unwrap_or_default()).into_owned()
+    }
+
+    /// On a CPU, or waiting for one.
+    pub fn is_runnable(&self) -> bool {
+        self.text(3) == b"R"
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.text(3), b"Z" | b"X")
+    }
+
+    pub fn is_in_foreground(&self) -> bool {
+        self.text(5) == self.text(8)
+    }
+
+    pub fn parent(&self) -> u32 {
+        self.field(4) as u32
+    }
+
+    /// The time used by the thread or process itself.
+    pub fn own_cpu(&self) -> u64 {
+        (self.field(14) + self.field(15)) * CLOCK_TICK
+    }
+
+    /// The time used by the process and by the children that it has waited for.
+    pub fn family_cpu(&self) -> CpuUsage {
+        CpuUsage {
+            user_ns: (self.field(14) + self.field(16)) * CLOCK_TICK,
+            system_ns: (self.field(15) + self.field(17)) * CLOCK_TICK,
+        }
+    }
+
+    /// When it started, in nanoseconds since boot.
+    pub fn started(&self) -> u64 {
+        self.field(22) * CLOCK_TICK
+    }
+
+    /// The stack pointer with which the program began. Its arguments and environment lie above.
+    pub fn first_stack_pointer(&self) -> u64 {
+        self.field(28)
+    }
+
+    /// Fields are numbered as in proc_pid_stat(5).
+    fn field(&self, index: usize) -> u64 {
+        number(self.text(index), 10).unwrap_or(0)
+    }
+
+    fn text(&self, index: usize) -> &[u8] {
+        self.0[self.name_end()..].split(|&byte| byte == b' ').nth(index - 2).unwrap_or_default()
+    }
+
+    /// The name may itself hold spaces and parentheses.
+    fn name_end(&self) -> usize {
+        self.0.iter().rposition(|&byte| byte == b')').unwrap_or(0)
+    }
+}
+
+fn number(text: &[u8], radix: u32) -> Option<u64> {
+    u64::from_str_radix(str::from_utf8(text).ok()?, radix).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_shift_the_fields_after_it() {
+        let stat = Stat(b"7 (a) R 9 (b) S 5 7 7 0 -1 0 0 0 0 0 3 4 10 20 20 0 1 0 99".to_vec());
+        assert_eq!((stat.name().as_str(), stat.is_runnable(), stat.parent()), ("a) R 9 (b", false, 5));
+        assert_eq!(stat.family_cpu(), CpuUsage { user_ns: 13 * CLOCK_TICK, system_ns: 24 * CLOCK_TICK });
+    }
+
+    #[test]
+    fn paths_keep_their_spaces() {
+        let maps = b"1000-3000 r-xp 00002000 fe:00 42     /my dir/app \n4000-5000 rwxp 00000000 00:00 0 \n";
+        let found: Vec<_> =
+            areas(maps).map(|area| (area.addresses, area.offset, area.inode, area.path)).collect();
+        assert_eq!(found, [(0x1000..0x3000, 0x2000, 42, &b"/my dir/app "[..]), (0x4000..0x5000, 0, 0, b"")]);
+    }
+}

@@ -1,0 +1,95 @@
+//! The ptrace requests that the sampler needs, and the registers of a stopped thread.
+//!
+//! A traced thread can be killed at any moment. Requests then fail, and `wait` reports its end.
+
+#![expect(unsafe_code, reason = "nix has no PTRACE_LISTEN, and cannot pass real-time signals on")]
+
+use nix::sys::ptrace::{self, Options};
+use nix::unistd::Pid;
+use unspool_core::events::{Registers, Word};
+
+/// Traces a thread and all that it starts, without stopping it.
+pub fn seize(tid: u32) -> nix::Result<()> {
+    let forks = Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK;
+    ptrace::seize(pid(tid), forks | Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACEEXEC)
+}
+
+pub fn interrupt(tid: u32) -> bool {
+    ptrace::interrupt(pid(tid)).is_ok()
+}
+
+/// Lets a stopped thread go on, and delivers `signal` to it unless that is zero.
+pub fn resume(tid: u32, signal: i32) {
+    // SAFETY: the request takes no pointer.
+    unsafe { libc::ptrace(libc::PTRACE_CONT, tid, 0usize, signal as usize) };
+}
+
+/// Leaves a thread stopped by job control, so that SIGCONT continues it.
+pub fn listen(tid: u32) {
+    // SAFETY: the request takes no pointer.
+    unsafe { libc::ptrace(libc::PTRACE_LISTEN, tid, 0usize, 0usize) };
+}
+
+/// The id that a thread had before its exec gave it that of the process.
+pub fn former_id(tid: u32) -> u32 {
+    ptrace::getevent(pid(tid)).map_or(tid, |id| id as u32)
+}
+
+#[cfg(target_arch = "x86_64")]
+const CODE_SEGMENT_32: u64 = 0x23;
+
+/// By DWARF number; `None` in 32-bit code.
+#[cfg(target_arch = "x86_64")]
+pub fn registers(tid: u32) -> nix::Result<Option<Registers>> {
+    let r = ptrace::getregs(pid(tid))?;
+    let values = [
+        r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13,
+        r.r14, r.r15, r.rip,
+    ];
+    Ok((r.cs != CODE_SEGMENT_32).then(|| numbered(values)))
+}
+
+/// Some system calls fail with EINTR at any stop, as when a thread enters one just as we interrupt it,
+/// or gets a signal that it would have ignored. This has the kernel restart such a call, unless a
+/// handler runs, in which case the program gets the EINTR that it would have got without us.
+#[cfg(target_arch = "x86_64")]
+pub fn hide_interruption(tid: u32) {
+    const RESTART_UNLESS_HANDLED: i64 = -514;
+    let Ok(mut r) = ptrace::getregs(pid(tid)) else { return };
+    let call = r.orig_rax as i64;
+    // `close` has released its descriptor even so.
+    if r.rax as i64 == -i64::from(libc::EINTR)
+        && call >= 0
+        && call != libc::SYS_close
+        && r.cs != CODE_SEGMENT_32
+    {
+        r.rax = RESTART_UNLESS_HANDLED as u64;
+        let _ = ptrace::setregs(pid(tid), r);
+    }
+}
+
+/// By DWARF number; `None` in 32-bit code, whose register set is smaller.
+#[cfg(target_arch = "aarch64")]
+pub fn registers(tid: u32) -> nix::Result<Option<Registers>> {
+    let mut values = [0u64; 34];
+    let mut set = libc::iovec { iov_base: values.as_mut_ptr().cast(), iov_len: size_of_val(&values) };
+    // SAFETY: the kernel writes at most `iov_len` bytes to `values`.
+    let status =
+        unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, libc::NT_PRSTATUS as usize, &raw mut set) };
+    nix::errno::Errno::result(status)?;
+    Ok((set.iov_len == size_of_val(&values)).then(|| numbered(values)))
+}
+
+/// Here the result has overwritten the call's first argument, so the call cannot be restarted.
+#[cfg(target_arch = "aarch64")]
+pub fn hide_interruption(_: u32) {}
+
+fn pid(tid: u32) -> Pid {
+    Pid::from_raw(tid as i32)
+}
+
+fn numbered(values: impl IntoIterator<Item = u64>) -> Registers {
+    let mut registers = Registers::default();
+    values.into_iter().enumerate().for_each(|(number, value)| registers.set(number, Some(Word(value))));
+    registers
+}

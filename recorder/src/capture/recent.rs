@@ -1,0 +1,62 @@
+//! A map that keeps to a budget by dropping what was used longest ago.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+pub struct Recent<K, V> {
+    entries: FxHashMap<K, Entry<V>>,
+    budget: u64,
+    spent: u64,
+    uses: u64,
+}
+
+struct Entry<V> {
+    value: V,
+    cost: u64,
+    last_use: u64,
+}
+
+impl<K: Copy + Eq + Hash, V> Recent<K, V> {
+    pub fn new(budget: u64) -> Self {
+        Recent { entries: FxHashMap::default(), budget, spent: 0, uses: 0 }
+    }
+
+    pub fn get(&mut self, key: &K) -> Option<&mut V> {
+        let entry = self.entries.get_mut(key)?;
+        self.uses += 1;
+        entry.last_use = self.uses;
+        Some(&mut entry.value)
+    }
+
+    pub fn insert(&mut self, key: K, value: V, cost: u64) -> &mut V {
+        self.remove(key);
+        while self.spent + cost > self.budget
+            && let Some((&oldest, _)) = self.entries.iter().min_by_key(|(_, entry)| entry.last_use)
+        {
+            self.remove(oldest);
+        }
+        self.spent += cost;
+        self.uses += 1;
+        &mut self.entries.entry(key).or_insert(Entry { value, cost, last_use: self.uses }).value
+    }
+
+    fn remove(&mut self, key: K) {
+        self.spent -= self.entries.remove(&key).map_or(0, |entry| entry.cost);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_entry_used_longest_ago_makes_way() {
+        let mut recent = Recent::new(10);
+        recent.insert('a', (), 4);
+        recent.insert('b', (), 4);
+        recent.get(&'a');
+        recent.insert('c', (), 4);
+        assert_eq!(['a', 'b', 'c'].map(|key| recent.get(&key).is_some()), [true, false, true]);
+    }
+}

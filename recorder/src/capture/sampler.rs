@@ -1,0 +1,64 @@
+//! The interface of the two samplers, and the choice between them.
+
+use std::os::fd::BorrowedFd;
+
+use anyhow::{Result, bail};
+use unspool_core::events::Run;
+
+use super::batch::Batch;
+use super::perf::{self, Perf};
+use super::program::Program;
+use super::ptrace::Ptrace;
+use super::target::Target;
+use super::{Options, SamplerChoice, permissions};
+
+/// A source of samples. It lives and dies on one thread, as ptrace demands.
+pub trait Sampler {
+    /// Fills in how this sampler works.
+    fn describe(&self, run: &mut Run);
+
+    /// Begins to take samples. Until then it only follows threads and mappings.
+    fn start(&mut self) -> Result<()>;
+
+    /// Sleeps until there is work, for a tenth of a second at most. Says whether `signals` is readable.
+    fn wait(&mut self, signals: BorrowedFd) -> bool;
+
+    /// Adds everything that has happened since the last call.
+    fn collect(&mut self, batch: &mut Batch);
+
+    /// Stops, and adds what remains.
+    fn stop(&mut self, batch: &mut Batch) -> Tally;
+
+    /// Whether `collect` also finds out that the program has ended.
+    fn reaps(&self) -> bool {
+        false
+    }
+}
+
+/// What a sampler counted between `start` and `stop`.
+#[derive(Default)]
+pub struct Tally {
+    /// The CPU time of the threads that it followed, sampled or not.
+    pub cpu_ns: Option<u64>,
+    pub throttled: u64,
+}
+
+/// Opens the best sampler that is wanted and allowed.
+pub fn open<'a>(
+    options: &Options,
+    target: &Target,
+    program: Option<&'a Program>,
+) -> Result<Box<dyn Sampler + 'a>> {
+    if options.sampler != SamplerChoice::Ptrace {
+        let errno = match perf::Abilities::probe() {
+            Ok(abilities) => return Ok(Box::new(Perf::open(options, target, abilities)?)),
+            Err(errno) => errno,
+        };
+        let denial = permissions::perf_denial(errno);
+        if options.sampler == SamplerChoice::Perf || Ptrace::lacks(options).is_some() {
+            bail!("{denial}");
+        }
+        options.say(&format!("sampling with ptrace, which briefly stops the program, because {denial}"));
+    }
+    Ok(Box::new(Ptrace::open(options, target, program)?))
+}

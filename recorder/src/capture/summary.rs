@@ -1,0 +1,121 @@
+//! What the recorder says on the terminal: a status line while it records, and a summary at the end.
+
+use std::io::{IsTerminal, Write, stderr};
+use std::path::Path;
+
+use unspool_core::events::{Run, Totals, Unit};
+
+use super::procfs::Stat;
+use crate::cli::printable;
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub elapsed: u64,
+    pub samples: u64,
+    pub lost: u64,
+    /// The weights of the running and of the waiting samples.
+    pub running: u64,
+    pub waiting: u64,
+}
+
+/// Stands at the right margin and leaves the cursor where it was, since the program shares the terminal.
+pub struct StatusLine {
+    is_wanted: bool,
+    is_shown: bool,
+}
+
+impl StatusLine {
+    pub fn new(quiet: bool) -> StatusLine {
+        StatusLine {
+            is_wanted: !quiet
+                && stderr().is_terminal()
+                && std::env::var_os("TERM").is_some_and(|term| term != "dumb"),
+            is_shown: false,
+        }
+    }
+
+    pub fn show(&mut self, counts: &Counts, bytes: u64) {
+        if self.is_wanted
+            && counts.samples > 0
+            && Stat::of_process(std::process::id()).is_some_and(|us| us.is_in_foreground())
+        {
+            let lost = if counts.lost > 0 { format!(", {} lost", counts.lost) } else { String::new() };
+            let text = format!(
+                "   recording: {:.0} s, {} samples{lost}, {}",
+                counts.elapsed as f64 / 1e9,
+                counts.samples,
+                size(bytes)
+            );
+            let line = format!("\x1b7\x1b[999C\x1b[{}D\x1b[2m{text}\x1b8", text.len());
+            self.is_shown |= stderr().write_all(line.as_bytes()).is_ok();
+        }
+    }
+}
+
+impl Drop for StatusLine {
+    fn drop(&mut self) {
+        if self.is_shown {
+            let _ = stderr().write_all(b"\x1b[K");
+        }
+    }
+}
+
+/// Several lines, of which the first is to follow the recorder's name.
+pub fn summary(run: &Run, totals: &Totals, counts: &Counts, bytes: u64, path: &Path) -> String {
+    let (metric, path) = (&run.metrics[0], printable(&path.to_string_lossy()));
+    let lost = if counts.lost > 0 { counts.lost.to_string() } else { "none".into() };
+    let mut text = format!(
+        "wrote {path} ({}): {} samples over {}, {lost} lost",
+        size(bytes),
+        counts.samples,
+        duration(totals.duration_ns)
+    );
+    let mut line = |line: String| text.extend(["\n  ", &line]);
+    match (metric.unit, totals.cpu) {
+        (Unit::Count, _) => line(format!("Sampled {} {}.", counts.running, metric.event)),
+        (Unit::Nanoseconds, None) => line(format!("Sampled {} of CPU time.", duration(counts.running))),
+        (Unit::Nanoseconds, Some(cpu)) => {
+            line(format!(
+                "Sampled {} of the {} of CPU time used.",
+                duration(counts.running),
+                duration(cpu.total_ns())
+            ));
+            for gap in totals.shortfalls(run, counts.running, counts.lost) {
+                line(format!("Missing {}: {}.", duration(gap.nanoseconds), gap.cause));
+            }
+        }
+    }
+    if run.off_cpu {
+        line(format!("Threads were blocked for {}.", duration(counts.waiting)));
+    }
+    match counts.samples {
+        0 => line(
+            "There is nothing to look at: record for longer, raise -F, or add --off-cpu to see waiting."
+                .into(),
+        ),
+        _ => line(format!("Next: recorder view {0}   (or: recorder report {0})", quoted(&path))),
+    }
+    text
+}
+
+fn duration(nanoseconds: u64) -> String {
+    match nanoseconds {
+        ..999_500_000 => format!("{:.0} ms", nanoseconds as f64 / 1e6),
+        _ => format!("{:.2} s", nanoseconds as f64 / 1e9),
+    }
+}
+
+fn size(bytes: u64) -> String {
+    match bytes {
+        ..999_000 => format!("{} KB", bytes.div_ceil(1000)),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+/// As it would be typed in a shell.
+fn quoted(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
