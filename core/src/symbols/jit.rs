@@ -3,6 +3,7 @@
 //! Both files grow while the program runs, so they are parsed in pieces cut at any byte.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::MAX_NAME;
 use crate::address::ElfAddr;
@@ -18,13 +19,14 @@ const MAX_KEPT: usize = MAX_NAME + 64;
 #[derive(Default)]
 pub struct JitSymbols {
     /// The end and name of each function, by its start. They never overlap.
-    functions: BTreeMap<u64, (u64, Box<str>)>,
+    functions: BTreeMap<u64, (u64, Arc<str>)>,
     format: Format,
     /// The start of the line or record that is not complete yet.
     pending: Vec<u8>,
     /// How long that record is so far.
     received: usize,
-    replaced: Vec<Replaced>,
+    /// Gathered only for a caller who asked.
+    replaced: Option<Vec<Replaced>>,
 }
 
 /// Code that gave way to code of another name.
@@ -56,12 +58,7 @@ impl JitSymbols {
     }
 
     /// Takes the next bytes of the file.
-    pub fn feed(&mut self, bytes: &[u8]) {
-        self.feed_replacing(bytes);
-    }
-
-    /// Takes the next bytes of the file, and tells what they replaced.
-    pub fn feed_replacing(&mut self, mut bytes: &[u8]) -> Vec<Replaced> {
+    pub fn feed(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let taken = match self.format {
                 Format::PerfMap => self.feed_line(bytes),
@@ -70,7 +67,13 @@ impl JitSymbols {
             };
             bytes = &bytes[taken..];
         }
-        std::mem::take(&mut self.replaced)
+    }
+
+    /// Takes the next bytes of the file, and tells what they replaced.
+    pub fn feed_replacing(&mut self, bytes: &[u8]) -> Vec<Replaced> {
+        self.replaced = Some(Vec::new());
+        self.feed(bytes);
+        self.replaced.take().unwrap_or_default()
     }
 
     pub fn lookup(&self, address: ElfAddr) -> Option<Symbol> {
@@ -149,9 +152,9 @@ impl JitSymbols {
             && old_end > start
             && let Some((_, old_name)) = self.functions.remove(&old_start)
         {
-            if *old_name != *name {
+            if let Some(replaced) = self.replaced.as_mut().filter(|_| *old_name != *name) {
                 let (start, end) = (ElfAddr(start.max(old_start)), ElfAddr(end.min(old_end)));
-                self.replaced.push(Replaced { time, old: Symbol { start, end, name: old_name.to_string() } });
+                replaced.push(Replaced { time, old: Symbol { start, end, name: old_name.to_string() } });
             }
             if old_end > end {
                 self.functions.insert(end, (old_end, old_name.clone()));

@@ -5,6 +5,7 @@
 
 mod code;
 mod dwarf;
+mod go;
 pub mod jit;
 mod names;
 mod plt;

@@ -8,8 +8,8 @@ use object::elf::{self, Sym32, Sym64};
 use object::read::elf::Sym;
 use object::{LittleEndian as LE, pod};
 
-use super::MAX_NAME;
 use super::plt::{Plt, Target};
+use super::{MAX_NAME, go};
 use crate::address::ElfAddr;
 use crate::elf::{Elf, ModuleFiles, Paged, SectionHeader, decompress_xz};
 use crate::events::Symbol;
@@ -63,6 +63,7 @@ impl SymbolTable {
         if let Some(binary) = &files.binary {
             if is_stripped {
                 mini_debug_info(binary).and_then(|mini| table.add(&mini, ".symtab"));
+                go::FunctionTable::read(binary).into_iter().for_each(|functions| table.add_go(functions));
             }
             // A partly stripped symbol table may lack what is exported.
             table.add(binary, ".dynsym");
@@ -75,9 +76,9 @@ impl SymbolTable {
         table
     }
 
-    /// How many addresses have a name.
-    pub fn function_count(&self) -> usize {
-        self.entries.chunk_by(|a, b| a.start == b.start).count()
+    /// In address order.
+    pub fn function_starts(&self) -> impl Iterator<Item = ElfAddr> {
+        self.entries.chunk_by(|a, b| a.start == b.start).map(|aliases| ElfAddr(aliases[0].start))
     }
 
     pub fn lookup(&self, address: ElfAddr) -> Option<Symbol> {
@@ -158,6 +159,15 @@ impl SymbolTable {
         read(self, elf, symbols, &versions.unwrap_or_default());
         self.strings.push(Paged::new(strings));
         (self.entries.len() > before).then_some(())
+    }
+
+    fn add_go(&mut self, go: go::FunctionTable) {
+        let table = self.strings.len() as u8;
+        self.entries.extend(go.functions.into_iter().map(|(code, name)| {
+            let size = code.end.saturating_sub(code.start) as u32;
+            Entry { start: code.start, standing: Standing::Local, size, table, name }
+        }));
+        self.strings.push(Paged::new(go.names));
     }
 
     fn read<S: Sym<Endian = LE>>(

@@ -16,6 +16,7 @@ use super::{cache_home, files_below, open};
 
 /// The entries recorded longest ago make way beyond this many bytes.
 const CAPACITY: u64 = 4 << 30;
+const MAX_ALWAYS_COPIED: u64 = 16 << 20;
 const COPY_BLOCK: u64 = 1 << 20;
 
 pub struct Cache {
@@ -53,7 +54,7 @@ impl Cache {
         let _ = fs::remove_dir_all(&entry);
         DirBuilder::new().recursive(true).mode(0o700).create(&entry)?;
         let kept = entry.join(name);
-        if fs::hard_link(path, &kept).is_err() || !holds(&kept) {
+        if !is_worth_linking(binary) || fs::hard_link(path, &kept).is_err() || !holds(&kept) {
             let mut copy = tempfile::NamedTempFile::new_in(&entry)?;
             let source = binary.source();
             for offset in (0..source.size()).step_by(COPY_BLOCK as usize) {
@@ -91,6 +92,12 @@ impl Cache {
         }
         Ok(())
     }
+}
+
+/// A link costs nothing, but is lost if the file is overwritten in place, as by `cp`. mold always does so.
+fn is_worth_linking(binary: &Elf) -> bool {
+    let is_by_mold = |comment: Vec<u8>| String::from_utf8_lossy(&comment).contains("mold ");
+    binary.source().size() > MAX_ALWAYS_COPIED && !binary.section_bytes(".comment").is_some_and(is_by_mold)
 }
 
 /// Whether a package manager put the file there, so that no build of the user's will replace it.
