@@ -6,6 +6,7 @@
 mod calls;
 mod tracee;
 
+use std::collections::hash_map::Entry;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
@@ -88,9 +89,9 @@ impl<'a> Ptrace<'a> {
         loop {
             let known = self.threads.len();
             for tid in procfs::threads(pid) {
-                if !self.threads.contains_key(&tid) {
+                if let Entry::Vacant(place) = self.threads.entry(tid) {
                     match calls::seize(tid) {
-                        Ok(()) => _ = self.threads.insert(tid, Thread::new(pid, tid)),
+                        Ok(()) => _ = place.insert(Thread::new(pid, tid)),
                         Err(errno) => refusal = errno,
                     }
                 }
