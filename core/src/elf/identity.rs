@@ -9,6 +9,7 @@ use crate::events::Identity;
 use crate::source::{ReadAt, ReadError, read_range};
 
 const BLOCK: usize = 64 << 10;
+const MAX_HASHED_BLOCKS: u64 = 256;
 const MAX_NOTES: usize = 64;
 
 pub fn build_id(source: &dyn ReadAt, headers: &Headers) -> Option<Vec<u8>> {
@@ -31,11 +32,14 @@ pub fn same_build_id(own: &[u8], recorded: &[u8]) -> bool {
     own == recorded || (recorded.len() == 20 && own.iter().chain(&[0; 20]).take(20).eq(recorded))
 }
 
-/// The MD5 of the little-endian CRC-32s of the file's 64 KiB blocks: every byte counts, yet it is as
-/// fast as reading.
+/// The MD5 of the little-endian CRC-32s of the file's 64 KiB blocks. Of more than 256 blocks, only 256
+/// count, evenly spread from the first to the last, so that recording a large program need not wait.
 pub fn content(source: &dyn ReadAt) -> Identity {
+    let blocks = block_count(source);
+    let hashed = blocks.min(MAX_HASHED_BLOCKS);
+    let spread = (0..hashed).map(|index| index * (blocks - 1) / (hashed - 1).max(1));
     let mut hash = md5::Context::new();
-    match for_each_block(source, |block| hash.consume(crc32fast::hash(block).to_le_bytes())) {
+    match for_each_block(source, spread, |block| hash.consume(crc32fast::hash(block).to_le_bytes())) {
         Ok(()) => Identity::Content { size: source.size(), hash: hash.finalize().0 },
         Err(_) => Identity::Unknown,
     }
@@ -44,13 +48,21 @@ pub fn content(source: &dyn ReadAt) -> Identity {
 /// The checksum by which `.gnu_debuglink` knows its debug file.
 pub fn debug_link_checksum(source: &dyn ReadAt) -> Option<u32> {
     let mut checksum = crc32fast::Hasher::new();
-    for_each_block(source, |block| checksum.update(block)).ok()?;
+    for_each_block(source, 0..block_count(source), |block| checksum.update(block)).ok()?;
     Some(checksum.finalize())
 }
 
-fn for_each_block(source: &dyn ReadAt, mut visit: impl FnMut(&[u8])) -> Result<(), ReadError> {
+fn block_count(source: &dyn ReadAt) -> u64 {
+    source.size().div_ceil(BLOCK as u64)
+}
+
+fn for_each_block(
+    source: &dyn ReadAt,
+    numbers: impl Iterator<Item = u64>,
+    mut visit: impl FnMut(&[u8]),
+) -> Result<(), ReadError> {
     let mut buffer = vec![0; BLOCK];
-    for offset in (0..source.size()).step_by(BLOCK) {
+    for offset in numbers.map(|number| number * BLOCK as u64) {
         let block = &mut buffer[..(source.size() - offset).min(BLOCK as u64) as usize];
         source.read_at(offset, block)?;
         visit(block);

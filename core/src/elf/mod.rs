@@ -79,7 +79,7 @@ impl Elf {
         self.build_id.as_deref()
     }
 
-    /// Without a build id, the first call reads the whole file.
+    /// Without a build id, the first call reads up to 16 MiB.
     pub fn identity(&self) -> Identity {
         match &self.build_id {
             Some(id) => Identity::BuildId(id.clone()),

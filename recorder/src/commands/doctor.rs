@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::anyhow;
 use unspool_core::address::ElfAddr;
 use unspool_core::elf::{Elf, FileFinder, ModuleFiles};
 use unspool_core::events::{Arch, Identity, Module, ModuleKind};
@@ -20,8 +20,18 @@ use crate::files::{self, DiskFinder};
 const LISTED: usize = 5;
 /// At most this many functions are checked for lines, evenly spread.
 const INSPECTED: usize = 5000;
-/// What the C compiler adds to every program, without lines.
-const START_UP: [&str; 4] = ["frame_dummy", "register_tm_clones", "deregister_tm_clones", "call_weak_fn"];
+/// What the C compiler adds to every program, without lines and mostly without CFI.
+const START_UP: [&str; 8] = [
+    "_start",
+    "_init",
+    "_fini",
+    "frame_dummy",
+    "register_tm_clones",
+    "deregister_tm_clones",
+    "__do_global_dtors_aux",
+    "call_weak_fn",
+];
+const START_UP_BYTES: u64 = 256;
 const ADD_LINES: &str = "compile with -g (Cargo: debug = \"limited\" under [profile.release])";
 
 #[derive(clap::Args)]
@@ -71,9 +81,13 @@ fn as_a_shell_finds(subject: &Path) -> PathBuf {
 }
 
 fn examine(path: &Path, finder: &dyn FileFinder) -> anyhow::Result<Vec<Finding>> {
-    let remedy =
-        || format!("{}: name a compiled program or library (for a script, its interpreter)", path.display());
-    let elf = Arc::new(Elf::open(files::open(path)?).with_context(remedy)?);
+    let refuse = |error| {
+        anyhow!(
+            "{}: {error}; name a compiled program or library, such as a script's interpreter",
+            path.display()
+        )
+    };
+    let elf = Arc::new(Elf::open(files::open(path)?).map_err(refuse)?);
     // Debug files lie beside the real file, not beside a link to it.
     let real = path.canonicalize()?.display().to_string();
     let files = ModuleFiles::of_binary(&real, elf.clone(), finder);
@@ -121,13 +135,23 @@ fn unwinding(coverage: &Coverage, table: &SymbolTable) -> Vec<Finding> {
     for gap in coverage.gaps.iter().take(LISTED) {
         let middle = ElfAddr(gap.start.0.midpoint(gap.end.0));
         let function = table.lookup(middle).map(|symbol| function_name(&symbol.name));
-        let place =
-            function.as_ref().and_then(known).map(|name| format!(", around {name}")).unwrap_or_default();
+        let place = function
+            .as_ref()
+            .and_then(known)
+            .map(|name| {
+                if START_UP.contains(&name) {
+                    ", start-up code that does not matter".into()
+                } else {
+                    format!(", around {name}")
+                }
+            })
+            .unwrap_or_default();
         findings
             .push(("", format!("none for {} bytes at {:#x}{place}", gap.end.0 - gap.start.0, gap.start.0)));
     }
     let keeps_frame_pointers = framed_functions * 2 > *inspected_functions;
-    if share < 90.0 && !keeps_frame_pointers {
+    let is_covered = share >= 90.0 || code_bytes - coverage.covered_bytes <= START_UP_BYTES;
+    if !is_covered && !keeps_frame_pointers {
         findings.push((
             "",
             "compile with -fasynchronous-unwind-tables, and give assembly .cfi directives".into(),
@@ -135,7 +159,7 @@ fn unwinding(coverage: &Coverage, table: &SymbolTable) -> Vec<Finding> {
     }
     let mut pointers =
         format!("in {framed_functions} of the {inspected_functions} larger functions inspected");
-    if share >= 90.0 && !keeps_frame_pointers {
+    if is_covered && !keeps_frame_pointers {
         pointers += "; they are not needed where there is CFI";
     }
     findings.push(("Frame pointers", pointers));
@@ -197,19 +221,17 @@ fn lines(path: &str, files: &ModuleFiles, finder: &dyn FileFinder, table: &Symbo
     };
     let resolved = symbolize(&module, files, finder, &[], &starts, true);
     let functions = (0..starts.len()).filter_map(|index| resolved.frames(index).last());
-    let without = functions
-        .filter(|frame| frame.file.is_none())
-        .map(|frame| &resolved.functions[frame.function as usize]);
-    let mut without: Vec<&str> = without.filter_map(known).collect();
-    let count = starts.len() - without.len();
-    let mut findings = vec![("Lines", format!("for {count} of the {} functions inspected", starts.len()))];
-    without.retain(|name| !START_UP.contains(name));
-    without.sort_by_key(|name| {
-        (name.starts_with(['_', '<']), !name.ends_with("::main"), *name == "main", name.len())
-    });
-    without.dedup();
-    // rustc generates a `main` of its own, which never has lines.
-    if without.iter().any(|&name| name != "main" && !name.starts_with('_')) {
+    let named = functions
+        .filter_map(|frame| Some((known(&resolved.functions[frame.function as usize])?, frame.file)));
+    let own: Vec<_> = named.filter(|(name, _)| !START_UP.contains(name)).collect();
+    let mut without: Vec<&str> =
+        own.iter().filter(|function| function.1.is_none()).map(|function| function.0).collect();
+    let mut findings = vec![(
+        "Lines",
+        format!("for {} of the {} functions inspected", own.len() - without.len(), own.len()),
+    )];
+    if without.len() * 2 > own.len() || without.iter().any(|name| name.ends_with("::main")) {
+        without.sort_by_key(|name| !name.ends_with("::main"));
         without.truncate(LISTED);
         findings.push(("", format!("none for {}", without.join(", "))));
         findings.push(("", format!("if that is your code, {ADD_LINES}")));
