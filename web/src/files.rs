@@ -10,8 +10,10 @@ use unspool_core::source::{ReadAt, ReadError};
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{Blob, File, FileReaderSync, XmlHttpRequest, XmlHttpRequestResponseType};
 
-/// A read costs a millisecond however small it is, and a megabyte only a few.
-const BLOCK: u64 = 1 << 20;
+/// A read costs a millisecond however small it is, and a megabyte only a few. So a stray read takes
+/// a small block, and one that continues another takes a large one.
+const SMALL_BLOCK: u64 = 64 << 10;
+const LARGE_BLOCK: u64 = 1 << 20;
 const CACHED_BLOCKS: usize = 48;
 /// The browser holds a copy of each read until it collects garbage.
 const LARGEST_READ: usize = 16 << 20;
@@ -32,6 +34,7 @@ enum Origin {
     },
 }
 
+#[derive(Default)]
 struct CachedBlock {
     file: u32,
     start: u64,
@@ -100,18 +103,22 @@ impl BrowserFile {
         offset: u64,
         buffer: &mut [u8],
     ) -> Result<usize, ReadError> {
-        let start = offset / BLOCK * BLOCK;
-        let cached = cache.iter().position(|block| (block.file, block.start) == (self.id, start));
-        let block = match cached.and_then(|index| cache.remove(index)) {
-            Some(block) => block,
+        let holding = |offset: u64| {
+            let holds = |block: &CachedBlock| offset.wrapping_sub(block.start) < block.bytes.len() as u64;
+            cache.iter().position(|block| block.file == self.id && holds(block))
+        };
+        let block = match holding(offset) {
+            Some(index) => cache.remove(index).unwrap_or_default(),
             None => {
+                let start = offset / SMALL_BLOCK * SMALL_BLOCK;
+                let size = if holding(start.wrapping_sub(1)).is_some() { LARGE_BLOCK } else { SMALL_BLOCK };
                 cache.truncate(CACHED_BLOCKS - 1);
-                let mut bytes = vec![0; BLOCK.min(self.size - start) as usize];
+                let mut bytes = vec![0; size.min(self.size - start) as usize];
                 self.fetch(start, &mut bytes)?;
                 CachedBlock { file: self.id, start, bytes }
             }
         };
-        let rest = &block.bytes[(offset - start) as usize..];
+        let rest = &block.bytes[(offset - block.start) as usize..];
         let length = rest.len().min(buffer.len());
         buffer[..length].copy_from_slice(&rest[..length]);
         cache.push_front(block);
@@ -133,7 +140,7 @@ impl ReadAt for BrowserFile {
             return Err(ReadError("the file ends too early".into()));
         }
         while !buffer.is_empty() {
-            let length = if buffer.len() as u64 >= BLOCK {
+            let length = if buffer.len() as u64 >= LARGE_BLOCK {
                 let length = buffer.len().min(LARGEST_READ);
                 self.fetch(offset, &mut buffer[..length]).map(|()| length)?
             } else {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{Calls, ROOT, Weighed};
+use super::calls::{Calls, ROOT};
 use super::catalog::{Catalog, Func, FunctionInfo, FunctionRef};
 use super::chart::Span;
 use super::functions::Listing;
@@ -18,12 +18,14 @@ use super::query::{Measure, Query, Selection, Tally};
 use super::search::Search;
 use super::transform::{Step, Transform};
 use super::tree::{Layout, Tree};
+use super::weighed::Weighed;
 use crate::profile::{Profile, Sample, ThreadId};
 
 pub struct Analysis {
     pub(super) catalog: Rc<Catalog>,
     pub(super) main: Side,
     pub(super) baseline: Option<Side>,
+    pub(super) advice: OnceCell<Vec<String>>,
     pub(super) searches: Memo<Search, Vec<bool>, 2>,
     pub(super) trees: Memo<Layout, RefCell<Tree>, 2>,
     pub(super) listings: Memo<Listing, Vec<Func>, 2>,
@@ -53,6 +55,7 @@ impl Analysis {
             main: Side::new(profile, &catalog, 0),
             baseline: baseline.map(|baseline| Side::new(baseline, &catalog, 1)),
             catalog,
+            advice: OnceCell::new(),
             searches: Memo::default(),
             trees: Memo::default(),
             listings: Memo::default(),

@@ -1,4 +1,4 @@
-//! A profile's stacks as a tree of functions, and what a selection of samples weighs in it.
+//! A profile's stacks as a tree of functions.
 //!
 //! Invariant: nodes are in depth-first order, so node `n` and its descendants are `n..end[n]`.
 //! Siblings may be the same function. Joining them is left to `tree`, which does it only for what
@@ -10,9 +10,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::catalog::Func;
-use super::query::Tally;
 use crate::events::FoundBy;
-use crate::profile::{Profile, Sample, StackId};
+use crate::profile::{Profile, StackId};
 
 pub const ROOT: u32 = 0;
 /// The node of a stack whose samples a transform has dropped.
@@ -39,8 +38,10 @@ pub struct Call {
 pub struct Calls {
     pub nodes: Vec<Call>,
     pub end: Vec<u32>,
-    /// The node of each stack's innermost function, and last that of the empty stack.
-    of_stack: Vec<u32>,
+    /// In the tree before any transform: the node of each stack, and last that of the empty stack.
+    of_stack: Rc<[u32]>,
+    /// Where the samples of each node of that tree have gone. Empty if this is that tree.
+    moved: Vec<u32>,
     ladder: OnceCell<Vec<Rung>>,
 }
 
@@ -72,7 +73,8 @@ impl Calls {
         }
         drop(known);
         of_stack.push(Calls::ORPHANS);
-        Calls::ordered(nodes, of_stack)
+        sort(&mut nodes, &mut of_stack);
+        Calls::from_sorted(nodes, of_stack.into(), Vec::new())
     }
 
     /// The node, under the root, for samples that have no other.
@@ -83,30 +85,30 @@ impl Calls {
         [Func::ROOT, orphans].map(|function| Call { parent: ROOT, function, flags: 0 }).into()
     }
 
-    /// A tree of `nodes`, in which `moved` says where the samples of each present node go.
-    pub fn replaced(&self, nodes: Vec<Call>, moved: impl Fn(u32) -> u32) -> Calls {
-        let of_stack = self.of_stack.iter().map(|&node| if node == DROPPED { node } else { moved(node) });
-        Calls::ordered(nodes, of_stack.collect())
+    /// A tree of `nodes`, where `moved` says what became of each present node's samples.
+    pub fn replaced(&self, mut nodes: Vec<Call>, mut moved: Vec<u32>) -> Calls {
+        if !is_sorted(&nodes) {
+            sort(&mut nodes, &mut moved);
+        }
+        if !self.moved.is_empty() {
+            moved =
+                self.moved.iter().map(|&node| moved.get(node as usize).copied().unwrap_or(DROPPED)).collect();
+        }
+        Calls::from_sorted(nodes, self.of_stack.clone(), moved)
     }
 
-    fn ordered(nodes: Vec<Call>, mut of_stack: Vec<u32>) -> Calls {
-        let (position, size) =
-            depth_first(nodes.len(), |node| (node > 0).then(|| nodes[node].parent as usize));
-        let mut sorted = nodes.clone();
-        let mut end = vec![0; nodes.len()];
-        for ((call, &at), size) in nodes.iter().zip(&position).zip(size) {
-            sorted[at as usize] = Call { parent: position[call.parent as usize], ..*call };
-            end[at as usize] = at + size;
+    fn from_sorted(mut nodes: Vec<Call>, of_stack: Rc<[u32]>, moved: Vec<u32>) -> Calls {
+        nodes.shrink_to_fit();
+        let mut end: Vec<u32> = (1..=nodes.len() as u32).collect();
+        for (node, call) in nodes.iter().enumerate().rev() {
+            end[call.parent as usize] = end[call.parent as usize].max(end[node]);
         }
-        of_stack
-            .iter_mut()
-            .filter(|node| **node != DROPPED)
-            .for_each(|node| *node = position[*node as usize]);
-        Calls { nodes: sorted, end, of_stack, ladder: OnceCell::new() }
+        Calls { nodes, end, of_stack, moved, ladder: OnceCell::new() }
     }
 
     pub fn node_of(&self, stack: StackId) -> Option<u32> {
-        Some(self.of_stack[(stack.0 as usize).min(self.of_stack.len() - 1)]).filter(|&node| node != DROPPED)
+        let node = self.of_stack[(stack.0 as usize).min(self.of_stack.len() - 1)];
+        Some(self.moved.get(node as usize).copied().unwrap_or(node)).filter(|&node| node != DROPPED)
     }
 
     pub fn children(&self, node: u32) -> impl Iterator<Item = u32> {
@@ -159,92 +161,26 @@ impl Calls {
     }
 }
 
-/// A tree with the samples of one query in it.
-pub struct Weighed {
-    pub calls: Rc<Calls>,
-    /// The samples of all nodes before each, so that a subtree's are one subtraction.
-    before: Vec<Tally>,
-    functions: OnceCell<Vec<FunctionTally>>,
+/// Whether each node's parent lies on the path to the node before it.
+fn is_sorted(nodes: &[Call]) -> bool {
+    nodes.iter().zip(0_u32..).skip(1).all(|(call, node)| {
+        let mut open = node - 1;
+        while open > call.parent {
+            open = nodes[open as usize].parent;
+        }
+        open == call.parent
+    })
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct FunctionTally {
-    pub own: Tally,
-    pub total: Tally,
-}
-
-impl Weighed {
-    pub fn new(calls: Rc<Calls>, samples: impl Iterator<Item = Sample>) -> Weighed {
-        let mut before = vec![Tally::default(); calls.nodes.len() + 1];
-        for sample in samples {
-            if let Some(node) = calls.node_of(sample.stack) {
-                before[node as usize] += sample.into();
-            }
-        }
-        let mut sum = Tally::default();
-        for slot in &mut before {
-            sum += std::mem::replace(slot, sum);
-        }
-        Weighed { calls, before, functions: OnceCell::new() }
+/// Puts nodes in depth-first order, and renumbers the references to them.
+fn sort(nodes: &mut Vec<Call>, references: &mut [u32]) {
+    let (position, _) = depth_first(nodes.len(), |node| (node > 0).then(|| nodes[node].parent as usize));
+    let mut sorted = vec![nodes[0]; nodes.len()];
+    for (call, &at) in nodes.iter().zip(&position) {
+        sorted[at as usize] = Call { parent: position[call.parent as usize], ..*call };
     }
-
-    pub fn own(&self, node: u32) -> Tally {
-        self.before[node as usize + 1] - self.before[node as usize]
-    }
-
-    pub fn total(&self, node: u32) -> Tally {
-        self.before[self.calls.end[node as usize] as usize] - self.before[node as usize]
-    }
-
-    /// The nodes that have samples in or under them, in order and without the root.
-    pub fn live(&self) -> impl Iterator<Item = (u32, &Call)> {
-        let mut next = 1;
-        std::iter::from_fn(move || {
-            loop {
-                let (node, call) = (next, self.calls.nodes.get(next as usize)?);
-                if self.total(node).samples > 0 {
-                    next += 1;
-                    return Some((node, call));
-                }
-                next = self.calls.end[node as usize];
-            }
-        })
-    }
-
-    /// The nodes at which samples end.
-    pub fn leaves(&self) -> impl Iterator<Item = (u32, Tally)> {
-        self.live().map(|(node, _)| (node, self.own(node))).filter(|(_, tally)| tally.samples > 0)
-    }
-
-    /// Visits the live nodes that have a key, except those under a node with the same key.
-    /// Adding up their totals therefore counts a sample once, however deep its recursion.
-    pub fn outermost(
-        &self,
-        keys: usize,
-        key: impl Fn(&Call) -> Option<usize>,
-        mut visit: impl FnMut(u32, usize),
-    ) {
-        let mut open_until = vec![0; keys];
-        for (node, call) in self.live() {
-            if let Some(key) = key(call).filter(|&key| node >= open_until[key]) {
-                open_until[key] = self.calls.end[node as usize];
-                visit(node, key);
-            }
-        }
-    }
-
-    /// By `Func`, of which there are `count`.
-    pub fn functions(&self, count: usize) -> &[FunctionTally] {
-        self.functions.get_or_init(|| {
-            let mut functions = vec![FunctionTally::default(); count];
-            let function = |call: &Call| Some(call.function.index());
-            self.outermost(count, function, |node, function| functions[function].total += self.total(node));
-            for (node, tally) in self.leaves() {
-                functions[self.calls.nodes[node as usize].function.index()].own += tally;
-            }
-            functions
-        })
-    }
+    *nodes = sorted;
+    references.iter_mut().for_each(|node| *node = position.get(*node as usize).copied().unwrap_or(DROPPED));
 }
 
 /// For a forest whose parents precede their children: each node's position in depth-first order,

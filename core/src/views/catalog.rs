@@ -257,11 +257,13 @@ impl<'a> Naming<'a> {
 fn own_functions(profile: &Profile) -> Vec<bool> {
     let modules: Vec<bool> =
         profile.modules.iter().map(|info| ownership::is_own_module(&info.module)).collect();
-    let files: Vec<bool> = profile.files.iter().map(|file| ownership::is_own_path(&file.path)).collect();
+    // A name without its folder, as in a redacted file, says nothing.
+    let judge = |path: &str| path.contains('/').then(|| ownership::is_own_path(path));
+    let files: Vec<Option<bool>> = profile.files.iter().map(|file| judge(&file.path)).collect();
     let mut by_path = vec![None; profile.functions.len()];
     for frame in profile.locations.iter().flat_map(|location| &location.frames) {
-        if let Some(file) = frame.file {
-            *by_path[frame.function.0 as usize].get_or_insert(false) |= files[file.0 as usize];
+        if let Some(is_own) = frame.file.and_then(|file| files[file.0 as usize]) {
+            *by_path[frame.function.0 as usize].get_or_insert(false) |= is_own;
         }
     }
     let judged = profile.functions.iter().zip(by_path).map(|(function, by_path)| {

@@ -7,7 +7,8 @@ use super::calls::{Call, flag};
 use super::flame::{Boxes, Window};
 use super::query::Query;
 use super::search::Search;
-use crate::events::{State, Unit};
+use crate::events::{Schedule, State, Unit};
+use crate::profile::Switch;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct ChartRequest {
@@ -35,8 +36,11 @@ struct Open {
     start: f64,
 }
 
-/// How long a sample of a counted event is drawn, at most.
+/// How long a sample of a counted event is drawn if it follows a pause.
 const EVENT_NS: u64 = 1_000_000;
+
+/// Without switches to tell, a longer gap between samples is taken for a pause.
+const LONGEST_PREEMPTION_NS: u64 = 50_000_000;
 
 impl Analysis {
     pub fn chart(&self, request: &ChartRequest) -> Boxes {
@@ -95,28 +99,41 @@ impl Analysis {
 
     fn spans(&self, query: &Query) -> Vec<Span> {
         let (calls, is_time) = (self.main.calls(query), self.measure(query).unit == Unit::Nanoseconds);
+        let threads = self.threads(&query.threads).unwrap_or_default();
+        let switches: Vec<&Switch> =
+            self.profile().switches.iter().filter(|s| threads.contains(&s.thread)).collect();
+        // Drawing every preemption would cut the chart of a busy machine into stripes.
+        let is_pause = |from: u64, to: u64| {
+            if switches.is_empty() {
+                return to.saturating_sub(from) > LONGEST_PREEMPTION_NS;
+            }
+            let later = &switches[switches.partition_point(|switch| switch.time < from)..];
+            later.iter().take_while(|switch| switch.time < to).any(|switch| switch.to == Schedule::Blocked)
+        };
+
         let mut spans: Vec<Span> = Vec::new();
-        let mut weight_so_far = 0_u64;
+        let (mut weight_so_far, mut follows) = (0_u64, false);
         for sample in self.main.selected(query) {
-            let Some(node) = calls.node_of(sample.stack) else { continue };
+            let node = calls.node_of(sample.stack);
+            let follows = std::mem::replace(&mut follows, node.is_some());
+            let Some(node) = node else { continue };
             let (waiting, length) =
                 (sample.state == State::Waiting, if is_time { sample.weight } else { EVENT_NS });
-            let previous_end = spans.last().map_or(0, |span| span.end);
-            let (start, end) = if waiting {
-                (sample.time, sample.time.saturating_add(length))
-            } else {
-                // Timers jitter, and half a period between two samples is no pause.
-                let continues = sample.time.saturating_sub(previous_end) <= length.saturating_add(length / 2);
-                (if continues { previous_end } else { sample.time - length }, sample.time)
+            let (mut start, end) = match waiting {
+                true => (sample.time, sample.time.saturating_add(length)),
+                false => (sample.time.saturating_sub(length), sample.time),
             };
+            if let Some(previous) = spans.last_mut() {
+                let is_jitter = !waiting && start.saturating_sub(previous.end) <= length / 2;
+                let joins = follows && (is_jitter || !is_pause(previous.end, start));
+                // A wait was timed exactly, so it is the running sample that stretches.
+                if joins && waiting && !previous.waiting {
+                    previous.end = previous.end.max(start);
+                }
+                start = if joins && !waiting { previous.end } else { start.max(previous.end) };
+            }
             weight_so_far = weight_so_far.wrapping_add(sample.weight);
-            spans.push(Span {
-                start: start.max(previous_end),
-                end: end.max(previous_end),
-                weight_so_far,
-                node,
-                waiting,
-            });
+            spans.push(Span { start, end: end.max(start), weight_so_far, node, waiting });
         }
         spans
     }

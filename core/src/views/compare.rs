@@ -6,12 +6,13 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::Analysis;
-use super::calls::{FunctionTally, ROOT, Weighed};
+use super::calls::ROOT;
 use super::catalog::FunctionInfo;
 use super::functions::Column;
 use super::query::{Cost, Query, Tally};
 use super::search::Search;
-use crate::profile::Profile;
+use super::weighed::{FunctionTally, Weighed};
+use crate::profile::{ModuleInfo, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -108,6 +109,11 @@ impl Noise {
         self.difference(before, after) / self.error(before, after).max(f64::MIN_POSITIVE)
     }
 
+    /// The difference as a share of both together.
+    fn relative(&self, before: Tally, after: Tally) -> f64 {
+        self.difference(before, after) / (self.scaled(before.weight) + after.weight as f64).max(1.0)
+    }
+
     fn difference(&self, before: Tally, after: Tally) -> f64 {
         (after.weight as f64 - self.scaled(before.weight)).abs()
     }
@@ -149,18 +155,23 @@ impl Analysis {
             pairs.iter().map(|(before, after)| noise.surprise(before.own, after.own)).collect();
         let total: Vec<f64> =
             pairs.iter().map(|(before, after)| noise.surprise(before.total, after.total)).collect();
+        let growth: Vec<f64> =
+            pairs.iter().map(|(before, after)| noise.relative(before.total, after.total)).collect();
         let mut in_callees = vec![0.0_f64; count];
         for side in [&baseline, &weighed] {
             for (_, call) in side.live() {
                 let (caller, callee) =
                     (side.calls.nodes[call.parent as usize].function.index(), call.function.index());
-                if caller != callee {
-                    in_callees[caller] = in_callees[caller].max(total[callee]).max(own[callee]);
+                if caller != callee && total[callee].max(own[callee]) > 1.0 {
+                    in_callees[caller] = in_callees[caller].max(growth[callee]);
                 }
             }
         }
-        let is_total_cause =
-            |id: usize| total[id] > 1.0 && total[id] * TOTAL_DISCOUNT > in_callees[id].max(own[id]);
+        let is_total_cause = |id: usize| {
+            total[id] > 1.0
+                && total[id] * TOTAL_DISCOUNT > own[id]
+                && growth[id] * TOTAL_DISCOUNT > in_callees[id]
+        };
         let is_cause = |id: usize| own[id] > 1.0 || is_total_cause(id);
         let rank = |id: usize| {
             let (before, after) = pairs[id];
@@ -250,9 +261,7 @@ impl Analysis {
         };
         let in_before = sampled(before);
         let namesakes = sampled(after).into_iter().flat_map(|new| {
-            let same_name = move |old: &&crate::profile::ModuleInfo| {
-                old.module.base_name() == after[new].module.base_name()
-            };
+            let same_name = move |old: &&ModuleInfo| old.module.base_name() == after[new].module.base_name();
             in_before.iter().map(|&old| &before[old]).filter(same_name).map(move |old| (old, &after[new]))
         });
         let mut unequal: BTreeSet<&str> = namesakes

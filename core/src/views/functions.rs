@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::Analysis;
-use super::calls::{Call, FunctionTally, ROOT, Weighed};
+use super::calls::{Call, ROOT};
 use super::catalog::{Func, FunctionInfo, FunctionRef};
 use super::query::{Cost, Query};
 use super::search::Search;
+use super::weighed::{FunctionTally, Weighed};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct FunctionsRequest {

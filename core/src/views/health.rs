@@ -28,6 +28,7 @@ pub struct Health {
     pub methods: Vec<Method>,
     /// The functions whose callers were most often found without unwind information.
     pub fallbacks: Vec<Fallback>,
+    /// About the whole profile, whatever the query.
     pub advice: Vec<String>,
 }
 
@@ -73,14 +74,6 @@ const PLACES: usize = 5;
 /// A module is hot when this share of the samples has it as its innermost own code.
 const HOT_SHARE: f64 = 0.05;
 
-impl Health {
-    /// Samples whose stacks stop short. Stitched ones do not, though they are counted apart from complete ones.
-    pub fn cut(&self) -> u64 {
-        let stitched = self.ends.iter().find(|ending| ending.end == StackEnd::Stitched);
-        self.samples - self.complete - stitched.map_or(0, |ending| ending.samples)
-    }
-}
-
 impl Analysis {
     pub fn health(&self, HealthRequest { query }: &HealthRequest) -> Health {
         self.health_of(|| self.main.counted(query))
@@ -102,20 +95,15 @@ impl Analysis {
         let mut methods: Vec<Method> = methods.filter(|method| method.steps > 0).collect();
         methods.sort_by_key(|method| Reverse(method.steps));
 
+        let falls_back = methods.iter().any(|found| is_fallback(found.method));
+        let fallbacks = if falls_back { self.fallbacks(&counts) } else { Vec::new() };
         let ends = self.endings(samples());
         let count = |wanted: &dyn Fn(StackEnd) -> bool| {
             ends.iter().filter(|e| wanted(e.end)).map(|e| e.samples).sum()
         };
         let (samples, complete) =
             (count(&|end| end != StackEnd::NoUserStack), count(&|end| end == StackEnd::Root));
-        Health {
-            samples,
-            complete,
-            ends,
-            methods,
-            fallbacks: self.fallbacks(&counts),
-            advice: self.advice(&counts, samples),
-        }
+        Health { samples, complete, ends, methods, fallbacks, advice: self.advice().to_vec() }
     }
 
     fn endings(&self, samples: impl Iterator<Item = Sample>) -> Vec<Ending> {
@@ -162,8 +150,7 @@ impl Analysis {
         let stacks = &self.profile().stacks;
         let mut places = self.main.costs_by(counts, |callee: &StackNode| {
             let method = stacks.get(callee.parent.0 as usize)?.found_by;
-            matches!(method, FoundBy::FramePointer | FoundBy::Guess)
-                .then(|| (self.holder(callee.location), method))
+            is_fallback(method).then(|| (self.holder(callee.location), method))
         });
         places.sort_by_key(|&((_, method), count)| (method != FoundBy::Guess, Reverse(count.total)));
         let describe = |((function, method), count): (_, super::Cost)| Fallback {
@@ -176,7 +163,11 @@ impl Analysis {
     }
 
     /// For each hot module of the user's own that has no line tables, what would add them.
-    fn advice(&self, counts: &StackWeights, samples: u64) -> Vec<String> {
+    pub fn advice(&self) -> &[String] {
+        self.advice.get_or_init(|| self.missing_lines())
+    }
+
+    fn missing_lines(&self) -> Vec<String> {
         let profile = self.profile();
         let is_own = |info: &ModuleInfo| {
             info.module.kind == ModuleKind::File && super::ownership::is_own_module(&info.module)
@@ -189,21 +180,22 @@ impl Analysis {
             (0..profile.locations.len() as u32).map(|id| is_own_code(LocationId(id))).collect();
 
         let mut innermost: Vec<Option<LocationId>> = Vec::with_capacity(profile.stacks.len());
-        let mut by_module = vec![(0, 0); profile.modules.len()];
-        for (node, count) in profile.stacks.iter().zip(&counts.0) {
+        for node in &profile.stacks {
             let here = Some(node.location).filter(|location| own_code[location.0 as usize]);
-            let location = here.or_else(|| innermost.get(node.parent.0 as usize).copied().flatten());
-            innermost.push(location);
-            if let Some(location) = location {
-                let (with, without) = &mut by_module[profile[location].module.0 as usize];
-                let has_line = profile[location].frames.iter().any(|frame| frame.file.is_some());
-                *(if has_line { with } else { without }) += count.own;
-            }
+            innermost.push(here.or_else(|| innermost.get(node.parent.0 as usize).copied().flatten()));
         }
-        let hot = by_module
-            .iter()
-            .zip(0..)
-            .filter(|&(&(with, without), _)| without > with && without as f64 > HOT_SHARE * samples as f64);
+        let mut by_location = vec![0_usize; profile.locations.len()];
+        for location in profile.samples.iter().filter_map(|sample| *innermost.get(sample.stack.0 as usize)?) {
+            by_location[location.0 as usize] += 1;
+        }
+        let mut by_module = vec![(0, 0); profile.modules.len()];
+        for (location, count) in profile.locations.iter().zip(by_location) {
+            let (with, without) = &mut by_module[location.module.0 as usize];
+            *(if location.frames.iter().any(|frame| frame.file.is_some()) { with } else { without }) += count;
+        }
+        let hot = by_module.iter().zip(0..).filter(|&(&(with, without), _)| {
+            without > with && without as f64 > HOT_SHARE * profile.samples.len() as f64
+        });
         hot.filter_map(|(_, id)| remedies::of_missing_lines(profile, ModuleId(id))).collect()
     }
 
@@ -223,4 +215,8 @@ impl Analysis {
             || name.strip_prefix(&entry.module).is_some_and(|rest| rest.starts_with('+'));
         if says_module { name.into_owned() } else { format!("{name} in {}", entry.module) }
     }
+}
+
+fn is_fallback(method: FoundBy) -> bool {
+    matches!(method, FoundBy::FramePointer | FoundBy::Guess)
 }

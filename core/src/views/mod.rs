@@ -33,6 +33,10 @@ mod timeline;
 mod transform;
 mod tree;
 mod units;
+mod weighed;
+
+#[cfg(test)]
+mod tests;
 
 pub use analysis::Analysis;
 pub use assembly::*;

@@ -5,15 +5,20 @@ use std::borrow::Cow;
 /// Shorter names are left as they are, since their arguments tell instances apart.
 const LONG_NAME: usize = 40;
 
-/// A long name without its template and generic arguments.
+/// Turns Rust's `<Type as Trait>::method` into `Type::method`, and drops a long name's template and
+/// generic arguments.
 pub fn shorten(name: &str) -> Cow<'_, str> {
-    if name.len() <= LONG_NAME { name.into() } else { without_arguments(name) }
+    let plain = unqualified(name);
+    if plain.len() <= LONG_NAME { plain } else { without_arguments(name) }
 }
 
-/// Drops every `<...>`, and turns Rust's `<Type as Trait>::method` into `Type::method`.
-/// A name whose brackets are something else stays whole.
-pub(super) fn without_arguments(name: &str) -> Cow<'_, str> {
-    if name.contains('<') { strip_arguments(name).map_or(name.into(), Cow::Owned) } else { name.into() }
+/// Drops every `<...>`. A name whose brackets are something else stays whole.
+fn without_arguments(name: &str) -> Cow<'_, str> {
+    let plain = unqualified(name);
+    if plain.starts_with('<') || !plain.contains('<') {
+        return plain;
+    }
+    drop_groups(&plain).map_or(plain, Cow::Owned)
 }
 
 /// Drops what compilers append to the copies of a function, which differs from build to build.
@@ -44,17 +49,16 @@ pub fn matching<'a>(pattern: &str, names: impl Iterator<Item = &'a str> + Clone)
     found.find(|indexes| !indexes.is_empty()).unwrap_or_default()
 }
 
-fn strip_arguments(name: &str) -> Option<String> {
-    let mut short = String::new();
-    let mut rest = name;
-    if name.starts_with('<') {
-        let end = closing_bracket(name)?;
-        rest = Some(&name[end + 1..]).filter(|rest| rest.starts_with("::"))?;
-        let qualified = drop_groups(&name[1..end])?;
-        short.push_str(qualified.split(" as ").next()?);
-    }
-    short.push_str(&drop_groups(rest)?);
-    Some(short)
+fn unqualified(name: &str) -> Cow<'_, str> {
+    let end = name.starts_with('<').then(|| closing_bracket(name)).flatten();
+    let Some(end) = end.filter(|end| name[end + 1..].starts_with("::")) else { return name.into() };
+    let qualified = &name[1..end];
+    // The type ends at the first ` as ` that is outside its own arguments.
+    let arguments_end = |open: usize| closing_bracket(&qualified[open..]).map(|close| open + close);
+    let first_as = qualified.find(" as ").unwrap_or(qualified.len());
+    let from = qualified[..first_as].find('<').and_then(arguments_end).unwrap_or(0);
+    let type_end = qualified[from..].find(" as ").map_or(qualified.len(), |at| from + at);
+    format!("{}{}", &qualified[..type_end], &name[end + 1..]).into()
 }
 
 fn drop_groups(mut rest: &str) -> Option<String> {
@@ -117,6 +121,12 @@ mod tests {
         ] {
             assert_eq!(without_arguments(name), short);
         }
+    }
+
+    #[test]
+    fn a_short_name_keeps_its_arguments() {
+        assert_eq!(shorten("<Vec<u32> as Drop>::drop"), "Vec<u32>::drop");
+        assert_eq!(shorten("<Vec<<I as Iterator>::Item> as Drop>::drop"), "Vec<<I as Iterator>::Item>::drop");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What is being looked at: which samples count, in what measure, and how their stacks are reshaped.
 
-use std::ops::{Add, AddAssign, Range, Sub};
+use std::ops::{Add, AddAssign, Range};
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -171,20 +171,13 @@ impl Selection {
     }
 }
 
-/// A sum of samples. It wraps, so that differences of running sums are exact whatever a file holds.
+/// A sum of samples. It wraps, so that no weights in a file can overflow it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub weight: u64,
     /// The part of `weight` that was spent waiting.
     pub waiting: u64,
     pub samples: u32,
-}
-
-impl From<Sample> for Tally {
-    fn from(sample: Sample) -> Tally {
-        let waiting = if sample.state == State::Waiting { sample.weight } else { 0 };
-        Tally { weight: sample.weight, waiting, samples: 1 }
-    }
 }
 
 impl Add for Tally {
@@ -195,18 +188,6 @@ impl Add for Tally {
             weight: self.weight.wrapping_add(other.weight),
             waiting: self.waiting.wrapping_add(other.waiting),
             samples: self.samples.wrapping_add(other.samples),
-        }
-    }
-}
-
-impl Sub for Tally {
-    type Output = Tally;
-
-    fn sub(self, other: Tally) -> Tally {
-        Tally {
-            weight: self.weight.wrapping_sub(other.weight),
-            waiting: self.waiting.wrapping_sub(other.waiting),
-            samples: self.samples.wrapping_sub(other.samples),
         }
     }
 }

@@ -80,13 +80,12 @@ pub fn of_missing_lines(profile: &Profile, module: ModuleId) -> Option<String> {
         functions.any(|function| matches!(&function.name, FunctionName::Known { name, .. } if test(name)))
     };
     let is_rust = has_function(|name| {
-        name.starts_with("std::rt::lang_start")
-            || name.starts_with("core::")
-            || name.starts_with("std::sys::")
-    }) || info.module.path.contains("/target/");
+        ["std::rt::", "std::sys::", "core::ops::", "core::ptr::"].iter().any(|path| name.contains(path))
+    });
     let setting = if is_rust {
-        "set `debug = \"line-tables-only\"` under [profile.release] in Cargo.toml, or build with \
-         CARGO_PROFILE_RELEASE_DEBUG=line-tables-only (rustc: -C debuginfo=line-tables-only)"
+        "set `debug = \"limited\"` under [profile.release] in Cargo.toml, or build with \
+         CARGO_PROFILE_RELEASE_DEBUG=limited (`\"line-tables-only\"` is smaller, but leaves inlined functions \
+         without their paths; for rustc, -C debuginfo=1)"
     } else if has_function(|name| name.starts_with("runtime.")) {
         "build without -ldflags '-s -w'"
     } else {

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Analysis;
-use super::calls::{Call, ROOT, Weighed};
+use super::calls::{Call, ROOT};
 use super::catalog::Func;
 use super::tree::{NodeKey, TreeSpec, child_key, top_down_keys};
+use super::weighed::Weighed;
 
 /// Ignores case, and looks at the names of functions and of their modules.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]

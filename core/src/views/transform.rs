@@ -136,5 +136,6 @@ fn rebuild(calls: &Calls, orphans: Option<Func>, mut fate: impl FnMut(u32, Call,
         };
     }
     let orphans = if orphans.is_some() { Calls::ORPHANS } else { DROPPED };
-    calls.replaced(nodes, |node| if moved[node as usize] == ROOT { orphans } else { moved[node as usize] })
+    moved.iter_mut().filter(|node| **node == ROOT).for_each(|node| *node = orphans);
+    calls.replaced(nodes, moved)
 }

@@ -13,11 +13,12 @@ use std::rc::Rc;
 use serde::Deserialize;
 
 use super::Analysis;
-use super::calls::{ROOT, Weighed, flag};
+use super::calls::{ROOT, flag};
 use super::catalog::{Catalog, Func};
 use super::compare::{Comparison, Noise};
 use super::query::{Query, Tally};
 use super::search::Search;
+use super::weighed::Weighed;
 
 /// A hash of the functions from the root to a node. It fits a JavaScript number, and the root's is 0.
 pub type NodeKey = u64;
