@@ -9,7 +9,7 @@ use crate::commands::report::text::{Text, counted, percent};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// Only what affects a hundredth of the samples, or else the worst.
+    /// Remedies only for what affects a hundredth of the samples.
     Brief,
     Full,
 }
@@ -34,49 +34,45 @@ pub fn print(text: &mut Text, health: &Health, detail: Detail) -> io::Result<()>
             ),
         )?;
     }
-    let matters =
-        |rank: usize, count: u64| detail == Detail::Full || rank == 0 || count >= samples.div_ceil(100);
     let places = if detail == Detail::Full { 3 } else { 1 };
+    let matters = |count: u64| detail == Detail::Full || count >= samples.div_ceil(100);
+    let mut rare = Vec::new();
 
-    let is_listed = |end| {
-        end != StackEnd::Root && (end != StackEnd::NoUserStack || detail == Detail::Full || samples == 0)
-    };
-    let endings = health.ends.iter().filter(|ending| is_listed(ending.end));
-    for (_, ending) in endings.enumerate().filter(|(rank, ending)| matters(*rank, ending.samples)) {
+    for ending in health.ends.iter().filter(|ending| ending.end != StackEnd::Root) {
         let (name, count) = (ending.end.name(), counted(ending.samples, "sample"));
+        let worst = listed(ending.places.iter().take(places).map(|place| (&place.label, place.samples)));
         if ending.end == StackEnd::NoUserStack {
-            text.paragraph(2, &format!("{name}: {count} more. {}", ending.meaning))?;
-            continue;
+            if matters(ending.samples) {
+                text.paragraph(2, &format!("{name}: {count}, counted apart. {}", ending.meaning))?;
+            }
+        } else if matters(ending.samples) {
+            text.paragraph(
+                2,
+                &format!("{name}: {} ({count}), ending at {worst}.", percent(ending.samples, samples)),
+            )?;
+            text.paragraph(4, &format!("{} {}", ending.meaning, ending.remedy))?;
+        } else {
+            rare.push(format!("{name} at {worst}"));
         }
-        let worst = ending
-            .places
-            .iter()
-            .take(places)
-            .map(|place| format!("{} ({})", place.label, grouped(place.samples)));
-        text.paragraph(
-            2,
-            &format!(
-                "{name}: {} ({count}), ending at {}.",
-                percent(ending.samples, samples),
-                worst.collect::<Vec<_>>().join(", ")
-            ),
-        )?;
-        text.paragraph(4, &format!("{} {}", ending.meaning, ending.remedy))?;
     }
 
     for method in [FoundBy::Guess, FoundBy::FramePointer] {
-        let fallbacks: Vec<_> =
-            health.fallbacks.iter().filter(|fallback| fallback.method == method).take(places).collect();
-        if let Some(first) =
-            fallbacks.first().filter(|first| matters(usize::from(method != FoundBy::Guess), first.samples))
-        {
-            let worst: Vec<_> = fallbacks
-                .iter()
-                .map(|place| format!("{} ({})", place.label, counted(place.samples, "sample")))
-                .collect();
-            text.paragraph(2, &format!("{}: mostly to leave {}.", method.name(), worst.join(", ")))?;
+        let fallbacks = health.fallbacks.iter().filter(|fallback| fallback.method == method);
+        let Some(first) = fallbacks.clone().next() else { continue };
+        let worst = listed(fallbacks.take(places).map(|place| (&place.label, place.samples)));
+        if matters(first.samples) {
+            text.paragraph(2, &format!("{}: used most for the caller of {worst}.", method.name()))?;
             text.paragraph(4, first.remedy)?;
+        } else {
+            rare.push(format!("{} at {worst}", method.name()));
         }
     }
+    if !rare.is_empty() {
+        text.paragraph(2, &format!("Under 1% each: {}. `recorder info` has the remedies.", rare.join("; ")))?;
+    }
     Ok(())
+}
+
+fn listed<'a>(places: impl Iterator<Item = (&'a String, u64)>) -> String {
+    places.map(|(label, samples)| format!("{label} ({})", grouped(samples))).collect::<Vec<_>>().join(", ")
 }

@@ -248,7 +248,7 @@ impl<'a> Report<'a> {
         let rows = groups.into_iter().take(THREADS).map(|((run, process, thread), (weight, count, tid))| {
             let names = [run, process].into_iter().chain((thread != process).then_some(thread));
             let name = names.filter(|name| !name.is_empty()).cloned().collect::<Vec<_>>().join(" / ");
-            let which = if count == 1 { tid.to_string() } else { counted(count, "thread") };
+            let which = if count == 1 { format!("thread {tid}") } else { counted(count, "thread") };
             [
                 percent(weight, self.total.weight).into(),
                 Cell::dim(self.quantity(weight)),

@@ -9,13 +9,13 @@ use super::text::Align::{Left, Right};
 use super::text::{Cell, Text, percent};
 
 /// Tried in turn until the tree fits.
-const MIN_PERCENTS: [f64; 7] = [1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 25.0];
+const MIN_PERCENTS: [f64; 10] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 15.0, 25.0];
 
 /// A tree up to this deep indents every call. A deeper one indents only where it branches.
 const SHALLOW: usize = 12;
 
 /// A stretch of calls is folded if at least this many lines go.
-const WORTH_FOLDING: usize = 3;
+const WORTH_FOLDING: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Folding {
@@ -71,7 +71,11 @@ impl Report<'_> {
                 return false;
             };
             let recurses = rows[caller].function == row.function;
-            let passes_on = row.cost.own <= self.total.weight / 100;
+            let (function, callee) = (&row.function, &rows[at + 1].function);
+            let is_landmark = function.name == "main"
+                || rows[caller].function.own && !function.own && folding == Folding::Libraries
+                || callee.kernel && !function.kernel;
+            let passes_on = row.cost.own <= self.total.weight / 100 && !is_landmark;
             match folding {
                 Folding::Nothing => false,
                 Folding::Libraries => recurses || passes_on && !row.function.own,
