@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -33,11 +34,12 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let names = function_names(profile);
     let scales: Vec<_> = (0..profile.metrics.len()).map(|metric| Scale::of(profile, metric as u16)).collect();
     let mut copier = StackCopier::new(profile);
+    let mut numberings = Default::default();
     for (index, track) in Track::all(profile).iter().enumerate() {
         let mut tables = Tables::default();
         let stacks = tables.add_stacks(profile, track, &mut copier);
         let thread = Thread {
-            identity: identity(profile, track),
+            identity: identity(profile, track, &mut numberings),
             samples: Samples::new(track, stacks, &scales[usize::from(track.metric)]),
             stack_table: StackTable::new(&tables.stacks.rows),
             code: tables.code(profile, &names),
@@ -71,19 +73,28 @@ fn meta(profile: &Profile) -> Value {
     })
 }
 
-/// Tracks are grouped by `pid` and selected by `tid`, so both say which program and event they are.
-fn identity(profile: &Profile, track: &Track<'_>) -> Value {
+/// Tracks are grouped by `pid` and selected by `tid`, but several programs, runs or events can have
+/// one number. Those after the first get a suffix.
+#[derive(Default)]
+struct Numbering(FxHashMap<u32, Table<(u32, u16)>>);
+
+impl Numbering {
+    fn name(&mut self, number: u32, holder: (u32, u16)) -> String {
+        match self.0.entry(number).or_default().id(holder) {
+            0 => number.to_string(),
+            earlier => format!("{number}.{earlier}"),
+        }
+    }
+}
+
+fn identity(profile: &Profile, track: &Track<'_>, [pids, tids]: &mut [Numbering; 2]) -> Value {
     let thread = &profile[track.thread];
     let process = &profile[thread.process];
-    let numbered =
-        |id: u32, earlier: usize| if earlier == 0 { id.to_string() } else { format!("{id}.{earlier}") };
-    let same_pid = profile.processes[..thread.process.0 as usize].iter().filter(|p| p.pid == process.pid);
-    let same_tid = profile.threads[..track.thread.0 as usize].iter().filter(|t| t.tid == thread.tid);
     json!({
         "name": track.name(profile),
         "processName": process.name,
-        "pid": numbered(process.pid, same_pid.count()),
-        "tid": numbered(thread.tid, same_tid.count() * profile.metrics.len() + usize::from(track.metric)),
+        "pid": pids.name(process.pid, (thread.process.0, 0)),
+        "tid": tids.name(thread.tid, (track.thread.0, track.metric)),
         "isMainThread": thread.tid == process.pid && track.metric == 0,
         "processType": "default",
         "processStartupTime": 0,

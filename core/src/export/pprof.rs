@@ -42,7 +42,10 @@ fn build(profile: &Profile) -> Pprof {
         *weight = weight.saturating_add_unsigned(sample.weight);
     }
 
-    let mut sample_type = vec![ValueType { kind: strings.id("samples"), unit: strings.id("count") }];
+    // A line of folded stacks stands for many samples, and its event has that name already.
+    let counted =
+        if profile.metrics.iter().any(|metric| metric.event == "samples") { "stacks" } else { "samples" };
+    let mut sample_type = vec![ValueType { kind: strings.id(counted), unit: strings.id("count") }];
     sample_type.extend(kinds.rows.iter().map(|&kind| value_type(profile, kind, &mut strings)));
     let main_kind = kinds.rows.iter().zip(&sample_type[1..]).min_by_key(|(kind, _)| **kind);
     let main_type = main_kind.map_or(sample_type[0], |(_, value_type)| *value_type);
@@ -156,7 +159,16 @@ fn mappings<'a>(profile: &'a Profile, strings: &mut Strings<'a>) -> Vec<Mapping>
         has_line_numbers: true,
         has_inline_frames: true,
     });
-    mappings.collect()
+    let mut mappings: Vec<_> = mappings.collect();
+    // pprof takes the first mapping for the program, and stacks mostly begin in that.
+    let mut beginnings = vec![0_u32; mappings.len()];
+    for sample in profile.samples.iter().step_by(profile.samples.len() / 100 + 1) {
+        if let Some(outermost) = profile.nodes(sample.stack).last() {
+            beginnings[profile[outermost.location].module.0 as usize] += 1;
+        }
+    }
+    mappings.sort_by_key(|mapping| std::cmp::Reverse(beginnings[mapping.id as usize - 1]));
+    mappings
 }
 
 #[derive(Message)]

@@ -1,4 +1,4 @@
-//! Removes what tells about a machine and its user: arguments, the host name and folder names.
+//! Removes what tells about a machine and its user: arguments, host, kernel release and folder names.
 
 use rustc_hash::FxHashMap;
 
@@ -9,6 +9,7 @@ pub fn redact(profile: &mut Profile) {
         info.run.command.truncate(1);
         info.run.command.iter_mut().chain([&mut info.label]).for_each(keep_base_name);
         info.run.host.clear();
+        info.run.kernel_release.clear();
     }
     for info in &mut profile.modules {
         info.wrong_builds.clear();

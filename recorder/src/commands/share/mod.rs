@@ -30,7 +30,7 @@ pub struct Args {
     /// Add the source files and the machine code of the sampled functions
     #[arg(long)]
     sources: bool,
-    /// Remove the program's arguments, the host name and folder names
+    /// Remove the program's arguments, the host name, the kernel release and folder names
     #[arg(long)]
     redact: bool,
     #[command(flatten)]

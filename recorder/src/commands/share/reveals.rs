@@ -17,8 +17,8 @@ pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
     let mut folders: Vec<&str> = paths.filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
     // Numbers stand in for the folders that were redacted. The user's own matter most, so they go first.
     folders.retain(|folder| folder.parse::<u32>().is_err());
-    folders
-        .sort_by_key(|folder| ["/usr/", "/lib", "/rustc/", "."].iter().any(|root| folder.starts_with(root)));
+    let is_system = |folder: &str| ["/usr/", "/lib", "/rustc/"].iter().any(|root| folder.starts_with(root));
+    folders.sort_by_key(|folder| (!folder.starts_with('/'), is_system(folder)));
 
     let names = [
         count(profile.functions.len(), "function"),
@@ -45,7 +45,7 @@ pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
         .extend(rows.iter().filter(|row| !row.1.is_empty()).map(|(what, text)| format!("  {what:16}{text}")));
     lines.push("It holds no stack memory and no registers.".into());
     if !folders.is_empty() || runs().any(|run| run.command.len() > 1 || !run.host.is_empty()) {
-        lines.push("`recorder share --redact` removes the arguments, the host and the folders.".into());
+        lines.push("`recorder share --redact` removes the arguments, host, kernel and folders.".into());
     }
     lines
 }

@@ -45,6 +45,10 @@ fn opener() -> Option<Command> {
 fn as_the_user(mut command: Command) -> Command {
     use std::os::unix::process::CommandExt;
 
+    if let Some(user) = crate::capture::Invoker::behind_sudo() {
+        command.uid(user.uid.as_raw()).gid(user.gid.as_raw()).envs(user.environment());
+        command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", user.uid));
+    }
     command.process_group(0);
     command
 }
