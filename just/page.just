@@ -1,0 +1,30 @@
+# Build the page's WASM; `just wasm dev` is much quicker to build, and slower to run
+wasm profile="wasm":
+    cargo build --quiet -p unspool-web --target wasm32-unknown-unknown --profile {{ profile }}
+    wasm-bindgen --target web --no-typescript --omit-default-module-path \
+        --remove-name-section --remove-producers-section --out-dir www/pkg \
+        "${CARGO_TARGET_DIR:-target}/wasm32-unknown-unknown/{{ if profile == "dev" { "debug" } else { profile } }}/unspool_web.wasm"
+
+# Build the viewer into www/dist/index.html
+page profile="wasm": (wasm profile)
+    cd www && npx vite build --logLevel warn
+
+# Check the page's formatting, lints and types
+lint-page:
+    cd www && npx prettier --check --log-level warn . && npx oxlint --deny-warnings && npx tsc
+
+# Test the built page in Chromium and Firefox, with $RECORDER or target/release/recorder
+test-page *arguments:
+    cd www && npx playwright test --project tests {{ arguments }}
+
+# Time the built page on a million samples
+bench-page:
+    cd www && npx playwright test --project bench
+
+# Record the page's example again; build the page afterwards
+example:
+    www/example/record
+
+# Regenerate docs/screenshot.png from the built page
+screenshot:
+    cd www && npx playwright test --project screenshot

@@ -8,8 +8,8 @@
 export interface Session {
   /** Tells a file by its content and keeps it. `isSource` promises source text, sparing the read. */
   addFile(path: string, file: Blob, isSource: boolean): AddedFile;
-  /** The same for a file of `recorder view`, read with synchronous `Range` requests. */
-  addUrl(path: string, url: string, size: number, isSource: boolean): AddedFile;
+  /** The same for a file of `recorder view`, read by ranges. `newer` marks a source edited since the build. */
+  addUrl(path: string, url: string, size: number, isSource: boolean, newer: boolean): AddedFile;
   /** Loads, or loads again with the files added since. A failure keeps what was open. */
   open(recording: FileId, baseline: FileId | undefined, progress: (progress: Progress) => void): Overview;
   /** `request` is JSON. */
@@ -402,6 +402,8 @@ export interface Health {
   ends: StackEnding[];
   /** Steps, by `found_by`. */
   methods: { method: string; steps: number }[];
+  /** The commonest places where a frame was found without unwind information. */
+  fallbacks: { label: string; method: string; samples: number; remedy: string }[];
   /** Advice for a banner, such as the setting that adds line tables to the user's hot code. */
   advice: string[];
 }
@@ -449,6 +451,8 @@ export interface ChangesRequest {
 export interface Changes {
   before: number;
   after: number;
+  /** The sampling error of the difference between those two. */
+  error: number;
   /** Differences in sampler, event or inline information. */
   warnings: string[];
   count: number;
@@ -462,6 +466,8 @@ export interface Change {
   /** Whether the change is beyond sampling error. */
   selfChanged: boolean;
   totalChanged: boolean;
+  /** False where the total only inherits the change of a callee. */
+  isCause: boolean;
 }
 
 export interface SaveRequest {

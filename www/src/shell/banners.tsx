@@ -1,0 +1,115 @@
+// Lines that say what is wrong with the profile, and messages about what just happened.
+
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { useAnswer } from "../state/answers";
+import type { Tab } from "../state/fragment";
+import { dismiss, notices, type Notice } from "../state/notices";
+import { EVERYTHING, navigate, view } from "../state/view";
+import { CloseButton, Icon, Prose } from "../ui/controls";
+import { formatCount, formatShare, plural } from "../ui/format";
+import { needsBinary } from "../views/binaries";
+import type { Health, Overview } from "../worker/protocol";
+
+/** A larger share of cut stacks than this distorts the picture. */
+const TOLERABLY_CUT = 0.02;
+const INFO_LINGERS_MS = 8000;
+
+interface BannerProps {
+  level: "info" | "warning" | "error";
+  text: string;
+  children?: ComponentChildren;
+}
+
+export function Banner({ level, text, children }: BannerProps): VNode {
+  return (
+    <div class={`banner ${level}`} role={level === "error" ? "alert" : "status"}>
+      <Icon name={level === "info" ? "info" : "warning"} />
+      <p>
+        <Prose text={text} />
+      </p>
+      {children}
+    </div>
+  );
+}
+
+export function Notices(): VNode {
+  return (
+    <div class="notices">
+      {notices.value.map((notice) => (
+        <NoticeBanner key={notice.text} {...notice} />
+      ))}
+    </div>
+  );
+}
+
+function NoticeBanner({ level, text }: Notice): VNode {
+  useEffect(() => {
+    const timer = level === "info" ? setTimeout(() => dismiss(text), INFO_LINGERS_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [level, text]);
+  return (
+    <Banner level={level} text={text}>
+      <CloseButton label="Dismiss" onClick={() => dismiss(text)} />
+    </Banner>
+  );
+}
+
+interface Concern {
+  text: string;
+  tab: Tab;
+  action: string;
+}
+
+export function Concerns({ overview }: { overview: Overview }): VNode {
+  const [dismissed, setDismissed] = useState<string[]>([]);
+  // Of the whole recording, so that the page does not jump while a range is dragged.
+  const health = useAnswer("health", { query: EVERYTHING }).answer;
+  return (
+    <>
+      {(health ? concerns(overview, health) : [])
+        .filter(({ text }) => !dismissed.includes(text))
+        .map(({ text, tab, action }) => (
+          <Banner key={text} level="warning" text={text}>
+            {view.tab.value !== tab && (
+              <button class="link" onClick={() => navigate({ tab })}>
+                {action}
+              </button>
+            )}
+            <CloseButton label="Dismiss" onClick={() => setDismissed([...dismissed, text])} />
+          </Banner>
+        ))}
+    </>
+  );
+}
+
+function concerns({ modules, warnings, lost }: Overview, health: Health): Concern[] {
+  const found: Concern[] = [];
+  const { samples, complete, advice } = health;
+  const cut =
+    samples - complete > TOLERABLY_CUT * samples
+      ? `${formatShare(samples - complete, samples)} of stacks are cut short.`
+      : "";
+  const missing = modules.filter(needsBinary);
+  if (missing.reduce((sum, module) => sum + module.samples, 0) > TOLERABLY_CUT * samples) {
+    const names =
+      missing
+        .slice(0, 3)
+        .map(({ name }) => name)
+        .join(", ") + (missing.length > 3 ? ` and ${formatCount(missing.length - 3)} more` : "");
+    const text = `${cut} Missing ${plural(missing.length, "binary", "binaries")}: ${names}. Drop the files here.`;
+    found.push({ text: text.trim(), tab: "binaries", action: "See binaries" });
+  } else if (cut) {
+    found.push({ text: cut, tab: "health", action: "See why" });
+  }
+  for (const text of advice) found.push({ text, tab: "binaries", action: "See binaries" });
+  const [first, ...more] =
+    lost > 0 ? [...warnings, `${plural(lost, "sample was", "samples were")} lost.`] : warnings;
+  if (first)
+    found.push({
+      text: first,
+      tab: "summary",
+      action: more.length > 0 ? `And ${more.length} more` : "See summary",
+    });
+  return found;
+}

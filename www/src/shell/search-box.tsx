@@ -1,0 +1,67 @@
+// The search field, with the share of samples that match.
+
+import { createRef, type VNode } from "preact";
+import { matches, searchedTree, selectNextMatch, visitedMatch } from "../state/selection";
+import { adjust, searchIsInvalid, view } from "../state/view";
+import { Icon } from "../ui/controls";
+import { formatCount, formatShare } from "../ui/format";
+import { handleKey } from "../ui/hooks";
+import { focusView } from "./tabs";
+
+const input = createRef<HTMLInputElement>();
+
+export function focusSearch(): void {
+  input.current?.focus();
+  input.current?.select();
+}
+
+export function SearchBox(): VNode {
+  return (
+    <div class="search" role="search">
+      <Icon name="search" />
+      <input
+        ref={input}
+        type="search"
+        aria-label="Search functions"
+        aria-invalid={searchIsInvalid.value}
+        placeholder="Search functions  /"
+        spellcheck={false}
+        value={view.search.value}
+        onInput={(event) => adjust({ search: event.currentTarget.value })}
+        onKeyDown={(event) =>
+          handleKey(event, { Enter: () => selectNextMatch(event.shiftKey), Escape: focusView })
+        }
+      />
+      <output aria-label="Matches">
+        <Outcome />
+      </output>
+      <button
+        class="quiet square mono"
+        aria-label="Regular expression"
+        title="Regular expression"
+        aria-pressed={view.regex.value}
+        onClick={() => adjust({ regex: !view.regex.value })}
+      >
+        .*
+      </button>
+    </div>
+  );
+}
+
+function Outcome(): VNode | null {
+  const found = matches.value.answer;
+  if (searchIsInvalid.value) return <span class="bad">Invalid</span>;
+  if (!found) return null;
+  if (found.count === 0) return <span>No match</span>;
+  const visited = visitedMatch.value;
+  return (
+    <>
+      <data value={found.weight} title="Share of the samples that have a matching function">
+        {formatShare(found.weight, found.total)}
+      </data>
+      {visited?.tree === searchedTree.value &&
+        visited.key === view.node.value &&
+        ` · ${formatCount(visited.index + 1)}/${formatCount(found.count)}`}
+    </>
+  );
+}

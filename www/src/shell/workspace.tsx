@@ -1,0 +1,77 @@
+// The layout of the page while a profile is open.
+
+import type { VNode } from "preact";
+import { useEffect } from "preact/hooks";
+import { Drawer } from "../code/drawer";
+import type { Tab } from "../state/fragment";
+import type { Session } from "../state/session";
+import { view } from "../state/view";
+import { Timeline } from "../timeline/timeline";
+import { baseName } from "../ui/format";
+import { Splitter } from "../ui/splitter";
+import { Binaries } from "../views/binaries";
+import { CallTree } from "../views/call-tree";
+import { Compare } from "../views/compare";
+import { FlameGraph } from "../views/flame-graph";
+import { FunctionTable } from "../views/function-table";
+import { StackChart } from "../views/stack-chart";
+import { StackHealth } from "../views/stack-health";
+import { Summary } from "../views/summary";
+import { Concerns } from "./banners";
+import { Header } from "./header";
+import { KeysDialog, openDialog } from "./keys";
+import { SaveDialog } from "./save-dialog";
+import { SearchBox } from "./search-box";
+import { Sidebar } from "./sidebar";
+import { focusView, Tabs } from "./tabs";
+import { Toolbar } from "./toolbar";
+
+const VIEWS: Record<Tab, (session: Session) => VNode | null> = {
+  flame: FlameGraph,
+  chart: StackChart,
+  tree: CallTree,
+  functions: FunctionTable,
+  compare: Compare,
+  binaries: Binaries,
+  health: StackHealth,
+  summary: Summary,
+};
+
+export function Workspace(session: Session): VNode {
+  const tab = view.tab.value;
+  const View = VIEWS[tab];
+  const { path } = session.recording;
+  const showsFunctions =
+    tab === "compare" ? session.baseline !== null : !["binaries", "health", "summary"].includes(tab);
+  useEffect(() => {
+    document.title = `${baseName(path)} – Unspool`;
+    focusView();
+    return () => void (document.title = "Unspool");
+  }, [path]);
+  return (
+    <>
+      <Header {...session} />
+      <main class="workspace">
+        <Concerns overview={session.overview} />
+        <Timeline />
+        <Splitter label="Resize the timeline" pane="above" />
+        <div class="bar tab-bar">
+          <Tabs />
+          <SearchBox />
+        </div>
+        <div class="columns">
+          <div class="main-column">
+            {(showsFunctions || tab === "health") && <Toolbar />}
+            <div class="view" role="tabpanel" aria-labelledby={`tab-${tab}`}>
+              <View {...session} />
+            </div>
+            {showsFunctions && <Drawer />}
+          </div>
+          {showsFunctions && <Sidebar />}
+        </div>
+      </main>
+      {openDialog.value === "keys" && <KeysDialog />}
+      {openDialog.value === "save" && <SaveDialog path={path} />}
+    </>
+  );
+}

@@ -1,0 +1,114 @@
+// One track's graph: running at the bottom, then preempted, then blocked, hatched. Lost samples are red.
+
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { texture } from "../graph/paint";
+import { lengthOf, pointerFraction, valueAt } from "../graph/viewport";
+import type { Span } from "../state/fragment";
+import { measure } from "../state/session";
+import { formatCount, formatMoment } from "../ui/format";
+import { isDark, prepareCanvas, themeColor } from "../ui/hooks";
+import { hideTooltip, showTooltip } from "../ui/overlays";
+import type { Timeline } from "../worker/protocol";
+
+interface ActivityProps {
+  timeline: Timeline | undefined;
+  /** Which of the timeline's tracks. The first merges the chosen threads, and shows losses. */
+  index: number;
+  span: Span;
+  cssWidth: number;
+  cssHeight: number;
+}
+
+export function Activity({ timeline, index, span, cssWidth, cssHeight }: ActivityProps): VNode {
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const [dark, isTime] = [isDark.value, measure.value.unit === "nanoseconds"];
+  useLayoutEffect(() => {
+    const context = prepareCanvas(canvas.current, cssWidth, cssHeight);
+    if (context && timeline && index >= 0)
+      paint(context, trackOf(timeline, index), isTime, cssWidth, cssHeight);
+  }, [timeline, index, isTime, cssWidth, cssHeight, dark]);
+
+  const onPointerMove = (event: PointerEvent) => {
+    if (!timeline || !canvas.current || event.buttons !== 0) return hideTooltip();
+    const fraction = pointerFraction(event, canvas.current);
+    const track = trackOf(timeline, index);
+    const at = (values: Float32Array) =>
+      values[Math.min(values.length - 1, Math.floor(fraction * values.length))] ?? 0;
+    const percent = (values: Float32Array) => `${formatCount(100 * at(values))}%`;
+    const figures = [
+      ["At", formatMoment(valueAt(span, fraction), lengthOf(span) / cssWidth)],
+      isTime
+        ? ["Running", percent(track.running)]
+        : [measure.value.label, `${formatCount(1e9 * at(track.running))}/s`],
+      at(track.preempted) > 0 && ["Preempted", percent(track.preempted)],
+      at(track.blocked) > 0 && ["Blocked", percent(track.blocked)],
+      at(track.lost) > 0 && ["Lost samples", formatCount(at(track.lost))],
+    ].filter((figure) => figure !== false);
+    return showTooltip(
+      event,
+      <dl class="figures">
+        {figures.flatMap(([name, value]) => [
+          <dt key={name}>{name}</dt>,
+          <dd key={`${name} is`}>{value}</dd>,
+        ])}
+      </dl>,
+    );
+  };
+  return (
+    <canvas
+      ref={canvas}
+      style={{ height: `${cssHeight}px` }}
+      onPointerMove={onPointerMove}
+      onPointerLeave={hideTooltip}
+    />
+  );
+}
+
+function trackOf(timeline: Timeline, index: number): Timeline {
+  const buckets = timeline.lost.length;
+  const slice = (values: Float32Array) => values.subarray(index * buckets, (index + 1) * buckets);
+  return {
+    running: slice(timeline.running),
+    marked: slice(timeline.marked),
+    preempted: slice(timeline.preempted),
+    blocked: slice(timeline.blocked),
+    lost: index === 0 ? timeline.lost : new Float32Array(),
+  };
+}
+
+function paint(
+  context: CanvasRenderingContext2D,
+  track: Timeline,
+  isTime: boolean,
+  width: number,
+  height: number,
+): void {
+  const { running, marked, preempted, blocked, lost } = track;
+  const runnable = isTime ? running.map((value, bucket) => value + preempted[bucket]!) : running;
+  // Idle pools would bury the work under their blocked threads, so those only fill up to one thread.
+  const alive = isTime
+    ? runnable.map((value, bucket) => Math.max(value, Math.min(1, value + blocked[bucket]!)))
+    : running;
+  const peak = Math.max(...runnable);
+  const full = isTime ? Math.max(1, Math.round(peak)) : peak || 1;
+
+  const fill = (values: Float32Array, style: string | CanvasPattern, scale: number) => {
+    const step = width / values.length;
+    context.beginPath();
+    context.moveTo(0, height);
+    for (const [bucket, value] of values.entries()) {
+      const y = height - (value > 0 ? Math.max(1, Math.min(1, value / scale) * height) : 0);
+      context.lineTo(bucket * step, y);
+      context.lineTo((bucket + 1) * step, y);
+    }
+    context.lineTo(width, height);
+    context.fillStyle = style;
+    context.fill();
+  };
+  fill(alive, texture(context, "hatch", themeColor("text")), full);
+  fill(runnable, themeColor("preempted"), full);
+  fill(running, themeColor("running"), full);
+  fill(marked, themeColor("accent"), full);
+  fill(lost, themeColor("bad"), 1);
+}

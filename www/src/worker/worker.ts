@@ -1,0 +1,59 @@
+// The worker: runs the page's jobs on one WASM session.
+
+import init, { Session } from "unspool-web";
+import packedWasm from "virtual:packed-wasm";
+import { fromBase64 } from "../files/base64";
+import type { Job, Report } from "./messages";
+import type { Progress } from "./protocol";
+
+const PROGRESS_INTERVAL_MS = 50;
+
+const session = start();
+let lastProgress = 0;
+
+addEventListener("message", async ({ data: job }: MessageEvent<Job>) => {
+  try {
+    const result = run(await session, job);
+    report({ result }, buffersOf(result));
+  } catch (error) {
+    report({ failure: error instanceof Error ? error.message : String(error) });
+  }
+});
+
+async function start(): Promise<InstanceType<typeof Session>> {
+  const wasm = new Blob([fromBase64(packedWasm)]).stream().pipeThrough(new DecompressionStream("gzip"));
+  await init({ module_or_path: await new Response(wasm).arrayBuffer() });
+  return new Session();
+}
+
+function run(wasm: InstanceType<typeof Session>, job: Job): unknown {
+  switch (job.kind) {
+    case "add":
+      return job.files.map(({ path, content, isSource }, index) => {
+        reportProgress({ step: "Looking at the files", done: index / job.files.length });
+        return content instanceof Blob
+          ? wasm.addFile(path, content, isSource)
+          : wasm.addUrl(path, content.url, content.size, isSource, content.newer);
+      });
+    case "open":
+      return wasm.open(job.recording, job.baseline, reportProgress);
+    case "ask":
+      return wasm.ask(job.name, job.request);
+  }
+}
+
+function reportProgress(progress: Progress): void {
+  if (performance.now() - lastProgress < PROGRESS_INTERVAL_MS) return;
+  lastProgress = performance.now();
+  report({ progress });
+}
+
+function report(message: Report, transfer: ArrayBufferLike[] = []): void {
+  postMessage(message, { transfer });
+}
+
+/** The typed arrays in a result, which move to the page without a copy. */
+function buffersOf(result: unknown): ArrayBufferLike[] {
+  const parts: unknown[] = ArrayBuffer.isView(result) ? [result] : Object.values(result ?? {});
+  return parts.filter((part) => ArrayBuffer.isView(part)).map((part) => part.buffer);
+}

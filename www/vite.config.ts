@@ -1,0 +1,78 @@
+// Builds the viewer into one HTML file that holds its script, style, worker and WASM.
+
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { gzipSync } from "node:zlib";
+import { defineConfig, type Plugin } from "vite";
+
+const bindings = resolve(import.meta.dirname, "pkg/unspool_web");
+
+export default defineConfig({
+  plugins: [singleFile()],
+  resolve: { alias: { "unspool-web": `${bindings}.js` } },
+  // A module worker does not start from file://.
+  worker: { format: "iife", plugins: () => [packedWasm()] },
+  assetsInclude: ["**/*.spool"],
+  build: {
+    modulePreload: false,
+    cssCodeSplit: false,
+    chunkSizeWarningLimit: Infinity,
+    reportCompressedSize: false,
+  },
+});
+
+function packedWasm(): Plugin {
+  const name = "virtual:packed-wasm";
+  return {
+    name,
+    resolveId: (id) => (id === name ? id : null),
+    load(id) {
+      if (id !== name) return null;
+      const packed = gzipSync(readFileSync(`${bindings}_bg.wasm`), { level: 9 });
+      return `export default "${packed.toString("base64")}"`;
+    },
+  };
+}
+
+/** Moves the script and the style into the page, and lets nothing else run. */
+function singleFile(): Plugin {
+  return {
+    name: "single-file",
+    transformIndexHtml: {
+      order: "post",
+      handler(html, { bundle = {} }) {
+        let script = "";
+        let style = "";
+        for (const [name, output] of Object.entries(bundle)) {
+          if (output.type === "chunk") script += output.code.replace(/<(?=\/?script|!--)/gi, "\\x3c");
+          else if (name.endsWith(".css")) style += output.source.toString();
+          else throw new Error(`${name} would be a second file`);
+          delete bundle[name];
+        }
+        const policy = [
+          "default-src 'none'",
+          `script-src ${hash(script)} 'wasm-unsafe-eval'`,
+          `style-src ${hash(style)}`,
+          "worker-src blob:",
+          "img-src data:",
+          "connect-src 'self'",
+          "base-uri 'none'",
+          "form-action 'none'",
+        ].join("; ");
+        return html
+          .replace(/\s*<script type="module".*?<\/script>|\s*<link rel="stylesheet".*?>/g, "")
+          .replace(
+            "<title>",
+            () => `<meta http-equiv="Content-Security-Policy" content="${policy}" /><title>`,
+          )
+          .replace("</head>", () => `<style>${style}</style></head>`)
+          .replace("</body>", () => `<script type="module">${script}</script></body>`);
+      },
+    },
+  };
+}
+
+function hash(text: string): string {
+  return `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+}
