@@ -1,0 +1,201 @@
+// Getting files into the page.
+
+import { spawn } from "node:child_process";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { gzipSync } from "node:zlib";
+import {
+  fixture,
+  FIXTURES,
+  info,
+  PAGE,
+  RECORDER,
+  recorder,
+  ROOT,
+  run,
+  samples,
+  self,
+  total,
+  weight,
+} from "./support/programs";
+import { expect, test } from "./support/viewer";
+
+const binariesOf = (file) =>
+  info(file)
+    .modules.map(({ path }) => path)
+    .filter((path) => path.startsWith("/"));
+
+test("the empty page says how to record, asks nothing of the network, and opens an example", async ({
+  viewer,
+  page,
+}) => {
+  const requests = [];
+  page.on("request", (request) => request.url().startsWith("blob:") || requests.push(request.url()));
+  await viewer.open();
+  await expect(page.getByRole("main")).toContainText("recorder -- ./your-program");
+  await expect(page.getByRole("main")).toContainText("Nothing is uploaded");
+  await viewer.click("button", "Open an example");
+
+  expect(await viewer.selectedWeight()).toBe(weight(samples(`${ROOT}/www/example/example.spool`)));
+  await viewer.select("edit_distance");
+  await viewer.press("s");
+  await expect(page.getByRole("grid", { name: "Source" })).toContainText("row[j + 1]");
+  expect(requests).toEqual([PAGE]);
+  expect(await page.evaluate(async () => [localStorage.length, await indexedDB.databases()])).toEqual([
+    0,
+    [],
+  ]);
+});
+
+test("the page is under 1.5 MB gzipped", () => {
+  expect(gzipSync(readFileSync(new URL(PAGE))).length).toBeLessThan(1_500_000);
+});
+
+test("a picked recording opens on the flame graph with names, without any binary", async ({
+  viewer,
+  page,
+}) => {
+  await viewer.open();
+  await page.locator("input[type=file]").first().setInputFiles(fixture("shop.spool"));
+  await viewer.settle();
+  await expect(page.getByRole("application", { name: "Flame graph" })).toBeVisible();
+  const expected = samples("shop.spool", "--no-system-binaries");
+  const [first] = await viewer.rows("Hottest functions").allInnerTexts();
+  expect(first).toContain("price_basket");
+  expect(await viewer.costOf("price_basket")).toEqual([
+    self(expected, "price_basket"),
+    total(expected, "price_basket"),
+  ]);
+});
+
+test("missing binaries are named, and with them the stacks equal the command line's", async ({
+  viewer,
+  page,
+}) => {
+  await viewer.open("full.spool");
+  const banner = page.getByRole("status").filter({ hasText: "Missing" });
+  await expect(banner).toContainText("shop");
+  await expect(banner).toContainText("libc.so.6");
+
+  const binaries = binariesOf("full.spool");
+  await viewer.drop(...binaries);
+  await expect(banner).toHaveCount(0);
+  const flags = ["--no-system-binaries", ...binaries.flatMap((path) => ["--binaries", path])];
+  const folded = readFileSync(await viewer.save("Folded stacks"), "utf8");
+  expect(folded).toContain("checkout;price_basket;add_tax");
+  expect(folded).toBe(recorder("export", "full.spool", "--format", "folded", ...flags));
+});
+
+test("files are told apart by content, in any order", async ({ viewer, page }) => {
+  const [binary, recording] = [
+    test.info().outputPath("recording.spool"),
+    test.info().outputPath("library.so"),
+  ];
+  copyFileSync(fixture("shop"), binary);
+  copyFileSync(fixture("shop.spool"), recording);
+  await viewer.open(binary);
+  await expect(page.getByRole("main")).toContainText("Holding 1 file");
+  await viewer.drop(recording);
+  expect((await viewer.costOf("add_tax"))[1]).toBe(total(samples("shop.spool"), "add_tax"));
+});
+
+test("a stripped binary and its debug file are combined", async ({ viewer, page }) => {
+  const [stripped, debug] = [test.info().outputPath("stripped"), test.info().outputPath("debug")];
+  run("strip", ["-o", stripped, "shop"]);
+  run("objcopy", ["--only-keep-debug", "shop", debug]);
+  await viewer.open(debug, "shop.spool", stripped);
+  await viewer.tab("Binaries");
+  const row = page.getByRole("row", { name: /^shop / });
+  await expect(row.getByRole("img", { name: "known" })).toHaveCount(4);
+  await expect(row).toContainText("strippeddebug");
+});
+
+test("a wrong build is named and not used", async ({ viewer, page }) => {
+  await viewer.open("shop.spool");
+  await viewer.drop("old/shop");
+  await expect(page.getByRole("alert")).toContainText("shop is a different build");
+  expect(await viewer.costOf("add_tax")).toEqual([0, 0]);
+  await viewer.tab("Binaries");
+  await expect(page.getByRole("row", { name: /^shop / })).toContainText("wrong build");
+});
+
+test("an archive or a damaged file gets a message, and the page stays as it was", async ({
+  viewer,
+  page,
+}) => {
+  const [archive, damaged] = [
+    test.info().outputPath("binaries.tar.xz"),
+    test.info().outputPath("damaged.spool"),
+  ];
+  run("tar", ["-cJf", archive, "shop"]);
+  writeFileSync(damaged, readFileSync(fixture("shop.spool")).subarray(0, 20));
+  await viewer.open("shop.spool");
+  await viewer.drop(archive);
+  await expect(page.getByRole("alert")).toContainText(/binaries\.tar\.xz.*unpack/i);
+  await viewer.drop(damaged);
+  await expect(page.getByRole("alert")).toContainText("damaged.spool");
+  expect((await viewer.costOf("checkout"))[1]).toBe(total(samples("shop.spool"), "checkout"));
+});
+
+test("long work shows progress, leaves the page alive, and can be cancelled", async ({ viewer, page }) => {
+  await viewer.open("shop.spool");
+  await page.evaluate(() => {
+    const megabyte = new Blob(["main;work;more_work;leaf 1\n".repeat(40_000)]);
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(
+      new File(
+        Array.from({ length: 900 }, () => megabyte),
+        "huge.folded",
+      ),
+    );
+    dispatchEvent(new DragEvent("drop", { dataTransfer }));
+  });
+  await expect(page.getByRole("progressbar")).toBeVisible();
+  await viewer.rows("Hottest functions").first().click();
+  await expect(viewer.selectedName).toHaveText("price_basket");
+  await viewer.click("button", "Cancel");
+  await expect(page.getByRole("progressbar")).toHaveCount(0);
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("shop.spool");
+  expect(await viewer.selectedWeight()).toBe(weight(samples("shop.spool")));
+});
+
+test("perf.data opens, and unwinds with dropped binaries", async ({ viewer }) => {
+  await viewer.open("perf.data", ...binariesOf("perf.data"));
+  const expected = total(samples("perf.data"), "checkout");
+  expect(expected).toBeGreaterThan(0);
+  expect((await viewer.costOf("checkout"))[1]).toBe(expected);
+});
+
+test("folded stacks open", async ({ viewer }) => {
+  const path = test.info().outputPath("stacks.txt");
+  writeFileSync(path, "main;parse;read 30\nmain;parse 12\nmain;draw 5\n");
+  await viewer.open(path);
+  expect(await viewer.costOf("parse")).toEqual([12, 42]);
+});
+
+test("under `recorder view`, binaries and sources arrive without being dropped", async ({ viewer, page }) => {
+  const server = spawn(RECORDER, ["view", "--no-open", "shop.spool"], { cwd: FIXTURES });
+  try {
+    const url = await new Promise<string>((resolve, reject) => {
+      for (const input of [server.stdout, server.stderr]) {
+        createInterface({ input }).on(
+          "line",
+          (line) => /http:\S+/.test(line) && resolve(line.match(/http:\S+/)[0]),
+        );
+      }
+      server.on("exit", reject);
+    });
+    await page.goto(url);
+    await viewer.settle();
+    await expect(page.getByRole("heading", { level: 1 })).toHaveText("shop.spool");
+    await viewer.select("price_basket");
+    await viewer.press("s");
+    await expect(viewer.activeRow("Source")).toContainText("the hot line");
+
+    // A hosted page reads a dropped folder in another way than one on disk.
+    await viewer.drop("src");
+    await expect(page.getByText("Added 1 source file")).toBeVisible();
+  } finally {
+    server.kill();
+  }
+});

@@ -1,0 +1,55 @@
+// Builds and records the programs once, for all the tests.
+
+import { test } from "@playwright/test";
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fixture, FIXTURES, recorder, ROOT, run } from "./support/programs";
+
+test("record the programs", () => {
+  rmSync(FIXTURES, { recursive: true, force: true });
+  for (const folder of ["src", "old"]) mkdirSync(fixture(folder), { recursive: true });
+  const source = readFileSync(join(ROOT, "www/tests/programs/shop.cpp"), "utf8");
+  const build = (text, ...flags) => {
+    writeFileSync(fixture("src/shop.cpp"), text);
+    run("g++", ["-O2", "-pthread", "src/shop.cpp", ...flags]);
+  };
+  const record = (name, ...args) => recorder("-q", "-o", `${name}.spool`, ...args);
+
+  // The baseline is an earlier version, which the next build overwrites.
+  build(source.replace("PRICING_MS = 250", "PRICING_MS = 50"), "-g", "-o", "shop");
+  record("before", "--", "./shop");
+  copyFileSync(fixture("shop"), fixture("old/shop"));
+
+  build(source, "-g", "-o", "shop");
+  record("shop", "--", "./shop");
+  record("full", "--stacks", "full", "--no-embed", "--", "./shop");
+  record("waits", "--off-cpu", "--", "./shop");
+  record("short-copies", "--stack-size", "1024", "--", "./shop");
+  record("two-processes", "--", "sh", "-c", "./shop & old/shop; wait");
+  // While the recorder is stopped its rings overflow.
+  record(
+    "lossy",
+    "--sampler",
+    "perf",
+    "--",
+    "sh",
+    "-c",
+    "kill -STOP $PPID; old/shop; kill -CONT $PPID; old/shop",
+  );
+
+  build(source, "-o", "shop-without-lines");
+  record("no-lines", "--", "./shop-without-lines");
+
+  const perfRecord = [
+    "record",
+    "-q",
+    "--no-buildid-cache",
+    "-e",
+    "cpu-clock",
+    "-F",
+    "499",
+    "--call-graph",
+    "dwarf",
+  ];
+  run("perf", [...perfRecord, "-o", "perf.data", "./shop"]);
+});

@@ -1,0 +1,87 @@
+// Shared files and exports, from the page and into it.
+
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { gunzipSync } from "node:zlib";
+import { FIXTURES, RECORDER, recorder, ROOT, run, samples, total, weight } from "./support/programs";
+import { expect, test, values } from "./support/viewer";
+
+const AS_DROPPED = ["--no-system-binaries", "--binaries", "shop"];
+
+test("a shared HTML file needs neither the program, its sources nor the recording", async ({
+  viewer,
+  page,
+}) => {
+  const folder = test.info().outputPath("project");
+  const html = test.info().outputPath("shared.html");
+  mkdirSync(folder, { recursive: true });
+  run("cp", [join(ROOT, "www/tests/programs/shop.cpp"), folder]);
+  run("g++", ["-O2", "-g", "-pthread", "shop.cpp", "-o", "shop"], folder);
+  run(RECORDER, ["-q", "--", "./shop"], folder);
+  run(RECORDER, ["share", "recording.spool", "--sources", "-o", html], folder);
+  const all = samples(join(folder, "recording.spool"));
+  rmSync(folder, { recursive: true });
+
+  await page.context().setOffline(true);
+  await page.goto(pathToFileURL(html).href);
+  await viewer.settle();
+  expect(await viewer.selectedWeight()).toBe(weight(all));
+  await viewer.select("add_tax");
+  await viewer.press("s", "a");
+  await expect(viewer.activeRow("Source")).toContainText("SPIN(80)");
+  expect((await values(viewer.activeRow("Source")))[0]).toBe(total(all, "add_tax"));
+  await expect(viewer.activeRow("Assembly")).toContainText("shop.cpp");
+});
+
+test("the page saves an HTML file that opens where its author was, and can be saved again", async ({
+  viewer,
+  page,
+}) => {
+  await viewer.open("shop.spool", "shop", "src");
+  await page.getByRole("option").getByText("cashier").click();
+  await viewer.tab("Call tree");
+  await viewer.select("price_basket");
+  await viewer.press("s");
+  for (let generation = 0; generation < 2; generation++) {
+    const html = await viewer.save("HTML page", "Include the source");
+    await page.goto("about:blank");
+    await page.goto(pathToFileURL(html).href);
+    await viewer.settle();
+    await expect(viewer.activeRow("Call tree")).toContainText("price_basket");
+    await expect(viewer.activeRow("Source")).toContainText("the hot line");
+    expect(await viewer.selectedWeight()).toBe(weight(samples("shop.spool", "--thread", "cashier")));
+  }
+});
+
+test("the page saves a redacted .spool that the command line reads", async ({ viewer }) => {
+  await viewer.open("shop.spool", "shop");
+  const shared = await viewer.save("Shared .spool", "Remove arguments");
+  const folded = (...args) => recorder("export", "--format", "folded", ...args);
+  expect(folded(shared)).toBe(folded("shop.spool", ...AS_DROPPED));
+  const described = recorder("info", shared, "--json");
+  expect(described).not.toContain(FIXTURES);
+  expect(described).not.toContain(`"${hostname()}"`);
+
+  await viewer.open(shared);
+  expect((await viewer.costOf("add_tax"))[1]).toBe(total(samples("shop.spool"), "add_tax"));
+});
+
+test("each export equals the command line's", async ({ viewer }) => {
+  await viewer.open("shop.spool", "shop");
+  const forms = {
+    svg: "SVG",
+    folded: "Folded",
+    pprof: "pprof",
+    firefox: "Firefox",
+    speedscope: "speedscope",
+    samples: "Samples",
+  };
+  for (const [format, title] of Object.entries(forms)) {
+    const expected = test.info().outputPath(`expected.${format}`);
+    recorder("export", "shop.spool", "--format", format, "-o", expected, ...AS_DROPPED);
+    const content = (path) => (format === "pprof" ? gunzipSync(readFileSync(path)) : readFileSync(path));
+    expect(content(await viewer.save(title)).equals(content(expected)), format).toBe(true);
+  }
+});

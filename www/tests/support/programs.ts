@@ -1,0 +1,54 @@
+// Where the programs and files of the tests are, and the command line as their oracle.
+
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+
+export const ROOT = resolve(import.meta.dirname, "../../..");
+export const RECORDER = resolve(ROOT, process.env.RECORDER ?? "target/release/recorder");
+export const PAGE = pathToFileURL(join(ROOT, "www/dist/index.html")).href;
+export const FIXTURES = join(ROOT, "target/page-tests");
+
+/** These keep Chromium off the network. */
+export const CHROMIUM_FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+export const fixture = (name) => resolve(FIXTURES, name);
+
+export function onPath(name) {
+  const found = process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, name))
+    .find((path) => existsSync(path));
+  if (!found) throw new Error(`${name} is not on PATH: run ./dev setup`);
+  return found;
+}
+
+export function run(program, args, cwd = FIXTURES) {
+  return execFileSync(program, args, { cwd, encoding: "utf8", maxBuffer: 1 << 30, stdio: "pipe" });
+}
+
+export const recorder = (...args) => run(RECORDER, args);
+export const info = (file, ...flags) => JSON.parse(recorder("info", file, "--json", ...flags));
+
+/** The running samples of a recording, each with `names`: its functions, innermost first. */
+export const samples = (file, ...flags) =>
+  allSamples(file, ...flags).filter(({ state }) => state === "running");
+
+export function allSamples(file, ...flags) {
+  const lines = recorder("export", file, "--format", "samples", ...flags).split("\n");
+  return lines.filter(Boolean).map((line) => {
+    const sample = JSON.parse(line);
+    return Object.assign(sample, { names: sample.frames.map((frame) => frame.function) });
+  });
+}
+
+export const weight = (list) => list.reduce((sum, sample) => sum + sample.weight_ns, 0);
+export const total = (list, name) => weight(list.filter(({ names }) => names.includes(name)));
+export const self = (list, name) => weight(list.filter(({ names }) => names[0] === name));
+export const percent = (part, whole) => `${((100 * part) / whole).toFixed(1)}%`;
