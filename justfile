@@ -4,6 +4,49 @@ import "just/setup.just"
 import "just/page.just"
 import "just/dist.just"
 
+target := env("CARGO_TARGET_DIR", justfile_directory() / "target")
+
 # List the recipes
 default:
     @just --list --unsorted
+
+# Build target/release/recorder and www/dist/index.html
+build: setup page
+    cargo build --release -p unspool-recorder
+
+# Build, record an example, print its report and open it in the viewer
+demo: build
+    #!/usr/bin/env bash
+    set -euo pipefail
+    mkdir -p "{{ target }}/demo" && cd "{{ target }}/demo"
+    rustc --edition 2024 -O -g -o example "{{ justfile_directory() }}/www/example/search.rs"
+    ../release/recorder -o example.spool -- ./example
+    ../release/recorder report example.spool
+    if [[ -n ${DISPLAY:-}${WAYLAND_DISPLAY:-} ]]; then
+        ../release/recorder view example.spool
+    else
+        echo
+        echo "There is no display here. To see the viewer, either"
+        echo "  run $(realpath ../release/recorder) view --no-open $PWD/example.spool, or"
+        echo "  open {{ justfile_directory() }}/www/dist/index.html in a browser and drop $PWD/example.spool on it."
+    fi
+
+# Run every check and test
+test: setup-tests lint build test-rust test-page
+
+# Check formatting, lints and types, and that the other targets still compile
+lint: lint-page check-portable
+    cargo fmt --all --check
+    cargo clippy --workspace --all-targets -- -D warnings
+    cargo clippy -p unspool-web --target wasm32-unknown-unknown -- -D warnings
+    cargo clippy -p unspool-recorder --target aarch64-unknown-linux-gnu -- -D warnings
+
+# Run the Rust tests; as root, also those that need it
+test-rust *filter:
+    cargo test --workspace -- {{ if `id -u` == "0" { "--include-ignored" } else { "" } }} {{ filter }}
+
+# Measure beside the peers and print the table of docs/performance.md; name parts to run only those
+bench *parts: build _bench-peers
+    cargo build --release -p unspool-recorder -p unspool-bench
+    PATH="$PATH:{{ target }}/peers/bin" "{{ target }}/release/bench" {{ parts }}
+    {{ if parts == "" { "just bench-page" } else { "" } }}

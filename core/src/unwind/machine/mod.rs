@@ -72,13 +72,16 @@ impl Code<'_> {
     }
 
     pub(super) fn is_signal_return(self, address: ElfAddr) -> bool {
-        let patterns = match self.arch {
-            Arch::X86_64 => x86_64::SIGNAL_RETURNS,
-            Arch::Aarch64 => aarch64::SIGNAL_RETURNS,
+        let (patterns, system_call) = match self.arch {
+            Arch::X86_64 => (x86_64::SIGNAL_RETURNS, 2),
+            Arch::Aarch64 => (aarch64::SIGNAL_RETURNS, 4),
         };
-        let mut bytes = [0; 16];
-        self.elf.read(address, &mut bytes);
-        patterns.iter().any(|pattern| bytes.starts_with(pattern))
+        let mut around = [0; 24];
+        self.elf.read(ElfAddr(address.0.wrapping_sub(8)), &mut around);
+        // The address is at either of the trampoline's two instructions.
+        let mut placed =
+            patterns.iter().flat_map(|pattern| [(pattern, 8), (pattern, 8 + system_call - pattern.len())]);
+        placed.any(|(pattern, at)| around[at..].starts_with(pattern))
     }
 
     /// Whether the frame pointer is zeroed shortly before `address`.
@@ -109,6 +112,13 @@ impl Code<'_> {
             let instruction = self.decode(address)?;
             address.0 = address.0.checked_add(instruction.length)?;
             match instruction.flow {
+                // Nothing need follow the last call, so its callee may.
+                Flow::Call
+                    if let Some(CallSite::Direct(callee)) = self.call_before(address)
+                        && callee.0.wrapping_sub(address.0) < 16 =>
+                {
+                    return Some(address);
+                }
                 Flow::Call => calls = true,
                 Flow::Next | Flow::Branch(_) => {}
                 Flow::Jump(_) | Flow::Return | Flow::Stop => break,

@@ -1,1 +1,6 @@
-//! Tests of unwinding.
+//! Tests of unwinding against stacks that are known by other means.
+
+mod kinds;
+mod rows;
+mod stepping;
+mod stitching;

@@ -1,0 +1,37 @@
+//! How often stitched frames are wrong, when the callers beyond the copy change.
+
+use crate::support::{Scratch, chain, repository};
+
+/// The shares of deep samples that were stitched, and that were stitched to the wrong caller.
+fn measure(turn_microseconds: &str, turns: &str) -> (f64, f64) {
+    let scratch = Scratch::default();
+    let source = repository("recorder/tests/it/unwinding/programs/changing_callers.c");
+    scratch.shell(&format!("gcc -O2 -fno-optimize-sibling-calls -o app '{}'", source.display()));
+    scratch.recorder(&["-o", "deep.spool", "--", "./app", turn_microseconds, turns]);
+    let (mut deep, mut stitched, mut wrong) = (0.0, 0.0, 0.0);
+    for sample in scratch.samples("deep.spool", &[]) {
+        let chain = chain(&sample);
+        let Some(side) = chain.iter().find_map(|name| name.strip_prefix("leaf_")) else { continue };
+        assert_ne!(sample["end"], "root", "an inferred stack must never pass for a complete one");
+        deep += 1.0;
+        if sample["end"] == "stitched" {
+            stitched += 1.0;
+            wrong += f64::from(!chain.contains(&&*format!("caller_{side}")));
+        }
+    }
+    println!("turns of {turn_microseconds} µs: {deep} deep samples, {stitched} stitched, {wrong} wrong");
+    assert!(deep > 1000.0);
+    (stitched / deep, wrong / deep)
+}
+
+#[test]
+fn callers_that_last_a_second_are_stitched_rightly() {
+    let (stitched, wrong) = measure("1000000", "4");
+    assert!(stitched > 0.85 && wrong / stitched < 0.01, "{stitched} stitched, {wrong} wrong");
+}
+
+#[test]
+fn stitching_backs_off_when_callers_change_every_millisecond() {
+    let (stitched, wrong) = measure("1000", "3000");
+    assert!(stitched < 0.1 && wrong < 0.05, "{stitched} stitched, {wrong} wrong");
+}
