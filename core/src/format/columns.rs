@@ -37,7 +37,8 @@ pub struct EventColumns {
     pub(super) register_masks: Vec<u64>,
     /// A token for each known register but the stack pointer, or in a full copy its value.
     pub(super) registers: Vec<u64>,
-    /// For every copy and stack read, the words that changed: gaps and tokens, then a zero.
+    /// For every copy and stack read, the words that changed: steps and tokens, then a zero. A step is
+    /// twice the distance from the last change, plus one if the words between become zero.
     pub(super) changes: Vec<u32>,
     /// In full copies, eight bytes take the place of each token of `changes`.
     #[serde(with = "serde_bytes")]
@@ -85,7 +86,7 @@ pub(super) enum Token {
     NewCode,
     /// An index into the dictionary.
     Code(u32),
-    /// An address this many words above the word's own, or for a register above the copy's start.
+    /// An address this many words above the word's own. In a register: from the stack pointer, zigzagged.
     Stack(u32),
 }
 

@@ -175,6 +175,13 @@ struct Dictionary<'a> {
 
 impl Dictionary<'_> {
     #[inline]
+    fn register(&mut self, token: u32, sp: u64) -> Option<Word> {
+        let Token::Stack(zigzag) = Token::unpack(token) else { return self.word(token, sp) };
+        let words = i64::from(zigzag >> 1) ^ -i64::from(zigzag & 1);
+        Some(Word(sp.wrapping_add_signed(8 * words)))
+    }
+
+    #[inline]
     fn word(&mut self, token: u32, slot: u64) -> Option<Word> {
         match Token::unpack(token) {
             Token::Zero => Some(Word(0)),
@@ -235,7 +242,9 @@ impl WordColumns<'_> {
             } else {
                 Some(match *self.registers.next()? {
                     value if value < SMALL_INTEGERS || self.raw_words.is_some() => Word(value),
-                    token => self.dictionary.word(u32::try_from(token - SMALL_INTEGERS).ok()?, sp & !7)?,
+                    token => {
+                        self.dictionary.register(u32::try_from(token - SMALL_INTEGERS).ok()?, sp & !7)?
+                    }
                 })
             };
             registers.set(number, value);
@@ -249,9 +258,13 @@ impl WordColumns<'_> {
         let (start, cells) = (first * 8, image.window(first..extent.end / 8));
         // Local cursors stay in registers through the loop.
         let (mut changes, mut dictionary) = (self.changes.clone(), self.dictionary.clone());
-        let mut index = usize::MAX;
-        while let gap @ 1.. = *changes.next()? {
-            index = index.wrapping_add(gap as usize);
+        let mut next = 0usize;
+        while let step @ 2.. = *changes.next()? {
+            let index = next.checked_add(step as usize / 2 - 1)?;
+            if step % 2 == 1 {
+                cells.get_mut(next..index)?.fill([0; 8]);
+            }
+            next = index.wrapping_add(1);
             *cells.get_mut(index)? = match &mut self.raw_words {
                 Some(raw_words) => *raw_words.next()?,
                 None => dictionary.word(*changes.next()?, start + 8 * index as u64)?.0.to_le_bytes(),

@@ -16,6 +16,8 @@ const STACK_REACH: u64 = 8 << 20;
 const SAME_STACK: u64 = 24 << 10;
 /// Unchanged memory is skipped in stretches of this many words, at the speed of `memcmp`.
 const STRETCH: usize = 32;
+/// Looking further for a stretch of zeros costs more time than it saves bytes.
+const LONGEST_CLEARING: usize = 64;
 /// When more code than this has been reported, it is forgotten and reported again, to bound memory.
 const MAX_REPORTED: usize = 400_000;
 
@@ -99,7 +101,7 @@ impl StackEncoder {
             } else if value < SMALL_INTEGERS {
                 value
             } else {
-                match self.tokens(value, copy_start & !7, space).0 {
+                match self.register_token(value, copy_start & !7, space) {
                     Token::Zero => 0,
                     token => SMALL_INTEGERS + u64::from(token.pack()),
                 }
@@ -129,7 +131,7 @@ impl StackEncoder {
 
         let old_words = history.raw.window(range.clone());
         let old_tokens = history.tokens.window(if self.keep_everything { 0..0 } else { range });
-        let mut next = 0;
+        let mut changes = Changes::default();
         for (stretch, (new, old)) in words.chunks(STRETCH).zip(old_words.chunks_mut(STRETCH)).enumerate() {
             if new.as_flattened() == old.as_flattened() {
                 continue;
@@ -140,22 +142,19 @@ impl StackEncoder {
                 }
                 *old = *new;
                 let value = u64::from_le_bytes(*new);
-                let gap = (index + 1 - next) as u32;
                 if self.keep_everything {
                     self.notice(value, space);
-                    self.columns.changes.push(gap);
+                    self.columns.changes.push(changes.step_to(index, false));
                     self.columns.raw_words.extend(new);
                 } else {
                     let (token, lasting) = self.tokens(value, (first + index as u64).wrapping_mul(8), space);
-                    if std::mem::replace(&mut old_tokens[index], lasting.pack()) == lasting.pack() {
-                        continue;
+                    if std::mem::replace(&mut old_tokens[index], lasting.pack()) != lasting.pack() {
+                        changes.set(index, token, old_tokens, &mut self.columns.changes);
                     }
-                    self.columns.changes.extend([gap, token.pack()]);
                 }
-                next = index + 1;
             }
         }
-        self.columns.changes.push(0);
+        changes.finish(&mut self.columns.changes);
         fresh
     }
 
@@ -175,6 +174,18 @@ impl StackEncoder {
         (token, token)
     }
 
+    /// While a large frame is being probed, the register that locates it points below the stack pointer.
+    fn register_token(&mut self, value: u64, sp: u64, space: &Space) -> Token {
+        let below = sp.wrapping_sub(value);
+        match self.tokens(value, sp, space).0 {
+            Token::Stack(words) => Token::Stack(2 * words),
+            Token::Zero if below < STACK_REACH && below.is_multiple_of(8) => {
+                Token::Stack((below / 4 - 1) as u32)
+            }
+            token => token,
+        }
+    }
+
     fn notice(&mut self, value: u64, space: &Space) {
         if let Some(code) = space.code_at(ProcessAddr(self.arch.unsigned(value))) {
             self.report(code);
@@ -185,5 +196,48 @@ impl StackEncoder {
         if self.reported.insert(code) {
             self.new_code.push(code);
         }
+    }
+}
+
+/// Writes one copy's changes, from the stack pointer up.
+///
+/// Most changes only wipe out the pointers of frames that have gone. So a change can also clear the
+/// words that it steps over, which makes a new call chain look the same whatever was there before.
+#[derive(Default)]
+struct Changes {
+    /// The index after that of the last change written.
+    next: usize,
+    /// A word that became zero, with only zeros before it, for the next change to step over.
+    cleared: Option<usize>,
+}
+
+impl Changes {
+    #[inline]
+    fn set(&mut self, index: usize, token: Token, tokens: &[u32], column: &mut Vec<u32>) {
+        let between = &tokens[self.cleared.unwrap_or(self.next)..index];
+        let all_zero = between.len() < LONGEST_CLEARING && between.iter().all(|token| *token == 0);
+        if !all_zero {
+            self.write_cleared(column);
+        }
+        self.cleared = (all_zero && token == Token::Zero).then_some(index);
+        if self.cleared.is_none() {
+            column.extend([self.step_to(index, all_zero), token.pack()]);
+        }
+    }
+
+    fn step_to(&mut self, index: usize, clearing: bool) -> u32 {
+        let distance = index + 1 - std::mem::replace(&mut self.next, index + 1);
+        2 * distance as u32 + u32::from(clearing)
+    }
+
+    fn write_cleared(&mut self, column: &mut Vec<u32>) {
+        if let Some(index) = self.cleared.take() {
+            column.extend([self.step_to(index, true), Token::Zero.pack()]);
+        }
+    }
+
+    fn finish(mut self, column: &mut Vec<u32>) {
+        self.write_cleared(column);
+        column.push(0);
     }
 }

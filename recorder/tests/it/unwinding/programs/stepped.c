@@ -18,7 +18,7 @@ KEEP static void touch(char *bytes, int size) { memset(bytes, size, size); sink 
 KEEP static int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) ^ fibonacci(n - 2) * 3; }
 KEEP static void variable(int size) { char bytes[size]; touch(bytes, size); touch(alloca(size), size); }
 KEEP static void realigned(int size) { _Alignas(128) char fixed[128]; char bytes[size]; touch(fixed, 128); touch(bytes, size); }
-KEEP static void huge(void) { char bytes[9000]; touch(bytes, 64); }
+KEEP static void huge(void) { char bytes[21000]; touch(bytes, 64); }
 KEEP static void tail_calls(int size) { sink++; variable(size); }
 static int compare(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 

@@ -177,7 +177,7 @@ fn open(path: &Path) -> Source {
 
 #[test]
 fn c_from_the_loader_to_exit() {
-    natively("gcc -O2 -fomit-frame-pointer", "stepped.c").assert_exact(100_000);
+    natively("gcc -O2 -fomit-frame-pointer -fstack-clash-protection", "stepped.c").assert_exact(100_000);
 }
 
 #[test]
