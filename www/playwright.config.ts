@@ -7,7 +7,7 @@ export default defineConfig({
   fullyParallel: true,
   // Generous, because the machine may be busy. No test measures time.
   timeout: 120_000,
-  expect: { timeout: 20_000 },
+  expect: { timeout: 30_000 },
   use: {
     viewport: { width: 1280, height: 720 },
     actionTimeout: 30_000,

@@ -7,9 +7,9 @@ import { expect, test } from "../tests/support/viewer";
 
 const FOLDER = join(ROOT, "target/page-bench");
 const RECORDING = join(FOLDER, "crowd.spool");
-const RATE = 10_000;
-/** A tenth more than a million samples need, since some are lost at this rate. */
-const CPU_SECONDS = 110;
+const RATE = 20_000;
+/** A fifth more than a million samples need, since some are lost at this rate. */
+const CPU_SECONDS = 60;
 const REPEATS = 5;
 
 test("a million samples", async ({ viewer, page, browser }) => {
@@ -89,6 +89,7 @@ function record() {
       RECORDING,
       "--",
       "nice",
+      "-19",
       "./crowd",
       `${CPU_SECONDS}`,
     ],

@@ -28,6 +28,7 @@ test("source comes from a dropped folder, with the cost of each line through inl
   const all = samples("shop.spool");
   await expect(viewer.activeRow("Source")).toContainText("the hot line");
   expect((await values(viewer.activeRow("Source")))[0]).toBe(weight(atLine(all, "the hot line")));
+  await expect(page.getByText("changed since the build")).toHaveCount(0);
   const call = viewer.rows("Source").filter({ hasText: "add_tax();" });
   expect((await values(call))[0]).toBe(weight(atLine(all, "add_tax();")));
 });

@@ -62,9 +62,9 @@ test("a banner names the setting that adds line tables, and a healthy profile ha
   page,
 }) => {
   await viewer.open("no-lines.spool", "shop-without-lines");
-  await expect(page.locator(".banner.warning")).toContainText("-g");
+  await expect(page.locator(".banner")).toContainText("-g");
   await viewer.open("shop.spool", "shop");
-  await expect(page.locator(".banner.warning").filter({ hasText: /-g|cut/ })).toHaveCount(0);
+  await expect(page.locator(".banner").filter({ hasText: /-g|cut/ })).toHaveCount(0);
 });
 
 test("summary: what was recorded, and CPU time by process", async ({ viewer, page }) => {

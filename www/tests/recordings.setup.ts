@@ -9,18 +9,17 @@ test("record the programs", () => {
   rmSync(FIXTURES, { recursive: true, force: true });
   for (const folder of ["src", "old"]) mkdirSync(fixture(folder), { recursive: true });
   const source = readFileSync(join(ROOT, "www/tests/programs/shop.cpp"), "utf8");
-  const build = (text, ...flags) => {
-    writeFileSync(fixture("src/shop.cpp"), text);
-    run("g++", ["-O2", "-pthread", "src/shop.cpp", ...flags]);
-  };
+  const build = (...flags) => run("g++", ["-O2", "-pthread", "src/shop.cpp", ...flags]);
   const record = (name, ...args) => recorder("-q", "-o", `${name}.spool`, ...args);
 
   // The baseline is an earlier version, which the next build overwrites.
-  build(source.replace("PRICING_MS = 250", "PRICING_MS = 50"), "-g", "-o", "shop");
+  writeFileSync(fixture("src/shop.cpp"), source.replace("PRICING_MS = 250", "PRICING_MS = 50"));
+  build("-g", "-o", "shop");
   record("before", "--", "./shop");
   copyFileSync(fixture("shop"), fixture("old/shop"));
 
-  build(source, "-g", "-o", "shop");
+  writeFileSync(fixture("src/shop.cpp"), source);
+  build("-g", "-o", "shop");
   record("shop", "--", "./shop");
   record("full", "--stacks", "full", "--no-embed", "--", "./shop");
   record("waits", "--off-cpu", "--", "./shop");
@@ -37,7 +36,7 @@ test("record the programs", () => {
     "kill -STOP $PPID; old/shop; kill -CONT $PPID; old/shop",
   );
 
-  build(source, "-o", "shop-without-lines");
+  build("-o", "shop-without-lines");
   record("no-lines", "--", "./shop-without-lines");
 
   const perfRecord = [

@@ -41,6 +41,9 @@ test("the page saves an HTML file that opens where its author was, and can be sa
 }) => {
   await viewer.open("shop.spool", "shop", "src");
   await page.getByRole("option").getByText("cashier").click();
+  await viewer.drag(page.locator(".timeline-merged canvas"), 0.02, 0.6);
+  const shownWeight = await viewer.selectedWeight();
+  expect(shownWeight).toBeLessThanOrEqual(weight(samples("shop.spool", "--thread", "cashier")));
   await viewer.tab("Call tree");
   await viewer.select("price_basket");
   await viewer.press("s");
@@ -51,7 +54,7 @@ test("the page saves an HTML file that opens where its author was, and can be sa
     await viewer.settle();
     await expect(viewer.activeRow("Call tree")).toContainText("price_basket");
     await expect(viewer.activeRow("Source")).toContainText("the hot line");
-    expect(await viewer.selectedWeight()).toBe(weight(samples("shop.spool", "--thread", "cashier")));
+    expect(await viewer.selectedWeight()).toBe(shownWeight);
   }
 });
 

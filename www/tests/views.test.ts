@@ -74,6 +74,20 @@ test("flame graph: zoom, pan and minimap", async ({ viewer, page }) => {
   expect(await viewer.urlField("flameZoom")).toEqual([expect.closeTo(0.2), expect.closeTo(0.6)]);
 });
 
+test("flame graph: it opens past a long trunk, on the first frames that differ", async ({ viewer, page }) => {
+  const path = test.info().outputPath("runtime.folded");
+  const chain = (name, length) => Array.from({ length }, (_, index) => name + index).join(";");
+  writeFileSync(path, `${chain("runtime", 70)};${chain("parse", 40)} 6\n${chain("runtime", 70)};render 4\n`);
+  await viewer.click("button", "Close the recording");
+  await viewer.drop(path);
+  const { x, y, width } = await page.getByRole("application").boundingBox();
+  await page.mouse.move(x + 0.8 * width, y + 4.5 * 18);
+  await expect(viewer.tooltip).toContainText("render");
+  await viewer.click("button", "↑ 66 outer frames");
+  await page.mouse.move(x + 9, y + 9);
+  await expect(viewer.tooltip).toContainText("runtime0");
+});
+
 test("stack chart: a thread's calls come in time order", async ({ viewer, page }) => {
   await viewer.tab("Stack chart");
   const main = all.filter(({ names }) => names.includes("main"));

@@ -11,8 +11,8 @@ import { formatCount, formatShare, plural } from "../ui/format";
 import { needsBinary } from "../views/binaries";
 import type { Health, Overview } from "../worker/protocol";
 
-/** A larger share of cut stacks than this distorts the picture. */
-const TOLERABLY_CUT = 0.02;
+/** A larger share of cut stacks or lost samples than this distorts the picture. */
+const TOLERABLE_SHARE = 0.02;
 const INFO_LINGERS_MS = 8000;
 
 interface BannerProps {
@@ -56,6 +56,7 @@ function NoticeBanner({ level, text }: Notice): VNode {
 }
 
 interface Concern {
+  level?: "info";
   text: string;
   tab: Tab;
   action: string;
@@ -69,8 +70,8 @@ export function Concerns({ overview }: { overview: Overview }): VNode {
     <>
       {(health ? concerns(overview, health) : [])
         .filter(({ text }) => !dismissed.includes(text))
-        .map(({ text, tab, action }) => (
-          <Banner key={text} level="warning" text={text}>
+        .map(({ level, text, tab, action }) => (
+          <Banner key={text} level={level ?? "warning"} text={text}>
             {view.tab.value !== tab && (
               <button class="link" onClick={() => navigate({ tab })}>
                 {action}
@@ -87,11 +88,11 @@ function concerns({ modules, warnings, lost }: Overview, health: Health): Concer
   const found: Concern[] = [];
   const { samples, complete, advice } = health;
   const cut =
-    samples - complete > TOLERABLY_CUT * samples
+    samples - complete > TOLERABLE_SHARE * samples
       ? `${formatShare(samples - complete, samples)} of stacks are cut short.`
       : "";
   const missing = modules.filter(needsBinary);
-  if (missing.reduce((sum, module) => sum + module.samples, 0) > TOLERABLY_CUT * samples) {
+  if (missing.reduce((sum, module) => sum + module.samples, 0) > TOLERABLE_SHARE * samples) {
     const names =
       missing
         .slice(0, 3)
@@ -102,9 +103,11 @@ function concerns({ modules, warnings, lost }: Overview, health: Health): Concer
   } else if (cut) {
     found.push({ text: cut, tab: "health", action: "See why" });
   }
-  for (const text of advice) found.push({ text, tab: "binaries", action: "See binaries" });
+  for (const text of advice) found.push({ level: "info", text, tab: "binaries", action: "See binaries" });
   const [first, ...more] =
-    lost > 0 ? [...warnings, `${plural(lost, "sample was", "samples were")} lost.`] : warnings;
+    lost > TOLERABLE_SHARE * samples
+      ? [...warnings, `${plural(lost, "sample was", "samples were")} lost.`]
+      : warnings;
   if (first)
     found.push({
       text: first,

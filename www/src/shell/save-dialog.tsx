@@ -24,7 +24,7 @@ const SHARED: Form[] = [
     format: "html",
     title: "HTML page",
     suffix: ".html",
-    purpose: "This viewer with the profile inside, open at this view",
+    purpose: "Opens with a double click, at this view",
   },
   {
     format: "spool",
@@ -108,9 +108,11 @@ export function SaveDialog({ path }: { path: string }): VNode {
   );
 }
 
-/** Threads that were filtered out are gone from the file, so there is nothing left to pick. */
+/** The file holds neither the baseline nor the threads that were filtered out. */
 function savedView(filtered: boolean): string {
-  return toFragment({ ...fromFragment(fragment()), ...(filtered && { threads: [], chartThread: "" }) });
+  const state = fromFragment(fragment());
+  const tab = state.tab === "compare" ? "flame" : state.tab;
+  return toFragment({ ...state, tab, ...(filtered && { threads: [] }) });
 }
 
 function download(name: string, content: BlobPart): void {

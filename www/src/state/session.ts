@@ -43,7 +43,7 @@ let queue = Promise.resolve();
 /** Takes any mix of files. A further recording is compared with the open one, or is its `baseline`. */
 export function addFiles(files: PickedFile[] | Promise<PickedFile[]>, role?: "baseline"): void {
   enqueue(async (engine) => {
-    const picked = await files;
+    const picked = await engine.unlessStopped(files);
     if (picked.length === 0)
       throw new Error("There were no files in that, or none that the browser may read.");
     const sorted = sortByKind(picked, await engine.add(picked));

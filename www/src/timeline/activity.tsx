@@ -25,8 +25,7 @@ export function Activity({ timeline, index, span, cssWidth, cssHeight }: Activit
   const [dark, isTime] = [isDark.value, measure.value.unit === "nanoseconds"];
   useLayoutEffect(() => {
     const context = prepareCanvas(canvas.current, cssWidth, cssHeight);
-    if (context && timeline && index >= 0)
-      paint(context, trackOf(timeline, index), isTime, cssWidth, cssHeight);
+    if (context && timeline && index >= 0) paint(context, timeline, index, isTime, [cssWidth, cssHeight]);
   }, [timeline, index, isTime, cssWidth, cssHeight, dark]);
 
   const onPointerMove = (event: PointerEvent) => {
@@ -79,19 +78,21 @@ function trackOf(timeline: Timeline, index: number): Timeline {
 
 function paint(
   context: CanvasRenderingContext2D,
-  track: Timeline,
+  timeline: Timeline,
+  index: number,
   isTime: boolean,
-  width: number,
-  height: number,
+  [width, height]: [number, number],
 ): void {
-  const { running, marked, preempted, blocked, lost } = track;
+  const { running, marked, preempted, blocked, lost } = trackOf(timeline, index);
   const runnable = isTime ? running.map((value, bucket) => value + preempted[bucket]!) : running;
   // Idle pools would bury the work under their blocked threads, so those only fill up to one thread.
   const alive = isTime
     ? runnable.map((value, bucket) => Math.max(value, Math.min(1, value + blocked[bucket]!)))
     : running;
-  const peak = Math.max(...runnable);
-  const full = isTime ? Math.max(1, Math.round(peak)) : peak || 1;
+  // A track's height is a whole number of CPUs, unless no track ever comes near one.
+  const highest = peakOf(timeline.running) || 1;
+  const countsCpus = isTime && highest + peakOf(timeline.preempted) + peakOf(timeline.blocked) >= 1;
+  const full = countsCpus ? Math.max(1, Math.round(peakOf(runnable))) : highest;
 
   const fill = (values: Float32Array, style: string | CanvasPattern, scale: number) => {
     const step = width / values.length;
@@ -111,4 +112,10 @@ function paint(
   fill(running, themeColor("running"), full);
   fill(marked, themeColor("accent"), full);
   fill(lost, themeColor("bad"), 1);
+}
+
+function peakOf(values: Float32Array): number {
+  let peak = 0;
+  for (const value of values) if (value > peak) peak = value;
+  return peak;
 }

@@ -13,7 +13,7 @@ export function dragRange(press: PointerEvent, area: Element, span: Span, anchor
   const timeOf = (event: PointerEvent) => valueAt(span, pointerFraction(event, area));
   followDrag(press, {
     onMove: (event, isFirst) => setRange(anchor ?? timeOf(press), timeOf(event), isFirst ? navigate : adjust),
-    onClick: () => anchor === undefined && navigate({ range: null }),
+    onClick: () => anchor === undefined && navigate({ range: view.timelineZoom.value }),
   });
 }
 

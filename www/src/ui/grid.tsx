@@ -31,8 +31,9 @@ interface GridProps<Row> {
   count: number;
   first?: number | undefined;
   rows: Row[];
-  /** The selected row, which is kept in view. */
+  /** The selected row, which is scrolled to unless the grid `staysPut`. */
   active: number | null;
+  staysPut?: boolean;
   rowAttributes?(row: Row): { class?: string; "aria-level"?: number; "aria-expanded"?: boolean | undefined };
   onVisible?(visible: RowWindow): void;
   onSelect(row: Row, index: number): void;
@@ -64,7 +65,7 @@ export function findRow<Row>(
 }
 
 export function Grid<Row>(props: GridProps<Row>): VNode {
-  const { columns, count, first = 0, rows, active, onVisible } = props;
+  const { columns, count, first = 0, rows, active, staysPut, onVisible } = props;
   const ref = useRef<HTMLDivElement>(null);
   const id = useId();
   const frame = useFrame(ref);
@@ -97,8 +98,8 @@ export function Grid<Row>(props: GridProps<Row>): VNode {
     // A row that was scrolled away and came back is the same selection, and must not pull the view.
     if (active === null || active === cursor.current.index) return;
     cursor.current = { index: active, awaitsRow: false };
-    reveal(active);
-  }, [active]);
+    if (!staysPut) reveal(active);
+  }, [active, staysPut]);
   useLayoutEffect(() => {
     const { index, awaitsRow } = cursor.current;
     if (awaitsRow && rows[index - first] !== undefined) moveTo(index);

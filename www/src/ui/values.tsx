@@ -25,8 +25,8 @@ export function Share({ part, whole }: { part: number; whole: number }): VNode {
 export function CostCell({ part, whole }: { part: number; whole: number }): VNode {
   return (
     <span class="cost">
-      {part > 0 ? <Weight value={part} /> : <data value={0}>·</data>}
-      {part > 0 ? <Share part={part} whole={whole} /> : <span />}
+      {part > 0 ? <Weight value={part} /> : <span />}
+      {part > 0 ? <Share part={part} whole={whole} /> : <data value={0}>0</data>}
     </span>
   );
 }

@@ -45,7 +45,12 @@ export function FunctionTable(): VNode {
 
 export function HottestFunctions(): VNode {
   return (
-    <Functions label="Hottest functions" order={{ sort: "self", descending: true }} columns={briefColumns} />
+    <Functions
+      label="Hottest functions"
+      order={{ sort: "self", descending: true }}
+      columns={briefColumns}
+      staysPut
+    />
   );
 }
 
@@ -66,10 +71,11 @@ interface FunctionsProps {
   label: string;
   order: Order;
   columns(total: number): Column<FunctionRow>[];
+  staysPut?: boolean;
   whenEmpty?: VNode;
 }
 
-function Functions({ label, order, columns, whenEmpty }: FunctionsProps): VNode {
+function Functions({ label, order, columns, staysPut = false, whenEmpty }: FunctionsProps): VNode {
   const { wanted, onVisible } = useRowWindow();
   const { answer, request } = useAnswer("functions", {
     query: query.value,
@@ -90,6 +96,7 @@ function Functions({ label, order, columns, whenEmpty }: FunctionsProps): VNode 
       first={request?.first}
       rows={rows}
       active={findRow(rows, request?.first, (row) => isSelected(row.function))}
+      staysPut={staysPut}
       onVisible={onVisible}
       onSelect={(row) => selectFunction(row.function)}
       onOpen={() => navigate({ source: true })}

@@ -10,6 +10,7 @@ export class Stopped extends Error {}
 
 export class Engine {
   onProgress: (progress: Progress) => void = () => {};
+  private onStop: (reason: Error) => void = () => {};
   private worker: Worker | null = new AnalysisWorker();
   private readonly waiting: { resolve(result: unknown): void; reject(error: Error): void }[] = [];
 
@@ -34,9 +35,18 @@ export class Engine {
     return this.post({ kind: "ask", name, request: JSON.stringify(request) });
   }
 
+  /** Waits for something else, but no longer than until the engine is stopped. */
+  unlessStopped<Result>(work: Result | Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.onStop = reject;
+      Promise.resolve(work).then(resolve, reject);
+    });
+  }
+
   stop(reason: Error = new Stopped()): void {
     this.worker?.terminate();
     this.worker = null;
+    this.onStop(reason);
     for (const job of this.waiting.splice(0)) job.reject(reason);
   }
 

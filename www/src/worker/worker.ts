@@ -16,7 +16,7 @@ addEventListener("message", async ({ data: job }: MessageEvent<Job>) => {
     const result = run(await session, job);
     report({ result }, buffersOf(result));
   } catch (error) {
-    report({ failure: error instanceof Error ? error.message : String(error) });
+    report({ failure: explain(error) });
   }
 });
 
@@ -40,6 +40,14 @@ function run(wasm: InstanceType<typeof Session>, job: Job): unknown {
     case "ask":
       return wasm.ask(job.name, job.request);
   }
+}
+
+function explain(error: unknown): string {
+  // Panics arrive with their message, so a bare trap is a failed allocation.
+  if (error instanceof WebAssembly.RuntimeError) {
+    return "This needs more memory than the browser gives. Make a smaller file with `recorder share`, perhaps with `--time`.";
+  }
+  return error instanceof Error ? error.message : String(error);
 }
 
 function reportProgress(progress: Progress): void {
