@@ -50,3 +50,9 @@ bench *parts: build _bench-peers
     cargo build --release -p unspool-recorder -p unspool-bench
     PATH="$PATH:{{ target }}/peers/bin" "{{ target }}/release/bench" {{ parts }}
     {{ if parts == "" { "just bench-page" } else { "" } }}
+
+# Fuzz one target: recording, perf_data, stack_codec, unwinder or jit_maps
+fuzz name seconds="600": _cargo-fuzz
+    fuzz/seed {{ name }}
+    cargo fuzz run --sanitizer none --features libfuzzer {{ name }} -- \
+        -max_total_time={{ seconds }} -timeout=10 -rss_limit_mb=1024 -max_len=32768

@@ -61,3 +61,6 @@ _bench-peers: (_packages "perf:linux-perf" "python3:python3" "/usr/bin/time:time
     ! command -v samply >/dev/null && [[ ! -x "{{ target }}/peers/bin/samply" ]] || exit 0
     echo "Installing samply with cargo, into {{ target }}/peers" >&2
     cargo install --quiet --locked --root "{{ target }}/peers" samply --version 0.13.1
+
+_cargo-fuzz: (_packages "perf:linux-perf")
+    @command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz with cargo" >&2; cargo install --quiet --debug cargo-fuzz; }

@@ -32,6 +32,19 @@ pub fn read_range(source: &dyn ReadAt, offset: u64, length: u64) -> Result<Vec<u
     Ok(bytes)
 }
 
+/// A limit that grows with the file: no real one meets it, and a small one cannot ask for much.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub base: u64,
+    pub per_kib: u64,
+}
+
+impl Allowance {
+    pub fn for_file(self, source: &Source) -> u64 {
+        self.per_kib.saturating_mul(source.size() / 1024).saturating_add(self.base)
+    }
+}
+
 /// A file held in memory.
 pub struct InMemory {
     name: String,

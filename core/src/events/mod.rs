@@ -46,6 +46,11 @@ pub enum Event<'a> {
 pub trait EventSink {
     fn intern(&mut self, code: Code) -> CodeId;
     fn event(&mut self, event: &Event);
+
+    /// Whether the reader should stop.
+    fn is_full(&self) -> bool {
+        false
+    }
 }
 
 /// Something that happened to a thread.

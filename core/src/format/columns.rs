@@ -7,6 +7,8 @@ use crate::events::{FoundBy, Loss, Mapping, StackEnd, State, TaskChange};
 /// The most frames that a stored stack may have.
 pub(super) const MAX_FRAMES: usize = 1 << 20;
 
+pub(super) const MAX_ENTRIES: usize = 1 << 16;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EventColumns {
     pub(super) segment: u32,

@@ -26,6 +26,8 @@ pub enum FormatError {
     TooNew(u32),
     #[error("the recording is cut short or damaged before its first sample; copy or record it again")]
     NoRun,
+    #[error("the file unpacks to far more than any recording of its size; copy or record it again")]
+    Excessive,
     #[error("{0}")]
     Read(#[from] ReadError),
 }
@@ -85,7 +87,7 @@ pub struct StoredBlock {
     /// Where its header starts.
     pub offset: u64,
     stored_size: u32,
-    payload_size: u32,
+    pub payload_size: u32,
     checksum: u32,
 }
 
@@ -95,7 +97,8 @@ impl StoredBlock {
     }
 
     pub fn decode<T: DeserializeOwned>(&self, source: &dyn ReadAt) -> Result<T, Damage> {
-        let config = bincode::config::standard().with_limit::<{ 16 * MAX_PAYLOAD }>();
+        // The limit counts numbers at their size in memory, not as varints.
+        let config = bincode::config::standard().with_limit::<{ 2 * MAX_PAYLOAD }>();
         let decoded = bincode::serde::decode_from_slice(&self.payload(source)?, config);
         decoded.map(|(contents, _)| contents).map_err(|_| Damage::Undecodable(self.offset))
     }

@@ -7,7 +7,10 @@ use super::embedded::EmbeddedColumns;
 use super::kind;
 use super::replay::Replay;
 use crate::events::{Embedded, Module, ModuleId, Run, Totals};
-use crate::source::Source;
+use crate::source::{Allowance, Source};
+
+const UNPACKED_BYTES: Allowance = Allowance { base: 8 << 20, per_kib: 50 << 10 };
+const MODULES: Allowance = Allowance { base: 1 << 16, per_kib: 64 };
 
 pub struct Recording {
     pub run: Run,
@@ -24,7 +27,18 @@ pub struct Recording {
 impl Recording {
     pub fn open(source: &Source) -> Result<Recording, FormatError> {
         let mut contents = Contents::default();
-        let damage = Blocks::new(source)?.filter_map(|block| contents.add(block, source).err()).collect();
+        let (mut damage, mut unpacked) = (Vec::new(), 0);
+        for block in Blocks::new(source)? {
+            let kept = block.iter().filter(|block| matches!(block.kind, kind::MODULES | kind::EMBEDDED));
+            unpacked += kept.map(|block| u64::from(block.payload_size)).sum::<u64>();
+            if unpacked > UNPACKED_BYTES.for_file(source) {
+                return Err(FormatError::Excessive);
+            }
+            damage.extend(contents.add(block, source).err());
+            if contents.modules.len() as u64 > MODULES.for_file(source) {
+                return Err(FormatError::Excessive);
+            }
+        }
         let Contents { run, totals, mut modules, ids, embedded, event_blocks } = contents;
         let run = run.ok_or(FormatError::NoRun)?;
         for mut instalment in embedded {

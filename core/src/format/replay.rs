@@ -5,7 +5,7 @@ use std::slice::Iter;
 
 use rustc_hash::FxHashMap;
 
-use super::columns::{Entry, EventColumns, MAX_FRAMES, SMALL_INTEGERS, Token};
+use super::columns::{Entry, EventColumns, MAX_ENTRIES, MAX_FRAMES, SMALL_INTEGERS, Token};
 use super::image::{Image, MAX_SPAN};
 use crate::address::FileOffset;
 use crate::events::{
@@ -14,7 +14,11 @@ use crate::events::{
 };
 
 /// The memory that all images may take; a writer stays far below it.
-const MAX_IMAGE_BYTES: usize = 512 << 20;
+const MAX_IMAGE_BYTES: usize = 256 << 20;
+
+/// These keep sums far from overflow: 18 minutes for one sample, and 36 years for a run.
+const MAX_WEIGHT: u64 = 1 << 40;
+const MAX_TIME: u64 = 1 << 60;
 
 pub struct Replay {
     arch: Arch,
@@ -64,7 +68,8 @@ impl Replay {
             || (columns.index == 0).then(|| Segment { number: columns.segment, ..Segment::default() });
         let Some(mut segment) = self.segment.take().filter(follows).or_else(first) else { return false };
         segment.blocks += 1;
-        let intact = self.events(columns, &mut segment, sink).is_some();
+        let intact =
+            columns.entries.len() <= MAX_ENTRIES && self.events(columns, &mut segment, sink).is_some();
         self.segment = intact.then_some(segment);
         intact
     }
@@ -86,14 +91,16 @@ impl Replay {
                     continue;
                 }
                 Entry::Loss => {
-                    sink.event(&Event::Loss(*losses.next()?));
+                    sink.event(&Event::Loss(
+                        *losses.next().filter(|loss| loss.samples <= MAX_WEIGHT && loss.time < MAX_TIME)?,
+                    ));
                     continue;
                 }
                 _ => {}
             }
             let (&elapsed, (&pid, &tid)) = stamps.next()?;
             segment.time = segment.time.wrapping_add_signed(elapsed);
-            let time = segment.time;
+            let time = Some(segment.time).filter(|time| *time < MAX_TIME)?;
             if entry == Entry::Task {
                 let change = tasks.next()?.clone();
                 if change == TaskChange::Exit
@@ -112,7 +119,7 @@ impl Replay {
                 continue;
             }
             let (&weight, (&metric, &state)) = samples.next()?;
-            (usize::from(metric) < self.metrics).then_some(())?;
+            (usize::from(metric) < self.metrics && weight <= MAX_WEIGHT).then_some(())?;
             words.kernel_frames(&mut kernel)?;
             let user = if entry == Entry::Frames {
                 words.frames(&mut thread.frames)?;

@@ -253,6 +253,12 @@ impl Writer {
         }
     }
 
+    fn seal_if_full(&mut self) {
+        if self.encoder.columns.size() > BLOCK_SIZE {
+            self.seal_columns();
+        }
+    }
+
     fn seal_columns(&mut self) {
         let undeclared = self.encoder.mentioned.drain(..).filter(|id| self.segment.declared.insert(*id));
         let modules: Vec<_> = undeclared.filter_map(|id| Some((id, self.modules.get(&id)?))).collect();
@@ -274,10 +280,14 @@ impl Writer {
         self.finished.push(Block::new(kind::RUN, &self.run));
         for (tid, (pid, name)) in self.names.clone() {
             self.task(&Task { time: self.time, pid, tid, change: TaskChange::Name(name) });
+            self.seal_if_full();
         }
         let spaces = std::mem::take(&mut self.spaces);
         for (pid, space) in spaces.processes() {
-            space.mappings().iter().for_each(|mapping| self.mapping(pid, *mapping));
+            for mapping in space.mappings() {
+                self.mapping(pid, *mapping);
+                self.seal_if_full();
+            }
         }
         self.spaces = spaces;
     }

@@ -5,10 +5,17 @@ use rustc_hash::FxHashMap;
 use super::tasks::Tasks;
 use crate::events::{Event, Loss, SampleHeader, StackEnd, Task, TaskChange};
 use crate::profile::{LocationId, Profile, Sample, StackId, StackInterner, StackNode};
+use crate::source::{Allowance, Source};
 use crate::unwind::{Frame, Site, Sites, Unwound};
+
+/// Memory, counted in stack nodes of 12 bytes.
+const NODES: Allowance = Allowance { base: 12 << 20, per_kib: 256 << 10 };
+const EFFORT: Allowance = Allowance { base: 1 << 28, per_kib: 8 << 20 };
 
 #[derive(Default)]
 pub(super) struct Builder {
+    most_nodes: u64,
+    most_effort: u64,
     tasks: Tasks,
     samples: Vec<Sample>,
     losses: Vec<Loss>,
@@ -21,6 +28,14 @@ pub(super) struct Builder {
 }
 
 impl Builder {
+    pub(super) fn new(source: &Source) -> Builder {
+        Builder {
+            most_nodes: NODES.for_file(source),
+            most_effort: EFFORT.for_file(source),
+            ..Builder::default()
+        }
+    }
+
     /// The profile, and the site of each of its locations.
     pub(super) fn finish(self) -> (Profile, Vec<Site>) {
         let Builder { tasks, mut samples, mut losses, stacks, sites, .. } = self;
@@ -51,6 +66,12 @@ impl Unwound for Builder {
         }
         let thread = self.tasks.thread(time, pid, tid);
         self.samples.push(Sample { time, weight, thread, stack, metric, state, end });
+    }
+
+    fn has_had_enough(&self, sites: &Sites) -> bool {
+        let small = self.samples.len() + self.tasks.switches.len() + self.losses.len();
+        let nodes = self.stacks.count() + 3 * small + 16 * (self.tasks.threads.len() + sites.codes().len());
+        nodes as u64 > self.most_nodes || sites.effort > self.most_effort
     }
 
     fn other(&mut self, event: &Event) {

@@ -6,7 +6,7 @@ use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::elf::FileFinder;
 use crate::events::{EventSink, ModuleId, Run, Symbol, Totals};
-use crate::format::{EventColumns, Recording};
+use crate::format::{Damage, EventColumns, FormatError, Recording, StoredBlock};
 use crate::perf_data;
 use crate::profile::{Profile, RunInfo};
 use crate::source::Source;
@@ -56,17 +56,19 @@ impl Input {
         match self {
             Input::Spool { source, recording, blocks_lost } => {
                 let Recording { event_blocks, replay, damage, .. } = &mut **recording;
-                let decode = |block: &crate::format::StoredBlock| block.decode::<EventColumns>(&**source);
+                let decode = |block: &StoredBlock| block.decode::<EventColumns>(&**source);
                 parallel::pipeline(event_blocks, decode, |block, columns| {
                     progress(block.offset as f64 / source.size() as f64);
                     let applied = columns.map(|columns| replay.apply(&columns, sink));
                     *blocks_lost += usize::from(applied != Ok(true));
                     damage.extend(applied.err());
-                });
+                    within_limits(sink)
+                })?;
             }
             Input::Perf { size, reader } => {
                 let mut records = 0u32;
                 while reader.advance(&mut |event| sink.event(&event))? {
+                    within_limits(sink)?;
                     records = records.wrapping_add(1);
                     if records.is_multiple_of(RECORDS_PER_PROGRESS) {
                         progress(reader.position() as f64 / *size as f64);
@@ -114,9 +116,12 @@ impl Input {
     }
 }
 
+fn within_limits(sink: &impl EventSink) -> Result<(), FormatError> {
+    if sink.is_full() { Err(FormatError::Excessive) } else { Ok(()) }
+}
+
 fn damage_report(recording: &Recording, blocks_lost: usize) -> Option<String> {
-    use crate::format::Damage::CutShort;
-    let cause = recording.damage.iter().find(|damage| !matches!(damage, CutShort(_)));
+    let cause = recording.damage.iter().find(|damage| !matches!(damage, Damage::CutShort(_)));
     let lost = match blocks_lost {
         0 => "what it held is missing".into(),
         count => format!(

@@ -72,7 +72,7 @@ pub fn open(
         FileKind::Folded => return Ok(read_folded(&**source)?),
         kind => Input::open(source, kind)?,
     };
-    let mut unwinder = input.unwinder(finder, Builder::default());
+    let mut unwinder = input.unwinder(finder, Builder::new(source));
     input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
     unwinder.settle(u64::MAX);
 

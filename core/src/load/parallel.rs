@@ -11,21 +11,21 @@ fn workers() -> usize {
     thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS))
 }
 
-/// Gives `consume` each item's result in order, while another thread works a little ahead.
-pub(super) fn pipeline<Item: Sync, Made: Send>(
+/// Gives `consume` each item's result in order, while another thread works one item ahead.
+pub(super) fn pipeline<Item: Sync, Made: Send, Error>(
     items: &[Item],
     produce: impl Fn(&Item) -> Made + Sync,
-    mut consume: impl FnMut(&Item, Made),
-) {
+    mut consume: impl FnMut(&Item, Made) -> Result<(), Error>,
+) -> Result<(), Error> {
     if workers() == 1 {
-        return items.iter().for_each(|item| consume(item, produce(item)));
+        return items.iter().try_for_each(|item| consume(item, produce(item)));
     }
-    let (sender, receiver) = mpsc::sync_channel(4);
+    let (sender, receiver) = mpsc::sync_channel(0);
     thread::scope(|scope| {
         let produce = &produce;
         scope.spawn(move || items.iter().try_for_each(|item| sender.send(produce(item))));
-        items.iter().zip(receiver).for_each(|(item, made)| consume(item, made));
-    });
+        items.iter().zip(receiver).try_for_each(|(item, made)| consume(item, made))
+    })
 }
 
 /// Each item's result, in order. `progress` is told the share that is done.

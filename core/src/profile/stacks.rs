@@ -44,6 +44,10 @@ impl StackInterner {
             .get()
     }
 
+    pub fn count(&self) -> usize {
+        self.nodes.len()
+    }
+
     pub fn finish(self) -> Vec<StackNode> {
         self.nodes
     }

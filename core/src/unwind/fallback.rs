@@ -92,12 +92,18 @@ impl Walk<'_, '_> {
         // Only on x86-64 does a return address's slot tell where the caller's frame begins.
         let words = if self.sites.arch == Arch::X86_64 { SCAN_WORDS } else { 0 };
         let found = in_link.into_iter().chain((0..words).map(return_address_at)).find_map(|layout| {
-            let (caller, call) = self.candidate(layout, registers).ok()?;
+            let (caller, Some(call)) = self.candidate(layout, registers).ok()? else { return None };
             let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
-            let plausible = call == Some(Call::Other) && !self.sites.is_jit(site);
-            (plausible
-                && self.run(site, &caller.registers, Method::Fast, &mut Vec::new()).0 == StackEnd::Root)
-                .then_some(caller)
+            let mut outer = Vec::new();
+            if self.sites.is_jit(site)
+                || self.run(site, &caller.registers, Method::Fast, &mut outer).0 != StackEnd::Root
+            {
+                return None;
+            }
+            // A call to a function with CFI led here by a tail call, or else is left over from an
+            // earlier callee of the next frame, which then made a call that could lead here.
+            let next_call = outer.first().and_then(|frame| self.sites.call_before(frame.site().code()));
+            (call == Call::Other || next_call != Some(Call::Other)).then_some(caller)
         });
         self.may_scan = true;
         found

@@ -39,6 +39,11 @@ pub trait Unwound {
     /// but before its thread's exit.
     fn sample(&mut self, header: &SampleHeader, frames: &[Frame], end: StackEnd, sites: &Sites);
 
+    /// Whether the file has asked for more than it may, so that further stacks are not to be walked.
+    fn has_had_enough(&self, _: &Sites) -> bool {
+        false
+    }
+
     /// Every event but samples and stack reads.
     fn other(&mut self, _: &Event) {}
 }
@@ -84,6 +89,7 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
     #[inline]
     fn sample(&mut self, sample: &Sample) {
         let (end, position) = self.unwind(sample);
+        self.sites.effort += self.frames.len() as u64;
         if let (StackEnd::CopyExhausted, Some(position), Some(stitcher)) = (end, position, &mut self.stitcher)
             && stitcher.hold(sample.header, &self.frames, position, self.spaces.process(sample.header.pid))
         {
@@ -137,6 +143,10 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
 }
 
 impl<Out: Unwound> EventSink for Unwinder<'_, Out> {
+    fn is_full(&self) -> bool {
+        self.out.has_had_enough(&self.sites)
+    }
+
     fn intern(&mut self, code: Code) -> CodeId {
         self.sites.intern(code)
     }
@@ -144,9 +154,11 @@ impl<Out: Unwound> EventSink for Unwinder<'_, Out> {
     #[inline]
     fn event(&mut self, event: &Event) {
         match (event, &mut self.stitcher) {
+            (Event::Sample(_) | Event::StackRead { .. }, _) if self.out.has_had_enough(&self.sites) => return,
             (Event::Sample(sample), _) => return self.sample(sample),
             (Event::StackRead { .. }, None) => return,
             (&Event::StackRead { time, tid, copy, .. }, Some(stitcher)) => {
+                self.sites.effort += copy.bytes.len() as u64 / 64;
                 return stitcher.read(time, tid, copy, &mut self.sites, &mut self.out);
             }
             (

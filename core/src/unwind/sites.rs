@@ -60,6 +60,8 @@ impl Frame {
 
 pub struct Sites<'a> {
     pub modules: Vec<ModuleUnwinder<'a>>,
+    /// The work done so far, in units of about one step by a packed rule.
+    pub effort: u64,
     pub(super) arch: Arch,
     pub(super) rules: Vec<Rule>,
     codes: CodeTable,
@@ -74,6 +76,7 @@ impl<'a> Sites<'a> {
     pub(super) fn new(arch: Arch) -> Self {
         Sites {
             modules: Vec::new(),
+            effort: 0,
             arch,
             rules: Vec::new(),
             codes: CodeTable::default(),

@@ -15,6 +15,8 @@ const UNKNOWN_FP: u64 = 0x0bad_f00d;
 /// The kernel's signal frame, with the largest register state, is smaller than this.
 const MAX_SIGNAL_FRAME: u64 = 32 << 10;
 
+const CAREFUL_STEP_COST: u64 = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// Packed rules, with the complete evaluation behind them.
@@ -111,7 +113,7 @@ impl Walk<'_, '_> {
     #[inline]
     fn follow_rules(&mut self, position: &mut Position, frames: &mut Vec<Frame>) -> bool {
         let Position { mut site, mut sp, mut fp, mut slot } = *position;
-        let stack = self.stack;
+        let (stack, depth) = (self.stack, frames.len());
         let reached_root = loop {
             let rule = self.sites.rules[site.index()];
             if rule.kind as u8 > RuleKind::FromFp as u8 {
@@ -138,6 +140,7 @@ impl Walk<'_, '_> {
             (site, sp, slot) = (Site::new(code, true), cfa, return_slot);
             frames.push(Frame::new(site, FoundBy::Cfi));
         };
+        self.sites.effort += (frames.len() - depth) as u64;
         *position = Position { site, sp, fp, slot };
         reached_root
     }
@@ -149,6 +152,8 @@ impl Walk<'_, '_> {
         if let Some(last) = frames.last_mut().filter(|_| plan.is_trampoline()) {
             *last = Frame::new(Site::new(site.code(), false), last.found_by());
         }
+        self.sites.effort +=
+            CAREFUL_STEP_COST + if let Plan::Evaluate(row) = &*plan { row.cost() } else { 0 };
         let caller = match &*plan {
             Plan::Evaluate(row) => {
                 registers.set(arch.pc(), Some(Word(self.sites.elf_address(site).0)));

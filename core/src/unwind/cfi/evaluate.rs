@@ -14,7 +14,7 @@ use crate::events::{Arch, FoundBy, FrameEntry, Registers, StackCopy, StackEnd, W
 use crate::unwind::step::{Caller, load};
 
 /// The most operations that one expression may execute.
-const MAX_EXPRESSION_STEPS: u32 = 1000;
+const MAX_EXPRESSION_STEPS: u32 = 200;
 
 struct Storage;
 
@@ -88,6 +88,12 @@ impl Row {
             encoding: cie.encoding(),
             section: if has_expression { parsed.bytes.to_vec() } else { Vec::new() },
         }
+    }
+
+    /// The most operations that `caller` can execute.
+    pub fn cost(&self) -> u64 {
+        let each = if self.section.is_empty() { 1 } else { MAX_EXPRESSION_STEPS };
+        u64::from(each) * (1 + self.registers.len() as u64)
     }
 
     pub fn rule(&self, register: usize) -> &RegisterRule<usize> {

@@ -1,0 +1,41 @@
+//! Measures Unspool beside its peers and prints the table in docs/performance.md.
+//!
+//! Usage: `bench [PART...]`, from the repository's root. With no part named, all are measured.
+
+mod commands;
+mod peers;
+mod process;
+mod recording;
+mod rows;
+mod table;
+mod unwinding;
+
+use anyhow::{Result, ensure};
+
+use process::Bench;
+use table::Table;
+
+type Part = fn(&Bench, &mut Table) -> Result<()>;
+
+const PARTS: [(&str, Part); 7] = [
+    ("recording", recording::size_and_cost),
+    ("unwinding", unwinding::against_peers),
+    ("rows", rows::of_node),
+    ("commands", commands::against_peers),
+    ("scaling", commands::scaling),
+    ("overhead", recording::against_perf),
+    ("memory", recording::memory_over_ten_minutes),
+];
+
+fn main() -> Result<()> {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names = PARTS.map(|(name, _)| name);
+    ensure!(wanted.iter().all(|part| names.contains(&&**part)), "the parts are {}", names.join(", "));
+    let (bench, mut table) = (Bench::new()?, Table::start());
+    for (name, part) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|part| part == name) {
+            part(&bench, &mut table)?;
+        }
+    }
+    Ok(())
+}

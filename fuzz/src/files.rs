@@ -1,0 +1,75 @@
+//! Whole files: recordings, perf.data and JIT maps.
+
+use unspool_core::address::ElfAddr;
+use unspool_core::elf::NoFiles;
+use unspool_core::export::{self, Format};
+use unspool_core::format::{Block, Blocks, FormatError, MAGIC, file_header};
+use unspool_core::load::{self, Options};
+use unspool_core::source::{InMemory, Source};
+use unspool_core::symbols::jit::JitSymbols;
+
+/// Mutations do not survive checksums and compression, so the input is bare payloads, each after a
+/// kind and a 16-bit length. An input with the file's own magic is taken as it is.
+pub fn recording(mut input: &[u8]) {
+    if input.starts_with(&MAGIC) {
+        return open(input.to_vec());
+    }
+    let mut file = file_header();
+    while let [kind, low, high, rest @ ..] = input {
+        let payload;
+        (payload, input) = rest.split_at(rest.len().min(u16::from_le_bytes([*low, *high]).into()));
+        file.extend(Block { kind: u16::from(*kind), payload: payload.to_vec() }.encode(&mut store));
+    }
+    open(file);
+}
+
+/// The input from which `recording` would make this file.
+pub fn unpack(source: &Source) -> Result<Vec<u8>, FormatError> {
+    let mut input = Vec::new();
+    for block in Blocks::new(source)?.flatten() {
+        if let (Ok(payload), Ok(length)) = (block.payload(&**source), u16::try_from(block.payload_size)) {
+            input.extend([&[block.kind as u8][..], &length.to_le_bytes(), &payload].concat());
+        }
+    }
+    Ok(input)
+}
+
+pub fn perf_data(input: &[u8]) {
+    open([b"PERFILE2", input.get(8..).unwrap_or_default()].concat());
+}
+
+/// However the bytes are cut into pieces, the names must be the same.
+pub fn jit_maps(input: &[u8]) {
+    let [piece, input @ ..] = input else { return };
+    for new in [JitSymbols::perf_map, JitSymbols::jitdump] {
+        let (mut whole, mut pieces) = (new(), new());
+        whole.feed(input);
+        input.chunks(usize::from(*piece) + 1).for_each(|piece| pieces.feed(piece));
+        let stated = input.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes));
+        for address in stated.take(64).chain((0..64).map(|bit| 1 << bit)).map(ElfAddr) {
+            assert_eq!(whole.lookup(address), pieces.lookup(address));
+        }
+    }
+}
+
+fn open(file: Vec<u8>) {
+    let format = Format::ALL[file.len() % Format::ALL.len()];
+    let source = InMemory::source("input", file);
+    // A large profile is slow to write out, and shows nothing that a small one does not.
+    if let Ok(profile) = load::open(&source, &NoFiles, &Options::default(), &mut |_| {})
+        && profile.stacks.len() < 10_000
+    {
+        let _ = export::write(&profile, format, &mut std::io::sink());
+    }
+}
+
+/// A zstd frame of uncompressed blocks.
+pub(crate) fn store(bytes: &[u8]) -> Vec<u8> {
+    let mut frame = vec![0x28, 0xb5, 0x2f, 0xfd, 0, 0x38];
+    for block in bytes.chunks(1 << 16) {
+        frame.extend(&((block.len() as u32) << 3).to_le_bytes()[..3]);
+        frame.extend(block);
+    }
+    frame.extend([1, 0, 0]);
+    frame
+}
