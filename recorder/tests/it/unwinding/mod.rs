@@ -1,5 +1,7 @@
 //! Tests of unwinding against stacks that are known by other means.
 
+mod compatibility;
+mod damage;
 mod kinds;
 mod rows;
 mod stepping;

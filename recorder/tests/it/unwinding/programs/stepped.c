@@ -38,6 +38,9 @@ KEEP static void by_table(int kind) {
 static void on_signal(int number) { variable(number); sink++; }
 
 #ifdef __aarch64__
+// A loop of exclusive loads and stores never ends when it is single-stepped.
+unsigned char __aarch64_have_lse_atomics = 1;
+
 // The emulator's own trampoline lies in no file, so bring one, without CFI like the kernel's.
 void restore(void);
 __asm__(".type restore, %function\nnop\nrestore: mov x8, #139\nsvc #0\n.size restore, 8");

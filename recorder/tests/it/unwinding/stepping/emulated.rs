@@ -3,23 +3,28 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process::Child;
+use std::sync::Arc;
 use std::time::Duration;
 
 use unspool_core::address::{ElfAddr, ProcessAddr};
-use unspool_core::elf::Elf;
+use unspool_core::elf::{Elf, ModuleFiles};
 use unspool_core::events::{Arch, Mapping, ModuleId, Registers, Word};
 use unspool_core::source::Source;
+use unspool_core::symbols::SymbolTable;
 
 use super::{Stepped, Target, open};
 use crate::support::Scratch;
 
 const PACKET_BYTES: u64 = 2000;
+const SVC: u32 = 0xd400_0001;
 const RT_SIGRETURN: u64 = 139;
 
 pub struct Guest {
     qemu: Child,
     stub: BufReader<UnixStream>,
-    program: Elf,
+    program: Arc<Elf>,
+    handler: u64,
+    interrupted_at: u64,
     stopped_at: Registers,
     stack_top: u64,
     pending: Option<String>,
@@ -37,9 +42,20 @@ impl Guest {
             UnixStream::connect(scratch.path("stub"))
         });
         let stub = BufReader::new(attempts.find_map(Result::ok).expect("qemu's gdb stub"));
-        let program = Elf::open(open(&scratch.path("app"))).unwrap();
-        let mut guest =
-            Guest { qemu, stub, program, stopped_at: Registers::default(), stack_top: 0, pending: None };
+        let program = Arc::new(Elf::open(open(&scratch.path("app"))).unwrap());
+        let symbols =
+            SymbolTable::new(&ModuleFiles { binary: Some(program.clone()), ..ModuleFiles::default() });
+        let handler = symbols.ranges_named(&["on_signal"])[0].1.start.0;
+        let mut guest = Guest {
+            qemu,
+            stub,
+            program,
+            handler,
+            interrupted_at: 0,
+            stopped_at: Registers::default(),
+            stack_top: 0,
+            pending: None,
+        };
         guest.fetch_registers();
         guest.stack_top = guest.register(Arch::Aarch64.sp());
         guest
@@ -80,20 +96,26 @@ impl Guest {
         self.stopped_at.get(number).unwrap().0
     }
 
-    fn next_instruction(&self) -> Stepped {
+    fn next_instruction(&self) -> u32 {
         let mut bytes = [0; 4];
         self.program.read(ElfAddr(self.register(Arch::Aarch64.pc())), &mut bytes);
-        match u32::from_le_bytes(bytes) {
-            bits if bits >> 26 == 0b100101 || bits >> 10 == 0xd63f_0000 >> 10 => Stepped::Call,
-            bits if bits >> 16 == 0xd65f => Stepped::Return,
-            0xd400_0001 if self.register(8) == RT_SIGRETURN => Stepped::Return,
-            _ => Stepped::Other,
+        u32::from_le_bytes(bytes)
+    }
+
+    /// qemu's own step runs one instruction too many after a system call or a signal.
+    fn run_to(&mut self, address: u64, request: &str) -> String {
+        self.ask(&format!("Z0,{address:x},4"));
+        let reply = self.ask(request);
+        if !reply.starts_with('W') {
+            self.ask(&format!("z0,{address:x},4"));
         }
+        reply
     }
 }
 
 impl Target for Guest {
     const ARCH: Arch = Arch::Aarch64;
+    const MOST_STEPS: usize = 150_000;
 
     fn registers(&mut self) -> Registers {
         self.stopped_at.clone()
@@ -106,11 +128,22 @@ impl Target for Guest {
     }
 
     fn step(&mut self) -> Option<Stepped> {
-        let (request, stepped) = match self.pending.take() {
-            Some(signal) => (format!("vCont;S{signal}"), Stepped::IntoHandler),
-            None => ("vCont;s".into(), self.next_instruction()),
+        let pc = self.register(Arch::Aarch64.pc());
+        let (reply, stepped) = match (self.pending.take(), self.next_instruction()) {
+            (Some(signal), _) => {
+                self.interrupted_at = pc;
+                (self.run_to(self.handler, &format!("vCont;C{signal}")), Stepped::IntoHandler)
+            }
+            (_, SVC) if self.register(8) == RT_SIGRETURN => {
+                (self.run_to(self.interrupted_at, "c"), Stepped::Return)
+            }
+            (_, SVC) => (self.run_to(pc + 4, "c"), Stepped::Other),
+            (_, bits) if bits >> 26 == 0b100101 || bits >> 10 == 0xd63f_0000 >> 10 => {
+                (self.ask("s"), Stepped::Call)
+            }
+            (_, bits) if bits >> 16 == 0xd65f => (self.ask("s"), Stepped::Return),
+            _ => (self.ask("s"), Stepped::Other),
         };
-        let reply = self.ask(&request);
         if reply.starts_with("W00") {
             self.qemu.wait().unwrap();
             return None;

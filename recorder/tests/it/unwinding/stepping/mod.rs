@@ -22,6 +22,7 @@ const PID: u32 = 1;
 /// A program that is stopped before an instruction.
 trait Target {
     const ARCH: Arch;
+    const MOST_STEPS: usize;
 
     fn registers(&mut self) -> Registers;
     fn stack(&mut self, sp: u64) -> Vec<u8>;
@@ -99,6 +100,7 @@ fn trace<T: Target>(mut target: T) -> Outcome {
             user: UserStack::Copy { registers: &registers, copy },
         }));
 
+        assert!(truths.len() < T::MOST_STEPS, "stuck at {pc:x}");
         let Some(next) = target.step() else { break };
         (stepped, previous_pc) = (next, pc);
     }

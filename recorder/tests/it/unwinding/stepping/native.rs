@@ -67,6 +67,7 @@ impl Process {
 
 impl Target for Process {
     const ARCH: Arch = Arch::X86_64;
+    const MOST_STEPS: usize = 2_000_000;
 
     fn registers(&mut self) -> Registers {
         let r = self.stopped_at;
