@@ -32,7 +32,8 @@ impl Walk<'_, '_> {
         }
 
         // A frame record whose function has CFI is that of a function further out.
-        let record = match self.candidate(FRAME_RECORD, registers) {
+        let record = self.candidate(FRAME_RECORD, registers);
+        let record = match record.map(|(caller, call)| (self.with_true_sp(caller), call)) {
             Ok((caller, Some(Call::Other))) => return Ok(caller),
             record => record,
         };
@@ -54,6 +55,21 @@ impl Walk<'_, '_> {
             _ if self.starts_a_stack(site, shape, registers) => Err(StackEnd::Root),
             _ => Err(end),
         }
+    }
+
+    /// On aarch64 a frame record lies anywhere in its frame, so it does not tell where the caller's
+    /// begins. The caller's own record does, since its rule says where in its frame that lies.
+    fn with_true_sp(&mut self, mut caller: Caller) -> Caller {
+        let arch = self.sites.arch;
+        let site = self.sites.resolve(caller.pc, self.space).map(|code| Site::new(code, true));
+        if arch == Arch::Aarch64
+            && let Some(height) = site.and_then(|site| self.sites.plan(site).frame_record_height(arch))
+            && let (Some(fp), Some(least)) =
+                (caller.registers.get(arch.fp()), caller.registers.get(arch.sp()))
+        {
+            caller.registers.set(arch.sp(), Some(Word(fp.0.wrapping_sub(height).max(least.0))));
+        }
+        caller
     }
 
     /// The filter stores zero for any word that is no pointer, so a zero frame pointer alone proves

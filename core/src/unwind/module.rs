@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use gimli::{CfaRule, RegisterRule};
+
 use super::binary::Binary;
 use super::cfi::{Compiler, Evaluator, Row, Rule, RuleKind};
 use crate::address::{ElfAddr, FileOffset};
@@ -20,6 +22,25 @@ pub(super) enum Plan {
 }
 
 impl Plan {
+    /// How far above the stack pointer the frame pointer is saved.
+    pub(super) fn frame_record_height(&self, arch: Arch) -> Option<u64> {
+        let height = match self {
+            Plan::Bare(Shape::Frame(layout)) if !layout.from_fp => {
+                i64::from(layout.cfa) + i64::from(layout.saved_fp?)
+            }
+            Plan::Evaluate(row) => match (&row.cfa, row.rule(arch.fp())) {
+                (&CfaRule::RegisterAndOffset { register, offset }, &RegisterRule::Offset(slot))
+                    if usize::from(register.0) == arch.sp() =>
+                {
+                    offset.checked_add(slot)?
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        height.try_into().ok()
+    }
+
     /// Whether this is code that is returned to although it made no call.
     pub(super) fn is_trampoline(&self) -> bool {
         match self {

@@ -1,6 +1,8 @@
 //! What aarch64 instructions do to a frame. Few encodings matter, so they are matched by their bits.
 
-use super::Effect::{self, AddToSp, FpFromSp, Load, LoseSp, Overwrite, SpFromFp, Store};
+use super::Effect::{
+    self, AddRegisterToSp, AddToSp, FpFromSp, Load, LoseSp, Overwrite, SetRegister, SpFromFp, Store,
+};
 use super::{CallSite, Flow, Instruction, Kept};
 use crate::address::ElfAddr;
 
@@ -64,7 +66,15 @@ fn effects(bits: Bits) -> Vec<Effect> {
             _ => vec![],
         };
     }
-    // add or sub with an extended register; and with an immediate
+    // movz
+    if bits.is(0xffe0_0000, 0xd280_0000) && target != FP {
+        return vec![SetRegister(target, bits.field(5, 16).into())];
+    }
+    // add or sub sp, sp, register
+    if bits.is(0xbfe0_ffff, 0x8b20_63ff) {
+        return vec![AddRegisterToSp(bits.field(16, 5), if bits.field(30, 1) == 1 { -1 } else { 1 })];
+    }
+    // other sums with a register; and with an immediate
     if target == SP && (bits.is(0xbfe0_0000, 0x8b20_0000) || bits.is(0xff80_0000, 0x9200_0000)) {
         return vec![LoseSp];
     }

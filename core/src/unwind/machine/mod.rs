@@ -34,6 +34,9 @@ struct Instruction {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Effect {
     AddToSp(i64),
+    /// A size too large for one instruction goes into a register first, and is then added or subtracted.
+    SetRegister(u32, i64),
+    AddRegisterToSp(u32, i64),
     SpFromFp(i64),
     FpFromSp(i64),
     /// To or from this many bytes above the stack pointer.

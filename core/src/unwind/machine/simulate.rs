@@ -84,13 +84,20 @@ struct Tracked {
 #[derive(Clone, Copy)]
 struct Machine {
     sp: Option<Place>,
+    /// The register that was last given a constant, and the constant.
+    constant: Option<(u32, i64)>,
     fp: Tracked,
     return_address: Tracked,
 }
 
 impl Default for Machine {
     fn default() -> Self {
-        Machine { sp: Some(Place::default()), fp: Tracked::default(), return_address: Tracked::default() }
+        Machine {
+            sp: Some(Place::default()),
+            constant: None,
+            fp: Tracked::default(),
+            return_address: Tracked::default(),
+        }
     }
 }
 
@@ -110,6 +117,11 @@ impl Machine {
         let above_sp = |bytes| sp.map(|sp| sp.plus(bytes));
         match effect {
             Effect::AddToSp(bytes) => self.sp = above_sp(bytes),
+            Effect::SetRegister(register, value) => self.constant = Some((register, value)),
+            Effect::AddRegisterToSp(register, sign) => {
+                let constant = self.constant.filter(|(known, _)| *known == register);
+                self.sp = constant.and_then(|(_, bytes)| above_sp(sign * bytes));
+            }
             Effect::LoseSp => self.sp = None,
             Effect::SpFromFp(bytes) => {
                 self.sp = match self.fp.value {

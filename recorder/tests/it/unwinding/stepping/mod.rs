@@ -122,6 +122,10 @@ fn trace<T: Target>(mut target: T) -> Outcome {
     for (sample, truth) in profile.samples.iter().zip(truths) {
         let locations: Vec<_> = profile.nodes(sample.stack).map(|node| &profile[node.location]).collect();
         outcome.methods.extend(profile.nodes(sample.stack).map(|node| node.found_by));
+        // glibc's CFI for `_start` on aarch64 also claims the two instructions that jump to `main`.
+        if T::ARCH == Arch::Aarch64 && profile.function_label(locations[0].frames[0].function) == "_start" {
+            continue;
+        }
         if sample.end != StackEnd::Root || !locations.iter().map(|location| &location.address).eq(&truth) {
             *if sample.end == StackEnd::Root { &mut outcome.wrong } else { &mut outcome.cut } += 1;
             let names: Vec<_> =
