@@ -40,8 +40,8 @@ pub(super) fn decompress(elf: &Elf, section: &SectionHeader, stored: &[u8]) -> R
     bytes.resize(size as usize, 0);
     let written = match format {
         elf::ELFCOMPRESS_ZLIB => {
-            miniz_oxide::inflate::decompress_slice_iter_to_slice(&mut bytes, [data].into_iter(), true, false)
-                .ok()
+            let (written, status) = zlib_rs::decompress_slice(&mut bytes, data, Default::default());
+            (status == zlib_rs::ReturnCode::Ok).then_some(written.len())
         }
         elf::ELFCOMPRESS_ZSTD => ruzstd::decoding::FrameDecoder::new().decode_all(data, &mut bytes).ok(),
         _ => None,

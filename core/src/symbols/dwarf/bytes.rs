@@ -197,6 +197,21 @@ impl Reader for Bytes<'_> {
         Ok(String::from_utf8_lossy(&self.to_slice()?).into_owned().into())
     }
 
+    // Most of DWARF is single bytes, and numbers that fit in one.
+    #[inline(always)]
+    fn read_u8(&mut self) -> Result<u8> {
+        let [byte, rest @ ..] = self.window else { return self.read_u8_array().map(|[byte]: [u8; 1]| byte) };
+        self.window = rest;
+        Ok(*byte)
+    }
+
+    #[inline(always)]
+    fn read_uleb128(&mut self) -> Result<u64> {
+        let [byte @ ..0x80, rest @ ..] = self.window else { return gimli::leb128::read::unsigned(self) };
+        self.window = rest;
+        Ok(u64::from(*byte))
+    }
+
     #[inline]
     fn read_slice(&mut self, buffer: &mut [u8]) -> Result<()> {
         let Some((head, rest)) = self.window.split_at_checked(buffer.len()) else {

@@ -3,7 +3,7 @@
 use gimli::{AttributeSpecification, AttributeValue, EntriesRaw, Range};
 
 use super::bytes::Bytes;
-use super::units::{Dwarf, Unit, Value};
+use super::units::{Dwarf, Unit, Value, is_class};
 
 /// Calls inlined deeper than this count as part of their caller.
 const MAX_INLINE_DEPTH: usize = 1024;
@@ -16,6 +16,7 @@ pub struct Calls<'a> {
     pub innermost: Vec<Option<usize>>,
     /// The functions of this unit that have code of their own: their origin, and an address in them.
     pub instances: Vec<(Value<'a>, u64)>,
+    has_leapt: bool,
 }
 
 /// A function, or a call that was inlined into `caller`.
@@ -28,19 +29,32 @@ pub struct Call {
 
 impl<'a> Calls<'a> {
     pub fn find(dwarf: &Dwarf<'a>, unit: &Unit<'a>, addresses: &[u64]) -> Calls<'a> {
-        let mut calls = Calls { innermost: vec![None; addresses.len()], ..Default::default() };
-        // What was found before any damage is still good.
-        let _ = calls.walk(dwarf, unit, addresses);
-        calls
+        let walked = |pace| {
+            let mut calls = Calls { innermost: vec![None; addresses.len()], ..Default::default() };
+            // What was found before any damage is still good.
+            let _ = calls.walk(dwarf, unit, addresses, pace);
+            calls
+        };
+        let calls = walked(Pace::Leaping);
+        // A function may be described within another that holds none of the addresses, as lambdas are.
+        if calls.has_leapt && calls.innermost.contains(&None) { walked(Pace::Thorough) } else { calls }
     }
 
-    fn walk(&mut self, dwarf: &Dwarf<'a>, unit: &Unit<'a>, addresses: &[u64]) -> gimli::Result<()> {
+    fn walk(
+        &mut self,
+        dwarf: &Dwarf<'a>,
+        unit: &Unit<'a>,
+        addresses: &[u64],
+        pace: Pace,
+    ) -> gimli::Result<()> {
         let mut entries = unit.entries_raw(None)?;
+        // The depth at which `entries` began.
+        let mut base = 0;
         // The functions and calls around the next entry: their depth, and their index if they were hit.
         let mut around: Vec<(isize, Option<usize>)> = Vec::new();
         let mut ranges = Vec::new();
         while !entries.is_empty() {
-            let (entry, depth) = (entries.next_offset().0, entries.next_depth());
+            let (entry, depth) = (entries.next_offset().0, base + entries.next_depth());
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             let (tag, specifications) = (abbreviation.tag(), abbreviation.attributes());
             while around.pop_if(|outer| outer.0 >= depth).is_some() {}
@@ -50,37 +64,58 @@ impl<'a> Calls<'a> {
                 gimli::DW_TAG_inlined_subroutine => caller.is_some() && around.len() <= MAX_INLINE_DEPTH,
                 _ => false,
             };
-            if !may_hit {
-                entries.skip_attributes(specifications)?;
-                continue;
-            }
-            let attributes = Attributes::read(&mut entries, specifications)?;
-            ranges.clear();
-            // A damaged list of ranges costs only its own entry.
-            let _ = attributes.ranges(dwarf, unit, &mut ranges);
-            if let (None, Some(origin), Some(range)) = (caller, attributes.origin, ranges.first()) {
-                self.instances.push((origin, range.begin));
-            }
-            let mut hit = None;
-            for range in &ranges {
-                let held = &mut self.innermost[within(addresses, range)];
-                for innermost in held.iter_mut().filter(|innermost| **innermost == caller) {
-                    hit = Some(self.calls.len());
-                    *innermost = hit;
+            let sibling = if may_hit {
+                let attributes = Attributes::read(&mut entries, specifications)?;
+                ranges.clear();
+                // A damaged list of ranges costs only its own entry.
+                let _ = attributes.ranges(dwarf, unit, &mut ranges);
+                let call = Call { entry, caller, file: attributes.call_file, line: attributes.call_line };
+                let hit = self.add(call, &ranges, addresses);
+                if let (None, Some(origin), Some(range)) = (caller, attributes.origin, ranges.first()) {
+                    self.instances.push((origin, range.begin));
                 }
+                around.push((depth, hit));
+                attributes.sibling.filter(|_| hit.is_none())
+            } else if let [others @ .., last] = specifications
+                && last.name() == gimli::DW_AT_sibling
+                && (tag == gimli::DW_TAG_subprogram || is_class(tag))
+            {
+                entries.skip_attributes(others)?;
+                Some(entries.read_attribute(*last)?.raw_value())
+            } else {
+                entries.skip_attributes(specifications)?;
+                None
+            };
+            if let (Pace::Leaping, Some(AttributeValue::UnitRef(next))) = (pace, sibling)
+                && next > entries.next_offset()
+            {
+                self.has_leapt = true;
+                (entries, base) = (unit.entries_raw(Some(next))?, depth);
             }
-            if hit.is_some() {
-                self.calls.push(Call {
-                    entry,
-                    caller,
-                    file: attributes.call_file,
-                    line: attributes.call_line,
-                });
-            }
-            around.push((depth, hit));
         }
         Ok(())
     }
+
+    /// Keeps the call, and returns its index, if it holds an address that its caller holds.
+    fn add(&mut self, call: Call, ranges: &[Range], addresses: &[u64]) -> Option<usize> {
+        let mut hit = None;
+        for range in ranges {
+            let held = &mut self.innermost[within(addresses, range)];
+            for innermost in held.iter_mut().filter(|innermost| **innermost == call.caller) {
+                hit = Some(self.calls.len());
+                *innermost = hit;
+            }
+        }
+        self.calls.extend(hit.map(|_| call));
+        hit
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Pace {
+    /// Leaps over the children of entries that hold no address, where gcc says how far they go.
+    Leaping,
+    Thorough,
 }
 
 /// The indexes of the sorted `addresses` that lie in `range`. Linkers move what they discard to
@@ -105,6 +140,7 @@ struct Attributes<'a> {
     high: Option<Value<'a>>,
     ranges: Option<Value<'a>>,
     origin: Option<Value<'a>>,
+    sibling: Option<Value<'a>>,
     call_file: Option<u64>,
     call_line: u32,
 }
@@ -122,6 +158,7 @@ impl<'a> Attributes<'a> {
                 gimli::DW_AT_high_pc => own.high = Some(attribute.value()),
                 gimli::DW_AT_ranges => own.ranges = Some(attribute.value()),
                 gimli::DW_AT_abstract_origin => own.origin = Some(attribute.value()),
+                gimli::DW_AT_sibling => own.sibling = Some(attribute.raw_value()),
                 gimli::DW_AT_call_file => own.call_file = attribute.udata_value(),
                 gimli::DW_AT_call_line => own.call_line = attribute.udata_value().unwrap_or(0) as u32,
                 _ => {}

@@ -15,14 +15,20 @@ pub fn find(unit: &Unit<'_>, addresses: &[u64]) -> Vec<Option<(u64, u32)>> {
     let mut previous: Option<(u64, (u64, u32))> = None;
     // The first address that the current sequence has not passed yet.
     let mut next = 0;
-    while let Ok(Some((_, row))) = rows.next_row() {
+    let mut missing = addresses.len();
+    while missing > 0
+        && let Ok(Some((_, row))) = rows.next_row()
+    {
         match previous {
             None if is_discarded(row.address()) => next = addresses.len(),
             None => next = addresses.partition_point(|&address| address < row.address()),
             Some((begin, place)) if addresses.get(next).is_some_and(|&address| address < row.address()) => {
                 let held = within(addresses, &Range { begin, end: row.address() });
                 next = held.end;
-                found[held].iter_mut().for_each(|own| _ = own.get_or_insert(place));
+                for own in found[held].iter_mut().filter(|own| own.is_none()) {
+                    *own = Some(place);
+                    missing -= 1;
+                }
             }
             Some(_) => {}
         }
