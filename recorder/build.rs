@@ -72,8 +72,7 @@ fn wasm_bindgen(root: &Path, out: &Path) -> io::Result<PathBuf> {
     if installed.is_ok_and(|text| text.split_whitespace().any(|word| word == version)) {
         return Ok("wasm-bindgen".into());
     }
-    let arguments =
-        ["install", "--locked", "--debug", "wasm-bindgen-cli", "--bin", "wasm-bindgen", "--version", version];
+    let arguments = ["install", "--debug", "wasm-bindgen-cli", "--bin", "wasm-bindgen", "--version", version];
     output(cargo(&out.join("target")).args(arguments).arg("--root").arg(out))?;
     Ok(out.join("bin/wasm-bindgen"))
 }

@@ -122,12 +122,19 @@ fn check_against_perf_script(workload: &str) {
     let theirs = Vec::from_iter(script.split_terminator("\n\n"));
     assert_eq!(ours.len(), theirs.len());
 
-    let is_complete = |text: &str| text.lines().last().is_some_and(|line| line.contains(" _start ("));
+    // perf 6.1 often stops at libc's own frames above `main`. In the loader it skips frames on its way
+    // to `_start`, so it is no oracle there.
+    let is_complete = |text: &str| {
+        let last = text.lines().last().unwrap_or_default();
+        last.contains(" __libc_start_") || last.contains(" _start (") && !last.contains("/ld-")
+    };
     let completed = Vec::from_iter(ours.iter().zip(theirs).filter(|pair| is_complete(pair.1)));
     let equal = completed.iter().filter(|(sample, text)| {
         let (frames, lines) = (sample["frames"].as_array().unwrap(), text.lines().skip(1));
-        frames.len() == lines.clone().count()
-            && frames.iter().zip(lines).all(|(f, line)| is_same_frame(f, line))
+        let beyond = frames.get(lines.clone().count()..);
+        let is_startup = |frame: &Value| frame["module"] == "libc.so.6" || Some(frame) == frames.last();
+        beyond.is_some_and(|beyond| beyond.iter().all(is_startup))
+            && frames.iter().zip(lines).all(|(frame, line)| is_same_frame(frame, line))
     });
     let (equal, completed) = (equal.count(), completed.len());
     println!(
