@@ -115,11 +115,13 @@ async function timeOpening(viewer) {
     const canvas = () => document.querySelector<HTMLCanvasElement>("[role=application] canvas");
     const isPainted = () =>
       canvas()?.width > 300 && canvas().getContext("2d").getImageData(9, 9, 1, 1).data[3] > 0;
-    while (!isPainted()) await new Promise((resolve) => setTimeout(resolve, 10));
+    while (!isPainted()) await new Promise((resolve) => setTimeout(resolve, 25));
     return performance.now() - started;
   });
-  await viewer.drop(RECORDING);
-  return timing;
+  await viewer.startDrop(RECORDING);
+  const time = await timing;
+  await viewer.settle();
+  return time;
 }
 
 async function peakMemory(browser) {

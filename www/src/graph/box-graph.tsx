@@ -75,15 +75,18 @@ export function BoxGraph(props: BoxGraphProps): VNode {
 
   const isSearching = useComputed(() => search.value.text !== "").value;
   const dark = isDark.value;
-  // oxlint-disable-next-line react-hooks/exhaustive-deps -- The palette reads the colour scheme.
-  const colors = useMemo(() => (boxes ? colorBoxes(boxes, isSearching) : []), [boxes, isSearching, dark]);
   const marked = boxes?.functions.findIndex(isSelected) ?? -1;
+  // oxlint-disable-next-line react-hooks/exhaustive-deps -- The palette reads the colour scheme.
+  const colors = useMemo(
+    () => boxes && colorBoxes(boxes, isSearching, marked),
+    [boxes, isSearching, marked, dark],
+  );
   const [from, to] = span;
   useLayoutEffect(() => {
     const context = prepareCanvas(canvas.current, cssWidth, cssHeight);
-    if (context && boxes)
-      paintBoxes(context, { boxes, colors, marked, span: [from, to], cssWidth, cssHeight, scrollTop });
-  }, [boxes, colors, marked, from, to, cssWidth, cssHeight, scrollTop]);
+    if (!context || !boxes || !colors) return;
+    paintBoxes(context, { boxes, colors, span: [from, to], cssWidth, cssHeight, scrollTop });
+  }, [boxes, colors, from, to, cssWidth, cssHeight, scrollTop]);
 
   const moveTo = (target: Span, commit = adjust) => commit({ [zoomField]: within(domain, target) });
   const scrollTo = (top: number) => scroller.current?.scrollTo({ top });

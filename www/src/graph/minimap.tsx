@@ -35,11 +35,10 @@ export function Minimap({ boxes, domain, span, rows, cssWidth, onMove }: Minimap
   useLayoutEffect(() => {
     const context = prepareCanvas(canvas.current, cssWidth, HEIGHT);
     if (!context || !boxes) return;
-    const [colors, marked] = [colorBoxes(boxes, isSearching), boxes.functions.findIndex(isSelected)];
+    const colors = colorBoxes(boxes, isSearching, boxes.functions.findIndex(isSelected));
     const scene = {
       boxes,
       colors,
-      marked,
       span: [from, to] as Span,
       cssWidth,
       cssHeight: HEIGHT,

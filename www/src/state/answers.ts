@@ -42,7 +42,6 @@ export async function ask<Name extends keyof Questions>(
   onFailure?: (text: string) => void,
 ): Promise<Answer<Name> | undefined> {
   pending.value = pending.peek() + 1;
-  const started = performance.now();
   try {
     return await session.peek()?.engine.ask(name, request);
   } catch (error) {
@@ -50,8 +49,6 @@ export async function ask<Name extends keyof Questions>(
     onFailure?.(text);
     return undefined;
   } finally {
-    performance.measure(`ask ${name}`, { start: started });
-    performance.clearMeasures();
     // Later than the render that the answer causes, which may well ask the next question.
     setTimeout(() => (pending.value -= 1));
   }

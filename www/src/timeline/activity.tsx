@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { texture } from "../graph/paint";
+import { texture } from "../graph/texture";
 import { lengthOf, pointerFraction, valueAt } from "../graph/viewport";
 import type { Span } from "../state/fragment";
 import { measure } from "../state/session";
@@ -107,7 +107,7 @@ function paint(
     context.fillStyle = style;
     context.fill();
   };
-  fill(alive, texture(context, "hatch", themeColor("text")), full);
+  fill(alive, texture("hatch", themeColor("text")), full);
   fill(runnable, themeColor("preempted"), full);
   fill(running, themeColor("running"), full);
   fill(marked, themeColor("accent"), full);

@@ -53,8 +53,13 @@ export function prepareCanvas(
 
 /** The value of one of the style sheet's colours, for a canvas. */
 export function themeColor(name: string): string {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+  return (themeColors[`${name} ${isDark.value}`] ??= getComputedStyle(
+    document.documentElement,
+  ).getPropertyValue(`--${name}`));
 }
+
+/** Asking the browser makes it recompute styles, so answers are kept for each scheme. */
+const themeColors: Record<string, string> = {};
 
 export interface Drag {
   /** `isFirst` marks the move with which the press became a drag. */
