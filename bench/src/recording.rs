@@ -5,23 +5,22 @@ use anyhow::{Result, ensure};
 use crate::process::{Bench, Usage, WORKLOADS};
 use crate::table::{Table, times};
 
-/// At 999 Hz, a little over 200,000 samples.
-const LONG_CPU_SECONDS: u32 = 210;
+/// Runs vary, so this aims above 200,000.
+const LONG_SAMPLES: f64 = 215_000.0;
 const PERF_RECORD: &str = "perf record -q -N -F 999 -e cpu-clock";
 const MEGABYTE: f64 = 1e6;
 
-/// A shell line that repeats a workload, `copies` at a time, for about that long.
-fn repeated(workload: &str, copies: u32, seconds: u32) -> String {
-    let until_done = format!("(while ((SECONDS < {seconds})); do $run {workload}; done) &");
-    format!("bash -c '{} wait'", until_done.repeat(copies as usize))
+/// A shell line that repeats a workload for about that long.
+fn repeated(workload: &str, seconds: u32) -> String {
+    format!("bash -c 'while ((SECONDS < {seconds})); do $run {workload}; done'")
 }
 
 /// A default recording of at least 200,000 samples.
 pub fn long(bench: &Bench, workload: &str) -> Result<String> {
     let file = format!("{workload}-long.spool");
     if !bench.path(&file).exists() {
-        let cores = std::thread::available_parallelism()?.get().min(4) as u32;
-        let program = repeated(workload, cores, LONG_CPU_SECONDS / cores);
+        let runs = (LONG_SAMPLES / bench.info(&short(bench, workload)?[0], "samples")?).ceil();
+        let program = format!("bash -c 'seq {runs} | xargs -P 2 -I each $run {workload}'");
         bench.output(&format!("$recorder -q -o part.spool -- {program}; mv part.spool {file}"))?;
     }
     Ok(file)
@@ -42,7 +41,7 @@ pub fn size_and_cost(bench: &Bench, table: &mut Table) -> Result<()> {
     for workload in WORKLOADS {
         let [one_run, theirs] = short(bench, workload)?;
         let file = format!("{workload}-30s.spool");
-        let usage = bench.usage(&format!("$recorder -q -o {file} -- {}", repeated(workload, 1, 30)))?;
+        let usage = bench.usage(&format!("$recorder -q -o {file} -- {}", repeated(workload, 30)))?;
         ensure!(bench.info(&file, "lost")? == 0.0, "samples of {workload} were lost");
         let [one_run, ours, theirs] = [&one_run, &file, &theirs].map(|file| bench.bytes_per_sample(file));
         let (one_run, ours, theirs) = (one_run?, ours?, theirs?);
@@ -98,7 +97,7 @@ pub fn against_perf(bench: &Bench, table: &mut Table) -> Result<()> {
 }
 
 pub fn memory_over_ten_minutes(bench: &Bench, table: &mut Table) -> Result<()> {
-    let program = repeated("python 2; $run g++; $run forks; $run rustc", 1, 600);
+    let program = repeated("python 2; $run g++; $run forks; $run rustc", 600);
     let memory = bench.usage(&format!("$recorder -q -o ten-minutes.spool -- {program}"))?.anonymous_bytes;
     let fifths: Vec<_> =
         memory.chunks(memory.len().div_ceil(5)).map(|part| format!("{:.0}", peak(part) / MEGABYTE)).collect();
