@@ -1,0 +1,16 @@
+import java.lang.management.ManagementFactory;
+
+class Hot {
+    static int sink;
+
+    static int hotLeaf(int rounds) {
+        int x = 1;
+        for (int i = 0; i < rounds; i++) x = x * 31 + i;
+        return x;
+    }
+
+    public static void main(String[] arguments) {
+        var threads = ManagementFactory.getThreadMXBean();
+        while (threads.getCurrentThreadCpuTime() < 1e9) sink += hotLeaf(3000000);
+    }
+}

@@ -1,0 +1,66 @@
+//! What is left when the recorder is killed, stalls, or runs out of disk.
+
+use super::*;
+
+fn start(scratch: &Scratch, line: &str) -> Running {
+    Running::start(scratch.command("sh").args(["-c", line]))
+}
+
+#[test]
+fn a_killed_recorder_leaves_a_file_with_names_and_a_running_program() {
+    let scratch = with_programs(&["phases"]);
+    for sampler in SAMPLERS {
+        let mut running =
+            start(&scratch, &format!("exec \"$RECORDER\" --sampler {sampler} -- ./phases 20000"));
+        running.let_work(2500.0);
+        let used = running.program_milliseconds();
+        running.signal(Signal::SIGKILL);
+        running.status();
+        running.let_work(50.0);
+        running.signal_group(Signal::SIGKILL);
+        let kept = time_under(&scratch.samples(FILE, &["--no-system-binaries"]), "early");
+        println!("{sampler} kept {kept} ms of {used} ms");
+        assert!(kept > used - 2000.0, "{kept} of {used}");
+    }
+}
+
+#[test]
+fn a_full_disk_ends_the_recording_and_not_the_program() {
+    let scratch = with_programs(&["phases"]);
+    for sampler in SAMPLERS {
+        let mut running =
+            start(&scratch, &format!("exec \"$RECORDER\" --sampler {sampler} -- ./phases 60000 2>said"));
+        eventually(|| scratch.path(FILE).metadata().is_ok_and(|file| file.len() > 1000));
+        running.let_work(1000.0);
+        // A limit on the size of files fails a write part-way, just as a full disk does.
+        let (used, size) = (running.program_milliseconds(), scratch.read(FILE).len());
+        scratch.shell(&format!("prlimit --pid {} --fsize={}", running.child.id(), size + 30));
+        eventually(|| {
+            String::from_utf8_lossy(&scratch.read("said")).contains("the program runs on unrecorded")
+        });
+        running.let_work(50.0);
+        running.signal(Signal::SIGTERM);
+        assert_eq!(running.status(), Some(125));
+        assert!(
+            String::from_utf8_lossy(&scratch.read("said"))
+                .contains("cannot write recording.spool: File too large")
+        );
+        let kept = time_under(&scratch.samples(FILE, &["--no-system-binaries"]), "early");
+        assert!(kept > (used - 2000.0).max(0.0), "{kept} of {used}");
+        std::fs::remove_file(scratch.path(FILE)).unwrap();
+    }
+}
+
+#[test]
+fn samples_that_find_the_buffers_full_are_counted() {
+    let scratch = with_programs(&["phases"]);
+    let mut running = start(&scratch, "exec \"$RECORDER\" -- ./phases 1500 2>said");
+    running.signal(Signal::SIGSTOP);
+    eventually(|| running.program_state() == "Z");
+    running.signal(Signal::SIGCONT);
+    assert_eq!(running.status(), Some(0));
+    let info = scratch.info(FILE, &[]);
+    let (kept, lost) = (info["samples"].as_f64().unwrap(), info["lost"].as_f64().unwrap());
+    assert!(lost > 0.0 && String::from_utf8_lossy(&scratch.read("said")).contains(&format!(", {lost} lost")));
+    assert_about(kept + lost, 1500.0);
+}
