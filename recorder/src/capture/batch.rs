@@ -5,6 +5,7 @@
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 
+use rustc_hash::FxHashMap;
 use unspool_core::events::{Registers, StackCopy, StackEnd, TaskChange, UserStack, Word};
 
 use super::clock::MILLISECOND;
@@ -24,6 +25,8 @@ pub struct Batch {
     pub until: u64,
     /// Samples that the kernel or this batch had no room for.
     pub lost: u64,
+    /// Travels back to the sampler: the addresses, by thread, beyond which copies are of no use.
+    pub stack_tops: FxHashMap<u32, u64>,
 }
 
 /// Times are those of `clock::now`.

@@ -29,6 +29,11 @@ impl<K: Copy + Eq + Hash, V> Recent<K, V> {
         Some(&mut entry.value)
     }
 
+    /// Counts as a use.
+    pub fn contains(&mut self, key: &K) -> bool {
+        self.get(key).is_some()
+    }
+
     pub fn insert(&mut self, key: K, value: V, cost: u64) -> &mut V {
         self.remove(key);
         while self.spent + cost > self.budget
@@ -57,6 +62,6 @@ mod tests {
         recent.insert('b', (), 4);
         recent.get(&'a');
         recent.insert('c', (), 4);
-        assert_eq!(['a', 'b', 'c'].map(|key| recent.get(&key).is_some()), [true, false, true]);
+        assert_eq!(['a', 'b', 'c'].map(|key| recent.contains(&key)), [true, false, true]);
     }
 }

@@ -20,8 +20,8 @@ pub trait Sampler {
     /// Begins to take samples. Until then it only follows threads and mappings.
     fn start(&mut self) -> Result<()>;
 
-    /// Sleeps until there is work, for a tenth of a second at most. Says whether `signals` is readable.
-    fn wait(&mut self, signals: BorrowedFd) -> bool;
+    /// Sleeps until there is work, for `most` nanoseconds at most. Says whether `signals` is readable.
+    fn wait(&mut self, signals: BorrowedFd, most: u64) -> bool;
 
     /// Adds everything that has happened since the last call.
     fn collect(&mut self, batch: &mut Batch);

@@ -23,7 +23,7 @@ use super::{ARCH, Options, join, permissions};
 
 /// How many instalments may wait for a slow disk before samples are dropped.
 const OUTPUT_QUEUE: usize = 8;
-const TARGET_CHECK_INTERVAL: u64 = 100 * MILLISECOND;
+const TARGET_CHECK_INTERVAL: u64 = 200 * MILLISECOND;
 /// The time that a traced program gets to act on SIGTSTP, which it cannot do once its tracer has stopped.
 const SUSPEND_DELAY: u64 = 50 * MILLISECOND;
 
@@ -155,12 +155,13 @@ impl Session<'_> {
                 suspend_at = u64::MAX;
                 signals::suspend();
             }
-            let signalled = sampler.wait(self.signals.descriptor());
+            let next = if beginning.is_none() { origin } else { deadline }.min(suspend_at).min(check_at);
+            let signalled = sampler.wait(self.signals.descriptor(), next.saturating_sub(now));
             for caught in signalled.then(|| self.signals.pending()).into_iter().flatten() {
                 self.program.iter().for_each(|program| program.forward(caught));
                 match caught.signal {
                     SIGCHLD if !sampler.reaps() => self.program.iter().for_each(|program| program.reap()),
-                    SIGTSTP => suspend_at = now + SUSPEND_DELAY,
+                    SIGTSTP => suspend_at = clock::now() + SUSPEND_DELAY,
                     SIGCONT => suspend_at = u64::MAX,
                     SIGHUP if signals::is_ignored(SIGHUP) => {}
                     SIGINT | SIGTERM | SIGHUP | SIGQUIT if self.program.is_none() => return Ok(Reason::Done),

@@ -65,9 +65,10 @@ pub fn summary(run: &Run, totals: &Totals, counts: &Counts, bytes: u64, path: &P
     let (metric, path) = (&run.metrics[0], printable(&path.to_string_lossy()));
     let lost = if counts.lost > 0 { counts.lost.to_string() } else { "none".into() };
     let mut text = format!(
-        "wrote {path} ({}): {} samples over {}, {lost} lost",
+        "wrote {path} ({}): {} sample{} over {}, {lost} lost",
         size(bytes),
         counts.samples,
+        if counts.samples == 1 { "" } else { "s" },
         duration(totals.duration_ns)
     );
     let mut line = |line: String| text.extend(["\n  ", &line]);

@@ -1,7 +1,7 @@
 //! Finds the file behind a mapping while its process lives, and holds it until its code is embedded.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use unspool_core::elf::Elf;
 use unspool_core::events::{Identity, Module, ModuleId, ModuleKind};
-use unspool_core::source::{InMemory, Source};
+use unspool_core::source::InMemory;
 
 use super::stream::Stream;
 use crate::capture::procfs::{self, FileKey, Region};
@@ -26,7 +26,7 @@ const LEAST_COST: u64 = 32 << 10;
 
 pub struct Binaries {
     known: FxHashMap<(PathBuf, Version), ModuleId>,
-    held: Recent<ModuleId, Arc<Elf>>,
+    held: Recent<ModuleId, Held>,
     vdso: Option<(ModuleId, Arc<Elf>)>,
 }
 
@@ -34,7 +34,17 @@ pub struct Binaries {
 #[derive(PartialEq, Eq, Hash)]
 enum Version {
     BuildId(Vec<u8>),
-    Stamp { inode: u64, size: u64, changed: (i64, i64) },
+    Stamp(Stamp),
+}
+
+/// A file's inode, size and time of modification.
+#[derive(PartialEq, Eq, Hash)]
+struct Stamp(u64, u64, i64, i64);
+
+struct Held {
+    elf: Arc<Elf>,
+    /// The file that `elf` reads from, and how it was when it was opened.
+    on_disk: Option<(File, Stamp)>,
 }
 
 impl Binaries {
@@ -77,49 +87,71 @@ impl Binaries {
         if module.kind == ModuleKind::Vdso {
             return self.vdso.as_ref().map(|(_, elf)| elf.clone());
         }
-        let intact = |source: Source| Elf::open(source).ok().filter(|elf| elf.is_build(&module.identity));
-        if let Some(elf) = self.held.get(&id).filter(|elf| intact(elf.source().clone()).is_some()) {
-            return Some(elf.clone());
+        if let Some(held) = self.held.get(&id).filter(|held| held.is_intact()) {
+            return Some(held.elf.clone());
         }
-        let elf = intact(files::open(Path::new(&module.path)).ok()?)?;
-        Some(self.held.insert(id, elf.into(), LEAST_COST).clone())
+        let path = Path::new(&module.path);
+        let (held, cost) = Held::open(files::open_regular(path).ok()?, path)?;
+        held.elf.is_build(&module.identity).then(|| self.held.insert(id, held, cost).elf.clone())
     }
 
     fn still_held(&mut self, name: &(PathBuf, Version)) -> Option<ModuleId> {
-        self.known.get(name).copied().filter(|module| self.held.get(module).is_some())
+        self.known.get(name).copied().filter(|module| self.held.contains(module))
     }
 
     /// Takes the file at `way` if it is the one that the kernel described.
     fn accept(&mut self, way: &Path, path: &Path, key: &FileKey, stream: &mut Stream) -> Option<ModuleId> {
-        let mut file = files::open_regular(way).ok()?;
+        let file = files::open_regular(way).ok()?;
         let found = file.metadata().ok()?;
         let version = match key {
             FileKey::BuildId(id) => Version::BuildId(id.clone()),
             // An overlay file system may put its layer in the upper bits.
-            &FileKey::Inode(inode) if inode as u32 == found.ino() as u32 => {
-                Version::Stamp { inode, size: found.len(), changed: (found.mtime(), found.mtime_nsec()) }
-            }
+            &FileKey::Inode(inode) if inode as u32 == found.ino() as u32 => Version::Stamp(Stamp::of(&found)),
             FileKey::Inode(_) => return None,
         };
         let name = (path.to_owned(), version);
         if let Some(module) = self.still_held(&name) {
             return Some(module);
         }
-        let (source, cost) = if found.len() <= SMALL_FILE && !path.starts_with("/usr") {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes).ok()?;
-            (InMemory::source(path.to_string_lossy(), bytes), found.len())
-        } else {
-            (files::from_file(file, path.to_string_lossy()).ok()?, 0)
-        };
-        let elf = Arc::new(Elf::open(source).ok()?);
-        if matches!(key, FileKey::BuildId(id) if !elf.is_build(&Identity::BuildId(id.clone()))) {
+        let (held, cost) = Held::open(file, path)?;
+        if matches!(key, FileKey::BuildId(id) if !held.elf.is_build(&Identity::BuildId(id.clone()))) {
             return None;
         }
-        let module = stream.share(describe(ModuleKind::File, path, &elf), Some(&elf));
-        self.held.insert(module, elf, cost.max(LEAST_COST));
+        let module = stream.share(describe(ModuleKind::File, path, &held.elf), Some(&held.elf));
+        self.held.insert(module, held, cost);
         self.known.insert(name, module);
         Some(module)
+    }
+}
+
+impl Held {
+    /// Also returns what holding it costs.
+    fn open(mut file: File, path: &Path) -> Option<(Held, u64)> {
+        let (found, name) = (file.metadata().ok()?, path.to_string_lossy());
+        let (source, on_disk, cost) = if found.len() <= SMALL_FILE && !path.starts_with("/usr") {
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes).ok()?;
+            (InMemory::source(name, bytes), None, found.len().max(LEAST_COST))
+        } else {
+            (
+                files::from_file(file.try_clone().ok()?, name).ok()?,
+                Some((file, Stamp::of(&found))),
+                LEAST_COST,
+            )
+        };
+        Some((Held { elf: Elf::open(source).ok()?.into(), on_disk }, cost))
+    }
+
+    fn is_intact(&self) -> bool {
+        self.on_disk
+            .as_ref()
+            .is_none_or(|(file, stamp)| file.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp))
+    }
+}
+
+impl Stamp {
+    fn of(file: &Metadata) -> Stamp {
+        Stamp(file.ino(), file.len(), file.mtime(), file.mtime_nsec())
     }
 }
 

@@ -75,8 +75,9 @@ impl Merger {
     /// Works until the samples end, or the output does. That thread then has the reason.
     pub fn run(mut self, intake: Intake, output: SyncSender<Instalment>) {
         let mut flushed = 0;
-        while let Some(batch) = intake.take() {
+        while let Some(mut batch) = intake.take() {
             self.merge(&batch);
+            batch.stack_tops.clone_from(&self.deep.low_tops);
             intake.give_back(batch);
             self.reads.extend(self.deep.read().into_iter().map(Read::Deep));
             self.reads.extend(self.waits.poll().into_iter().map(Read::Waiting));
@@ -144,11 +145,11 @@ impl Merger {
                 self.processes.map(pid, tid, region, &mut self.stream);
             }
             What::Task(change) => self.change(pid, tid, change.clone()),
-            What::Running => self.adopt(pid),
+            What::Running => self.adopt(pid, None),
             What::Began => {
                 self.has_begun = true;
                 if self.off_cpu {
-                    self.processes.pids().into_iter().for_each(|pid| self.adopt(pid));
+                    self.processes.pids().into_iter().for_each(|pid| self.adopt(pid, None));
                 }
             }
             What::Gap => self.processes.mistrust_all(),
@@ -163,6 +164,8 @@ impl Merger {
             TaskChange::Start { parent_pid, parent_tid } => {
                 self.meet(parent_pid, parent_tid);
                 self.reuse(tid);
+                // /proc is read later than the records were written, and may have shown it already.
+                self.waits.forget(tid);
             }
             TaskChange::Exec { .. } => self.reuse(tid),
             TaskChange::Name(_) | TaskChange::CpuTime { .. } => {}
@@ -196,13 +199,13 @@ impl Merger {
     /// Makes sure that a thread is known, and says whether it is.
     fn meet(&mut self, pid: u32, tid: u32) -> bool {
         self.processes.knows(pid, tid) || {
-            self.adopt(pid);
+            self.adopt(pid, Some(tid));
             self.processes.knows(pid, tid)
         }
     }
 
-    fn adopt(&mut self, pid: u32) {
-        for tid in self.processes.adopt(pid, &mut self.stream) {
+    fn adopt(&mut self, pid: u32, stranger: Option<u32>) {
+        for tid in self.processes.adopt(pid, stranger, &mut self.stream) {
             if !self.waits.knows(tid) {
                 self.switch(pid, tid, Schedule::Blocked);
             }

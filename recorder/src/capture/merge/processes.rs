@@ -41,9 +41,12 @@ impl Processes {
         self.live.keys().copied().collect()
     }
 
-    /// Catches up with a process from /proc. Returns those of its threads that are blocked.
-    pub fn adopt(&mut self, pid: u32, stream: &mut Stream) -> Vec<u32> {
-        let described = procfs::threads(pid).into_iter().filter_map(|tid| Some((tid, Stat::of_thread(tid)?)));
+    /// Catches up with a process from /proc, or with only the `stranger` if that thread is all that is
+    /// new. Returns the threads that it found blocked.
+    pub fn adopt(&mut self, pid: u32, stranger: Option<u32>, stream: &mut Stream) -> Vec<u32> {
+        let is_current = self.live.get(&pid).is_some_and(|process| !process.is_stale);
+        let tids = stranger.filter(|_| is_current).map_or_else(|| procfs::threads(pid), |tid| vec![tid]);
+        let described = tids.into_iter().filter_map(|tid| Some((tid, Stat::of_thread(tid)?)));
         let threads: Vec<_> = described.filter(|(_, stat)| !stat.has_ended()).collect();
         let Some((reader, first)) = threads.first() else { return Vec::new() };
         let unknown = || Process { parent: first.parent(), is_stale: true, ..Process::default() };

@@ -19,6 +19,8 @@ pub const NO_STACK: UserStack = UserStack::Frames { frames: &[], end: StackEnd::
 const POLL_INTERVAL: u64 = POLLING_PAUSE.start.midpoint(POLLING_PAUSE.end);
 /// A wait this long is not missed by chance, and missed time beyond this is not chance either.
 const LONG: u64 = 50 * MILLISECOND;
+/// On a busy machine, a stack can arrive this long after its wait began.
+const LATEST_POLL: u64 = 5 * SECOND;
 
 #[derive(Default)]
 pub struct Waits {
@@ -85,6 +87,10 @@ impl Waits {
         }
     }
 
+    pub fn forget(&mut self, tid: u32) {
+        self.threads.remove(&tid);
+    }
+
     pub fn end_thread(&mut self, tid: u32, stream: &mut Stream) {
         if let Some(mut thread) = self.threads.remove(&tid) {
             thread.settle(tid, stream);
@@ -95,7 +101,8 @@ impl Waits {
     /// Gives long waits a sample for their time so far, so that a recording that is cut short has them.
     pub fn checkpoint(&mut self, stream: &mut Stream) {
         for (&tid, thread) in &mut self.threads {
-            if thread.blocked_since.is_some_and(|since| since + LONG < stream.now()) {
+            let patience = if thread.stack.is_some() { LONG } else { LATEST_POLL };
+            if thread.blocked_since.is_some_and(|since| since + patience < stream.now()) {
                 thread.settle(tid, stream);
             }
         }

@@ -12,7 +12,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result, anyhow, bail};
 use nix::errno::Errno;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use unspool_core::events::{Run, TaskChange};
 
 pub use abilities::Abilities;
@@ -31,17 +31,19 @@ const DEFAULT_FREQUENCY: u32 = 999;
 /// The time between drains. Each wake-up costs as much as a sample, but files must be opened and
 /// deep stacks read while they are still there.
 const PAUSE: Range<u64> = 10 * MILLISECOND..25 * MILLISECOND;
+/// The same after a drain that found nothing.
+const IDLE_PAUSE: Range<u64> = 30 * MILLISECOND..60 * MILLISECOND;
 /// The same where each drain also looks for blocked threads.
 pub const POLLING_PAUSE: Range<u64> = 2 * MILLISECOND..6 * MILLISECOND;
 /// What one thread can copy in a second with time to spare.
 const DRAIN_RATE: usize = 2 << 30;
-/// A program that keeps starting threads never gives the same list twice, but after a few scans
-/// every new thread has a parent whose events it inherits.
-const THREAD_SCANS: usize = 4;
+/// Attaching gives up chasing a program that starts threads faster than they can be observed.
+const MOST_THREAD_SCANS: usize = 100;
 
 pub struct Perf {
     sampling: Sampling,
     off_cpu: bool,
+    is_idle: bool,
     rings: Rings,
     /// The events that `start` and `stop` switch.
     samplers: Vec<PerfEvent>,
@@ -76,6 +78,7 @@ impl Perf {
         let mut perf = Perf {
             sampling: Sampling { trigger, frequency, stack_size, abilities },
             off_cpu: options.off_cpu,
+            is_idle: false,
             rings,
             samplers: Vec::new(),
             trackers: Vec::new(),
@@ -108,15 +111,31 @@ impl Perf {
         self.observe(Subject::Thread(pid))
     }
 
+    /// Observes every thread. One that an observed thread starts inherits its events; the others have
+    /// to be found, so this scans until it finds none, twice, as a listing can skip threads.
     fn attach(&mut self, pid: u32) -> Result<()> {
         self.rings.duplicates.get_or_insert_default();
-        let mut observed = FxHashSet::default();
-        for _ in 0..THREAD_SCANS {
-            for tid in procfs::threads(pid).into_iter().filter(|&tid| observed.insert(tid)) {
-                match self.observe(Subject::Thread(tid)) {
-                    Ok(()) | Err(Errno::ESRCH) => {}
-                    Err(errno) => bail!(permissions::attach_denial(pid, "perf_event_open", errno)),
+        let (mut observed_since, mut clean_scans) = (FxHashMap::default(), 0);
+        for _ in 0..MOST_THREAD_SCANS {
+            let mut threads = procfs::threads(pid);
+            for (time, parent, child) in self.rings.births() {
+                if observed_since.get(&parent).is_some_and(|&since| since < time) {
+                    observed_since.insert(child, 0);
                 }
+            }
+            threads.retain(|tid| !observed_since.contains_key(tid));
+            clean_scans = if threads.is_empty() { clean_scans + 1 } else { 0 };
+            if clean_scans == 2 {
+                break;
+            }
+            for tid in threads {
+                let since = match self.observe(Subject::Thread(tid)) {
+                    // A thread inherits events a moment before its birth is stamped.
+                    Ok(()) => clock::now() + MILLISECOND,
+                    Err(Errno::ESRCH) => u64::MAX,
+                    Err(errno) => bail!(permissions::attach_denial(pid, "perf_event_open", errno)),
+                };
+                observed_since.insert(tid, since);
             }
         }
         Ok(())
@@ -150,6 +169,20 @@ impl Perf {
         Ok(())
     }
 
+    fn drain(&mut self, until: u64, batch: &mut Batch) {
+        let known = batch.records.len();
+        self.rings.drain(&self.sampling, until, batch);
+        self.is_idle = batch.records.len() == known;
+        if let Some(Launch { pid, from_exec: true, first_thread, .. }) = &mut self.launch
+            && let Some(exit) = (batch.records[known..].iter())
+                .find(|record| record.tid == *pid && matches!(record.what, What::Task(TaskChange::Exit)))
+            && let Some(counter) = first_thread.take()
+        {
+            let nanoseconds = counter.read().0;
+            batch.push(exit.time, *pid, *pid, What::Task(TaskChange::CpuTime { nanoseconds }));
+        }
+    }
+
     fn counted_cpu(&self) -> u64 {
         self.trackers.iter().map(|event| event.read().0).sum()
     }
@@ -174,32 +207,30 @@ impl Sampler for Perf {
         self.samplers.iter().try_for_each(|event| event.set_enabled(true)).context("cannot start sampling")
     }
 
-    fn wait(&mut self, signals: BorrowedFd) -> bool {
+    fn wait(&mut self, signals: BorrowedFd, most: u64) -> bool {
         let polls = self.off_cpu && !self.sampling.abilities.kernel;
-        self.rings.wait(signals, clock::jittered(if polls { POLLING_PAUSE } else { PAUSE }))
+        let pause = match (polls, self.is_idle) {
+            (true, _) => POLLING_PAUSE,
+            (false, true) => IDLE_PAUSE,
+            (false, false) => PAUSE,
+        };
+        self.rings.wait(signals, clock::jittered(pause).min(most))
     }
 
     fn collect(&mut self, batch: &mut Batch) {
-        let known = batch.records.len();
-        self.rings.drain(&self.sampling, clock::now(), batch);
-        if let Some(Launch { pid, from_exec: true, first_thread, .. }) = &mut self.launch
-            && let Some(exit) = (batch.records[known..].iter())
-                .find(|record| record.tid == *pid && matches!(record.what, What::Task(TaskChange::Exit)))
-            && let Some(counter) = first_thread.take()
-        {
-            let nanoseconds = counter.read().0;
-            batch.push(exit.time, *pid, *pid, What::Task(TaskChange::CpuTime { nanoseconds }));
-        }
+        self.drain(clock::now(), batch);
     }
 
     fn stop(&mut self, batch: &mut Batch) -> Tally {
+        // With hundreds of threads, disabling takes a while.
+        let until = clock::now();
         for event in &self.samplers {
             // An event that will not stop is closed a moment later.
             let _ = event.set_enabled(false);
         }
         let cpu_ns =
             self.launch.as_ref().map(|launch| self.counted_cpu().saturating_sub(launch.counted_at_start));
-        self.collect(batch);
+        self.drain(until, batch);
         // The kernel reports a loss only along with the next record, and there may be none.
         let lost: u64 = self.samplers.iter().map(|event| event.read().1).sum();
         batch.lost += lost.saturating_sub(self.rings.lost);

@@ -43,8 +43,13 @@ impl<'a> Raw<'a> {
         self.body.word()
     }
 
-    /// A sample's period and stack.
-    pub fn sample(mut self, abilities: Abilities, stacks: &mut Stacks) -> (u64, StackIndex) {
+    /// A sample's period, and its stack up to `top`.
+    pub fn sample(
+        mut self,
+        abilities: Abilities,
+        top: Option<u64>,
+        stacks: &mut Stacks,
+    ) -> (u64, StackIndex) {
         let body = &mut self.body;
         let period = body.word();
         if abilities.unswapped {
@@ -55,7 +60,7 @@ impl<'a> Raw<'a> {
         let kernel =
             (0..chain.size() / 8).map(|_| chain.word()).filter(|&address| address < PERF_CONTEXT_MAX);
         let user = match body.word() as u32 {
-            PERF_SAMPLE_REGS_ABI_64 => user_stack(body),
+            PERF_SAMPLE_REGS_ABI_64 => user_stack(body, top),
             PERF_SAMPLE_REGS_ABI_32 => User::Absent(StackEnd::Unsupported),
             _ => User::Absent(StackEnd::NoUserStack),
         };
@@ -115,7 +120,7 @@ impl<'a> Raw<'a> {
     }
 }
 
-fn user_stack<'a>(body: &mut Bytes<'a>) -> User<[&'a [u8]; 2]> {
+fn user_stack<'a>(body: &mut Bytes<'a>, top: Option<u64>) -> User<[&'a [u8]; 2]> {
     let mut registers = Registers::default();
     for index in (0..u64::BITS).filter(|index| REGISTERS >> index & 1 == 1) {
         let value = Word(body.word());
@@ -127,5 +132,6 @@ fn user_stack<'a>(body: &mut Bytes<'a>) -> User<[&'a [u8]; 2]> {
     let mut space = body.take(reserved);
     let filled = body.word() as usize;
     let start = registers.get(ARCH.sp()).unwrap_or_default().0;
-    User::Copy { registers, start, bytes: space.take(filled).0 }
+    let depth = top.and_then(|top| top.checked_sub(start)).unwrap_or(u64::MAX);
+    User::Copy { registers, start, bytes: space.take(filled.min(depth as usize)).0 }
 }

@@ -48,32 +48,42 @@ impl Ring {
 
     /// Offers each unread record to `consume`, and stops before the first that it declines.
     pub fn drain(&mut self, mut consume: impl FnMut(Bytes) -> bool) {
-        let control = self.base.as_ptr().cast::<perf_event_mmap_page>();
-        // SAFETY: both fields are aligned, live as long as the mapping, and are only accessed atomically.
-        let (head, tail) = unsafe {
-            (
-                AtomicU64::from_ptr(&raw mut (*control).data_head),
-                AtomicU64::from_ptr(&raw mut (*control).data_tail),
-            )
-        };
+        for record in self.unread().take_while(|&record| consume(record)) {
+            self.positions().1.fetch_add(record.size() as u64, Ordering::Release);
+        }
+    }
+
+    /// The records that have not been drained. They stay in the ring.
+    pub fn unread(&self) -> impl Iterator<Item = Bytes<'_>> {
+        let (head, tail) = self.positions();
         let start = tail.load(Ordering::Relaxed);
         let length = (head.load(Ordering::Acquire).wrapping_sub(start) as usize).min(self.size);
         let offset = start as usize % self.size;
         let before_wrap = length.min(self.size - offset);
-        // SAFETY: both pieces lie in the mapping, and the kernel leaves them alone until the tail passes.
-        let mut unread = Bytes(unsafe {
+        // SAFETY: both pieces lie in the mapping, and the kernel leaves each record alone until the tail
+        // passes it. Only `drain` moves the tail, past records that nobody can hold any more.
+        let mut rest = Bytes(unsafe {
             let data = self.base.as_ptr().cast::<u8>().add(self.page);
             [
                 std::slice::from_raw_parts(data.add(offset), before_wrap),
                 std::slice::from_raw_parts(data, length - before_wrap),
             ]
         });
-        loop {
-            let size = (unread.clone().word() >> 48) as usize;
-            if size == 0 || !consume(unread.take(size)) {
-                break;
-            }
-            tail.fetch_add(size as u64, Ordering::Release);
+        std::iter::from_fn(move || {
+            let size = (rest.clone().word() >> 48) as usize;
+            (size > 0).then(|| rest.take(size))
+        })
+    }
+
+    /// How many bytes the kernel has written, and how many we have read.
+    fn positions(&self) -> (&AtomicU64, &AtomicU64) {
+        let control = self.base.as_ptr().cast::<perf_event_mmap_page>();
+        // SAFETY: both fields are aligned, live as long as the mapping, and are only accessed atomically.
+        unsafe {
+            (
+                AtomicU64::from_ptr(&raw mut (*control).data_head),
+                AtomicU64::from_ptr(&raw mut (*control).data_tail),
+            )
         }
     }
 }

@@ -90,6 +90,16 @@ impl Rings {
         self.cpus[0].samples.size()
     }
 
+    /// The time, parent thread and id of each new thread in the records that have not been drained.
+    pub fn births(&self) -> Vec<(u64, u32, u32)> {
+        let records = self.cpus.iter().flat_map(|rings| rings.tracking.unread()).map(Raw::new);
+        let birth = |raw: Raw| Some((raw.time, raw.tid, raw.change()?.1));
+        let mut births: Vec<_> =
+            records.filter(|raw| raw.kind == PERF_RECORD_FORK).filter_map(birth).collect();
+        births.sort_unstable();
+        births
+    }
+
     /// Sleeps until a ring is filling up. Says whether `other` is readable.
     pub fn wait(&self, other: BorrowedFd, nanoseconds: u64) -> bool {
         let rings = self.cpus.iter().flat_map(|rings| [rings.samples.as_fd(), rings.tracking.as_fd()]);
@@ -144,7 +154,8 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, last_sample: &mut u64, batch: 
             return;
         }
         PERF_RECORD_SAMPLE => {
-            let (period, stack) = raw.sample(sampling.abilities, &mut batch.stacks);
+            let top = batch.stack_tops.get(&tid).copied();
+            let (period, stack) = raw.sample(sampling.abilities, top, &mut batch.stacks);
             let what = match (role, sampling.trigger.weight) {
                 (Role::Departures, _) => What::Leaving(stack),
                 (_, Weight::Timer | Weight::Events) => What::Sample { weight: period, stack },

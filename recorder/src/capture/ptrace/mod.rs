@@ -28,7 +28,6 @@ use super::{ARCH, MOST_STACK_BYTES, Options, permissions, signals};
 const DEFAULT_FREQUENCY: u32 = 199;
 /// A program that forks without pause must not keep us from the timer and from signals.
 const STOPS_IN_A_ROW: usize = 256;
-const LONGEST_SLEEP: u64 = 100 * MILLISECOND;
 /// How long stopping waits for threads that were interrupted, so as not to leave them with an EINTR.
 const SETTLING_TIME: u64 = 500 * MILLISECOND;
 
@@ -100,10 +99,6 @@ impl<'a> Ptrace<'a> {
                 return if known > others { Ok(()) } else { Err(refusal) };
             }
         }
-    }
-
-    fn period(&self) -> u64 {
-        SECOND / u64::from(self.frequency)
     }
 
     /// Attends to a thread that has stopped or ended.
@@ -186,6 +181,7 @@ impl<'a> Ptrace<'a> {
         calls::resume(tid, 0);
 
         let (Ok(registers), Some(thread)) = (registers, self.threads.get_mut(&tid)) else { return };
+        thread.has_run(tid);
         let weight = thread.cpu - std::mem::replace(&mut thread.cpu_at_sample, thread.cpu);
         if !batch.has_room() {
             batch.lost += 1;
@@ -204,9 +200,10 @@ impl<'a> Ptrace<'a> {
 
     /// Interrupts the threads that are running, and notes those that have blocked or woken.
     fn tick(&mut self, batch: &mut Batch) {
-        let (least_weight, mut ended) = (self.period() / 2, Vec::new());
+        let mut ended = Vec::new();
         for (&tid, thread) in &mut self.threads {
-            if thread.is_interrupted || (!thread.has_run(tid) && thread.is_blocked) {
+            let has_run = thread.has_run(tid);
+            if thread.is_interrupted || (!has_run && thread.is_blocked) {
                 continue;
             }
             let Some(stat) = Stat::of_thread(tid) else { continue };
@@ -215,7 +212,8 @@ impl<'a> Ptrace<'a> {
                 ended.push(tid);
                 continue;
             }
-            if stat.is_runnable() && thread.cpu - thread.cpu_at_sample >= least_weight {
+            // One that has woken but not yet run would be caught where it slept.
+            if stat.is_runnable() && has_run {
                 thread.is_interrupted = calls::interrupt(tid);
             }
             let (time, pid) = (clock::now(), thread.pid);
@@ -253,16 +251,16 @@ impl Sampler for Ptrace<'_> {
         Ok(())
     }
 
-    fn wait(&mut self, signals: BorrowedFd) -> bool {
+    fn wait(&mut self, signals: BorrowedFd, most: u64) -> bool {
         let sleep = if self.is_behind { 0 } else { self.next_tick.saturating_sub(clock::now()) };
-        signals::readable_within(signals, sleep.min(LONGEST_SLEEP))
+        signals::readable_within(signals, sleep.min(most))
     }
 
     fn collect(&mut self, batch: &mut Batch) {
         let changes = std::iter::from_fn(|| Change::poll(-1)).take(STOPS_IN_A_ROW);
         self.is_behind = changes.map(|change| self.handle(&change, batch)).count() == STOPS_IN_A_ROW;
         if clock::now() >= self.next_tick {
-            let period = self.period();
+            let period = SECOND / u64::from(self.frequency);
             self.next_tick = clock::now() + clock::jittered(period * 3 / 4..period * 5 / 4);
             if !self.before_exec {
                 self.tick(batch);
