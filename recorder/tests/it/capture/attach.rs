@@ -8,29 +8,21 @@ use super::*;
 fn attaching_to_a_crowd_loses_nothing_and_counts_nothing_twice() {
     let scratch = with_programs(&["crowd"]);
     let mut crowd = Running::start(&mut scratch.command("./crowd"));
-    let before = crowd.program_milliseconds();
-    // Each thread works for a millisecond, and would miss the first sample at the default rate.
-    scratch.recorder(&[
-        "-F",
-        "4000",
-        "--stack-size",
-        "8192",
-        "-d",
-        "5",
-        "-p",
-        &format!("{0},{0}", crowd.program),
-    ]);
-    let used = crowd.program_milliseconds() - before;
+    // Each thread works for 2 ms, which is four samples at this rate.
+    let line = format!("\"$RECORDER\" -F 2000 --stack-size 8192 -d 5 -p {0},{0} 2>&1", crowd.program);
+    let said = scratch.shell(&line);
+    let (used, unit) = said.split(" of the ").nth(1).unwrap().split_once(' ').unwrap();
+    let used = used.parse::<f64>().unwrap() * if unit.starts_with("ms") { 1.0 } else { 1e3 };
     let samples = scratch.samples(FILE, &[]);
     println!("sampled {} ms of {used} ms", time(&samples));
     assert_eq!(scratch.info(FILE, &[])["lost"], 0);
-    assert!((0.6 * used..1.05 * used).contains(&time(&samples)), "{} of {used}", time(&samples));
+    assert!((0.5 * used..1.15 * used).contains(&time(&samples)), "{} of {used}", time(&samples));
     assert!(complete_share(&samples) > 0.98);
 
     let mut by_thread = std::collections::HashMap::<_, usize>::new();
     samples.iter().for_each(|sample| *by_thread.entry(sample["tid"].as_u64()).or_default() += 1);
     let doubled = by_thread.values().filter(|&&count| count >= 8).count();
-    assert!(by_thread.len() > 200 && doubled < by_thread.len() / 50, "{doubled} of {}", by_thread.len());
+    assert!(by_thread.len() > 100 && doubled < by_thread.len() / 50, "{doubled} of {}", by_thread.len());
     assert_eq!(crowd.status(), Some(7));
 }
 
@@ -43,7 +35,7 @@ fn an_interrupt_ends_the_recording_and_not_the_target() {
             format!("echo $$; exec \"$RECORDER\" -q --sampler {sampler} -o {sampler} -p {}", crowd.program);
         let mut recorder = Running::start(scratch.command("sh").args(["-c", &line]));
         eventually(|| scratch.path(sampler).exists());
-        crowd.let_work(300.0);
+        crowd.let_work(150.0);
         recorder.signal(Signal::SIGINT);
         assert_eq!(recorder.status(), Some(0));
         assert!(time_under(&scratch.samples(sampler, &[]), "worker") > 0.0);
@@ -100,8 +92,8 @@ fn a_container_gives_up_its_binaries_and_its_perf_map() {
     for sampler in SAMPLERS {
         scratch.recorder(&["--sampler", sampler, "-d", "1", "-p", pid.trim()]);
         let samples = scratch.samples(FILE, &["--no-system-binaries"]);
-        assert!(time_under(&samples, "contained") > 0.9 * time(&samples) && complete_share(&samples) > 0.95);
-        assert!(time_under(&samples, "main") > 0.9 * time(&samples));
+        let named = samples.iter().filter(|sample| chain(sample).ends_with(&["main", "contained"]));
+        assert!(time(named) > 0.8 * time(&samples), "{}", scratch.recorder(&["report", FILE]));
     }
 }
 

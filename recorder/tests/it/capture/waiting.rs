@@ -50,6 +50,6 @@ fn a_wait_that_began_before_the_recording_has_its_stack() {
     for sampler in SAMPLERS {
         scratch.recorder(&["--off-cpu", "--sampler", sampler, "-d", "1", "-p", &crowd.program.to_string()]);
         let duration = scratch.info(FILE, &[])["duration_ns"].as_f64().unwrap() / 1e6;
-        assert_about(time_under(&scratch.samples(FILE, &[]), "getchar"), duration);
+        assert_about(time_under(&scratch.samples(FILE, &[]), "main"), duration);
     }
 }

@@ -5,8 +5,8 @@
 static void start(void);
 
 APART static void *worker(void *unused) {
-    usleep(rand() % 600000);
-    spin(1);
+    usleep(rand() % 3000000);
+    spin(2);
     start();
     return NULL;
 }
