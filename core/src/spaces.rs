@@ -8,6 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::address::ProcessAddr;
 use crate::events::{Code, Event, Mapping, Task, TaskChange};
 
+const REGION_BITS: u32 = 21;
+const REGIONS: usize = 2048;
+
 /// The executable mappings of every live process, and of the kernel.
 #[derive(Default)]
 pub struct AddressSpaces {
@@ -20,9 +23,17 @@ pub struct AddressSpaces {
 /// One process's executable mappings. A fork shares them until either side maps something.
 #[derive(Clone, Default)]
 pub struct Space {
-    /// In address order, without overlaps.
-    mappings: Arc<Vec<Mapping>>,
+    layout: Arc<Layout>,
     version: u64,
+}
+
+#[derive(Clone, Default)]
+struct Layout {
+    /// In address order, without overlaps.
+    mappings: Vec<Mapping>,
+    /// A bit for every region that has ever held code. Most stack words are no code, and this
+    /// turns nearly all of them away without a search.
+    regions: [u64; REGIONS / 64],
 }
 
 #[derive(Default)]
@@ -90,12 +101,17 @@ impl Space {
 
     #[inline]
     pub fn mapping_at(&self, address: ProcessAddr) -> Option<&Mapping> {
-        let mapping = self.mappings.get(self.mappings.partition_point(|mapping| mapping.end <= address))?;
+        let Layout { mappings, regions } = &*self.layout;
+        let region = (address.0 >> REGION_BITS) as usize % REGIONS;
+        if regions[region / 64] >> (region % 64) & 1 == 0 {
+            return None;
+        }
+        let mapping = mappings.get(mappings.partition_point(|mapping| mapping.end <= address))?;
         (mapping.start <= address).then_some(mapping)
     }
 
     pub fn mappings(&self) -> &[Mapping] {
-        &self.mappings
+        &self.layout.mappings
     }
 
     /// Two spaces of the same version give every address the same meaning.
@@ -104,12 +120,12 @@ impl Space {
     }
 
     fn insert(&mut self, new: Mapping, version: u64) {
-        let first = self.mappings.partition_point(|old| old.end <= new.start);
-        let last = self.mappings.partition_point(|old| old.start < new.end);
+        let first = self.mappings().partition_point(|old| old.end <= new.start);
+        let last = self.mappings().partition_point(|old| old.start < new.end);
         if new.start >= new.end {
             return;
         }
-        let overlapped = &self.mappings[first..last];
+        let overlapped = &self.mappings()[first..last];
         // A JIT announces the same memory again each time it changes its protection.
         if let [old] = overlapped
             && (old.start <= new.start && new.end <= old.end)
@@ -121,8 +137,12 @@ impl Space {
         let below = below.map(|old| Mapping { end: new.start, ..*old });
         let above = overlapped.last().filter(|old| old.end > new.end);
         let above = above.map(|old| Mapping { start: new.end, offset: old.code_at(new.end).offset, ..*old });
-        Arc::make_mut(&mut self.mappings)
-            .splice(first..last, [below, Some(new), above].into_iter().flatten());
+        let layout = Arc::make_mut(&mut self.layout);
+        layout.mappings.splice(first..last, [below, Some(new), above].into_iter().flatten());
+        for region in (new.start.0 >> REGION_BITS..=(new.end.0 - 1) >> REGION_BITS).take(REGIONS) {
+            let region = region as usize % REGIONS;
+            layout.regions[region / 64] |= 1 << (region % 64);
+        }
         self.version = version;
     }
 }
