@@ -17,9 +17,9 @@ lint-page:
 test-page *arguments:
     cd www && npx playwright test --project tests {{ arguments }}
 
-# Time the built page on a million samples
-bench-page:
-    cd www && npx playwright test --project bench
+# Time the built page on a million samples and on very large files
+bench-page *arguments:
+    cd www && npx playwright test --project bench --workers 1 {{ arguments }}
 
 # Record the page's example again; build the page afterwards
 example:

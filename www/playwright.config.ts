@@ -16,7 +16,7 @@ export default defineConfig({
   projects: [
     { name: "recordings", testMatch: "tests/recordings.setup.ts" },
     { name: "tests", testMatch: "tests/*.test.ts", dependencies: ["recordings"] },
-    { name: "bench", testMatch: "bench/page.bench.ts", timeout: 1_200_000, expect: { timeout: 300_000 } },
+    { name: "bench", testMatch: "bench/*.bench.ts", timeout: 1_200_000, expect: { timeout: 300_000 } },
     { name: "screenshot", testMatch: "example/screenshot.ts" },
   ],
 });

@@ -1,11 +1,12 @@
 // Times the page on a real recording of a million samples, 200 threads and a stack 5,000 frames deep.
 
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { RECORDER, ROOT, run } from "../tests/support/programs";
+import { RECORDER, run, TARGET } from "../tests/support/programs";
 import { expect, test } from "../tests/support/viewer";
+import { peakMegabytes } from "./usage";
 
-const FOLDER = join(ROOT, "target/page-bench");
+const FOLDER = join(TARGET, "page-bench");
 const RECORDING = join(FOLDER, "crowd.spool");
 const RATE = 20_000;
 /** A fifth more than a million samples need, since some are lost at this rate. */
@@ -26,7 +27,7 @@ test("a million samples", async ({ viewer, page, browser }) => {
     await page.goto("about:blank");
     await viewer.open();
     opening.push(await timeOpening(viewer));
-    if (round === 0) report("peak memory of the tab, MB", await peakMemory(browser), 500);
+    if (round === 0) report("peak memory of the tab, MB", await peakMegabytes(browser), 500);
   }
   report("native report on one thread, ms", median(native), "");
   report("drop to flame graph, ms", median(opening), "");
@@ -122,14 +123,6 @@ async function timeOpening(viewer) {
   const time = await timing;
   await viewer.settle();
   return time;
-}
-
-async function peakMemory(browser) {
-  const { processInfo } = await (await browser.newBrowserCDPSession()).send("SystemInfo.getProcessInfo");
-  const peaks = processInfo
-    .filter(({ type }) => type === "renderer")
-    .map(({ id }) => Number(readFileSync(`/proc/${id}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1]) / 1024);
-  return Math.max(...peaks);
 }
 
 /** Sends a wheel event in each of 120 frames, and times each up to the end of that frame's rendering. */

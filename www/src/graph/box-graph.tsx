@@ -1,7 +1,7 @@
 // A canvas of boxes that zooms, pans and scrolls: the body of the flame graph and the stack chart.
 // It redraws at once from the boxes at hand, while the worker sends those for the new view.
 
-import { useComputed } from "@preact/signals";
+import { computed } from "@preact/signals";
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { showFunctionMenu } from "../shell/function-actions";
@@ -9,7 +9,7 @@ import { useAnswer } from "../state/answers";
 import type { Span } from "../state/fragment";
 import { adjust, isSelected, navigate, search, view } from "../state/view";
 import { clamp, plural } from "../ui/format";
-import { followDrag, handleKey, isDark, prepareCanvas, useFrame } from "../ui/hooks";
+import { followDrag, handleKey, prepareCanvas, useFrame } from "../ui/hooks";
 import { hideTooltip, showTooltip } from "../ui/overlays";
 import type { Boxes, Query, Search, ThreadKey, Tree } from "../worker/protocol";
 import { boxUnder, type Box, type Place } from "./boxes";
@@ -73,14 +73,13 @@ export function BoxGraph(props: BoxGraphProps): VNode {
   const boxes = useAnswer(question, cssWidth > 0 ? detail : null).answer;
   const miniature = useAnswer(question, cssWidth > 0 ? whole : null).answer;
 
-  const isSearching = useComputed(() => search.value.text !== "").value;
-  const dark = isDark.value;
+  const isSearching = search.value.text !== "";
   const marked = boxes?.functions.findIndex(isSelected) ?? -1;
-  // oxlint-disable-next-line react-hooks/exhaustive-deps -- The palette reads the colour scheme.
+  // Computed, so that it also follows the signals which the palette reads.
   const colors = useMemo(
-    () => boxes && colorBoxes(boxes, isSearching, marked),
-    [boxes, isSearching, marked, dark],
-  );
+    () => computed(() => boxes && colorBoxes(boxes, isSearching, marked)),
+    [boxes, isSearching, marked],
+  ).value;
   const [from, to] = span;
   useLayoutEffect(() => {
     const context = prepareCanvas(canvas.current, cssWidth, cssHeight);

@@ -1,14 +1,15 @@
 // Where the programs and files of the tests are, and the command line as their oracle.
 
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
 export const ROOT = resolve(import.meta.dirname, "../../..");
-export const RECORDER = resolve(ROOT, process.env.RECORDER ?? "target/release/recorder");
+export const TARGET = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target");
+export const RECORDER = resolve(ROOT, process.env.RECORDER ?? join(TARGET, "release/recorder"));
 export const PAGE = pathToFileURL(join(ROOT, "www/dist/index.html")).href;
-export const FIXTURES = join(ROOT, "target/page-tests");
+export const FIXTURES = join(TARGET, "page-tests");
 
 /** These keep Chromium off the network. */
 export const CHROMIUM_FLAGS = [
@@ -19,13 +20,15 @@ export const CHROMIUM_FLAGS = [
   "--disable-sync",
 ];
 
+mkdirSync(FIXTURES, { recursive: true });
+
 export const fixture = (name) => resolve(FIXTURES, name);
 
 export function onPath(name) {
   const found = process.env.PATH.split(delimiter)
     .map((folder) => join(folder, name))
     .find((path) => existsSync(path));
-  if (!found) throw new Error(`${name} is not on PATH: run ./dev setup`);
+  if (!found) throw new Error(`${name} is not on PATH: run ./dev setup-tests`);
   return found;
 }
 
