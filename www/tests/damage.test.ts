@@ -17,22 +17,14 @@ class FileReaderSync {
   }
 }
 
-/** The warnings, and each sample's addresses by thread and time; or null if the file is refused. */
+/** The warnings and the folded stacks, or null if the file is refused. */
 function open(Session, bytes) {
   const session = new Session();
   try {
     if (session.addFile("damaged", blob(bytes), false).kind !== "profile") return null;
     const { warnings } = session.open(0, undefined, () => {});
-    const request = { format: "samples", query: EVERYTHING, sources: false, redact: false };
-    const lines = Buffer.from(session.ask("save", JSON.stringify(request)))
-      .toString()
-      .split("\n");
-    const samples = lines.filter(Boolean).map((line) => JSON.parse(line));
-    const stacks = samples.map(({ tid, time_ns, frames }) => [
-      `${tid} ${time_ns}`,
-      frames.map(({ address }) => `${address} `).join(""),
-    ]);
-    return { warnings, stacks: new Map(stacks as [string, string][]) };
+    const request = { format: "folded", query: EVERYTHING, sources: false, redact: false };
+    return { warnings, folded: Buffer.from(session.ask("save", JSON.stringify(request))).toString() };
   } catch (error) {
     // A refusal names the file. A panic or a trap does not.
     if (!error.message?.startsWith("damaged: ")) throw error;
@@ -48,25 +40,21 @@ for (const name of ["pointers", "full", "frames", "shared"]) {
     const { initSync, Session } = await import(join(ROOT, "www/pkg/unspool_web.js"));
     initSync({ module: readFileSync(join(ROOT, "www/pkg/unspool_web_bg.wasm")) });
     const original = readFileSync(join(ROOT, `recorder/tests/format-1/${name}.spool`));
-    const truth = open(Session, original);
-    expect(truth.warnings).toEqual([]);
+    const folded = readFileSync(join(ROOT, `recorder/tests/format-1/${name}.folded`), "utf8");
+    expect(open(Session, original)).toEqual({ warnings: [], folded });
 
     let state = 1;
     const below = (limit) => (state = (state * 48271) % 2147483647) % limit;
-    const faults = [];
+    const unreported = [];
     let refused = 0;
     for (let trial = 0; trial < TRIALS_FOR_EACH_FILE; trial++) {
       const at = below(original.length);
       const bytes = trial % 2 ? original.with(at, original[at] ^ (1 << below(8))) : original.subarray(0, at);
       const found = open(Session, bytes);
       refused += Number(found === null);
-      if (found?.warnings.length === 0) faults.push(`damage at byte ${at} went unreported`);
-      for (const [sample, stack] of found?.stacks ?? []) {
-        if (!truth.stacks.get(sample)?.startsWith(stack))
-          faults.push(`damage at byte ${at} invented a stack`);
-      }
+      if (found?.warnings.length === 0) unreported.push(at);
     }
-    expect(faults).toEqual([]);
+    expect(unreported).toEqual([]);
     // A shared file is one whole, but most of a damaged recording is still there.
     if (name !== "shared") expect(refused).toBeLessThan(TRIALS_FOR_EACH_FILE / 2);
   });

@@ -19,7 +19,7 @@ export function Legend({ kinds }: { kinds: [mark: string, meaning: string][] }):
 }
 
 export const FRAME_KINDS: [string, string][] = [
-  ["own", "Your code"],
+  ["own", "Vivid: your code"],
   ["inlined", "Inlined"],
   ["kernel", "Kernel"],
   ["waiting", "Waiting"],

@@ -24,7 +24,9 @@ const moduleHues = computed(() => {
 export function frameColor(info: FunctionInfo, inlined: boolean): string {
   // A little variation by name lets the eye follow one function among its neighbours.
   const shade = (hash(info.name) % 5) - 2;
-  const chroma = (info.own ? 0.125 : 0.058) * (inlined ? 0.75 : 1);
+  // Other hues than amber glare at its strength.
+  const vivid = hueOf(info) === PROGRAM_HUE ? 0.125 : 0.085;
+  const chroma = (info.own ? vivid : 0.052) * (inlined ? 0.75 : 1);
   const lightness = (isDark.value ? 0.71 : 0.86) + (inlined ? 0.045 : 0) + 0.009 * shade;
   return oklch(lightness, chroma, hueOf(info) + 3 * shade);
 }
