@@ -9,6 +9,7 @@ test.use({ viewport: { width: 1440, height: 900 }, deviceScaleFactor: 1.5 });
 test("the README's screenshot", async ({ viewer, page }) => {
   await viewer.open();
   await viewer.click("button", "Open an example");
+  await viewer.click("checkbox", "Inline frames");
   await viewer.select("edit_distance");
   await viewer.press("s");
   await page.mouse.move(0, 0);

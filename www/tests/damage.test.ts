@@ -7,7 +7,14 @@ import { join } from "node:path";
 import { ROOT } from "./support/programs";
 
 const TRIALS_FOR_EACH_FILE = 500;
-const EVERYTHING = { measure: null, threads: [], range: null, transforms: [], ownCode: false, inline: true };
+const EVERYTHING = {
+  measure: "wall",
+  threads: [],
+  range: null,
+  transforms: [],
+  ownCode: false,
+  inline: true,
+};
 
 const blob = (bytes) => ({ bytes, size: bytes.length, slice: (from, to) => blob(bytes.subarray(from, to)) });
 
