@@ -1,5 +1,5 @@
 # Pack a static recorder, its man pages and completions, and the page, into target/dist
-dist: page
+dist: setup page
     #!/usr/bin/env bash
     set -euo pipefail
     target=$(uname -m)-unknown-linux-gnu
