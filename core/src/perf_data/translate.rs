@@ -116,6 +116,10 @@ impl Translator {
         let mut fields = Fields(&record.body);
         let (pid, tid, change) = if record.kind == kind::COMM {
             let (pid, tid, name) = (fields.u32()?, fields.u32()?, fields.text());
+            // perf's own name for the program that it is about to start.
+            if is_made_up && name == "perf-exec" {
+                return Some(());
+            }
             (
                 pid,
                 tid,

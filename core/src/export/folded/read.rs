@@ -85,7 +85,7 @@ struct Builder {
 
 impl Builder {
     fn add_lines(&mut self, bytes: &[u8]) -> Result<(), FoldedError> {
-        for line in String::from_utf8_lossy(bytes).lines() {
+        for line in String::from_utf8_lossy(bytes).lines().flat_map(|line| line.split('\r')) {
             self.line += 1;
             if let Some(line) = content(line) {
                 let (stack, count) = split_count(line).ok_or(FoldedError::NoCount(self.line))?;

@@ -85,6 +85,14 @@ fn aarch64_copies_come_with_their_registers() {
 }
 
 #[test]
+fn a_sample_inside_execve_has_no_user_stack() {
+    let mut dwarf = attr(BASIC | 0x3000);
+    dwarf[10] = 1;
+    let data = PerfData::of(dwarf, [sample(IN_KERNEL, 0xa1, 5, &[2, -38_i64 as u64, 8, 0, 0])]);
+    check(&data, &["0 cpu-clock 1000 [a1] [] no-user-stack"]);
+}
+
+#[test]
 fn a_group_read_by_its_leader_gives_a_sample_of_each_event() {
     let mut leader = attr(BASIC | 0x10);
     leader[4] = 0xc;

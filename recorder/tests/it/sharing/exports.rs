@@ -135,7 +135,7 @@ fn a_stack_of_50_000_frames_exports_in_every_format() {
 #[test]
 fn folded_stacks_open_as_editors_save_them_and_bad_lines_are_named() {
     let scratch = Scratch::default();
-    scratch.write("good", "\u{feff}# a comment\r\n\r\nmain;operator new\t2 \r\nmain;read_[k] 1.0");
+    scratch.write("good", "\u{feff}# a comment\r\n\r\nmain;operator new\t2 \rmain;read_[k] 1.0");
     assert_eq!(
         scratch.recorder(&["export", "good", "--format", "folded"]),
         "main;operator new 2\nmain;read 1\n"
