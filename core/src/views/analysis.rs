@@ -16,7 +16,7 @@ use super::memo::Memo;
 use super::physical::{StackOrder, StackWeights};
 use super::query::{Measure, Query, Selection, Tally};
 use super::search::Search;
-use super::transform::{Step, Transform};
+use super::transform::{Step, Transform, TransformKind};
 use super::tree::{Layout, Tree};
 use super::weighed::Weighed;
 use crate::profile::{Profile, Sample, ThreadId};
@@ -44,7 +44,7 @@ pub(super) struct Side {
     index: usize,
     calls: OnceCell<Rc<Calls>>,
     reshaped: Memo<Vec<Step>, Calls, 3>,
-    weighed: Memo<Query, Weighed, 2>,
+    weighed: Memo<Query, Weighed, 3>,
     pub stack_weights: Memo<Query, StackWeights, 1>,
 }
 
@@ -158,7 +158,9 @@ impl Side {
 
     /// The samples that count.
     pub fn counted(&self, query: &Query) -> impl Iterator<Item = Sample> + use<'_> {
-        let calls = (!query.transforms.is_empty()).then(|| self.calls(query));
+        let drops =
+            |transform: &Transform| matches!(transform.kind, TransformKind::Focus | TransformKind::Drop);
+        let calls = query.transforms.iter().any(drops).then(|| self.calls(query));
         self.selected(query)
             .filter(move |sample| calls.as_ref().is_none_or(|c| c.node_of(sample.stack).is_some()))
     }
@@ -185,6 +187,16 @@ impl Side {
     }
 
     pub fn weighed(&self, query: &Query) -> Rc<Weighed> {
-        self.weighed.get(query.clone(), |query| Weighed::new(self.calls(query), self.selected(query)))
+        self.weighed.get(query.clone(), |query| {
+            let plain = Query { transforms: Vec::new(), own_code: false, inline: true, ..query.clone() };
+            if *query != plain {
+                return self.weighed(&plain).reshaped(self.calls(query));
+            }
+            // A line of folded stacks is many samples, and sampling error depends on how many.
+            let weights_are_samples = self.measure(query).key == Measure::SAMPLES
+                && self.selected(query).map(|sample| u128::from(sample.weight)).sum::<u128>()
+                    <= u32::MAX.into();
+            Weighed::new(self.calls(query), self.selected(query), weights_are_samples)
+        })
     }
 }

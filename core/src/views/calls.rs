@@ -107,7 +107,11 @@ impl Calls {
     }
 
     pub fn node_of(&self, stack: StackId) -> Option<u32> {
-        let node = self.of_stack[(stack.0 as usize).min(self.of_stack.len() - 1)];
+        self.heir_of(self.of_stack[(stack.0 as usize).min(self.of_stack.len() - 1)])
+    }
+
+    /// Where the samples of a node of the tree before any transform are now.
+    pub fn heir_of(&self, node: u32) -> Option<u32> {
         Some(self.moved.get(node as usize).copied().unwrap_or(node)).filter(|&node| node != DROPPED)
     }
 

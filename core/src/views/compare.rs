@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Analysis;
 use super::calls::ROOT;
-use super::catalog::FunctionInfo;
+use super::catalog::{Func, FunctionInfo};
 use super::functions::Column;
 use super::query::{Cost, Query, Tally};
 use super::search::Search;
@@ -159,13 +159,11 @@ impl Analysis {
             pairs.iter().map(|(before, after)| noise.relative(before.total, after.total)).collect();
         let mut in_callees = vec![0.0_f64; count];
         for side in [&baseline, &weighed] {
-            for (_, call) in side.live() {
-                let (caller, callee) =
-                    (side.calls.nodes[call.parent as usize].function.index(), call.function.index());
+            self.for_each_dependence(side, |caller, callee| {
                 if caller != callee && total[callee].max(own[callee]) > 1.0 {
                     in_callees[caller] = in_callees[caller].max(growth[callee]);
                 }
-            }
+            });
         }
         let is_total_cause = |id: usize| {
             total[id] > 1.0
@@ -177,10 +175,11 @@ impl Analysis {
             let (before, after) = pairs[id];
             let (own_change, total_change) =
                 (noise.difference(before.own, after.own), noise.difference(before.total, after.total));
+            let cause_class = if self.catalog.entries[id].own { 3 } else { 2 };
             match request.sort {
                 Column::Total => (u8::from(total[id] > 1.0), total_change),
-                _ if is_total_cause(id) => (2, total[id] * TOTAL_DISCOUNT),
-                _ if is_cause(id) => (2, own[id]),
+                _ if is_total_cause(id) => (cause_class, total[id] * TOTAL_DISCOUNT),
+                _ if is_cause(id) => (cause_class, own[id]),
                 _ if total[id] > 1.0 => (1, total[id]),
                 _ => (0, own_change),
             }
@@ -214,6 +213,24 @@ impl Analysis {
             warnings: self.mismatches(&request.query),
             count: listed.len(),
             rows: rows.collect(),
+        }
+    }
+
+    /// Visits each function with each callee that can take the blame for its change. For the user's
+    /// code that is only more of it: an edit shows in the library code that it calls or inlines.
+    fn for_each_dependence(&self, weighed: &Weighed, mut visit: impl FnMut(usize, usize)) {
+        let mut innermost_own = vec![Func::ROOT; weighed.calls.nodes.len()];
+        for (node, call) in weighed.live() {
+            let (caller, owner) =
+                (weighed.calls.nodes[call.parent as usize].function, innermost_own[call.parent as usize]);
+            let is_own = self.catalog[call.function].own;
+            innermost_own[node as usize] = if is_own { call.function } else { owner };
+            if is_own {
+                visit(owner.index(), call.function.index());
+            }
+            if caller != owner {
+                visit(caller.index(), call.function.index());
+            }
         }
     }
 

@@ -62,6 +62,8 @@ impl Measure {
     pub const CPU: &str = "cpu";
     pub const WAITING: &str = "waiting";
     pub const WALL: &str = "wall";
+    /// What folded stacks count.
+    pub const SAMPLES: &str = "samples";
 
     /// The measures that a profile has samples for, the default first. There is always one.
     pub fn all(profile: &Profile) -> Vec<Measure> {

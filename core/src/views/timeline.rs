@@ -48,16 +48,18 @@ impl Analysis {
         let column = || vec![0.0; request.tracks.len() * grid.buckets];
         let (mut running, mut marked, mut preempted, mut blocked) = (column(), column(), column(), column());
 
-        let calls = side.calls(&request.query);
-        let marks =
-            request.mark.as_ref().map(|mark| calls.reaching(&self.catalog.mask(&self.catalog.resolve(mark))));
+        let marks = request.mark.as_ref().map(|mark| {
+            let calls = side.calls(&request.query);
+            (calls.reaching(&self.catalog.mask(&self.catalog.resolve(mark))), calls)
+        });
         let in_measure = |key: &str| Query { measure: Some(key.into()), ..request.query.everywhere() };
         let chosen = side.measure(&request.query);
         let activity = if chosen.has_waits() { side.named_measure(Measure::CPU) } else { Some(chosen) };
         if let Some(measure) = activity {
-            for sample in side.selected(&in_measure(&measure.key)) {
-                let Some(node) = calls.node_of(sample.stack) else { continue };
-                let is_marked = marks.as_ref().is_some_and(|marks| marks[node as usize]);
+            for sample in side.counted(&in_measure(&measure.key)) {
+                let is_marked = (marks.as_ref()).is_some_and(|(marks, calls)| {
+                    calls.node_of(sample.stack).is_some_and(|node| marks[node as usize])
+                });
                 for column in [&mut running].into_iter().chain(is_marked.then_some(&mut marked)) {
                     match measure.unit {
                         Unit::Nanoseconds => grid.spread(

@@ -25,18 +25,38 @@ pub struct FunctionTally {
 }
 
 impl Weighed {
-    pub fn new(calls: Rc<Calls>, samples: impl Iterator<Item = Sample>) -> Weighed {
+    /// With `weights_are_samples`, each of `samples` stands for as many as it weighs.
+    pub fn new(
+        calls: Rc<Calls>,
+        samples: impl Iterator<Item = Sample>,
+        weights_are_samples: bool,
+    ) -> Weighed {
+        let tallies = samples.filter_map(|sample| {
+            let waiting = if sample.state == State::Waiting { sample.weight } else { 0 };
+            let samples = if weights_are_samples { sample.weight as u32 } else { 1 };
+            Some((calls.node_of(sample.stack)?, Tally { weight: sample.weight, waiting, samples }))
+        });
+        Weighed::from_tallies(calls.clone(), tallies)
+    }
+
+    /// The same samples after transforms, without another pass over them. `self` has had none.
+    pub fn reshaped(&self, calls: Rc<Calls>) -> Weighed {
+        let tallies = self.leaves().filter_map(|(node, tally)| Some((calls.heir_of(node)?, tally)));
+        Weighed::from_tallies(calls.clone(), tallies)
+    }
+
+    fn from_tallies(calls: Rc<Calls>, tallies: impl Iterator<Item = (u32, Tally)>) -> Weighed {
         let rows = calls.nodes.len() + 1;
         let (mut weight, mut counts, mut waiting) = (vec![0_u64; rows], vec![0_u32; rows], Vec::<u64>::new());
-        for sample in samples {
-            let Some(row) = calls.node_of(sample.stack).map(|node| node as usize + 1) else { continue };
-            weight[row] = weight[row].wrapping_add(sample.weight);
-            counts[row] += 1;
-            if sample.state == State::Waiting {
+        tallies.for_each(|(node, tally)| {
+            let row = node as usize + 1;
+            weight[row] = weight[row].wrapping_add(tally.weight);
+            counts[row] += tally.samples;
+            if tally.waiting > 0 {
                 waiting.resize(rows, 0);
-                waiting[row] = waiting[row].wrapping_add(sample.weight);
+                waiting[row] = waiting[row].wrapping_add(tally.waiting);
             }
-        }
+        });
         accumulate(&mut weight, u64::wrapping_add);
         accumulate(&mut counts, u32::wrapping_add);
         accumulate(&mut waiting, u64::wrapping_add);

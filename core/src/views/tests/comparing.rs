@@ -26,6 +26,7 @@ fn the_edited_function_comes_first() {
         ("main;a 300, main;b 300", "main;a 900, main;b 310", "a"),
         ("main;wrap;a 300, main 2", "main;wrap;a 900, main;wrap 3", "a"),
         ("main;a;spin 300, main;b;spin 300", "main;a;spin 900, main;b;spin 290", "a spin"),
+        ("main;std::call;a;*core::mul 300", "main;std::call;a;*core::mul 900", "a core::mul"),
         ("main;a 300, main;b 300", "main;a 300, main;c 200", "b c"),
         ("main;a 300, main;b 300", "main;a 330, main;b 280", ""),
         ("main@old;a@old 300", "main@new;a@new 300", ""),
