@@ -148,7 +148,7 @@ impl Subject {
             let describe = |Neighbour { function, weight }: &Neighbour| json!({ "function": function.name, "module": function.module, "total": weight });
             neighbours.iter().map(describe).collect()
         };
-        let mut object = super::function_json(&self.details.row.function, self.details.row.cost);
+        let mut object = super::json::function_json(&self.details.row.function, self.details.row.cost);
         object["callers"] = neighbours(&self.details.callers).into();
         object["callees"] = neighbours(&self.details.callees).into();
         object["file"] = json!(self.source.as_ref().map(|source| &source.path));

@@ -1,6 +1,7 @@
 //! `recorder report`: where the time went, as text.
 
 mod function;
+mod json;
 pub mod text;
 mod tree;
 
@@ -12,11 +13,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use console::Style;
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
 use unspool_core::events::Unit;
 use unspool_core::profile::FileId;
 use unspool_core::views::{
-    self, Analysis, Column, Cost, FoundSource, FunctionInfo, FunctionRef, FunctionTable, FunctionsRequest,
+    self, Analysis, Column, FoundSource, FunctionInfo, FunctionRef, FunctionTable, FunctionsRequest,
     HealthRequest, Listing, Measure, Query, Row, Tally, TreeSpec,
 };
 
@@ -24,6 +24,7 @@ use super::info::stacks;
 use super::input::{Input, Shaping, no_such_function};
 use crate::files;
 use function::Subject;
+pub use json::measure_json;
 use text::Align::{Left, Right};
 use text::{Cell, Text, counted, percent};
 
@@ -87,6 +88,7 @@ struct Report<'a> {
 }
 
 const ROWS: usize = 15;
+const OWN_ROWS: usize = 5;
 const TREE_LINES: usize = 45;
 /// The functions that one `--function` shows in depth, unless `--limit` says otherwise.
 const SUBJECTS: usize = 3;
@@ -112,11 +114,6 @@ pub fn parse_percent(text: &str) -> Result<f64, String> {
     number
         .filter(|number| *number >= 0.0 && number.is_finite())
         .ok_or(format!("`{text}` is not a percentage"))
-}
-
-/// The fields with which every JSON object about a weight begins.
-pub fn measure_json(measure: &Measure) -> Value {
-    json!({ "measure": measure.key, "unit": if measure.unit == Unit::Nanoseconds { "ns" } else { "count" } })
 }
 
 impl<'a> Report<'a> {
@@ -158,6 +155,7 @@ impl<'a> Report<'a> {
         } else {
             self.threads(text)?;
             self.hottest_functions(text)?;
+            self.own_functions(text)?;
             self.call_tree(text, if args.inverted { "Inverted call tree" } else { "Call tree" }, TREE_LINES)?;
             if args.input.measure.is_none()
                 && !self.measure().has_waits()
@@ -195,7 +193,9 @@ impl<'a> Report<'a> {
             Unit::Nanoseconds => format!("{} of {}", self.quantity(self.total.weight), measure.noun()),
             Unit::Count => format!("{} {}", self.quantity(self.total.weight), measure.noun()),
         };
-        let mut parts = vec![format!("{amount} in {}", counted(self.total.samples.into(), "sample"))];
+        let samples = counted(self.total.samples.into(), "sample");
+        let mut parts =
+            vec![if measure.key == Measure::SAMPLES { amount } else { format!("{amount} in {samples}") }];
         let unfocused =
             analysis.total(&Query { measure: self.query.measure.clone(), ..Query::default() }).weight;
         if self.total.weight != unfocused {
@@ -285,6 +285,36 @@ impl<'a> Report<'a> {
         )
     }
 
+    /// Where libraries hold most of the time, as in any Rust program, says which own code spends it there.
+    fn own_functions(&self, text: &mut Text) -> io::Result<()> {
+        let in_own_code = |query: &Query| {
+            let listing = Listing {
+                query: query.clone(),
+                search: Default::default(),
+                sort: Column::Own,
+                descending: true,
+            };
+            let mut rows =
+                self.analysis.functions(&FunctionsRequest { listing, first: 0, count: usize::MAX }).rows;
+            rows.retain(|row| row.function.own && row.cost.own > 0);
+            let weight = rows.iter().map(|row| row.cost.own).fold(0, u64::saturating_add);
+            (weight > self.total.weight / 2).then_some(rows)
+        };
+        let folded = || in_own_code(&Query { own_code: true, ..self.query.clone() });
+        let Some(rows) = in_own_code(&self.query).map_or_else(folded, |_| None) else { return Ok(()) };
+        text.heading("Your functions", "with the libraries that they call, as --own-code shows them")?;
+        let rows = rows.iter().take(OWN_ROWS).map(|views::FunctionRow { function, cost }| {
+            let share = percent(cost.own, self.total.weight);
+            [
+                share.into(),
+                Cell::dim(self.quantity(cost.own)),
+                self.name(function, ""),
+                Cell::dim(&function.module),
+            ]
+        });
+        text.table([("", Right), ("", Right), ("", Left), ("", Left)], rows)
+    }
+
     fn hottest_lines(&self, text: &mut Text) -> io::Result<()> {
         text.heading("Hottest lines", "")?;
         let lines = self.analysis.hottest_lines(&self.query, self.limit());
@@ -315,32 +345,6 @@ impl<'a> Report<'a> {
         });
         text.table([("Self", Right), ("", Right), ("Line", Left), ("Function", Left), ("", Left)], rows)?;
         text.notes("Not shown", &changed)
-    }
-
-    fn to_json(&self, found: Option<&[FunctionInfo]>) -> Value {
-        let mut object = measure_json(self.measure());
-        object["total"] = self.total.weight.into();
-        object["samples"] = self.total.samples.into();
-        if let Some(found) = found {
-            object["functions"] =
-                self.subjects(found, self.limit()).map(|subject| subject.to_json()).collect();
-        } else if self.args.lines {
-            let lines = self.analysis.hottest_lines(&self.query, self.limit()).into_iter().map(|hot| {
-                let (function, file) = (hot.function, &self.analysis.profile()[hot.file].path);
-                json!({ "function": function.name, "module": function.module, "file": file, "line": hot.line, "self": hot.own })
-            });
-            object["lines"] = lines.collect();
-        } else {
-            object["functions"] =
-                self.functions().rows.iter().map(|row| function_json(&row.function, row.cost)).collect();
-            let tree = self.outline(self.args.min_percent.unwrap_or(1.0)).into_iter().map(|row| {
-                let mut node = function_json(&row.function, row.cost);
-                node["depth"] = row.depth.into();
-                node
-            });
-            object["tree"] = tree.collect();
-        }
-        object
     }
 
     fn functions(&self) -> FunctionTable {
@@ -392,10 +396,6 @@ impl<'a> Report<'a> {
         let name = if self.args.full_names { &function.name } else { &function.short };
         Cell::styled(format!("{name}{suffix}"), if function.own { Style::new().cyan() } else { Style::new() })
     }
-}
-
-fn function_json(function: &FunctionInfo, cost: Cost) -> Value {
-    json!({ "function": function.name, "module": function.module, "self": cost.own, "total": cost.total })
 }
 
 /// A file's base name and a line. The folder is kept where, as in `mod.rs`, the name says nothing.

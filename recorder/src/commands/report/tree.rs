@@ -8,8 +8,8 @@ use super::Report;
 use super::text::Align::{Left, Right};
 use super::text::{Cell, Text, percent};
 
-/// Tried in turn until the tree fits.
-const MIN_PERCENTS: [f64; 10] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 15.0, 25.0];
+/// Tried in turn until the tree fits. The first two are for inverted trees, which fan out at once.
+const MIN_PERCENTS: [f64; 12] = [0.2, 0.5, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 15.0, 25.0];
 
 /// A tree up to this deep indents every call. A deeper one indents only where it branches.
 const SHALLOW: usize = 12;
@@ -40,8 +40,9 @@ impl Report<'_> {
         let args = self.args;
         let levels: &[Folding] =
             if args.all_frames { &[Folding::Nothing] } else { &[Folding::Libraries, Folding::Everything] };
-        let chosen = args.min_percent.or(args.all_frames.then_some(MIN_PERCENTS[0]));
-        let percents = chosen.as_ref().map_or(&MIN_PERCENTS[..], std::slice::from_ref);
+        let chosen = args.min_percent.or(args.all_frames.then_some(1.0));
+        let percents =
+            chosen.as_ref().map_or(&MIN_PERCENTS[if args.inverted { 0 } else { 2 }..], std::slice::from_ref);
         for (attempt, &min_percent) in percents.iter().enumerate() {
             let rows = self.outline(min_percent);
             let mut foldings = levels.iter().map(|&folding| self.fold(&rows, folding));

@@ -1,0 +1,78 @@
+use std::process::Stdio;
+
+use super::*;
+
+#[test]
+fn bad_input_gets_one_line_with_the_cause() {
+    let scratch = Scratch::default();
+    scratch.write("stacks", "main;parse_json 3\nmain;render 2\n");
+    scratch.write("notes.txt", "Dear reader,\n");
+    scratch.write("empty", "");
+    scratch.shell("mkdir folder; mkfifo pipe; cp /bin/sh binary");
+    for (arguments, expected) in [
+        ("absent", "absent: No such file"),
+        ("empty", "empty: the file is empty"),
+        ("folder", "folder: this is a folder"),
+        ("pipe", "pipe: this is a pipe"),
+        ("notes.txt", "notes.txt: this is text"),
+        ("binary", "binary: this is a binary"),
+        ("stacks --binaries absent", "--binaries absent: No such file"),
+        ("stacks --focus parse_xml", "no sampled function matches `parse_xml`; the closest are parse_json"),
+        ("stacks --thread worker", "stacks: no thread matches `worker`"),
+        ("stacks --process 99999", "stacks: no process matches `99999`"),
+        ("stacks --time 900..", "stacks: no samples lie in that --time"),
+        ("stacks --measure waiting", "record with --off-cpu"),
+    ] {
+        for command in ["report", "info", "diff stacks"] {
+            let output = run(&scratch, &format!("{command} {arguments}"));
+            let message = String::from_utf8(output.stderr).unwrap();
+            assert!(message.contains(expected), "{command} {arguments}: {message}");
+            assert_eq!((output.status.code(), message.lines().count(), output.stdout.len()), (Some(1), 1, 0));
+        }
+    }
+    for usage in [
+        "report",
+        "report stacks --time 3..1",
+        "report stacks --assembly",
+        "diff stacks stacks --threshold much",
+    ] {
+        assert_eq!(run(&scratch, usage).status.code(), Some(2), "{usage}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly_and_keeps_a_verdict() {
+    let scratch = Scratch::default();
+    scratch.write("before", "main;work 1000\n");
+    scratch.write("after", "main;work 2000\n");
+    for (arguments, status) in [
+        ("report after", 0),
+        ("report after --json", 0),
+        ("info after", 0),
+        ("diff before after", 0),
+        ("diff before after --threshold 5", 3),
+    ] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let output = scratch
+            .command(RECORDER)
+            .args(arguments.split(' '))
+            .stdout(Stdio::from(writer))
+            .output()
+            .unwrap();
+        assert_eq!((output.status.code(), &output.stderr[..]), (Some(status), &b""[..]), "{arguments}");
+    }
+}
+
+#[test]
+fn names_cannot_steer_the_terminal() {
+    let scratch = Scratch::default();
+    scratch.write("before", "main 1\n");
+    scratch.write("after", "main;\u{1b}[2Jwipe;<b>名前</b> 900\n");
+    for arguments in ["report after", "report after --function wipe", "diff before after --all"] {
+        let shown = text(&scratch, arguments);
+        assert!(
+            !shown.contains('\u{1b}') && shown.contains(r"\u{1b}[2Jwipe") && shown.contains("<b>名前</b>"),
+            "{shown}"
+        );
+    }
+}
