@@ -7,6 +7,9 @@ use rustc_hash::FxHashMap;
 use super::names::{Spelling, spell};
 use crate::profile::{FunctionName, SourceFile};
 
+/// Enough of a path to tell one `src/lib.rs` or `mod.rs` from another.
+const TAIL_PARTS: usize = 3;
+
 #[derive(Debug, Default)]
 pub struct Resolved {
     /// Distinct, as are the files. A few may go unused.
@@ -42,12 +45,16 @@ pub(super) struct Interner {
     by_symbol: FxHashMap<String, u32>,
     functions: FxHashMap<FunctionName, u32>,
     files: FxHashMap<SourceFile, u32>,
+    /// The last parts of each file's path.
+    tails: Vec<String>,
+    /// The names that lack their scope, and what each became in each file.
+    bare: FxHashMap<u32, (String, FxHashMap<u32, u32>)>,
 }
 
 impl Interner {
     pub fn new(spelling: Spelling) -> Interner {
-        let (by_symbol, functions, files) = Default::default();
-        Interner { spelling, by_symbol, functions, files }
+        let (by_symbol, functions, files, tails, bare) = Default::default();
+        Interner { spelling, by_symbol, functions, files, tails, bare }
     }
 
     pub fn symbol(&mut self, symbol: &str) -> u32 {
@@ -64,7 +71,29 @@ impl Interner {
     }
 
     pub fn file(&mut self, file: SourceFile) -> u32 {
-        intern(&mut self.files, file)
+        let start = file.path.rmatch_indices('/').nth(TAIL_PARTS - 1).map_or(0, |slash| slash.0 + 1);
+        let tail = file.path[start..].to_owned();
+        let id = intern(&mut self.files, file);
+        if id as usize == self.tails.len() {
+            self.tails.push(tail);
+        }
+        id
+    }
+
+    /// A name without its scope, such as `new` or `{closure#0}`, which is all that line tables give.
+    pub fn bare(&mut self, name: String) -> u32 {
+        let function = self.function(FunctionName::Known { name: name.clone(), signature: None });
+        self.bare.entry(function).or_insert((name, FxHashMap::default()));
+        function
+    }
+
+    /// Keeps unrelated functions of one bare name apart, by their file. Others stay as they are.
+    pub fn within_file(&mut self, function: u32, file: u32) -> u32 {
+        let Some((name, by_file)) = self.bare.get_mut(&function) else { return function };
+        *by_file.entry(file).or_insert_with(|| {
+            let signature = Some(format!("{name} ({})", self.tails[file as usize]));
+            intern(&mut self.functions, FunctionName::Known { name: name.clone(), signature })
+        })
     }
 
     pub fn finish(self, addresses: impl Iterator<Item = Vec<ResolvedFrame>>) -> Resolved {

@@ -49,11 +49,9 @@ impl Speller {
     fn function(&self, function: &Entry) -> Option<FunctionName> {
         let declaration = function.origins().last()?;
         let name = self.qualified(&declaration)?;
-        let has = |attribute| declaration.value(attribute).is_some();
-        // `main` and `extern "C"` functions are not mangled, and mere line tables list no parameters.
-        let is_unmangled = has(gimli::DW_AT_external) && !name.contains([':', '<']);
-        let has_parameters = has(gimli::DW_AT_decl_line) || has(gimli::DW_AT_artificial);
-        let parameters = self.parameters(&declaration).filter(|_| has_parameters && !is_unmangled);
+        // `main` and `extern "C"` functions are not mangled.
+        let is_unmangled = declaration.value(gimli::DW_AT_external).is_some() && !name.contains([':', '<']);
+        let parameters = self.parameters(&declaration).filter(|_| !is_unmangled);
         let signature = parameters.map(|(list, qualifier)| format!("{name}({list}){qualifier}"));
         Some(FunctionName::Known { name, signature })
     }

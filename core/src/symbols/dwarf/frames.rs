@@ -46,8 +46,15 @@ pub fn answer(hit: Hit, queries: &mut [Query], symbol_at: SymbolAt, interner: &m
                 *files.entry(number).or_insert_with(read)
             });
             let line = place.map_or(0, |(_, line)| line);
+            let function = match (link.function, file) {
+                // Without a line, the file is merely that of the row before.
+                (Some(function), Some(file)) if link.call_site.is_some() && line != 0 => {
+                    Some(interner.within_file(function, file))
+                }
+                (function, _) => function,
+            };
             // A call whose name is lost counts as part of its caller.
-            frames.extend(link.function.map(|function| ResolvedFrame { function, file, line }));
+            frames.extend(function.map(|function| ResolvedFrame { function, file, line }));
             place = link.call_site;
         }
         query.frames = Some(frames);
@@ -125,7 +132,17 @@ impl Namer<'_, '_> {
         }
         let plain = function.origins().find_map(|entry| entry.text(gimli::DW_AT_name))?;
         let name = self.name_of_instance(function, &plain);
-        let name = name.or_else(|| self.is_cpp().then(|| cpp::name(function)).flatten());
+        let language = self.language();
+        let is_cpp = language.is_some_and(is_cpp);
+        // In mere line tables, an inlined function's entry says nothing but its name.
+        let says_more = |entry: Entry| {
+            [gimli::DW_AT_decl_line, gimli::DW_AT_artificial].iter().any(|&name| entry.value(name).is_some())
+        };
+        let has_scopes = is_cpp || language == Some(gimli::DW_LANG_Rust);
+        if name.is_none() && has_scopes && !function.origins().any(says_more) {
+            return Some(self.interner.bare(plain));
+        }
+        let name = name.or_else(|| is_cpp.then(|| cpp::name(function)).flatten());
         Some(self.interner.function(name.unwrap_or(FunctionName::Known { name: plain, signature: None })))
     }
 
@@ -143,19 +160,20 @@ impl Namer<'_, '_> {
         is_own.then_some(spelled)
     }
 
-    fn is_cpp(&self) -> bool {
-        let root = Entry::new(self.units, self.open.clone(), self.open.unit.header.root_offset().0);
-        let language = root.and_then(|root| root.number(gimli::DW_AT_language));
-        language.is_some_and(|language| {
-            matches!(
-                gimli::DwLang(language as u16),
-                gimli::DW_LANG_C_plus_plus
-                    | gimli::DW_LANG_C_plus_plus_03
-                    | gimli::DW_LANG_C_plus_plus_11
-                    | gimli::DW_LANG_C_plus_plus_14
-                    | gimli::DW_LANG_C_plus_plus_17
-                    | gimli::DW_LANG_C_plus_plus_20
-            )
-        })
+    fn language(&self) -> Option<gimli::DwLang> {
+        let root = Entry::new(self.units, self.open.clone(), self.open.unit.header.root_offset().0)?;
+        root.number(gimli::DW_AT_language).map(|language| gimli::DwLang(language as u16))
     }
+}
+
+fn is_cpp(language: gimli::DwLang) -> bool {
+    matches!(
+        language,
+        gimli::DW_LANG_C_plus_plus
+            | gimli::DW_LANG_C_plus_plus_03
+            | gimli::DW_LANG_C_plus_plus_11
+            | gimli::DW_LANG_C_plus_plus_14
+            | gimli::DW_LANG_C_plus_plus_17
+            | gimli::DW_LANG_C_plus_plus_20
+    )
 }

@@ -141,6 +141,22 @@ fn cpp_functions_have_one_name_inlined_or_not() {
 }
 
 #[test]
+fn bare_names_from_line_tables_stay_apart_by_file() {
+    let scratch = built(
+        r##"mkdir -p x/y; for m in a b; do
+               echo "#[inline(always)] pub fn run() { unsafe { std::arch::asm!(\"nop\") } }" > x/y/$m.rs
+           done
+           echo 'mod a; mod b; fn main() { a::run(); b::run(); }' > x/y/main.rs
+           rustc -O -Cdebuginfo=line-tables-only -o app x/y/main.rs"##,
+    );
+    let functions = Subject::of(&scratch, "app").resolve(&DiskFinder::offline()).functions;
+    for signature in ["run (x/y/a.rs)", "run (x/y/b.rs)"] {
+        let function = FunctionName::Known { name: "run".into(), signature: Some(signature.into()) };
+        assert!(functions.contains(&function), "{signature}");
+    }
+}
+
+#[test]
 fn go_keeps_its_names_even_when_stripped() {
     let scratch = built("");
     for options in ["-ldflags=-w", "-ldflags=-s"] {
