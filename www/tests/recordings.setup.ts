@@ -22,7 +22,8 @@ test("record the programs", () => {
   build("-g", "-o", "shop");
   record("shop", "--", "./shop");
   record("full", "--stacks", "full", "--no-embed", "--", "./shop");
-  record("waits", "--off-cpu", "--", "./shop");
+  // On one CPU its threads preempt each other, however idle the machine.
+  record("waits", "--off-cpu", "--", "taskset", "-c", "0", "./shop");
   record("short-copies", "--stack-size", "1024", "--", "./shop");
   record("two-processes", "--", "sh", "-c", "./shop & old/shop; wait");
   // While the recorder is stopped its rings overflow.

@@ -23,16 +23,16 @@ test("dragging a range narrows every view as --time does", async ({ viewer, page
   await viewer.open("shop.spool");
   await viewer.drag(page.locator(".timeline-merged canvas"), 0.05, 0.4);
   const [from, to] = await viewer.urlField("range");
-  const expected = samples("shop.spool", "--time", `${from / 1e9}..${to / 1e9}`);
+  const expected = samples("shop.spool", "--no-system-binaries", "--time", `${from / 1e9}..${to / 1e9}`);
   expect(weight(expected)).toBeLessThan(weight(samples("shop.spool")));
   expect(await viewer.selectedWeight()).toBe(weight(expected));
 
-  await viewer.select("main");
+  await viewer.select("__libc_start_main");
   await viewer.hoverSelectedBox();
-  expect((await values(viewer.tooltip))[0]).toBe(total(expected, "main"));
+  expect((await values(viewer.tooltip))[0]).toBe(total(expected, "__libc_start_main"));
   await viewer.tab("Call tree");
-  expect((await values(viewer.activeRow("Call tree")))[0]).toBe(total(expected, "main"));
-  expect((await viewer.costOf("main"))[1]).toBe(total(expected, "main"));
+  expect((await values(viewer.activeRow("Call tree")))[0]).toBe(total(expected, "__libc_start_main"));
+  expect((await viewer.costOf("__libc_start_main"))[1]).toBe(total(expected, "__libc_start_main"));
 
   await page.getByRole("button", { name: /^Zoom to/ }).click();
   await expect(page.getByRole("slider", { name: "Start" })).toHaveAttribute("aria-valuemin", String(from));
