@@ -15,11 +15,11 @@ lint-page:
 
 # Test the built page in Chromium and Firefox, with $RECORDER or target/release/recorder
 test-page *arguments:
-    cd www && npx playwright test --project tests {{ arguments }}
+    cd www && npx playwright test --project=tests {{ arguments }}
 
 # Time the built page on a million samples and on very large files
 bench-page *arguments:
-    cd www && npx playwright test --project bench --workers 1 {{ arguments }}
+    cd www && npx playwright test --project=bench --workers 1 {{ arguments }}
 
 # Record the page's example again; build the page afterwards
 example:
@@ -27,4 +27,4 @@ example:
 
 # Regenerate docs/screenshot.png from the built page
 screenshot:
-    cd www && npx playwright test --project screenshot
+    cd www && npx playwright test --project=screenshot
