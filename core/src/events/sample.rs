@@ -48,6 +48,8 @@ impl StackCopy<'_> {
     #[inline]
     pub fn word(&self, address: u64) -> Option<Word> {
         let offset = usize::try_from(address.wrapping_sub(self.start)).ok()?;
+        // One comparison, which lets the compiler drop the slice's own.
+        (offset <= self.bytes.len().checked_sub(8)?).then_some(())?;
         Some(Word(u64::from_le_bytes(*self.bytes.get(offset..)?.first_chunk()?)))
     }
 
@@ -123,7 +125,7 @@ impl Arch {
 }
 
 /// General registers by DWARF number. Any of them may be unknown.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Registers {
     values: [Word; Registers::COUNT],
     known: u64,
@@ -141,6 +143,13 @@ impl Registers {
     #[inline]
     pub fn get(&self, number: usize) -> Option<Word> {
         self.values.get(number).copied().filter(|_| self.known >> number & 1 == 1)
+    }
+
+    /// Makes exactly the registers in the mask `known`, for the caller to fill in.
+    #[inline]
+    pub fn overwrite(&mut self, known: u64) -> &mut [Word; Registers::COUNT] {
+        self.known = known;
+        &mut self.values
     }
 
     /// Ignores numbers beyond the general registers.

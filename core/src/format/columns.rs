@@ -101,16 +101,6 @@ impl Token {
             Token::Stack(words) => 3 + 2 * words,
         }
     }
-
-    #[inline]
-    pub(super) const fn unpack(packed: u32) -> Token {
-        match packed {
-            0 => Token::Zero,
-            1 => Token::NewCode,
-            _ if packed.is_multiple_of(2) => Token::Code(packed / 2 - 1),
-            _ => Token::Stack(packed / 2 - 1),
-        }
-    }
 }
 
 /// A register may also hold an integer below this, which is stored as itself. Tokens follow them.

@@ -1,5 +1,6 @@
 //! Turns events blocks back into events, by applying each copy's changes to its thread's image.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::slice::Iter;
 
@@ -64,8 +65,13 @@ impl Replay {
     pub fn apply(&mut self, columns: &EventColumns, sink: &mut impl EventSink) -> bool {
         let follows =
             |segment: &Segment| (segment.number, segment.blocks) == (columns.segment, columns.index);
-        let first =
-            || (columns.index == 0).then(|| Segment { number: columns.segment, ..Segment::default() });
+        let first = || {
+            (columns.index == 0).then(|| Segment {
+                number: columns.segment,
+                dictionary: vec![Word(0)],
+                ..Segment::default()
+            })
+        };
         let Some(mut segment) = self.segment.take().filter(follows).or_else(first) else { return false };
         segment.blocks += 1;
         let intact =
@@ -176,26 +182,35 @@ struct WordColumns<'a> {
 
 #[derive(Clone)]
 struct Dictionary<'a> {
+    /// Zero, and then every code: what each even token stands for, at half its value.
     all: &'a [Word],
     new: Iter<'a, Word>,
 }
 
+/// Which kind of token comes next cannot be predicted, so these choose without branching.
 impl Dictionary<'_> {
     #[inline]
-    fn register(&mut self, token: u32, sp: u64) -> Option<Word> {
-        let Token::Stack(zigzag) = Token::unpack(token) else { return self.word(token, sp) };
-        let words = i64::from(zigzag >> 1) ^ -i64::from(zigzag & 1);
-        Some(Word(sp.wrapping_add_signed(8 * words)))
+    fn word(&mut self, token: u32, slot: u64) -> Option<Word> {
+        self.code_or(token, slot.wrapping_add(8 * u64::from(token / 2)).wrapping_sub(8))
     }
 
     #[inline]
-    fn word(&mut self, token: u32, slot: u64) -> Option<Word> {
-        match Token::unpack(token) {
-            Token::Zero => Some(Word(0)),
-            Token::NewCode => self.new.next().copied(),
-            Token::Code(index) => self.all.get(index as usize).copied(),
-            Token::Stack(words) => Some(Word(slot.wrapping_add(8 * u64::from(words)))),
+    fn register(&mut self, stored: u64, sp: u64) -> Option<Word> {
+        let is_small = stored < SMALL_INTEGERS;
+        let token = u32::try_from(stored.saturating_sub(SMALL_INTEGERS)).ok()?;
+        let zigzag = i64::from(token / 2) - 1;
+        let word = self.code_or(token, sp.wrapping_add_signed(8 * (zigzag >> 1 ^ -(zigzag & 1))))?;
+        Some(select_unpredictable(is_small, Word(stored), word))
+    }
+
+    #[inline]
+    fn code_or(&mut self, token: u32, stack_address: u64) -> Option<Word> {
+        if token == Token::NewCode.pack() {
+            return self.new.next().copied();
         }
+        let on_stack = token % 2 == 1;
+        let code = *self.all.get(select_unpredictable(on_stack, 0, token as usize / 2))?;
+        Some(select_unpredictable(on_stack, Word(stack_address), code))
     }
 }
 
@@ -240,22 +255,18 @@ impl WordColumns<'_> {
 
     #[inline]
     fn registers(&mut self, arch: Arch, sp: u64, registers: &mut Registers) -> Option<()> {
-        let mask = *self.register_masks.next()?;
-        for number in 0..=arch.pc() {
-            let value = if mask >> number & 1 == 0 {
-                None
-            } else if number == arch.sp() {
-                Some(Word(sp))
-            } else {
-                Some(match *self.registers.next()? {
-                    value if value < SMALL_INTEGERS || self.raw_words.is_some() => Word(value),
-                    token => {
-                        self.dictionary.register(u32::try_from(token - SMALL_INTEGERS).ok()?, sp & !7)?
-                    }
-                })
-            };
-            registers.set(number, value);
+        let known = *self.register_masks.next()? & ((2 << arch.pc()) - 1);
+        let (mut stored, mut dictionary) = (self.registers.clone(), self.dictionary.clone());
+        let values = registers.overwrite(known);
+        values[arch.sp()] = Word(sp);
+        let mut left = known & !(1 << arch.sp());
+        while left != 0 {
+            let value = *stored.next()?;
+            values[left.trailing_zeros() as usize] =
+                if self.raw_words.is_some() { Word(value) } else { dictionary.register(value, sp & !7)? };
+            left &= left - 1;
         }
+        (self.registers, self.dictionary) = (stored, dictionary);
         Some(())
     }
 

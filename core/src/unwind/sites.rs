@@ -117,7 +117,7 @@ impl<'a> Sites<'a> {
     }
 
     #[inline]
-    pub(super) fn interned(&self, word: Word) -> Option<CodeId> {
+    fn interned(&self, word: Word) -> Option<CodeId> {
         word.code().filter(|id| (id.0 as usize) < self.rules.len() / 2)
     }
 

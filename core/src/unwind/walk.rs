@@ -114,20 +114,30 @@ impl Walk<'_, '_> {
     fn follow_rules(&mut self, position: &mut Position, frames: &mut Vec<Frame>) -> bool {
         let Position { mut site, mut sp, mut fp, mut slot } = *position;
         let (stack, depth) = (self.stack, frames.len());
+        // Borrowed again only when it may have changed, so that it stays in registers.
+        let mut rules = &self.sites.rules[..];
         let reached_root = loop {
-            let rule = self.sites.rules[site.index()];
+            let rule = rules[site.index()];
             if rule.kind as u8 > RuleKind::FromFp as u8 {
                 if rule.kind != RuleKind::NotCompiled {
                     break rule.kind == RuleKind::Root;
                 }
                 self.sites.compile(site);
+                rules = &self.sites.rules;
                 continue;
             }
             let base = std::hint::select_unpredictable(rule.kind == RuleKind::FromFp, fp, sp);
             let cfa = base.wrapping_add_signed(rule.cfa.into());
             let return_slot = cfa.wrapping_add_signed(8 * i64::from(rule.return_address));
             let Some(word) = stack.word(return_slot).filter(|_| return_slot >= sp) else { break false };
-            let Some(code) = self.sites.resolve(word, self.space) else { break false };
+            let code = match word.code() {
+                Some(code) if (code.0 as usize) < rules.len() / 2 => code,
+                _ => {
+                    let Some(code) = self.sites.resolve(word, self.space) else { break false };
+                    rules = &self.sites.rules;
+                    code
+                }
+            };
 
             // Whether a function saved the frame pointer is too random to branch on.
             let fp_slot = cfa.wrapping_add_signed(8 * i64::from(rule.saved_fp));
