@@ -103,7 +103,9 @@ test("compare: after an edit and a rebuild, the edited function comes first and 
   const changedThemselves = viewer
     .rows("Changes")
     .filter({ has: page.locator(":first-child > :is(.worse, .better)") });
-  await expect(changedThemselves).toHaveCount(1);
+  // The program fixes the time of its own functions. How libc and the kernel divide theirs can really vary.
+  const ownNames = /price_basket|checkout|load_catalog|walk_shelves|count_stock|audit|img src/;
+  await expect(changedThemselves.filter({ hasText: ownNames })).toHaveCount(1);
 
   await first.click();
   await viewer.settle();

@@ -24,6 +24,7 @@ const binariesOf = (file) =>
   info(file)
     .modules.map(({ path }) => path)
     .filter((path) => path.startsWith("/"));
+const onlyWith = (binaries) => ["--no-system-binaries", ...binaries.flatMap((path) => ["--binaries", path])];
 
 test("the empty page says how to record, asks nothing of the network, and opens an example", async ({
   viewer,
@@ -80,7 +81,7 @@ test("missing binaries are named, and with them the stacks equal the command lin
   const binaries = binariesOf("full.spool");
   await viewer.drop(...binaries);
   await expect(banner).toHaveCount(0);
-  const flags = ["--no-system-binaries", ...binaries.flatMap((path) => ["--binaries", path])];
+  const flags = onlyWith(binaries);
   const folded = readFileSync(await viewer.save("Folded stacks"), "utf8");
   expect(folded).toContain("checkout;price_basket;add_tax");
   expect(folded).toBe(recorder("export", "full.spool", "--format", "folded", ...flags));
@@ -161,7 +162,7 @@ test("long work shows progress, leaves the page alive, and can be cancelled", as
 
 test("perf.data opens, and unwinds with dropped binaries", async ({ viewer }) => {
   await viewer.open("perf.data", ...binariesOf("perf.data"));
-  const expected = total(samples("perf.data"), "checkout");
+  const expected = total(samples("perf.data", ...onlyWith(binariesOf("perf.data"))), "checkout");
   expect(expected).toBeGreaterThan(0);
   expect((await viewer.costOf("checkout"))[1]).toBe(expected);
 });
