@@ -113,6 +113,8 @@ test("compare: after an edit and a rebuild, the edited function comes first and 
   const [now, , earlier] = await values(viewer.tooltip);
   expect([earlier, now]).toEqual([total(before, "price_basket"), total(after, "price_basket")]);
 
+  // Scaling changes every function, and with that the order.
+  await viewer.search("price_basket");
   await viewer.click("button", "Normalized");
   const scaled = (self(before, "price_basket") * weight(after)) / weight(before);
   expect((await values(first))[0] / (self(after, "price_basket") - scaled)).toBeCloseTo(1, 4);
