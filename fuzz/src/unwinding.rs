@@ -87,7 +87,9 @@ impl Unwound for Last {
     fn sample(&mut self, _: &SampleHeader, frames: &[Frame], end: StackEnd, sites: &Sites) {
         let frames: Vec<_> =
             frames.iter().map(|frame| (sites.code(frame.site()), frame.found_by())).collect();
-        let guessed = frames.iter().any(|(code, _)| code.offset.0 >= CODE.end - FUNCTION_SIZE);
+        let guessed = frames
+            .iter()
+            .any(|(code, by)| code.offset.0 >= CODE.end - FUNCTION_SIZE || *by == FoundBy::Guess);
         *self = Last { frames, end, guessed };
     }
 }

@@ -4,10 +4,12 @@
 use super::sites::Site;
 use super::step::{Caller, FRAME_RECORD, at_entry, by_layout, return_address_at};
 use super::walk::{Method, Walk};
-use crate::events::{Arch, Call, FrameLayout, Registers, Shape, StackEnd, Word};
+use crate::events::{Arch, Call, FoundBy, FrameLayout, Registers, Shape, StackEnd, Word};
 
 /// How far above the stack pointer a return address is looked for.
 const SCAN_WORDS: i32 = 256;
+/// The same for a frame record, below which a function that waits for input often has a buffer.
+const RECORD_SCAN_WORDS: u64 = 2048;
 
 impl Walk<'_, '_> {
     pub(super) fn without_cfi(
@@ -55,6 +57,29 @@ impl Walk<'_, '_> {
             _ if self.starts_a_stack(site, shape, registers) => Err(StackEnd::Root),
             _ => Err(end),
         }
+    }
+
+    /// A blocked thread that was polled has no known frame pointer, which CFI may need. Its frame record
+    /// is taken to be the nearest one from which unwinding goes all the way to a root.
+    pub(super) fn guess_frame_pointer(&mut self, callee: Site, registers: &Registers) -> Option<Caller> {
+        let (fp, sp) = (self.sites.arch.fp(), registers.get(self.sites.arch.sp())?.0);
+        if registers.get(fp).is_some() || !std::mem::replace(&mut self.may_scan, false) {
+            return None;
+        }
+        let mut guess = registers.clone();
+        let found = (0..RECORD_SCAN_WORDS).find_map(|words| {
+            guess.set(fp, Some(Word(sp.wrapping_add(8 * words))));
+            let (caller, Some(_)) = self.candidate(FRAME_RECORD, &guess).ok()? else { return None };
+            let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
+            // The function's earlier callees leave records that lead back into it.
+            if self.sites.same_function(site, callee) {
+                return None;
+            }
+            let end = self.run(site, &caller.registers, Method::Fast, &mut Vec::new()).0;
+            (end == StackEnd::Root).then_some(Caller { found_by: FoundBy::Guess, ..caller })
+        });
+        self.may_scan = true;
+        found
     }
 
     /// On aarch64 a frame record lies anywhere in its frame, so it does not tell where the caller's

@@ -167,7 +167,12 @@ impl Walk<'_, '_> {
         let caller = match &*plan {
             Plan::Evaluate(row) => {
                 registers.set(arch.pc(), Some(Word(self.sites.elf_address(site).0)));
-                row.caller(arch, registers, self.stack)
+                row.caller(arch, registers, self.stack).or_else(|end| match end {
+                    StackEnd::MissingRegister if row.needs_fp(arch) => {
+                        self.guess_frame_pointer(site, registers).ok_or(end)
+                    }
+                    _ => Err(end),
+                })
             }
             Plan::Bare(Shape::SignalReturn) => step::through_signal(arch, registers, self.stack),
             Plan::Bare(Shape::Planted) => Err(StackEnd::Root),

@@ -96,6 +96,10 @@ impl Row {
         u64::from(each) * (1 + self.registers.len() as u64)
     }
 
+    pub fn needs_fp(&self, arch: Arch) -> bool {
+        matches!(self.cfa, CfaRule::RegisterAndOffset { register, .. } if usize::from(register.0) == arch.fp())
+    }
+
     pub fn rule(&self, register: usize) -> &RegisterRule<usize> {
         let rule = self.registers.iter().find(|(own, _)| usize::from(own.0) == register);
         rule.map_or(&RegisterRule::SameValue, |(_, rule)| rule)

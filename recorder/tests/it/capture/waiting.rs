@@ -23,8 +23,12 @@ fn check_shares(scratch: &Scratch, command: &mut Command) {
 
 #[test]
 fn an_ordinary_user_sees_waits_by_polling() {
-    let scratch = with_programs(&["waits"]);
-    check_shares(&scratch, &mut unprivileged(&scratch, "\"$RECORDER\" --off-cpu -- ./waits 200"));
+    // Polling does not see the frame pointer, by which the second build finds its frames.
+    for flags in ["-o waits", "-o waits -O0"] {
+        let scratch = Scratch::default();
+        compile(&scratch, "waits", flags);
+        check_shares(&scratch, &mut unprivileged(&scratch, "\"$RECORDER\" --off-cpu -- ./waits 200"));
+    }
 }
 
 #[test]
