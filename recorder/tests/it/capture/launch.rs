@@ -105,7 +105,8 @@ fn a_delay_skips_the_start_and_a_duration_ends_the_program() {
 #[test]
 fn another_event_is_counted_in_its_own_unit() {
     let scratch = with_programs(&["faults"]);
-    let (status, said) = outcome(&scratch, "\"$RECORDER\" -e page-faults -- ./faults");
+    // At a lower rate, the burst at start-up makes the kernel lengthen the period beyond the whole test.
+    let (status, said) = outcome(&scratch, "\"$RECORDER\" -e page-faults -F 10000 -- ./faults");
     assert!(status == 0 && said.contains(" page-faults.") && !said.contains("CPU time"), "{said}");
     let folded = scratch.recorder(&["export", FILE, "--format", "folded"]);
     let counts = folded.lines().filter_map(|line| line.split_once(";main;touch ")?.1.parse::<f64>().ok());
