@@ -20,7 +20,12 @@ pub use finder::DiskFinder;
 /// Opens a regular file, to be read by ranges.
 pub fn open(path: &Path) -> anyhow::Result<Source> {
     let name = path.display().to_string();
-    from_file(open_regular(path).with_context(|| name.clone())?, name)
+    let file = open_regular(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => anyhow::anyhow!("{name}: {error}; check the path"),
+        io::ErrorKind::PermissionDenied => anyhow::anyhow!("{name}: {error}; ask its owner for access"),
+        _ => anyhow::anyhow!("{name}: {error}"),
+    })?;
+    from_file(file, name)
 }
 
 pub fn from_file(file: File, name: impl Into<String>) -> anyhow::Result<Source> {

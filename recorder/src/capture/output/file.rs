@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -49,9 +50,9 @@ impl Destination {
             Err(error) => return Err(error.into()),
         };
         let folder = path.parent().context("it has no name")?;
-        // Its own errors would name a temporary file that the user has never heard of.
-        let file = NamedTempFile::with_prefix_in(".unspool", folder)
-            .map_err(|error| io::Error::from(error.kind()))?;
+        // The library's own errors would name a temporary file that the user has never heard of.
+        let create = |path: &Path| File::options().write(true).create_new(true).mode(0o600).open(path);
+        let file = tempfile::Builder::new().prefix(".unspool").make_in(folder, create)?;
         if let Some(owner) = owner {
             // Some file systems have no owners.
             let _ = std::os::unix::fs::fchown(&file, Some(owner.uid.as_raw()), Some(owner.gid.as_raw()));
