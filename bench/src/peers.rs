@@ -16,7 +16,7 @@ use unspool_core::elf::Elf;
 use unspool_core::events::{
     Arch, Code, CodeId, CodeTable, Event, EventSink, Module, Sample, StackCopy, UserStack, Word,
 };
-use unspool_core::format::Recording;
+use unspool_core::format::{EventBlock, Recording};
 use unspool_core::source::Source;
 
 use crate::process::Bench;
@@ -115,7 +115,10 @@ fn for_each_copy(source: &Source, visit: impl FnMut((u32, u64), [u64; 17], Stack
     let mut sink =
         Addresses { modules, codes: CodeTable::default(), by_id: Vec::new(), words: Vec::new(), visit };
     for block in recording.event_blocks {
-        ensure!(recording.replay.apply(&block.decode(&**source)?, &mut sink), "the recording is damaged");
+        ensure!(
+            recording.replay.apply(EventBlock::decode(&block, &**source, &recording.run)?, &mut sink),
+            "the recording is damaged"
+        );
     }
     Ok(())
 }
@@ -129,10 +132,10 @@ struct Addresses<Visit> {
 }
 
 impl<Visit: FnMut((u32, u64), [u64; 17], StackCopy)> EventSink for Addresses<Visit> {
-    fn intern(&mut self, code: Code) -> CodeId {
-        let id = self.codes.intern(code);
-        self.by_id.resize(self.codes.all().len(), address(code, &self.modules[code.module.0 as usize]));
-        id
+    fn intern(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        self.codes.intern_all(codes, ids);
+        let new = self.codes.all()[self.by_id.len()..].iter();
+        self.by_id.extend(new.map(|code| address(*code, &self.modules[code.module.0 as usize])));
     }
 
     fn event(&mut self, event: &Event) {

@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use crate::process::{Bench, Usage, WORKLOADS};
 use crate::table::{Table, times};
 
-/// Runs vary, so this aims above 200,000.
-const LONG_SAMPLES: f64 = 215_000.0;
+/// Two processes that each run for this many hundredths of a second give over 200,000 samples.
+const LONG_TICKS: u32 = 10_400;
 const PERF_RECORD: &str = "perf record -q -N -F 999 -e cpu-clock";
 const MEGABYTE: f64 = 1e6;
 
@@ -19,8 +19,10 @@ fn repeated(workload: &str, seconds: u32) -> String {
 pub fn long(bench: &Bench, workload: &str) -> Result<String> {
     let file = format!("{workload}-long.spool");
     if !bench.path(&file).exists() {
-        let runs = (LONG_SAMPLES / bench.info(&short(bench, workload)?[0], "samples")?).ceil();
-        let program = format!("bash -c 'seq {runs} | xargs -P 2 -I each $run {workload}'");
+        let is_done = format!("awk \"{{ exit \\$16 + \\$17 < {LONG_TICKS} }}\" /proc/$me/stat");
+        let half = format!("me=$BASHPID; until {is_done}; do $run {workload}; done");
+        // rustc writes a temporary file of a fixed name where it runs.
+        let program = format!("bash -c '({half}) & (mkdir -p second; cd second; {half}) & wait'");
         bench.output(&format!("$recorder -q -o part.spool -- {program}; mv part.spool {file}"))?;
     }
     Ok(file)

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use unspool_core::elf::NoFiles;
 use unspool_core::events::{Arch, FoundBy, SampleHeader, StackEnd};
-use unspool_core::format::{EventColumns, Recording};
+use unspool_core::format::{EventBlock, Recording};
 use unspool_core::source::{InMemory, Source};
 use unspool_core::unwind::{Frame, Sites, Unwinder, Unwound};
 
@@ -75,9 +75,9 @@ fn unwind<Out: Unwound>(source: &Source, out: Out) -> Result<(Out, Seconds)> {
     }
     let mut unwinding = 0.0;
     for block in recording.event_blocks {
-        let columns: EventColumns = block.decode(&**source)?;
+        let block = EventBlock::decode(&block, &**source, &recording.run)?;
         let start = Instant::now();
-        ensure!(recording.replay.apply(&columns, &mut unwinder), "the recording is damaged");
+        ensure!(recording.replay.apply(block, &mut unwinder), "the recording is damaged");
         unwinding += start.elapsed().as_secs_f64();
     }
     Ok((unwinder.out, Seconds { decoding: start.elapsed().as_secs_f64() - unwinding, unwinding }))

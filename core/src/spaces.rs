@@ -101,13 +101,19 @@ impl Space {
 
     #[inline]
     pub fn mapping_at(&self, address: ProcessAddr) -> Option<&Mapping> {
-        let Layout { mappings, regions } = &*self.layout;
-        let region = (address.0 >> REGION_BITS) as usize % REGIONS;
-        if regions[region / 64] >> (region % 64) & 1 == 0 {
+        if !self.may_hold_code(address) {
             return None;
         }
+        let mappings = self.mappings();
         let mapping = mappings.get(mappings.partition_point(|mapping| mapping.end <= address))?;
         (mapping.start <= address).then_some(mapping)
+    }
+
+    /// A quick test that most addresses fail, and no code does.
+    #[inline]
+    pub fn may_hold_code(&self, address: ProcessAddr) -> bool {
+        let region = (address.0 >> REGION_BITS) as usize % REGIONS;
+        self.layout.regions[region / 64] >> (region % 64) & 1 == 1
     }
 
     pub fn mappings(&self) -> &[Mapping] {

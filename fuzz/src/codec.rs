@@ -3,7 +3,7 @@
 use arbitrary::{Result, Unstructured};
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::events::*;
-use unspool_core::format::{Recording, Writer, file_header};
+use unspool_core::format::{EventBlock, Recording, Writer, file_header};
 use unspool_core::source::InMemory;
 
 use crate::files::store;
@@ -72,7 +72,9 @@ fn round_trip(input: &mut Unstructured) -> Result<()> {
     let mut recording = Recording::open(&source).unwrap();
     let mut sink = Reads { stacks, codes: CodeTable::default(), found: Vec::new() };
     for block in &recording.event_blocks {
-        assert!(recording.replay.apply(&block.decode(&*source).unwrap(), &mut sink));
+        assert!(
+            recording.replay.apply(EventBlock::decode(block, &*source, &recording.run).unwrap(), &mut sink)
+        );
     }
     assert_eq!(sink.found, expected);
     Ok(())
@@ -85,8 +87,8 @@ struct Reads {
 }
 
 impl EventSink for Reads {
-    fn intern(&mut self, code: Code) -> CodeId {
-        self.codes.intern(code)
+    fn intern(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        self.codes.intern_all(codes, ids);
     }
 
     fn event(&mut self, event: &Event) {

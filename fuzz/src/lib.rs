@@ -15,13 +15,9 @@ mod tests {
     /// The targets hold their own assertions; this keeps them working between runs of the fuzzer.
     #[test]
     fn seeded_inputs_pass_every_target() {
-        let mut state = 1u64;
-        let mut byte = || {
-            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            (state >> 56) as u8
-        };
+        let mut random = fastrand::Rng::with_seed(1);
         for length in (0..600).step_by(3) {
-            let input: Vec<u8> = (0..length).map(|_| byte()).collect();
+            let input: Vec<u8> = (0..length).map(|_| random.u8(..)).collect();
             [recording, perf_data, stack_codec, unwinder, jit_maps].iter().for_each(|target| target(&input));
         }
     }

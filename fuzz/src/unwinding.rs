@@ -9,6 +9,7 @@ use unspool_core::unwind::{Frame, Method, Sites, Unwinder, Unwound};
 use crate::codec::{CODE, STACK, mapping, module, word};
 
 const FUNCTION_SIZE: u64 = 16;
+const SAMPLES: usize = 6;
 
 pub fn unwinder(input: &[u8]) {
     let _ = compare(&mut Unstructured::new(input));
@@ -29,26 +30,35 @@ fn compare(input: &mut Unstructured) -> Result<()> {
         );
         facts.bare.extend([false, true].map(|is_return| BareCode { address, is_return, shape }));
     }
-    let mut registers = Registers::default();
-    for number in [arch.pc(), arch.fp(), 3, 30] {
-        registers.set(number, Some(Word(word(input)?)));
-    }
-    registers.set(arch.sp(), Some(Word(STACK)));
-    let words = (0..input.len().min(128)).map(|_| word(input)).collect::<Result<Vec<_>>>()?;
-    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-
-    let [fast, complete] = [Method::Fast, Method::Complete].map(|method| {
+    let mut unwinders = [Method::Fast, Method::Complete].map(|method| {
         let mut unwinder = Unwinder::new(arch, &NoFiles, Last::default());
         unwinder.method = method;
         unwinder.add_module(module(), facts.clone());
         unwinder.event(&mapping());
-        let user = UserStack::Copy { registers: &registers, copy: StackCopy { start: STACK, bytes: &bytes } };
-        unwinder.event(&Event::Sample(Sample { header: SampleHeader::default(), kernel: &[], user }));
-        unwinder.out
+        unwinder
     });
-    // A guess depends on the registers known, of which packed rules keep fewer.
-    if !fast.guessed && !complete.guessed {
-        assert_eq!(fast, complete);
+    let words = (0..input.arbitrary::<u8>()? / 2).map(|_| word(input).map(u64::to_le_bytes));
+    let mut words = words.collect::<Result<Vec<_>>>()?;
+    // Each sample differs a little from the one before, whose outer frames it may then use again.
+    for _ in 0..SAMPLES {
+        let mut registers = Registers::default();
+        for number in [arch.pc(), arch.fp(), 3, 30] {
+            registers.set(number, Some(Word(word(input)?)));
+        }
+        let popped = input.int_in_range(0..=words.len())?;
+        let copy = StackCopy { start: STACK + 8 * popped as u64, bytes: words[popped..].as_flattened() };
+        registers.set(arch.sp(), Some(Word(copy.start)));
+        let [fast, complete] = unwinders.each_mut().map(|unwinder| {
+            let user = UserStack::Copy { registers: &registers, copy };
+            unwinder.event(&Event::Sample(Sample { header: SampleHeader::default(), kernel: &[], user }));
+            &unwinder.out
+        });
+        // A guess depends on the registers known, of which packed rules keep fewer.
+        if !fast.guessed && !complete.guessed {
+            assert_eq!(fast, complete);
+        }
+        let changed = input.choose_index(words.len())?;
+        words[changed] = word(input)?.to_le_bytes();
     }
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::source::{ReadAt, ReadError, Source, read_range};
+use crate::source::{ReadAt, ReadError, Source};
 
-const PAGE: usize = 4096;
-const SLOTS: usize = 64;
+/// Most reads are a few scattered bytes, for which copying more than this costs more than the call.
+const PAGE: usize = 1024;
+const SLOTS: usize = 128;
 
 /// A part of `whole` as a file of its own, if it lies within it.
 pub fn slice(whole: &Source, start: u64, size: u64) -> Option<Source> {
@@ -35,7 +36,7 @@ impl Paged {
     /// Reads as much as there is, and returns how many bytes.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> usize {
         let length = self.source.size().saturating_sub(offset).min(buffer.len() as u64) as usize;
-        if length > 4 * PAGE {
+        if length > 8 * PAGE {
             return self.source.read_at(offset, &mut buffer[..length]).map_or(0, |()| length);
         }
         let mut done = 0;
@@ -69,8 +70,9 @@ impl Paged {
             let page = match &mut slots[number as usize % SLOTS] {
                 Some((held, page)) if *held == number => page,
                 slot => {
-                    let size = (self.source.size() - start).min(PAGE as u64);
-                    let Ok(page) = read_range(&*self.source, start, size) else { return };
+                    let mut page = slot.take().map(|(_, page)| page).unwrap_or_default();
+                    page.resize((self.source.size() - start).min(PAGE as u64) as usize, 0);
+                    let Ok(()) = self.source.read_at(start, &mut page) else { return };
                     &mut slot.insert((number, page)).1
                 }
             };

@@ -7,6 +7,8 @@ use crate::address::FileOffset;
 
 /// A byte of code, the same in every process that maps its module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// With an id beside it in a hash table, this is a quarter of a cache line.
+#[repr(Rust, packed(4))]
 pub struct Code {
     pub module: ModuleId,
     pub offset: FileOffset,
@@ -29,6 +31,17 @@ impl CodeTable {
         })
     }
 
+    /// Appends the id of each of `codes` to `ids`.
+    pub fn intern_all(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        const NEW: CodeId = CodeId(u32::MAX);
+        let first = ids.len();
+        // In a loop that only looks, the processor waits for many entries at once.
+        ids.extend(codes.iter().map(|code| self.ids.get(code).copied().unwrap_or(NEW)));
+        for (id, code) in ids[first..].iter_mut().zip(codes).filter(|(id, _)| **id == NEW) {
+            *id = self.intern(*code);
+        }
+    }
+
     /// Every code so far, indexed by its id.
     pub fn all(&self) -> &[Code] {
         &self.codes
@@ -43,8 +56,9 @@ impl Word {
     /// The upper half of a word that holds a `CodeId`. No pointer has it on either architecture.
     const CODE_TAG: u64 = 0xc0de_1dc0 << 32;
 
-    pub fn from_code(id: CodeId) -> Word {
-        Word(Self::CODE_TAG | u64::from(id.0))
+    #[inline]
+    pub const fn from_code(id: CodeId) -> Word {
+        Word(Self::CODE_TAG | id.0 as u64)
     }
 
     /// The id that this word holds. Raw data can imitate one, so check it against the table.

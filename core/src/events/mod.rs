@@ -18,6 +18,10 @@ pub use module::{Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbo
 pub use run::*;
 pub use sample::{Arch, FoundBy, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack};
 
+/// Readers refuse more, which keeps sums far from overflow: 18 minutes for a sample, and 36 years for a run.
+pub const MAX_WEIGHT: u64 = 1 << 40;
+pub const MAX_TIME: u64 = 1 << 60;
+
 /// Times are nanoseconds since the run began.
 #[derive(Clone, Debug)]
 pub enum Event<'a> {
@@ -44,7 +48,9 @@ pub enum Event<'a> {
 
 /// Takes the events of a file whose words hold code ids in place of addresses.
 pub trait EventSink {
-    fn intern(&mut self, code: Code) -> CodeId;
+    /// Appends the id of each of `codes` to `ids`.
+    fn intern(&mut self, codes: &[Code], ids: &mut Vec<CodeId>);
+
     fn event(&mut self, event: &Event);
 
     /// Whether the reader should stop.

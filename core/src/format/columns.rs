@@ -9,8 +9,14 @@ pub(super) const MAX_FRAMES: usize = 1 << 20;
 
 pub(super) const MAX_ENTRIES: usize = 1 << 16;
 
+/// The most words that a block may give values to, in stacks and registers.
+pub(super) const MAX_WORDS: usize = 4 << 20;
+
+/// Looking further for a stretch of zeros costs more time than it saves bytes.
+pub(super) const LONGEST_CLEARING: usize = 64;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct EventColumns {
+pub(super) struct EventColumns {
     pub(super) segment: u32,
     /// Counts the events blocks of a segment from zero, so that a missing one is noticed.
     pub(super) index: u32,
@@ -58,6 +64,12 @@ pub struct EventColumns {
 }
 
 impl EventColumns {
+    /// The most words that the columns can give values to.
+    pub(super) fn words(&self) -> usize {
+        let changed = (self.changes.len() / 2).max(self.raw_words.len() / 8);
+        self.kernel.len() + self.registers.len() + changed + self.frames.len()
+    }
+
     /// About the most bytes that the columns can take once serialized.
     pub(super) fn size(&self) -> usize {
         let tokens = self.kernel.len() + self.changes.len() + self.frames.len();

@@ -3,9 +3,12 @@
 //! Invariant: bincode does not describe itself, so no struct that reaches a block ever changes once
 //! released, including those borrowed from `events`. New data gets a new block kind.
 
+mod changes;
 mod columns;
 mod container;
+mod deltas;
 mod embedded;
+mod filter;
 mod image;
 mod reader;
 mod replay;
@@ -14,11 +17,10 @@ mod stack_encoder;
 mod tests;
 mod writer;
 
-pub use crate::events::Embedded;
-pub use columns::EventColumns;
 pub use container::{
     Block, Blocks, Compress, Damage, FormatError, MAGIC, MAX_PAYLOAD, StoredBlock, VERSION, file_header,
 };
+pub use deltas::EventBlock;
 pub use reader::Recording;
 pub use replay::Replay;
 pub use writer::{Batch, Writer};

@@ -18,7 +18,7 @@ pub struct Recording {
     pub totals: Option<Totals>,
     /// Each module with all that is embedded for it, at the index of its id.
     pub modules: Vec<(Module, Embedded)>,
-    /// Each decodes to `EventColumns`, to be given to `replay` in this order.
+    /// Each decodes to an `EventBlock`, to be given to `replay` in this order.
     pub event_blocks: Vec<StoredBlock>,
     pub replay: Replay,
     pub damage: Vec<Damage>,
@@ -48,7 +48,7 @@ impl Recording {
                 all.unwind.append(instalment.unwind);
             }
         }
-        Ok(Recording { replay: Replay::new(&run, ids), run, totals, modules, event_blocks, damage })
+        Ok(Recording { replay: Replay::new(run.arch, ids), run, totals, modules, event_blocks, damage })
     }
 }
 

@@ -4,20 +4,16 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::changes::ChangeWriter;
 use super::columns::{EventColumns, SMALL_INTEGERS, Token};
+use super::filter::{Filter, Words, code_in, is_in_reach};
 use super::image::{Image, MAX_SPAN};
 use crate::address::ProcessAddr;
 use crate::events::{Arch, Code, ModuleId, Registers, StackCopy};
 use crate::spaces::Space;
 
-/// How far above itself a saved stack address may point.
-const STACK_REACH: u64 = 8 << 20;
 /// A copy further than this many words from the thread's earlier ones is on another stack.
 const SAME_STACK: u64 = 24 << 10;
-/// Unchanged memory is skipped in stretches of this many words, at the speed of `memcmp`.
-const STRETCH: usize = 32;
-/// Looking further for a stretch of zeros costs more time than it saves bytes.
-const LONGEST_CLEARING: usize = 64;
 /// When more code than this has been reported, it is forgotten and reported again, to bound memory.
 const MAX_REPORTED: usize = 400_000;
 
@@ -31,6 +27,7 @@ pub(super) struct StackEncoder {
     keep_everything: bool,
     dictionary: FxHashMap<Code, u32>,
     reported: FxHashSet<Code>,
+    filter: Filter,
 }
 
 /// What the reader knows of one thread's stack, and the raw words that this came from.
@@ -59,6 +56,7 @@ impl StackEncoder {
             keep_everything,
             dictionary: FxHashMap::default(),
             reported: FxHashSet::default(),
+            filter: Filter::default(),
         }
     }
 
@@ -70,17 +68,23 @@ impl StackEncoder {
     }
 
     /// The token to write for `code` now, and the one that stands for it from then on.
-    pub(super) fn code_tokens(&mut self, code: Code) -> (Token, Token) {
-        let next = self.dictionary.len() as u32;
-        let index = *self.dictionary.entry(code).or_insert(next);
-        if index != next {
-            return (Token::Code(index), Token::Code(index));
+    #[inline]
+    fn code_tokens(&mut self, code: Code) -> (Token, Token) {
+        match self.dictionary.get(&code) {
+            Some(&index) => (Token::Code(index), Token::Code(index)),
+            None => (Token::NewCode, self.add_code(code)),
         }
+    }
+
+    #[cold]
+    fn add_code(&mut self, code: Code) -> Token {
+        let index = self.dictionary.len() as u32;
+        self.dictionary.insert(code, index);
         self.columns.code_modules.push(code.module.0);
         self.columns.code_offsets.push(code.offset.0);
         self.mentioned.push(code.module);
         self.report(code);
-        (Token::NewCode, Token::Code(index))
+        Token::Code(index)
     }
 
     pub(super) fn code_token(&mut self, code: Option<Code>) -> u32 {
@@ -129,60 +133,51 @@ impl StackEncoder {
         self.columns.ends.push(extent.end.wrapping_sub(history.previous.end) as i64);
         history.previous = extent;
 
-        let old_words = history.raw.window(range.clone());
-        let old_tokens = history.tokens.window(if self.keep_everything { 0..0 } else { range });
-        let mut changes = Changes::default();
-        for (stretch, (new, old)) in words.chunks(STRETCH).zip(old_words.chunks_mut(STRETCH)).enumerate() {
-            if new.as_flattened() == old.as_flattened() {
-                continue;
-            }
-            for (index, (new, old)) in (stretch * STRETCH..).zip(new.iter().zip(old)) {
-                if new == old {
-                    continue;
-                }
-                *old = *new;
-                let value = u64::from_le_bytes(*new);
-                if self.keep_everything {
-                    self.notice(value, space);
-                    self.columns.changes.push(changes.step_to(index, false));
-                    self.columns.raw_words.extend(new);
-                } else {
-                    let (token, lasting) = self.tokens(value, (first + index as u64).wrapping_mul(8), space);
-                    if std::mem::replace(&mut old_tokens[index], lasting.pack()) != lasting.pack() {
-                        changes.set(index, token, old_tokens, &mut self.columns.changes);
-                    }
-                }
-            }
+        let (copy, mut filter) =
+            (Words { start: first.wrapping_mul(8), words }, std::mem::take(&mut self.filter));
+        let changed = filter.compare(copy, history.raw.window(range.clone()));
+        if self.keep_everything {
+            self.raw_changes(words, changed, space);
+        } else {
+            let (tokens, known) = (history.tokens.window(range), self.dictionary.len() as u32);
+            let pointers = filter.pointers(copy, tokens, self.arch, space, |code| self.code_tokens(code).1);
+            self.token_changes(pointers, tokens, known);
         }
-        changes.finish(&mut self.columns.changes);
+        self.filter = filter;
         fresh
     }
 
-    /// The filter. What an unwinder follows is code, or an aligned address further up the stack.
-    #[inline]
-    fn tokens(&mut self, value: u64, slot: u64, space: &Space) -> (Token, Token) {
-        let address = ProcessAddr(self.arch.unsigned(value));
-        // Some programs' stacks are executable, and pointers into those are still stack addresses.
-        if let Some(mapping) =
-            space.mapping_at(address).filter(|mapping| !mapping.contains(ProcessAddr(slot)))
-        {
-            return self.code_tokens(mapping.code_at(address));
+    fn raw_changes(&mut self, words: &[[u8; 8]], changed: &[u32], space: &Space) {
+        for &index in changed {
+            self.notice(u64::from_le_bytes(words[index as usize]), space);
+            self.columns.raw_words.extend(words[index as usize]);
         }
-        let distance = value.wrapping_sub(slot);
-        let on_stack = distance < STACK_REACH && distance.is_multiple_of(8);
-        let token = if on_stack { Token::Stack((distance / 8) as u32) } else { Token::Zero };
-        (token, token)
+        let mut writer = ChangeWriter::new(&mut self.columns.changes);
+        changed.iter().for_each(|&index| writer.set_raw(index as usize));
+        writer.finish();
+    }
+
+    /// Before this copy, the dictionary had `known` entries.
+    fn token_changes(&mut self, pointers: &[(u32, u32)], tokens: &mut [u32], mut known: u32) {
+        let mut writer = ChangeWriter::new(&mut self.columns.changes);
+        for &(index, token) in pointers {
+            if std::mem::replace(&mut tokens[index as usize], token) != token {
+                let is_new = token == Token::Code(known).pack();
+                known += u32::from(is_new);
+                writer.set(index as usize, if is_new { Token::NewCode.pack() } else { token }, tokens);
+            }
+        }
+        writer.finish();
     }
 
     /// While a large frame is being probed, the register that locates it points below the stack pointer.
     fn register_token(&mut self, value: u64, sp: u64, space: &Space) -> Token {
-        let below = sp.wrapping_sub(value);
-        match self.tokens(value, sp, space).0 {
-            Token::Stack(words) => Token::Stack(2 * words),
-            Token::Zero if below < STACK_REACH && below.is_multiple_of(8) => {
-                Token::Stack((below / 4 - 1) as u32)
-            }
-            token => token,
+        let (above, below) = (value.wrapping_sub(sp), sp.wrapping_sub(value));
+        match code_in(self.arch.unsigned(value), sp, space) {
+            Some(code) => self.code_tokens(code).0,
+            None if is_in_reach(above) => Token::Stack((above / 4) as u32),
+            None if is_in_reach(below) => Token::Stack((below / 4 - 1) as u32),
+            None => Token::Zero,
         }
     }
 
@@ -196,48 +191,5 @@ impl StackEncoder {
         if self.reported.insert(code) {
             self.new_code.push(code);
         }
-    }
-}
-
-/// Writes one copy's changes, from the stack pointer up.
-///
-/// Most changes only wipe out the pointers of frames that have gone. So a change can also clear the
-/// words that it steps over, which makes a new call chain look the same whatever was there before.
-#[derive(Default)]
-struct Changes {
-    /// The index after that of the last change written.
-    next: usize,
-    /// A word that became zero, with only zeros before it, for the next change to step over.
-    cleared: Option<usize>,
-}
-
-impl Changes {
-    #[inline]
-    fn set(&mut self, index: usize, token: Token, tokens: &[u32], column: &mut Vec<u32>) {
-        let between = &tokens[self.cleared.unwrap_or(self.next)..index];
-        let all_zero = between.len() < LONGEST_CLEARING && between.iter().all(|token| *token == 0);
-        if !all_zero {
-            self.write_cleared(column);
-        }
-        self.cleared = (all_zero && token == Token::Zero).then_some(index);
-        if self.cleared.is_none() {
-            column.extend([self.step_to(index, all_zero), token.pack()]);
-        }
-    }
-
-    fn step_to(&mut self, index: usize, clearing: bool) -> u32 {
-        let distance = index + 1 - std::mem::replace(&mut self.next, index + 1);
-        2 * distance as u32 + u32::from(clearing)
-    }
-
-    fn write_cleared(&mut self, column: &mut Vec<u32>) {
-        if let Some(index) = self.cleared.take() {
-            column.extend([self.step_to(index, true), Token::Zero.pack()]);
-        }
-    }
-
-    fn finish(mut self, column: &mut Vec<u32>) {
-        self.write_cleared(column);
-        column.push(0);
     }
 }

@@ -63,8 +63,8 @@ struct Collector {
 }
 
 impl EventSink for Collector {
-    fn intern(&mut self, code: Code) -> CodeId {
-        self.codes.intern(code)
+    fn intern(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        self.codes.intern_all(codes, ids);
     }
 
     fn event(&mut self, event: &Event) {
@@ -84,8 +84,8 @@ fn read(file: Vec<u8>) -> Result<(Vec<Copied>, bool), FormatError> {
     let mut recording = Recording::open(&source)?;
     let (mut collector, mut noticed) = (Collector::default(), !recording.damage.is_empty());
     for block in &recording.event_blocks {
-        noticed |=
-            !block.decode(&*source).is_ok_and(|columns| recording.replay.apply(&columns, &mut collector));
+        noticed |= !EventBlock::decode(block, &*source, &recording.run)
+            .is_ok_and(|block| recording.replay.apply(block, &mut collector));
     }
     Ok((collector.copies, noticed))
 }

@@ -236,8 +236,12 @@ impl Writer {
         self.columns().entries.push(Entry::Frames);
     }
 
+    fn is_block_full(&self) -> bool {
+        self.encoder.columns.size() > BLOCK_SIZE
+    }
+
     fn end_block_if_full(&mut self) {
-        if self.encoder.columns.size() > BLOCK_SIZE {
+        if self.is_block_full() {
             self.end_block();
         }
     }
@@ -253,8 +257,9 @@ impl Writer {
         }
     }
 
+    /// While a segment is being started, a full block must not start another.
     fn seal_if_full(&mut self) {
-        if self.encoder.columns.size() > BLOCK_SIZE {
+        if self.is_block_full() {
             self.seal_columns();
         }
     }

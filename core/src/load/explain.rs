@@ -32,8 +32,8 @@ struct Tracer<'a> {
 }
 
 impl EventSink for Tracer<'_> {
-    fn intern(&mut self, code: Code) -> CodeId {
-        self.unwinder.intern(code)
+    fn intern(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        self.unwinder.intern(codes, ids);
     }
 
     fn event(&mut self, event: &Event) {

@@ -6,7 +6,7 @@ use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::elf::FileFinder;
 use crate::events::{EventSink, ModuleId, Run, Symbol, Totals};
-use crate::format::{Damage, EventColumns, FormatError, Recording, StoredBlock};
+use crate::format::{Damage, EventBlock, FormatError, Recording, StoredBlock};
 use crate::perf_data;
 use crate::profile::{Profile, RunInfo};
 use crate::source::Source;
@@ -55,11 +55,11 @@ impl Input {
     ) -> Result<(), OpenError> {
         match self {
             Input::Spool { source, recording, blocks_lost } => {
-                let Recording { event_blocks, replay, damage, .. } = &mut **recording;
-                let decode = |block: &StoredBlock| block.decode::<EventColumns>(&**source);
-                parallel::pipeline(event_blocks, decode, |block, columns| {
+                let Recording { run, event_blocks, replay, damage, .. } = &mut **recording;
+                let decode = |block: &StoredBlock| EventBlock::decode(block, &**source, run);
+                parallel::pipeline(event_blocks, decode, |block, decoded| {
                     progress(block.offset as f64 / source.size() as f64);
-                    let applied = columns.map(|columns| replay.apply(&columns, sink));
+                    let applied = decoded.map(|decoded| replay.apply(decoded, sink));
                     *blocks_lost += usize::from(applied != Ok(true));
                     damage.extend(applied.err());
                     within_limits(sink)

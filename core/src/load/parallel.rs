@@ -6,12 +6,14 @@ use std::thread;
 
 /// Each worker holds a module's debug information, so more of them cost memory.
 const MAX_WORKERS: usize = 4;
+/// Decoding a block takes about twice as long as unwinding it.
+const PRODUCERS: usize = 2;
 
 fn workers() -> usize {
     thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS))
 }
 
-/// Gives `consume` each item's result in order, while another thread works one item ahead.
+/// Gives `consume` each item's result in order, while other threads work ahead.
 pub(super) fn pipeline<Item: Sync, Made: Send, Error>(
     items: &[Item],
     produce: impl Fn(&Item) -> Made + Sync,
@@ -20,11 +22,16 @@ pub(super) fn pipeline<Item: Sync, Made: Send, Error>(
     if workers() == 1 {
         return items.iter().try_for_each(|item| consume(item, produce(item)));
     }
-    let (sender, receiver) = mpsc::sync_channel(0);
     thread::scope(|scope| {
-        let produce = &produce;
-        scope.spawn(move || items.iter().try_for_each(|item| sender.send(produce(item))));
-        items.iter().zip(receiver).try_for_each(|(item, made)| consume(item, made))
+        let start = |first: usize| {
+            let (produce, (sender, receiver)) = (&produce, mpsc::sync_channel(0));
+            let mut turns = items.iter().skip(first).step_by(PRODUCERS);
+            scope.spawn(move || turns.try_for_each(|item| sender.send(produce(item))));
+            receiver
+        };
+        let receivers: [_; PRODUCERS] = std::array::from_fn(start);
+        let results = receivers.iter().cycle().map_while(|receiver| receiver.recv().ok());
+        items.iter().zip(results).try_for_each(|(item, made)| consume(item, made))
     })
 }
 

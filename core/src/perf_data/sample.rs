@@ -2,7 +2,7 @@
 
 use super::attr::{Attr, has};
 use super::fields::Fields;
-use crate::events::{Arch, FoundBy, Registers, StackCopy, StackEnd, UserStack, Word};
+use crate::events::{Arch, FoundBy, MAX_WEIGHT, Registers, StackCopy, StackEnd, UserStack, Word};
 
 const MODE_MASK: u16 = 7;
 const MODE_KERNEL: u16 = 1;
@@ -16,9 +16,6 @@ const CONTEXT_USER: u64 = -512_i64 as u64;
 const MAX_CHAIN: usize = 127;
 /// The sizes that a processor's branch record comes in.
 const LBR_DEPTHS: [usize; 3] = [8, 16, 32];
-
-/// No real sample weighs this much, and sums of such weights would overflow.
-pub const MAX_WEIGHT: u64 = 1 << 40;
 
 const ABI_NONE: u64 = 0;
 const ABI_64: u64 = 2;

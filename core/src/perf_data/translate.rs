@@ -7,8 +7,8 @@ use super::fields::Fields;
 use super::header::Header;
 use super::modules::Modules;
 use super::records::{Record, kind};
-use super::sample::{MAX_WEIGHT, RawSample, StackBuilder};
-use crate::events::{Arch, Event, Loss, Sample, SampleHeader, Schedule, State, Task, TaskChange};
+use super::sample::{RawSample, StackBuilder};
+use crate::events::{Arch, Event, Loss, MAX_WEIGHT, Sample, SampleHeader, Schedule, State, Task, TaskChange};
 
 /// What this bit of `misc` means depends on the record.
 const MISC_EXEC: u16 = 1 << 13;

@@ -10,11 +10,14 @@ pub mod cfi;
 mod coverage;
 mod explain;
 mod fallback;
+mod functions;
 mod machine;
 mod module;
+mod rules;
 mod sites;
 pub mod step;
 mod stitch;
+mod trail;
 mod walk;
 
 pub use binary::Binary;
@@ -31,6 +34,7 @@ use crate::events::{
 };
 use crate::spaces::AddressSpaces;
 use stitch::Stitcher;
+use trail::Trails;
 use walk::{Position, Walk};
 
 /// Takes what an `Unwinder` makes of the events.
@@ -55,13 +59,23 @@ pub struct Unwinder<'a, Out> {
     finder: &'a dyn FileFinder,
     spaces: AddressSpaces,
     stitcher: Option<Stitcher>,
+    trails: Trails,
     frames: Vec<Frame>,
 }
 
 impl<'a, Out: Unwound> Unwinder<'a, Out> {
     pub fn new(arch: Arch, finder: &'a dyn FileFinder, out: Out) -> Self {
-        let (sites, spaces) = (Sites::new(arch), AddressSpaces::default());
-        Unwinder { out, sites, method: Method::Fast, finder, spaces, stitcher: None, frames: Vec::new() }
+        let (sites, spaces, trails) = (Sites::new(arch), AddressSpaces::default(), Trails::new());
+        Unwinder {
+            out,
+            sites,
+            method: Method::Fast,
+            finder,
+            spaces,
+            stitcher: None,
+            trails,
+            frames: Vec::new(),
+        }
     }
 
     /// For a source that has stack reads: holds back samples that outgrew their copy.
@@ -117,7 +131,10 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
                 let leaf = Site::new(code, false);
                 frames.push(Frame::new(leaf, FoundBy::Registers));
                 let mut walk = Walk { sites, space, stack: copy, may_scan: true };
-                let (end, position) = walk.run(leaf, registers, self.method, frames);
+                let (end, position) =
+                    walk.run_with(leaf, registers, self.method, frames, |walk, at, frames| {
+                        self.trails.follow(sample.header.tid, walk, at, frames)
+                    });
                 (end, Some(position))
             }
             UserStack::Frames { frames: given, mut end } => {
@@ -147,8 +164,8 @@ impl<Out: Unwound> EventSink for Unwinder<'_, Out> {
         self.out.has_had_enough(&self.sites)
     }
 
-    fn intern(&mut self, code: Code) -> CodeId {
-        self.sites.intern(code)
+    fn intern(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        self.sites.intern_all(codes, ids);
     }
 
     #[inline]

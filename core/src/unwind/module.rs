@@ -1,15 +1,13 @@
 //! What is known about unwinding one module: from the recording if it says, else from the binary.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
 use gimli::{CfaRule, RegisterRule};
 
 use super::binary::Binary;
 use super::cfi::{Compiler, Evaluator, Row, Rule, RuleKind};
+use super::functions::Functions;
 use crate::address::{ElfAddr, FileOffset};
 use crate::elf::{FileFinder, ModuleFiles};
-use crate::events::{Arch, Boundary, Call, FrameEntry, Module, ModuleKind, Shape, StackEnd, UnwindFacts};
+use crate::events::{Arch, Boundary, Call, Module, ModuleKind, Shape, StackEnd, UnwindFacts};
 
 /// How to get from a frame to its caller when no packed rule does it.
 #[derive(Clone, Debug)]
@@ -56,14 +54,11 @@ pub struct ModuleUnwinder<'a> {
     finder: &'a dyn FileFinder,
     files: Option<ModuleFiles>,
     binary: Option<Option<Binary>>,
-    /// Its `entries` are sorted, and those read from the binary are appended.
+    /// Its `entries` move to `functions` on first use.
     facts: UnwindFacts,
-    embedded_starts: Vec<ElfAddr>,
-    loaded: BTreeMap<ElfAddr, usize>,
-    /// For each entry, its part of `rules`; empty until it is compiled.
-    compiled: Vec<Range<u32>>,
-    rules: Vec<(u32, Rule)>,
+    functions: Functions,
     prepared: bool,
+    calls_sorted: bool,
 }
 
 impl<'a> ModuleUnwinder<'a> {
@@ -75,11 +70,9 @@ impl<'a> ModuleUnwinder<'a> {
             files: None,
             binary: None,
             facts,
-            embedded_starts: Vec::new(),
-            loaded: BTreeMap::new(),
-            compiled: Vec::new(),
-            rules: Vec::new(),
+            functions: Functions::default(),
             prepared: false,
+            calls_sorted: false,
         }
     }
 
@@ -99,31 +92,22 @@ impl<'a> ModuleUnwinder<'a> {
 
     pub fn has_unwind_info(&mut self) -> bool {
         self.prepare();
-        !self.embedded_starts.is_empty() || !self.facts.bare.is_empty() || self.files().binary.is_some()
+        self.functions.has_embedded() || !self.facts.bare.is_empty() || self.files().binary.is_some()
     }
 
     /// Where the FDE around `address` starts.
     pub fn function_start(&mut self, address: ElfAddr) -> Option<ElfAddr> {
         self.prepare();
-        self.entry_at(address).map(|index| self.facts.entries[index].start)
+        self.entry_at(address).map(|index| self.functions.code(index).start)
     }
 
     pub(super) fn rule(&mut self, offset: FileOffset, is_return: bool, compiler: &mut Compiler) -> Rule {
         let address = self.elf_address(offset);
-        let index = match self.cfi_or_plan(address, is_return) {
-            Ok(index) => index,
-            Err(Plan::End(StackEnd::Root)) => return Rule::of_kind(RuleKind::Root),
-            Err(_) => return Rule::of_kind(RuleKind::Slow),
-        };
-        let (entry, compiled) = (&self.facts.entries[index], &mut self.compiled[index]);
-        if Range::is_empty(compiled) {
-            compiled.start = self.rules.len() as u32;
-            compiler.compile(entry, self.arch, &mut self.rules);
-            compiled.end = self.rules.len() as u32;
+        match self.cfi_or_plan(address, is_return) {
+            Ok(index) => self.functions.rule(index, address.for_lookup(is_return), self.arch, compiler),
+            Err(Plan::End(StackEnd::Root)) => Rule::of_kind(RuleKind::Root),
+            Err(_) => Rule::of_kind(RuleKind::Slow),
         }
-        let rules = &self.rules[compiled.start as usize..compiled.end as usize];
-        let offset = address.for_lookup(is_return).0 - entry.start.0;
-        rules[rules.partition_point(|(start, _)| u64::from(*start) <= offset) - 1].1
     }
 
     pub(super) fn plan(&mut self, offset: FileOffset, is_return: bool, evaluator: &mut Evaluator) -> Plan {
@@ -132,7 +116,7 @@ impl<'a> ModuleUnwinder<'a> {
             Ok(index) => index,
             Err(plan) => return plan,
         };
-        let entry = &self.facts.entries[index];
+        let entry = self.functions.entry(index);
         match evaluator.row(entry, self.arch, address.for_lookup(is_return).0 - entry.start.0) {
             // On aarch64, CFI at the trampoline gives the kernel's frame record and skips the registers.
             Some(row) if row.is_signal && self.arch == Arch::Aarch64 => Plan::Bare(Shape::SignalReturn),
@@ -144,6 +128,10 @@ impl<'a> ModuleUnwinder<'a> {
     /// Nothing is known of generated code, so any address in it may follow a call.
     pub(super) fn call_before(&mut self, offset: FileOffset) -> Option<Call> {
         let address = self.elf_address(offset);
+        // Only code without CFI asks, and these are the longest list.
+        if !std::mem::replace(&mut self.calls_sorted, true) {
+            self.facts.calls.sort_by_key(|(address, _)| *address);
+        }
         match self.facts.calls.binary_search_by_key(&address, |(address, _)| *address) {
             Ok(index) => Some(self.facts.calls[index].1),
             Err(_) if self.module.kind == ModuleKind::Jit => Some(Call::Other),
@@ -165,7 +153,7 @@ impl<'a> ModuleUnwinder<'a> {
         }
         let index = self.entry_at(lookup);
         let needs_shape =
-            Binary::needs_shape(address, is_return, index.map(|index| self.facts.entries[index].end));
+            Binary::needs_shape(address, is_return, index.map(|index| self.functions.code(index).end));
         match (index, needs_shape.then(|| self.shape(address, is_return)).flatten()) {
             (None, Some(shape)) | (_, Some(shape @ (Shape::Planted | Shape::SignalReturn))) => {
                 Err(Plan::Bare(shape))
@@ -188,17 +176,10 @@ impl<'a> ModuleUnwinder<'a> {
     }
 
     fn entry_at(&mut self, address: ElfAddr) -> Option<usize> {
-        let covers = |index: &usize| address < self.facts.entries[*index].end;
-        let embedded = self.embedded_starts.partition_point(|start| *start <= address).checked_sub(1);
-        let loaded = || self.loaded.range(..=address).next_back().map(|(_, index)| *index).filter(covers);
-        if let Some(index) = embedded.filter(covers).or_else(loaded) {
-            return Some(index);
-        }
-        let entry: FrameEntry = self.binary()?.cfi.entry_at(address)?;
-        self.loaded.insert(entry.start, self.facts.entries.len());
-        self.facts.entries.push(entry);
-        self.compiled.push(0..0);
-        Some(self.compiled.len() - 1)
+        self.functions.find(address).or_else(|| {
+            let entry = self.binary()?.cfi.entry_at(address)?;
+            Some(self.functions.add(entry))
+        })
     }
 
     fn binary(&mut self) -> Option<&mut Binary> {
@@ -218,12 +199,9 @@ impl<'a> ModuleUnwinder<'a> {
 
     #[cold]
     fn index_facts(&mut self) {
-        self.facts.entries.sort_by_key(|entry| entry.start);
-        self.facts.calls.sort_by_key(|(address, _)| *address);
+        self.functions = Functions::new(std::mem::take(&mut self.facts.entries));
         self.facts.bare.sort_by_key(|bare| (bare.address, bare.is_return));
-        self.embedded_starts = self.facts.entries.iter().map(|entry| entry.start).collect();
-        self.compiled = vec![0..0; self.embedded_starts.len()];
-        if self.embedded_starts.is_empty() && self.facts.regions.is_empty() {
+        if !self.functions.has_embedded() && self.facts.regions.is_empty() {
             self.facts.regions = self.binary().map(Binary::regions).unwrap_or_default();
         }
         if self.module.segments.is_empty() && matches!(self.module.kind, ModuleKind::File | ModuleKind::Vdso)

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::cfi::{Compiler, Evaluator, Rule, RuleKind};
+use super::cfi::{Compiler, Evaluator, RuleKind};
 use super::module::{ModuleUnwinder, Plan};
+use super::rules::Rules;
 use crate::address::{ElfAddr, ProcessAddr};
 use crate::events::{Arch, Call, Code, CodeId, CodeTable, FoundBy, ModuleKind, Word};
 use crate::spaces::Space;
@@ -63,7 +64,7 @@ pub struct Sites<'a> {
     /// The work done so far, in units of about one step by a packed rule.
     pub effort: u64,
     pub(super) arch: Arch,
-    pub(super) rules: Vec<Rule>,
+    pub(super) rules: Rules,
     codes: CodeTable,
     plans: FxHashMap<Site, Rc<Plan>>,
     /// Raw addresses seen lately, each with the version of its address space.
@@ -78,7 +79,7 @@ impl<'a> Sites<'a> {
             modules: Vec::new(),
             effort: 0,
             arch,
-            rules: Vec::new(),
+            rules: Rules::new(),
             codes: CodeTable::default(),
             plans: FxHashMap::default(),
             recent: vec![(0, 0, None); CACHED_ADDRESSES],
@@ -100,9 +101,14 @@ impl<'a> Sites<'a> {
         self.modules[code.module.0 as usize].elf_address(code.offset)
     }
 
-    pub(super) fn intern(&mut self, code: Code) -> CodeId {
+    pub(super) fn intern_all(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        self.codes.intern_all(codes, ids);
+        self.rules.make_room_for(self.codes.all().len());
+    }
+
+    fn intern(&mut self, code: Code) -> CodeId {
         let id = self.codes.intern(code);
-        self.rules.resize(2 * self.codes.all().len(), Rule::of_kind(RuleKind::NotCompiled));
+        self.rules.make_room_for(self.codes.all().len());
         id
     }
 
@@ -118,7 +124,7 @@ impl<'a> Sites<'a> {
 
     #[inline]
     fn interned(&self, word: Word) -> Option<CodeId> {
-        word.code().filter(|id| (id.0 as usize) < self.rules.len() / 2)
+        word.code().filter(|id| (id.0 as usize) < self.codes.all().len())
     }
 
     #[inline(never)]
@@ -137,14 +143,14 @@ impl<'a> Sites<'a> {
     pub(super) fn compile(&mut self, site: Site) {
         let code = self.code(site);
         let module = &mut self.modules[code.module.0 as usize];
-        self.rules[site.index()] = module.rule(code.offset, site.is_return(), &mut self.compiler);
+        self.rules.set(site, module.rule(code.offset, site.is_return(), &mut self.compiler));
     }
 
     pub(super) fn is_root(&mut self, site: Site) -> bool {
-        if self.rules[site.index()].kind == RuleKind::NotCompiled {
+        if self.rules.view().of(site).kind == RuleKind::NotCompiled {
             self.compile(site);
         }
-        self.rules[site.index()].kind == RuleKind::Root
+        self.rules.view().of(site).kind == RuleKind::Root
     }
 
     pub(super) fn plan(&mut self, site: Site) -> Rc<Plan> {

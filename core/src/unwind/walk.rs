@@ -3,10 +3,14 @@
 //! Invariant: every step from a return address raises the stack pointer and stays inside the copy,
 //! so walks end.
 
+use std::hint::select_unpredictable;
+use std::ops::ControlFlow;
+
 use super::cfi::RuleKind;
 use super::module::Plan;
 use super::sites::{Frame, Site, Sites};
 use super::step::{self, Caller};
+use super::trail::Link;
 use crate::events::{FoundBy, Registers, Shape, StackCopy, StackEnd, Word};
 use crate::spaces::Space;
 
@@ -43,6 +47,14 @@ pub(super) struct Position {
     pub(super) slot: u64,
 }
 
+impl Position {
+    /// Whether packed rules go the same way from both.
+    #[inline]
+    pub(super) fn leads_on_like(self, other: Position) -> bool {
+        (self.site, self.sp, self.fp) == (other.site, other.sp, other.fp)
+    }
+}
+
 /// What a careful step found.
 pub(super) enum Step {
     /// The caller, and the slot that held its address.
@@ -54,8 +66,7 @@ pub(super) enum Step {
 
 impl Walk<'_, '_> {
     /// Appends the callers of the frame at `site`, which is the last of `frames`. Also returns
-    /// where the walk stopped.
-    #[inline]
+    /// where the walk stopped, unless that is at a root.
     pub(super) fn run(
         &mut self,
         site: Site,
@@ -63,9 +74,22 @@ impl Walk<'_, '_> {
         method: Method,
         frames: &mut Vec<Frame>,
     ) -> (StackEnd, Position) {
+        self.run_with(site, registers, method, frames, Self::follow_rules)
+    }
+
+    /// The same, with `follow` taking the first stretch of packed rules.
+    #[inline]
+    pub(super) fn run_with(
+        &mut self,
+        site: Site,
+        registers: &Registers,
+        method: Method,
+        frames: &mut Vec<Frame>,
+        follow: impl FnOnce(&mut Self, &mut Position, &mut Vec<Frame>) -> bool,
+    ) -> (StackEnd, Position) {
         let start = self.position(site, registers, None);
         let (mut position, depth) = (start, frames.len());
-        if method == Method::Fast && self.follow_rules(&mut position, frames) {
+        if method == Method::Fast && follow(self, &mut position, frames) {
             return (StackEnd::Root, position);
         }
         let known = if position == start { registers.clone() } else { self.registers_at(position) };
@@ -110,48 +134,61 @@ impl Walk<'_, '_> {
     }
 
     /// Returns whether it reached a root. Anything unusual stops it, for `step` to judge.
-    #[inline]
     fn follow_rules(&mut self, position: &mut Position, frames: &mut Vec<Frame>) -> bool {
-        let Position { mut site, mut sp, mut fp, mut slot } = *position;
-        let (stack, depth) = (self.stack, frames.len());
+        let depth = frames.len();
+        let reached_root = self.steps(position, |link| {
+            frames.push(Frame::new(link.to.site, FoundBy::Cfi));
+            ControlFlow::Continue(())
+        });
+        self.sites.effort += (frames.len() - depth) as u64;
+        reached_root
+    }
+
+    /// Shows `visit` each step that packed rules can take. Returns whether the last led to a root.
+    #[inline]
+    pub(super) fn steps(
+        &mut self,
+        position: &mut Position,
+        mut visit: impl FnMut(Link) -> ControlFlow<()>,
+    ) -> bool {
+        let (mut at, stack) = (*position, self.stack);
         // Borrowed again only when it may have changed, so that it stays in registers.
-        let mut rules = &self.sites.rules[..];
+        let mut rules = self.sites.rules.view();
         let reached_root = loop {
-            let rule = rules[site.index()];
+            let rule = rules.of(at.site);
             if rule.kind as u8 > RuleKind::FromFp as u8 {
                 if rule.kind != RuleKind::NotCompiled {
                     break rule.kind == RuleKind::Root;
                 }
-                self.sites.compile(site);
-                rules = &self.sites.rules;
+                self.sites.compile(at.site);
+                rules = self.sites.rules.view();
                 continue;
             }
-            let base = std::hint::select_unpredictable(rule.kind == RuleKind::FromFp, fp, sp);
+            let base = select_unpredictable(rule.kind == RuleKind::FromFp, at.fp, at.sp);
             let cfa = base.wrapping_add_signed(rule.cfa.into());
-            let return_slot = cfa.wrapping_add_signed(8 * i64::from(rule.return_address));
-            let Some(word) = stack.word(return_slot).filter(|_| return_slot >= sp) else { break false };
-            let code = match word.code() {
-                Some(code) if (code.0 as usize) < rules.len() / 2 => code,
+            let slot = cfa.wrapping_add_signed(8 * i64::from(rule.return_address));
+            let Some(return_address) = stack.word(slot).filter(|_| slot >= at.sp) else { break false };
+            let code = match return_address.code() {
+                Some(code) if (code.0 as usize) < rules.codes() => code,
                 _ => {
-                    let Some(code) = self.sites.resolve(word, self.space) else { break false };
-                    rules = &self.sites.rules;
+                    let Some(code) = self.sites.resolve(return_address, self.space) else { break false };
+                    rules = self.sites.rules.view();
                     code
                 }
             };
 
             // Whether a function saved the frame pointer is too random to branch on.
             let fp_slot = cfa.wrapping_add_signed(8 * i64::from(rule.saved_fp));
-            let is_saved = (rule.saved_fp != 0) & (fp_slot >= sp);
-            let Some(saved) = stack.word(std::hint::select_unpredictable(is_saved, fp_slot, return_slot))
-            else {
+            let is_saved = (rule.saved_fp != 0) & (fp_slot >= at.sp);
+            let saved_slot = select_unpredictable(is_saved, fp_slot, slot);
+            let Some(saved) = stack.word(saved_slot) else { break false };
+            let fp = select_unpredictable(is_saved, saved.0, at.fp);
+            at = Position { site: Site::new(code, true), sp: cfa, fp, slot };
+            if visit(Link { to: at, return_address, saved: (saved_slot, saved) }).is_break() {
                 break false;
-            };
-            fp = std::hint::select_unpredictable(is_saved, saved.0, fp);
-            (site, sp, slot) = (Site::new(code, true), cfa, return_slot);
-            frames.push(Frame::new(site, FoundBy::Cfi));
+            }
         };
-        self.sites.effort += (frames.len() - depth) as u64;
-        *position = Position { site, sp, fp, slot };
+        *position = at;
         reached_root
     }
 

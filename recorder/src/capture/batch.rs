@@ -15,8 +15,11 @@ use super::procfs::Region;
 const MOST_BYTES: usize = 18 << 20;
 /// A buffer that grew past this in a stall shrinks again.
 const USUAL_BYTES: usize = 6 << 20;
-/// How often an empty batch is sent, so that the file keeps being written.
-const HEARTBEAT: u64 = 200 * MILLISECOND;
+/// How long a batch may wait if nothing in it is urgent. Work in fewer, larger pieces costs less, as
+/// each begins with cold caches. Even an empty batch is sent then, so that the file keeps being written.
+const PATIENCE: u64 = 150 * MILLISECOND;
+/// A batch with this many bytes of stacks is a large enough piece.
+const WORTH_SENDING: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Batch {
@@ -25,8 +28,12 @@ pub struct Batch {
     pub until: u64,
     /// Samples that the kernel or this batch had no room for.
     pub lost: u64,
-    /// Travels back to the sampler: the addresses, by thread, beyond which copies are of no use.
+    /// How many of the records can wait, because they need nothing read from a live process.
+    pub patient: usize,
+    /// Travels back to the sampler: where each thread's stack ends, if that is known.
     pub stack_tops: FxHashMap<u32, u64>,
+    /// Travels back too: some JIT's list of names must be read close to the time of its samples.
+    pub follows_jit: bool,
 }
 
 /// Times are those of `clock::now`.
@@ -84,13 +91,17 @@ impl Batch {
             < MOST_BYTES
     }
 
+    pub fn urgent(&self) -> usize {
+        self.records.len() - self.patient
+    }
+
     fn clear(&mut self) {
         if self.stacks.bytes.len() < USUAL_BYTES / 2 {
             self.stacks.bytes.shrink_to(USUAL_BYTES);
         }
         self.records.clear();
         self.stacks.clear();
-        self.lost = 0;
+        (self.lost, self.patient) = (0, 0);
     }
 }
 
@@ -154,7 +165,8 @@ pub fn double_buffer() -> (Feed, Intake) {
 impl Feed {
     /// Passes the batch on if it can. Returns false once nobody takes batches any more.
     pub fn hand_over(&mut self) -> bool {
-        if self.batch.records.is_empty() && self.batch.until < self.sent_until + HEARTBEAT {
+        let can_wait = self.batch.urgent() == 0 && self.batch.stacks.bytes.len() < WORTH_SENDING;
+        if can_wait && self.batch.until < self.sent_until + PATIENCE {
             return true;
         }
         match self.spare.try_recv() {

@@ -9,7 +9,7 @@ use super::parse::Parsed;
 use crate::events::{Arch, FrameEntry};
 
 /// One step of unwinding. The CFA is the caller's stack pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(align(8))]
 pub struct Rule {
     /// Bytes from the register that `kind` names to the CFA.
@@ -21,10 +21,10 @@ pub struct Rule {
     pub kind: RuleKind,
 }
 
-// Rules are the unwinder's working set.
+// A step loads a rule at once.
 const _: () = assert!(size_of::<Rule>() == 8);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RuleKind {
     FromSp,
     FromFp,

@@ -19,14 +19,13 @@ const PAUSE_PER_BYTE_OF_MAPS: u64 = 1000;
 /// Memory without a guard page below it is taken for a coroutine's stack up to this size, and beyond
 /// it for a heap, of which a stack is only a speck.
 const UNGUARDED_BYTES: u64 = 4 << 20;
-const WORTH_TRIMMING: u64 = 16 << 10;
 
 pub struct DeepStacks {
     threads: FxHashMap<u32, Thread>,
     /// The process and the latest short copy of each thread that is due for a read.
     wanted: FxHashMap<u32, (u32, Range<u64>)>,
-    /// The tops of the stacks whose copies run far beyond them, so that the sampler can stop there.
-    pub low_tops: FxHashMap<u32, u64>,
+    /// The tops of the stacks that a copy has covered whole, for the sampler.
+    pub tops: FxHashMap<u32, u64>,
     /// The running time that one sample stands for.
     period: u64,
 }
@@ -50,8 +49,8 @@ struct Thread {
 
 impl DeepStacks {
     pub fn new(period: u64) -> DeepStacks {
-        let (threads, wanted, low_tops) = Default::default();
-        DeepStacks { threads, wanted, low_tops, period }
+        let (threads, wanted, tops) = Default::default();
+        DeepStacks { threads, wanted, tops, period }
     }
 
     /// Notes a copy that may fall short. Returns it without what lies beyond the stack: the environment,
@@ -61,9 +60,7 @@ impl DeepStacks {
         thread.pause = thread.pause.saturating_sub(self.period);
         match thread.own_top_above(copy.start) {
             Some(top) if top <= copy.end() => {
-                if copy.end() - top > WORTH_TRIMMING {
-                    self.low_tops.insert(tid, top);
-                }
+                self.tops.insert(tid, top);
                 return StackCopy { bytes: &copy.bytes[..(top - copy.start) as usize], ..copy };
             }
             _ if thread.pause == 0 => _ = self.wanted.insert(tid, (pid, copy.start..copy.end())),
@@ -75,7 +72,7 @@ impl DeepStacks {
     pub fn forget(&mut self, tid: u32) {
         self.threads.remove(&tid);
         self.wanted.remove(&tid);
-        self.low_tops.remove(&tid);
+        self.tops.remove(&tid);
     }
 
     /// Reads the stacks whose copies fell short since the last call.

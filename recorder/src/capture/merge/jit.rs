@@ -100,6 +100,10 @@ impl Jits {
         }
     }
 
+    pub fn is_following(&self) -> bool {
+        !self.live.is_empty()
+    }
+
     /// Notes addresses that the recording has begun to point at.
     pub fn want(&mut self, module: ModuleId, offsets: &[FileOffset]) {
         let mut all = self.live.values_mut().chain(&mut self.ended);

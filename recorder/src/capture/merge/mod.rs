@@ -25,7 +25,7 @@ use super::clock::{MILLISECOND, SECOND};
 use super::kernel::{self, KernelImage};
 use super::output::{BinaryCode, Instalment};
 
-/// With the heartbeat of an idle sampler, this writes at least once a second.
+/// With the longest that a batch waits, this writes at least once a second.
 const FLUSH_INTERVAL: u64 = 750 * MILLISECOND;
 
 pub struct Merger {
@@ -77,7 +77,8 @@ impl Merger {
         let mut flushed = 0;
         while let Some(mut batch) = intake.take() {
             self.merge(&batch);
-            batch.stack_tops.clone_from(&self.deep.low_tops);
+            batch.stack_tops.clone_from(&self.deep.tops);
+            batch.follows_jit = self.processes.jits.is_following();
             intake.give_back(batch);
             self.reads.extend(self.deep.read().into_iter().map(Read::Deep));
             self.reads.extend(self.waits.poll().into_iter().map(Read::Waiting));

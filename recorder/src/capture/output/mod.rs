@@ -24,7 +24,8 @@ use super::summary::{Counts, StatusLine};
 use super::user::Invoker;
 use crate::files::DiskFinder;
 
-const ZSTD_LEVEL: i32 = 3;
+/// Level 3 makes files 2% smaller, and takes half as long again.
+const ZSTD_LEVEL: i32 = 2;
 /// How many modules keep their symbol tables loaded.
 const EMBEDDERS: u64 = 128;
 

@@ -31,8 +31,8 @@ const DEFAULT_FREQUENCY: u32 = 999;
 /// The time between drains. Each wake-up costs as much as a sample, but files must be opened and
 /// deep stacks read while they are still there.
 const PAUSE: Range<u64> = 10 * MILLISECOND..25 * MILLISECOND;
-/// The same after a drain that found nothing.
-const IDLE_PAUSE: Range<u64> = 30 * MILLISECOND..60 * MILLISECOND;
+/// The same after a drain that found nothing urgent.
+const CALM_PAUSE: Range<u64> = 30 * MILLISECOND..60 * MILLISECOND;
 /// The same where each drain also looks for blocked threads.
 pub const POLLING_PAUSE: Range<u64> = 2 * MILLISECOND..6 * MILLISECOND;
 /// What one thread can copy in a second with time to spare.
@@ -43,7 +43,7 @@ const MOST_THREAD_SCANS: usize = 100;
 pub struct Perf {
     sampling: Sampling,
     off_cpu: bool,
-    is_idle: bool,
+    is_calm: bool,
     rings: Rings,
     /// The events that `start` and `stop` switch.
     samplers: Vec<PerfEvent>,
@@ -78,7 +78,7 @@ impl Perf {
         let mut perf = Perf {
             sampling: Sampling { trigger, frequency, stack_size, abilities },
             off_cpu: options.off_cpu,
-            is_idle: false,
+            is_calm: false,
             rings,
             samplers: Vec::new(),
             trackers: Vec::new(),
@@ -170,9 +170,9 @@ impl Perf {
     }
 
     fn drain(&mut self, until: u64, batch: &mut Batch) {
-        let known = batch.records.len();
+        let (known, urgent) = (batch.records.len(), batch.urgent());
         self.rings.drain(&self.sampling, until, batch);
-        self.is_idle = batch.records.len() == known;
+        self.is_calm = batch.urgent() == urgent;
         if let Some(Launch { pid, from_exec: true, first_thread, .. }) = &mut self.launch
             && let Some(exit) = (batch.records[known..].iter())
                 .find(|record| record.tid == *pid && matches!(record.what, What::Task(TaskChange::Exit)))
@@ -209,9 +209,9 @@ impl Sampler for Perf {
 
     fn wait(&mut self, signals: BorrowedFd, most: u64) -> bool {
         let polls = self.off_cpu && !self.sampling.abilities.kernel;
-        let pause = match (polls, self.is_idle) {
+        let pause = match (polls, self.is_calm) {
             (true, _) => POLLING_PAUSE,
-            (false, true) => IDLE_PAUSE,
+            (false, true) => CALM_PAUSE,
             (false, false) => PAUSE,
         };
         self.rings.wait(signals, clock::jittered(pause).min(most))

@@ -13,6 +13,17 @@ use crate::capture::ARCH;
 use crate::capture::batch::{StackIndex, Stacks, User, What};
 use crate::capture::procfs::{FileKey, Region};
 
+/// A known top may be out of date, so a copy is cut there only if that saves this much.
+const WORTH_TRIMMING: usize = 16 << 10;
+
+/// What a sample's record holds.
+pub struct Sampled {
+    pub period: u64,
+    pub stack: StackIndex,
+    /// Whether the copy reaches the top of its stack.
+    pub is_whole: bool,
+}
+
 /// A record with the fields that all kinds share. `pid` and `tid` are the thread that was running.
 pub struct Raw<'a> {
     pub kind: u32,
@@ -43,13 +54,8 @@ impl<'a> Raw<'a> {
         self.body.word()
     }
 
-    /// A sample's period, and its stack up to `top`.
-    pub fn sample(
-        mut self,
-        abilities: Abilities,
-        top: Option<u64>,
-        stacks: &mut Stacks,
-    ) -> (u64, StackIndex) {
+    /// Adds a sample's stack, which ends at `top`, to `stacks`.
+    pub fn sample(mut self, abilities: Abilities, top: Option<u64>, stacks: &mut Stacks) -> Sampled {
         let body = &mut self.body;
         let period = body.word();
         if abilities.unswapped {
@@ -59,12 +65,12 @@ impl<'a> Raw<'a> {
         let mut chain = body.take(depth.saturating_mul(8));
         let kernel =
             (0..chain.size() / 8).map(|_| chain.word()).filter(|&address| address < PERF_CONTEXT_MAX);
-        let user = match body.word() as u32 {
+        let (user, is_whole) = match body.word() as u32 {
             PERF_SAMPLE_REGS_ABI_64 => user_stack(body, top),
-            PERF_SAMPLE_REGS_ABI_32 => User::Absent(StackEnd::Unsupported),
-            _ => User::Absent(StackEnd::NoUserStack),
+            PERF_SAMPLE_REGS_ABI_32 => (User::Absent(StackEnd::Unsupported), false),
+            _ => (User::Absent(StackEnd::NoUserStack), false),
         };
-        (period, stacks.add(kernel.map(Word), user))
+        Sampled { period, stack: stacks.add(kernel.map(Word), user), is_whole }
     }
 
     pub fn switch(&self) -> Schedule {
@@ -120,9 +126,12 @@ impl<'a> Raw<'a> {
     }
 }
 
-fn user_stack<'a>(body: &mut Bytes<'a>, top: Option<u64>) -> User<[&'a [u8]; 2]> {
+/// Also says whether the copy reaches `top`.
+fn user_stack<'a>(body: &mut Bytes<'a>, top: Option<u64>) -> (User<[&'a [u8]; 2]>, bool) {
     let mut registers = Registers::default();
-    for index in (0..u64::BITS).filter(|index| REGISTERS >> index & 1 == 1) {
+    let indexes =
+        std::iter::successors(Some(REGISTERS), |left| Some(left & (left - 1)).filter(|left| *left != 0));
+    for index in indexes.map(u64::trailing_zeros) {
         let value = Word(body.word());
         if let Some(number) = ARCH.from_perf_register(index) {
             registers.set(number, Some(value));
@@ -132,6 +141,7 @@ fn user_stack<'a>(body: &mut Bytes<'a>, top: Option<u64>) -> User<[&'a [u8]; 2]>
     let mut space = body.take(reserved);
     let filled = body.word() as usize;
     let start = registers.get(ARCH.sp()).unwrap_or_default().0;
-    let depth = top.and_then(|top| top.checked_sub(start)).unwrap_or(u64::MAX);
-    User::Copy { registers, start, bytes: space.take(filled.min(depth as usize)).0 }
+    let beyond_top = top.and_then(|top| filled.checked_sub(top.checked_sub(start)? as usize));
+    let trimmed = beyond_top.filter(|bytes| *bytes > WORTH_TRIMMING).unwrap_or(0);
+    (User::Copy { registers, start, bytes: space.take(filled - trimmed).0 }, beyond_top.is_some())
 }

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::events::TaskChange;
 
 use super::attributes::{Sampling, Weight};
-use super::records::Raw;
+use super::records::{Raw, Sampled};
 use super::ring::Ring;
 use crate::capture::batch::{Batch, What};
 use crate::capture::clock::SECOND;
@@ -148,6 +148,7 @@ impl Rings {
 
 fn add(raw: Raw, role: Role, sampling: &Sampling, last_sample: &mut u64, batch: &mut Batch) {
     let Raw { time, pid, tid, .. } = raw;
+    let mut can_wait = false;
     let (pid, tid, what) = match raw.kind {
         PERF_RECORD_SAMPLE | PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE if !batch.has_room() => {
             batch.lost += u64::from(raw.kind == PERF_RECORD_SAMPLE);
@@ -155,7 +156,8 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, last_sample: &mut u64, batch: 
         }
         PERF_RECORD_SAMPLE => {
             let top = batch.stack_tops.get(&tid).copied();
-            let (period, stack) = raw.sample(sampling.abilities, top, &mut batch.stacks);
+            let Sampled { period, stack, is_whole } = raw.sample(sampling.abilities, top, &mut batch.stacks);
+            can_wait = is_whole && !batch.follows_jit;
             let what = match (role, sampling.trigger.weight) {
                 (Role::Departures, _) => What::Leaving(stack),
                 (_, Weight::Timer | Weight::Events) => What::Sample { weight: period, stack },
@@ -178,6 +180,7 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, last_sample: &mut u64, batch: 
     // Zero is the idle task or one outside our pid namespace, and -1 a thread that is already gone.
     if ![pid, tid].iter().any(|&id| id == 0 || id == u32::MAX) {
         batch.push(time, pid, tid, what);
+        batch.patient += usize::from(can_wait);
     }
 }
 

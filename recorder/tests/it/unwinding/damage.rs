@@ -26,20 +26,16 @@ fn open(bytes: Vec<u8>) -> Option<Opened> {
 
 #[test]
 fn two_thousand_cuts_and_flips_change_nothing_silently() {
-    let mut state = 1u64;
-    let mut below = |limit: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % limit
-    };
+    let mut random = fastrand::Rng::with_seed(1);
     let mut partly_opened = 0;
     for name in ["pointers", "full", "frames", "shared"] {
         let original = std::fs::read(repository(&format!("recorder/tests/format-1/{name}.spool"))).unwrap();
         let (truth, _) = open(original.clone()).unwrap();
         for trial in 0..TRIALS_FOR_EACH_FILE {
-            let (mut bytes, at) = (original.clone(), below(original.len()));
+            let (mut bytes, at) = (original.clone(), random.usize(..original.len()));
             match trial % 2 {
                 0 => bytes.truncate(at),
-                _ => bytes[at] ^= 1 << below(8),
+                _ => bytes[at] ^= 1 << random.u8(..8),
             }
             let Some((found, warned)) = open(bytes) else { continue };
             assert!(warned, "{name}, trial {trial}: damage at byte {at} went unreported");
