@@ -1,11 +1,15 @@
 //! The command line: parses it, runs one command, and turns its error into a line and a status.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{diff, doctor, export, info, manual, merge, record, report, share, view};
+#[cfg(target_os = "linux")]
+pub(crate) use crate::terminal::printable;
+use crate::terminal::warn;
 
 /// As with `env` and `timeout`, this status is the wrapper's own failure and not the program's.
 const RECORDING_FAILED: u8 = 125;
@@ -47,7 +51,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
     let command = cli.command.unwrap_or(Command::Record(cli.record));
     let failure = if matches!(command, Command::Record(_)) { RECORDING_FAILED } else { 1 };
     let result = match command {
@@ -66,23 +70,25 @@ pub fn main() -> ExitCode {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "recorder: {}", printable(&format!("{error:#}")));
+            warn(&format!("{error:#}"));
             ExitCode::from(failure)
         }
     }
 }
 
-/// Escapes the characters with which a name from a file could steer the terminal.
-pub fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
-        if steers(c) {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-        shown
-    })
+/// Leaving out the `--` is the first mistake that everybody makes.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    let records = first.to_str().is_none_or(|word| word == "record" || !Command::has_subcommand(word));
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidArg)
+        && error.kind() == clap::error::ErrorKind::UnknownArgument
+        && records
+        && !word.starts_with('-')
+    {
+        let tip = format!("to record a program, put `--` before it: recorder -- {word}");
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

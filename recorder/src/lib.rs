@@ -1,9 +1,12 @@
-//! The inside of the `recorder` command. It is a library only for the tests and benchmarks.
+//! The inside of the `recorder` command. It is a library only for the tests and benchmarks, and promises nothing.
 
 #![doc(hidden)]
 
 #[cfg(target_os = "linux")]
-pub mod capture;
-pub mod cli;
-pub mod commands;
+mod capture;
+mod cli;
+mod commands;
 pub mod files;
+mod terminal;
+
+pub use cli::main;

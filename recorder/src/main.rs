@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    unspool_recorder::cli::main()
+    unspool_recorder::main()
 }

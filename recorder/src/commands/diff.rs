@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use unspool_core::events::Unit;
 use unspool_core::views::{self, Analysis, Change, Changes, ChangesRequest, Column, Comparison, Measure};
 
-use super::input::{Input, Shaping, parse_time};
-use super::report::text::Align::{Left, Right};
-use super::report::text::{Cell, Text, counted};
-use super::report::{measure_json, parse_percent};
+use super::input::{Input, Shaping, parse_percent, parse_time};
+use super::output::json::{self, joined};
+use crate::terminal::phrases::counted;
+use crate::terminal::text::Align::{Left, Right};
+use crate::terminal::text::{Cell, Text};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -26,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "GROWTH", value_parser = Threshold::parse)]
     threshold: Option<Threshold>,
     /// Compare functions by their share of the total, for runs of different lengths
-    #[arg(long, alias = "normalized")]
+    #[arg(long)]
     normalize: bool,
     /// Also list callers that inherit a change, and functions within sampling error
     #[arg(long)]
@@ -217,24 +218,24 @@ impl Diff<'_> {
 
     fn to_json(&self) -> Value {
         let functions = self.listed().take(self.args.limit.unwrap_or(usize::MAX)).map(|change| {
-            json!({
-                "function": change.function.name,
-                "module": change.function.module,
-                "before": change.before,
-                "after": change.after,
+            let fields = json!({
+                "before": json::cost(change.before),
+                "after": json::cost(change.after),
                 "self_significant": change.self_changed,
                 "total_significant": change.total_changed,
-            })
+            });
+            joined([json::function(&change.function), fields])
         });
-        let mut object = measure_json(self.measure);
-        object["before"] = self.changes.before.into();
-        object["after"] = self.changes.after.into();
-        object["error"] = self.changes.error.into();
-        object["significant"] = self.is_significant().into();
-        object["regression"] = self.is_regression().into();
-        object["functions"] = functions.collect();
-        object["warnings"] = json!(self.changes.warnings);
-        object
+        let fields = json!({
+            "before": self.changes.before,
+            "after": self.changes.after,
+            "error": self.changes.error,
+            "significant": self.is_significant(),
+            "regression": self.is_regression(),
+            "functions": functions.collect::<Value>(),
+            "warnings": self.changes.warnings,
+        });
+        joined([json::measure(self.measure), fields])
     }
 
     fn quantity(&self, weight: u64) -> String {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use unspool_core::address::ElfAddr;
 use unspool_core::elf::{Elf, FileFinder, ModuleFiles};
 use unspool_core::events::{Arch, Identity, Module, ModuleKind};
@@ -13,8 +13,9 @@ use unspool_core::profile::FunctionName;
 use unspool_core::symbols::{SymbolTable, function_name, survey, symbolize};
 use unspool_core::unwind::{self, Coverage};
 
-use crate::cli::printable;
+use super::input::check_binaries;
 use crate::files::{self, DiskFinder};
+use crate::terminal::printable;
 
 /// How many gaps in the CFI, or missing files, are listed.
 const LISTED: usize = 5;
@@ -41,7 +42,7 @@ pub struct Args {
     #[arg(value_name = "BINARY")]
     subjects: Vec<PathBuf>,
     /// Also look for debug files here (a file or a folder; repeatable)
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", requires = "subjects")]
     binaries: Vec<PathBuf>,
 }
 
@@ -49,6 +50,7 @@ pub struct Args {
 type Finding = (&'static str, String);
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    check_binaries(&args.binaries)?;
     if args.subjects.is_empty() {
         print("This machine", &machine())?;
     }
@@ -59,11 +61,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print(title: &str, findings: &[Finding]) -> std::io::Result<()> {
-    let mut out = std::io::stdout().lock();
+fn print(title: &str, findings: &[Finding]) -> anyhow::Result<()> {
     let width = findings.iter().map(|finding| finding.0.len()).max().unwrap_or(0);
-    writeln!(out, "{}", printable(title))?;
-    findings.iter().try_for_each(|(subject, text)| writeln!(out, "  {subject:width$}  {}", printable(text)))
+    let lines = findings.iter().map(|(subject, text)| format!("  {subject:width$}  {}\n", printable(text)));
+    write!(std::io::stdout(), "{}\n{}", printable(title), lines.collect::<String>())
+        .context("standard output")
 }
 
 fn machine() -> Vec<Finding> {

@@ -1,6 +1,6 @@
 //! `recorder export`: a profile in another tool's format.
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -9,8 +9,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unspool_core::export::{self, Format};
 
 use super::input::Input;
-use super::share::output::Output;
-use crate::cli::printable;
+use super::output::file::OutputFile;
+use crate::terminal::warn;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -30,20 +30,18 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { file, format, input, output } = args;
     let output = output.filter(|path| path.as_os_str() != "-");
-    let output = output.map(|path| Output::new(path, std::slice::from_ref(&file))).transpose()?;
+    let output = output.map(|path| OutputFile::new(path, std::slice::from_ref(&file))).transpose()?;
     let would_garble = format == Format::Pprof && output.is_none() && stdout().is_terminal();
     ensure!(!would_garble, "pprof is a binary format; name a file for it, as in `-o profile.pb.gz`");
 
     let profile = if format.is_flame_graph() { input.load_for_names(&file)? } else { input.load(&file)? };
     let events = || profile.samples.iter().map(|sample| usize::from(sample.metric));
-    if let Some(first) =
-        events().min().filter(|&first| format.is_flame_graph() && events().max() != Some(first))
+    if format.is_flame_graph()
+        && let Some(first) = events().min()
+        && events().any(|event| event != first)
     {
-        let event = printable(&profile.metrics[first].event);
-        let _ = writeln!(
-            stderr(),
-            "recorder: this format holds one event, here {event}; --measure picks another"
-        );
+        let event = &profile.metrics[first].event;
+        warn(&format!("this format holds one event, here {event}; --measure picks another"));
     }
     match output {
         Some(output) => output.write_with(|file| export::write(&profile, format, file))?,

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use unspool_core::share;
 
 use super::input::Input;
-use super::share::{Destination, shared_path};
+use super::output::shared::{Destination, shared_path};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -1,10 +1,12 @@
-//! One module for each command, and the options that the reading commands share.
+//! One module for each command. They share `input` and `output`, and only `record` calls another.
+
+mod input;
+mod output;
 
 pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod info;
-pub mod input;
 pub mod manual;
 pub mod merge;
 pub mod record;

@@ -11,7 +11,7 @@ use clap::{ValueEnum, value_parser};
 #[group(skip)]
 pub struct Args {
     /// The program to run, and its arguments. With -p or -a, it only says how long to record
-    #[arg(last = true, required_unless_present_any = ["pid", "all"])]
+    #[arg(last = true, value_name = "PROGRAM", required_unless_present_any = ["pid", "all"])]
     command: Vec<OsString>,
     /// The file to write. An earlier one is kept as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "recording.spool")]
@@ -86,8 +86,6 @@ enum Sampler {
 
 #[cfg(target_os = "linux")]
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    use std::io::Write;
-
     use unspool_core::events::StackMode;
 
     use crate::capture::{self, NotStarted, Options, SamplerChoice};
@@ -122,12 +120,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Ok(status) => status,
         Err(error) => {
             let failure = error.downcast::<NotStarted>()?;
-            let _ = writeln!(std::io::stderr(), "recorder: {}", crate::cli::printable(&failure.to_string()));
+            crate::terminal::warn(&failure.to_string());
             return Ok(failure.status().into());
         }
     };
     if args.open {
-        view(options.output)?;
+        super::view::show(options.output)?;
     }
     Ok(status.into())
 }
@@ -135,18 +133,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 #[cfg(not(target_os = "linux"))]
 pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     anyhow::bail!("recording needs Linux; record there, and bring the file here to read it")
-}
-
-/// Does what `recorder view FILE` does.
-#[cfg(target_os = "linux")]
-fn view(file: PathBuf) -> anyhow::Result<ExitCode> {
-    use clap::{Args, Command, FromArgMatches};
-
-    use super::view;
-
-    let words = [OsString::from("view"), "--".into(), file.into()];
-    let matches = view::Args::augment_args(Command::new("view")).try_get_matches_from(words)?;
-    view::run(view::Args::from_arg_matches(&matches)?)
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -9,8 +9,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use unspool_core::elf::{Elf, Role, Wanted, base_name};
 
-use super::{cache_home, open, warn};
-use crate::cli::printable;
+use super::{cache_home, open};
+use crate::terminal::{printable, warn};
 
 /// For a server to start answering, unless `DEBUGINFOD_TIMEOUT` says otherwise.
 const ANSWER_SECONDS: u64 = 30;

@@ -11,7 +11,8 @@ use unspool_core::source::{InMemory, Source, read_range};
 
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
-use super::{files_below, open, warn};
+use super::{files_below, open};
+use crate::terminal::warn;
 
 pub struct DiskFinder {
     binaries: Vec<PathBuf>,

@@ -1,19 +1,17 @@
 //! Finds and reads files on disk for the core, which does no I/O of its own.
 
-pub mod cache;
+pub(crate) mod cache;
 mod debuginfod;
 mod finder;
 pub mod sources;
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
 use unspool_core::source::{ReadAt, ReadError, Source};
-
-use crate::cli::printable;
 
 pub use finder::DiskFinder;
 
@@ -35,7 +33,7 @@ pub fn from_file(file: File, name: impl Into<String>) -> anyhow::Result<Source> 
 }
 
 /// Opens a file unless it is a folder, a FIFO or a device. It never waits.
-pub fn open_regular(path: &Path) -> io::Result<File> {
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     let regular = |metadata: std::fs::Metadata| match metadata.file_type() {
         kind if kind.is_file() => Ok(()),
         kind if kind.is_dir() => Err(io::Error::other("this is a folder; name a file in it")),
@@ -65,10 +63,6 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
     }
     files.sort();
     files
-}
-
-fn warn(message: &str) {
-    let _ = writeln!(io::stderr(), "recorder: {}", printable(message));
 }
 
 /// The folder for this user's caches.

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use unspool_core::profile::SourceFile;
 use unspool_core::symbols::matches_checksum;
+use unspool_core::views::is_own_path;
 
 use super::open_regular;
 
@@ -42,9 +43,7 @@ pub fn find(
 fn suffixes(path: &str) -> impl Iterator<Item = String> {
     let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | "..")).collect();
     // A library's `src/lib.rs` must not be taken for the user's.
-    let is_library =
-        ["/usr/include/", "/usr/lib/", "/rustc/", "/registry/src/"].iter().any(|part| path.contains(part));
-    let shortest = if is_library { 3 } else { 1 };
+    let shortest = if is_own_path(path) { 1 } else { 3 };
     (shortest..=parts.len()).rev().map(move |count| parts[parts.len() - count..].join("/"))
 }
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value, json};
 use unspool_core::events::{FoundBy, StackEnd};
-use unspool_core::views::{Analysis, Health, ModuleSummary, Overview, ProcessSummary, Query, RunSummary};
+use unspool_core::views::{Analysis, Health, ModuleSummary, Overview, ProcessSummary, RunSummary};
 
-use crate::commands::report::measure_json;
+use crate::commands::output::json::{self, joined};
 
 pub fn describe(analysis: &Analysis, overview: &Overview, health: &Health) -> Value {
     let ends = StackEnd::ALL.iter().map(|&end| {
@@ -16,10 +16,7 @@ pub fn describe(analysis: &Analysis, overview: &Overview, health: &Health) -> Va
         (method.name().to_owned(), found.map_or(0, |found| found.steps).into())
     });
     let measures = overview.measures.iter().map(|measure| {
-        let mut object = measure_json(measure);
-        object["total"] =
-            analysis.total(&Query { measure: Some(measure.key.clone()), ..Query::default() }).weight.into();
-        object
+        joined([json::measure(measure), json!({ "total": super::total_of(analysis, measure) })])
     });
     json!({
         "samples": overview.samples,

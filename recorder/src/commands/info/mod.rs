@@ -1,7 +1,6 @@
 //! `recorder info`: what was recorded, its modules, and how its stacks ended.
 
 mod json;
-pub mod stacks;
 
 use std::io;
 use std::path::PathBuf;
@@ -10,16 +9,18 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use unspool_core::events::{Run, StackMode, Unit};
 use unspool_core::profile::RunInfo;
-use unspool_core::views::{self, Analysis, ModuleSummary, Overview, Query, duration, grouped};
+use unspool_core::views::{self, Analysis, Measure, ModuleSummary, Overview, Query, duration, grouped};
 
 use super::input::Input;
-use super::report::text::Align::{Left, Right};
-use super::report::text::{Cell, Text, counted, percent};
+use super::output::stacks;
+use crate::terminal::phrases::{command_line, counted, percent};
+use crate::terminal::text::Align::{Left, Right};
+use crate::terminal::text::{Cell, Text};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A .spool file, a perf.data, or folded stacks
+    /// A recording, a shared file, a perf.data or folded stacks
     file: PathBuf,
     /// List every process and module, not only the busiest
     #[arg(long)]
@@ -58,16 +59,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// On one line, quoted as a shell would need it, and cut if it is very long.
-pub fn command_line(words: &[String]) -> String {
-    let quoted = words.iter().map(|word| {
-        let is_plain =
-            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "+-_./:=,@%".contains(c));
-        if is_plain { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    });
-    console::truncate_str(&quoted.collect::<Vec<_>>().join(" "), 200, "…").into_owned()
-}
-
 fn facts(text: &mut Text, facts: Vec<(String, String)>) -> io::Result<()> {
     let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
     text.table([("", Left), ("", Left)], known.map(|(name, value)| [Cell::dim(name), value.into()]))
@@ -78,9 +69,8 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
     let mut facts = vec![("Samples".into(), format!("{}, {lost} lost", grouped(overview.samples as u64)))];
     facts.extend((overview.duration > 0).then(|| ("Duration".into(), duration(overview.duration))));
     for measure in &overview.measures {
-        let weight = analysis.total(&Query { measure: Some(measure.key.clone()), ..Query::default() }).weight;
-        let mut value = views::quantity(weight, measure.unit);
-        if let Some(used) = analysis.cpu_used().filter(|_| measure.key == views::Measure::CPU) {
+        let mut value = views::quantity(total_of(analysis, measure), measure.unit);
+        if let Some(used) = analysis.cpu_used().filter(|_| measure.key == Measure::CPU) {
             let (user, system) = (duration(used.user_ns), duration(used.system_ns));
             value +=
                 &format!(" sampled of {} used (user {user}, system {system})", duration(used.total_ns()));
@@ -88,6 +78,10 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
         facts.push((measure.label.clone(), value));
     }
     facts
+}
+
+fn total_of(analysis: &Analysis, measure: &Measure) -> u64 {
+    analysis.total(&Query { measure: Some(measure.key.clone()), ..Query::default() }).weight
 }
 
 fn run_facts(RunInfo { run, totals, .. }: &RunInfo) -> Vec<(String, String)> {
@@ -135,19 +129,20 @@ fn listed<const N: usize>(parts: [&str; N]) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
 }
 
+fn busiest_of(count: usize, shown: usize) -> String {
+    if count > shown {
+        format!("the busiest of {}; --all lists them", grouped(count as u64))
+    } else {
+        String::new()
+    }
+}
+
 fn processes(text: &mut Text, overview: &Overview, limit: usize) -> io::Result<()> {
     let count = overview.processes.len();
     if count == 0 {
         return Ok(());
     }
-    text.heading(
-        "Processes",
-        &if count > limit {
-            format!("the busiest of {}; --all lists them", grouped(count as u64))
-        } else {
-            String::new()
-        },
-    )?;
+    text.heading("Processes", &busiest_of(count, limit))?;
     let has_usage = overview.processes.iter().any(|process| process.cpu_ns.is_some());
     let rows = overview.processes.iter().take(limit).map(|process| {
         [
@@ -178,15 +173,7 @@ fn modules(text: &mut Text, overview: &Overview, all: bool) -> io::Result<()> {
     if modules.is_empty() {
         return Ok(());
     }
-    let count = overview.modules.len();
-    text.heading(
-        "Modules",
-        &if count > modules.len() {
-            format!("the busiest of {count}; --all lists them")
-        } else {
-            String::new()
-        },
-    )?;
+    text.heading("Modules", &busiest_of(overview.modules.len(), modules.len()))?;
     let rows = modules.iter().map(|module| {
         let known =
             [(module.has_unwind_info, "unwind"), (module.has_names, "names"), (module.has_lines, "lines")];

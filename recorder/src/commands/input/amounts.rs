@@ -1,4 +1,4 @@
-//! Times as they are typed on the command line.
+//! Times and shares as they are typed on the command line.
 
 use std::ops::Range;
 
@@ -22,6 +22,14 @@ pub fn parse_range(text: &str) -> Result<Range<u64>, String> {
     let end = |text: &str, open| if text.trim().is_empty() { Ok(open) } else { parse_time(text) };
     let range = end(from, 0)?..end(to, u64::MAX)?;
     if range.is_empty() { Err("the range must end after it begins".into()) } else { Ok(range) }
+}
+
+/// `5` or `5%`.
+pub fn parse_percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    number
+        .filter(|number| *number >= 0.0 && number.is_finite())
+        .ok_or(format!("`{text}` is not a percentage"))
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! The options of every command that reads a recording.
 
 mod amounts;
+mod local;
 mod shaping;
 mod threads;
 
-use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -16,57 +16,58 @@ use unspool_core::views::{
     self, Analysis, Column, Filter, FunctionRef, FunctionsRequest, Listing, Measure, Query,
 };
 
-pub use amounts::parse_time;
+pub use amounts::{parse_percent, parse_time};
+pub use local::LocalModule;
 pub use shaping::Shaping;
 
-use crate::cli::printable;
 use crate::files::{self, DiskFinder};
+use crate::terminal::warn;
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct Input {
     /// A binary or debug file, or a folder of them, to look at first (repeatable)
     #[arg(long, value_name = "PATH", help_heading = "Finding files")]
-    pub binaries: Vec<PathBuf>,
+    binaries: Vec<PathBuf>,
     /// Look for binaries and debug files nowhere else
     #[arg(long, help_heading = "Finding files")]
-    pub no_system_binaries: bool,
+    no_system_binaries: bool,
     /// A folder that holds the sources, if they have moved since the build (repeatable)
     #[arg(long, value_name = "FOLDER", help_heading = "Finding files")]
     pub source_root: Vec<PathBuf>,
 
     /// Keep a process, by name or id (repeatable)
     #[arg(long, value_name = "NAME|PID", help_heading = "Filters")]
-    pub process: Vec<String>,
+    process: Vec<String>,
     /// Keep a thread, by name or id (repeatable)
     #[arg(long, value_name = "NAME|TID", help_heading = "Filters")]
-    pub thread: Vec<String>,
+    thread: Vec<String>,
     /// Keep one run of a merged recording (repeatable)
     #[arg(long, value_name = "LABEL", help_heading = "Filters")]
-    pub run: Vec<String>,
+    run: Vec<String>,
     /// Keep a stretch of time from the start, such as 1.5..3, 200ms.. or ..10s
     #[arg(long, value_name = "FROM..TO", value_parser = amounts::parse_range, help_heading = "Filters")]
-    pub time: Option<Range<u64>>,
-    /// Keep the samples that have a function, and start their stacks at it
+    time: Option<Range<u64>>,
+    /// Keep the samples that have a function, and start their stacks at it (repeatable)
     #[arg(long, value_name = "FUNCTION", help_heading = "Filters")]
-    pub focus: Vec<String>,
+    focus: Vec<String>,
     /// What to weigh by: cpu, waiting, wall, or a recorded event
-    #[arg(short = 'e', long, visible_alias = "event", value_name = "MEASURE", help_heading = "Filters")]
+    #[arg(short = 'e', long, value_name = "MEASURE", help_heading = "Filters")]
     pub measure: Option<String>,
     /// Count inlined code as part of the function that holds it
     #[arg(long, help_heading = "Filters")]
-    pub no_inline: bool,
+    no_inline: bool,
 }
 
 impl Input {
     /// Opens a file, prints what was wrong with it, and applies the filters.
     pub fn load(&self, path: &Path) -> Result<Profile> {
-        self.finish(path, self.open(path, true)?)
+        self.measure_and_focus(path, self.open(path, true)?)
     }
 
     /// For output without lines, where `--no-inline` leaves no reason to read debug information.
     pub fn load_for_names(&self, path: &Path) -> Result<Profile> {
-        self.finish(path, self.open(path, !self.no_inline)?)
+        self.measure_and_focus(path, self.open(path, !self.no_inline)?)
     }
 
     /// Leaves `--focus` and `--measure` to `Shaping::query`, so that the part can be set against the whole.
@@ -92,9 +93,9 @@ impl Input {
     }
 
     fn open(&self, path: &Path, debug_info: bool) -> Result<Profile> {
-        let given = self.binaries.iter().map(|path| ("--binaries", path));
-        for (flag, path) in given.chain(self.source_root.iter().map(|path| ("--source-root", path))) {
-            path.metadata().with_context(|| format!("{flag} {}", path.display()))?;
+        check_binaries(&self.binaries)?;
+        if let Some(root) = self.source_root.iter().find(|root| !root.is_dir()) {
+            bail!("--source-root {}: this is no folder; name the one that holds the sources", root.display());
         }
         let source = files::open(path)?;
         let style = ProgressStyle::with_template("{msg} {percent}%")?;
@@ -106,16 +107,12 @@ impl Input {
         drop(bar);
         let profile = profile.with_context(|| path.display().to_string())?;
         for warning in &profile.warnings {
-            let _ = writeln!(
-                std::io::stderr(),
-                "recorder: {}",
-                printable(&format!("{}: {warning}", path.display()))
-            );
+            warn(&format!("{}: {warning}", path.display()));
         }
-        self.select(profile).with_context(|| path.display().to_string())
+        self.keep_threads_and_time(profile).with_context(|| path.display().to_string())
     }
 
-    fn select(&self, profile: Profile) -> Result<Profile> {
+    fn keep_threads_and_time(&self, profile: Profile) -> Result<Profile> {
         let threads = threads::choose(self, &profile)?;
         let profile = views::narrow(
             profile,
@@ -142,7 +139,7 @@ impl Input {
         Ok(profile)
     }
 
-    fn finish(&self, path: &Path, mut profile: Profile) -> Result<Profile> {
+    fn measure_and_focus(&self, path: &Path, mut profile: Profile) -> Result<Profile> {
         if let Some(name) = &self.measure {
             let measure = find_measure(name, &profile, &Measure::all(&profile))
                 .with_context(|| path.display().to_string())?;
@@ -158,6 +155,13 @@ impl Input {
         }
         Ok(profile)
     }
+}
+
+/// A mistyped path would otherwise only show as missing names or lines.
+pub fn check_binaries(paths: &[PathBuf]) -> Result<()> {
+    let mut named_files = paths.iter().filter(|path| !path.is_dir());
+    named_files
+        .try_for_each(|path| files::open(path).map(drop).map_err(|error| anyhow!("--binaries {error}")))
 }
 
 fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<Measure> {

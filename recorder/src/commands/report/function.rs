@@ -3,47 +3,56 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use serde_json::{Value, json};
 use unspool_core::views::{
-    Assembly, Cost, FunctionDetails, FunctionInfo, FunctionRequest, Neighbour, SourceListing, SourceRequest,
+    Assembly, Cost, FunctionDetails, FunctionInfo, FunctionRequest, Neighbour, SourceFinder, SourceListing,
+    SourceRequest,
 };
 
-use super::Report;
-use super::text::Align::{Left, Right};
-use super::text::{Cell, Text, percent};
+use super::{ROWS, Report};
+use crate::terminal::phrases::{counted, place};
+use crate::terminal::text::Align::{Left, Right};
+use crate::terminal::text::{Cell, Text};
 
 pub struct Subject {
-    details: FunctionDetails,
-    source: Option<SourceListing>,
-    assembly: Option<Assembly>,
+    pub details: FunctionDetails,
+    pub source: Option<SourceListing>,
+    pub assembly: Option<Assembly>,
 }
 
+/// Of the functions that `--function` matches, this many are shown in depth.
+const SUBJECTS: usize = 3;
 /// Lines shown on each side of one that has a cost.
 const CONTEXT: u32 = 1;
 
 impl Report<'_> {
-    pub fn subject(&self, function: &FunctionInfo) -> Option<Subject> {
+    pub fn in_depth(&self, text: &mut Text, found: &[FunctionInfo]) -> io::Result<()> {
+        for function in found.iter().take(SUBJECTS) {
+            if let Some(subject) = self.subject(function, &|file| self.find_source(file)) {
+                self.print_subject(text, &subject)?;
+            }
+        }
+        let others: Vec<_> = found.iter().skip(SUBJECTS).take(ROWS).map(|other| self.label(other)).collect();
+        let all = counted(found.len() as u64, "function");
+        let note = (!others.is_empty()).then(|| format!("{all} match; the next are {}.", others.join(", ")));
+        text.notes("More", &note)
+    }
+
+    pub fn subject(&self, function: &FunctionInfo, sources: SourceFinder) -> Option<Subject> {
         let request = FunctionRequest { query: self.query.clone(), function: function.reference() };
         let source = SourceRequest { query: self.query.clone(), function: function.reference(), path: None };
+        let assembly = || self.analysis.assembly(&request, &self.args.input.finder());
         Some(Subject {
             details: self.analysis.function(&request)?,
-            source: self.analysis.source(&source, &|file| self.find_source(file)),
-            assembly: self
-                .args
-                .assembly
-                .then(|| self.analysis.assembly(&request, &self.args.input.finder()))
-                .flatten(),
+            source: self.analysis.source(&source, sources),
+            assembly: self.args.assembly.then(assembly).flatten(),
         })
     }
 
-    pub fn print_subject(
-        &self,
-        text: &mut Text,
-        Subject { details, source, assembly }: &Subject,
-    ) -> io::Result<()> {
+    fn print_subject(&self, text: &mut Text, subject: &Subject) -> io::Result<()> {
+        let Subject { details, source, assembly } = subject;
         let (function, cost) = (&details.row.function, details.row.cost);
-        text.heading(if self.args.full_names { &function.name } else { &function.short }, &function.module)?;
-        let amount = |weight| format!("{} ({})", self.quantity(weight), percent(weight, self.total.weight));
+        text.heading(self.label(function), &function.module)?;
+        let amount = |weight| format!("{} ({})", self.quantity(weight), self.share(weight));
         text.paragraph(2, &format!("Total {}, self {}", amount(cost.total), amount(cost.own)))?;
         self.neighbours(text, "Callers", &details.callers)?;
         self.neighbours(text, "Callees", &details.callees)?;
@@ -65,16 +74,7 @@ impl Report<'_> {
             return Ok(());
         }
         text.heading(title, &self.shown_of(neighbours.len()))?;
-        let rows = neighbours.iter().take(self.limit()).map(|Neighbour { function, weight }| {
-            let share = percent(*weight, self.total.weight);
-            [
-                share.into(),
-                Cell::dim(self.quantity(*weight)),
-                self.name(function, ""),
-                Cell::dim(&function.module),
-            ]
-        });
-        text.table([("", Right), ("", Right), ("", Left), ("", Left)], rows)
+        self.weighed_functions(text, neighbours.iter().take(self.limit()).map(|it| (&it.function, it.weight)))
     }
 
     fn source(&self, text: &mut Text, source: &SourceListing) -> io::Result<()> {
@@ -117,8 +117,7 @@ impl Report<'_> {
         text.heading("Assembly", &assembly.host)?;
         let mut last_place = String::new();
         let rows = assembly.instructions.iter().map(|instruction| {
-            let place =
-                instruction.path.as_ref().map_or(String::new(), |path| super::place(path, instruction.line));
+            let place = instruction.path.as_ref().map_or(String::new(), |path| place(path, instruction.line));
             let is_new = std::mem::replace(&mut last_place, place.clone()) != place;
             let [total, own] = self.shares(instruction.cost);
             [
@@ -136,27 +135,10 @@ impl Report<'_> {
     }
 
     fn shares(&self, cost: Cost) -> [Cell; 2] {
-        [cost.total, cost.own].map(|weight| {
-            if weight == 0 { Cell::default() } else { percent(weight, self.total.weight).into() }
-        })
-    }
-}
-
-impl Subject {
-    pub fn to_json(&self) -> Value {
-        let neighbours = |neighbours: &[Neighbour]| -> Vec<Value> {
-            let describe = |Neighbour { function, weight }: &Neighbour| json!({ "function": function.name, "module": function.module, "total": weight });
-            neighbours.iter().map(describe).collect()
-        };
-        let mut object = super::json::function_json(&self.details.row.function, self.details.row.cost);
-        object["callers"] = neighbours(&self.details.callers).into();
-        object["callees"] = neighbours(&self.details.callees).into();
-        object["file"] = json!(self.source.as_ref().map(|source| &source.path));
-        object["lines"] = json!(self.source.as_ref().map_or(&[][..], |source| &source.lines));
-        if let Some(assembly) = &self.assembly {
-            let describe = |it: &unspool_core::views::Instruction| json!({ "address": it.address, "text": it.text, "file": it.path, "line": it.line, "self": it.cost.own, "total": it.cost.total });
-            object["instructions"] = assembly.instructions.iter().map(describe).collect();
-        }
-        object
+        [cost.total, cost.own].map(
+            |weight| {
+                if weight == 0 { Cell::default() } else { self.share(weight).into() }
+            },
+        )
     }
 }

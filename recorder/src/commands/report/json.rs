@@ -1,44 +1,65 @@
 //! `recorder report --json`. Its fields are a contract, so they are spelled out and not derived.
 
 use serde_json::{Value, json};
-use unspool_core::events::Unit;
-use unspool_core::views::{Cost, FunctionInfo, Measure};
+use unspool_core::views::{FunctionInfo, HotLine, Instruction, LineCost, Neighbour, Row};
 
 use super::Report;
+use super::function::Subject;
+use crate::commands::output::json::{self, cost, function, joined};
 
-/// The fields with which every JSON object about a weight begins.
-pub fn measure_json(measure: &Measure) -> Value {
-    json!({ "measure": measure.key, "unit": if measure.unit == Unit::Nanoseconds { "ns" } else { "count" } })
-}
+const MIN_PERCENT: f64 = 1.0;
 
 impl Report<'_> {
     pub fn to_json(&self, found: Option<&[FunctionInfo]>) -> Value {
-        let mut object = measure_json(self.measure());
-        object["total"] = self.total.weight.into();
-        object["samples"] = self.total.samples.into();
-        if let Some(found) = found {
-            object["functions"] =
-                self.subjects(found, self.limit()).map(|subject| subject.to_json()).collect();
+        let body = if let Some(found) = found {
+            // The JSON has no source text, so none is looked for.
+            let subjects = found.iter().take(self.limit()).filter_map(|found| self.subject(found, &|_| None));
+            json!({ "functions": subjects.map(subject).collect::<Value>() })
         } else if self.args.lines {
-            let lines = self.analysis.hottest_lines(&self.query, self.limit()).into_iter().map(|hot| {
-                let (function, file) = (hot.function, &self.analysis.profile()[hot.file].path);
-                json!({ "function": function.name, "module": function.module, "file": file, "line": hot.line, "self": hot.own })
-            });
-            object["lines"] = lines.collect();
+            let lines = self.analysis.hottest_lines(&self.query, self.limit());
+            json!({ "lines": lines.iter().map(|hot| self.hot_line(hot)).collect::<Value>() })
         } else {
-            object["functions"] =
-                self.functions().rows.iter().map(|row| function_json(&row.function, row.cost)).collect();
-            let tree = self.outline(self.args.min_percent.unwrap_or(1.0)).into_iter().map(|row| {
-                let mut node = function_json(&row.function, row.cost);
-                node["depth"] = row.depth.into();
-                node
-            });
-            object["tree"] = tree.collect();
-        }
-        object
+            let rows = self.functions().rows;
+            let functions = rows.iter().map(|row| joined([function(&row.function), cost(row.cost)]));
+            let tree = self.outline(self.args.min_percent.unwrap_or(MIN_PERCENT));
+            json!({ "functions": functions.collect::<Value>(), "tree": tree.iter().map(node).collect::<Value>() })
+        };
+        let totals = json!({ "total": self.total.weight, "samples": self.total.samples });
+        joined([json::measure(self.measure()), totals, body])
+    }
+
+    fn hot_line(&self, hot: &HotLine) -> Value {
+        let file = &self.analysis.profile()[hot.file].path;
+        joined([function(&hot.function), json!({ "file": file, "line": hot.line, "self": hot.own })])
     }
 }
 
-pub fn function_json(function: &FunctionInfo, cost: Cost) -> Value {
-    json!({ "function": function.name, "module": function.module, "self": cost.own, "total": cost.total })
+fn node(row: &Row) -> Value {
+    joined([function(&row.function), cost(row.cost), json!({ "depth": row.depth })])
+}
+
+fn subject(Subject { details, source, assembly }: Subject) -> Value {
+    let mut fields = json!({
+        "callers": details.callers.iter().map(neighbour).collect::<Value>(),
+        "callees": details.callees.iter().map(neighbour).collect::<Value>(),
+        "file": source.as_ref().map(|source| &source.path),
+        "lines": source.iter().flat_map(|source| &source.lines).map(line).collect::<Value>(),
+    });
+    if let Some(assembly) = assembly {
+        fields["instructions"] = assembly.instructions.iter().map(instruction).collect();
+    }
+    joined([function(&details.row.function), cost(details.row.cost), fields])
+}
+
+fn neighbour(neighbour: &Neighbour) -> Value {
+    joined([function(&neighbour.function), json!({ "total": neighbour.weight })])
+}
+
+fn line(line: &LineCost) -> Value {
+    joined([json!({ "line": line.line }), cost(line.cost)])
+}
+
+fn instruction(instruction: &Instruction) -> Value {
+    let Instruction { address, text, path, line, .. } = instruction;
+    joined([json!({ "address": address, "text": text, "file": path, "line": line }), cost(instruction.cost)])
 }

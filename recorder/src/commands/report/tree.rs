@@ -2,11 +2,11 @@
 
 use std::io;
 
-use unspool_core::views::{Row, flag, grouped};
+use unspool_core::views::{Row, TreeSpec, flag, grouped};
 
 use super::Report;
-use super::text::Align::{Left, Right};
-use super::text::{Cell, Text, percent};
+use crate::terminal::text::Align::{Left, Right};
+use crate::terminal::text::{Cell, Text};
 
 /// Tried in turn until the tree fits. The first two are for inverted trees, which fan out at once.
 const MIN_PERCENTS: [f64; 12] = [0.2, 0.5, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 15.0, 25.0];
@@ -17,7 +17,7 @@ const SHALLOW: usize = 12;
 /// A stretch of calls is folded if at least this many lines go.
 const WORTH_FOLDING: usize = 2;
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 enum Folding {
     Nothing,
     /// Libraries' frames that only pass the time on, and recursion.
@@ -45,21 +45,28 @@ impl Report<'_> {
             chosen.as_ref().map_or(&MIN_PERCENTS[if args.inverted { 0 } else { 2 }..], std::slice::from_ref);
         for (attempt, &min_percent) in percents.iter().enumerate() {
             let rows = self.outline(min_percent);
-            let mut foldings = levels.iter().map(|&folding| self.fold(&rows, folding));
-            let fitting = foldings.clone().find(|lines| lines.len() <= room || chosen.is_some());
-            if let Some(lines) =
-                fitting.or_else(|| foldings.next_back().filter(|_| attempt + 1 == percents.len()))
-            {
-                let order = if args.inverted { "callers below callees" } else { "callees below callers" };
-                text.heading(title, &format!("{order}, down to {min_percent}%"))?;
-                let header = [("Total", Right), ("Self", Right), ("Function", Left), ("Module", Left)];
-                return text.table(
-                    header,
-                    lines.iter().zip(guides(&lines)).map(|(line, guide)| self.cells(line, guide)),
-                );
+            for &folding in levels {
+                let lines = self.fold(&rows, folding);
+                let is_last_try = attempt + 1 == percents.len() && levels.last() == Some(&folding);
+                if lines.len() <= room || chosen.is_some() || is_last_try {
+                    return self.print_tree(text, title, min_percent, &lines);
+                }
             }
         }
         Ok(())
+    }
+
+    fn print_tree(&self, text: &mut Text, title: &str, min_percent: f64, lines: &[Line]) -> io::Result<()> {
+        let order = if self.args.inverted { "callers below callees" } else { "callees below callers" };
+        text.heading(title, &format!("{order}, down to {min_percent}%"))?;
+        let header = [("Total", Right), ("Self", Right), ("Function", Left), ("Module", Left)];
+        text.table(header, lines.iter().zip(guides(lines)).map(|(line, guide)| self.cells(line, guide)))
+    }
+
+    pub fn outline(&self, min_percent: f64) -> Vec<Row> {
+        let spec =
+            TreeSpec { query: self.query.clone(), inverted: self.args.inverted, ..TreeSpec::default() };
+        self.analysis.outline(&spec, min_percent / 100.0, self.args.depth.unwrap_or(u32::MAX))
     }
 
     fn fold<'a>(&self, rows: &'a [Row], folding: Folding) -> Vec<Line<'a>> {
@@ -100,7 +107,7 @@ impl Report<'_> {
     }
 
     fn cells(&self, line: &Line, guide: String) -> [Cell; 4] {
-        let share = |weight| if weight == 0 { String::new() } else { percent(weight, self.total.weight) };
+        let share = |weight| if weight == 0 { String::new() } else { self.share(weight) };
         let Some(folded) = line.folded else {
             let Row { cost, function, flags, .. } = line.row;
             let name = self.name(function, if flags & flag::INLINED != 0 { " (inlined)" } else { "" });

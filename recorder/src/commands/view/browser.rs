@@ -1,13 +1,12 @@
 //! Opens the user's browser, or says how to.
 
 use std::env::var_os;
-use std::io::{Write, stderr};
 use std::process::{Command, Stdio};
 
 use super::server::Server;
+use crate::terminal::say;
 
 pub fn announce(server: &Server, may_open: bool) {
-    let say = |text: &str| _ = writeln!(stderr(), "{text}");
     match opener().filter(|_| may_open) {
         Some(mut command) => {
             command.arg(server.url()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

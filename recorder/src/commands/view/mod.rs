@@ -1,7 +1,6 @@
 //! `recorder view`: serves the page, and the files that it needs, to this machine's browser.
 
 mod browser;
-pub mod page;
 mod server;
 
 use std::io::{Write, stdout};
@@ -14,14 +13,13 @@ use serde_json::{Value, json};
 use unspool_core::load::{FileKind, sniff};
 use unspool_core::source::{InMemory, Source};
 
-use super::input::Input;
-use super::share::local::Local;
-use super::share::{Effort, encode};
+use super::input::{Input, LocalModule};
+use super::output::page::Page;
+use super::output::shared::{Effort, encode};
 use crate::files;
-use page::Page;
 use server::Server;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct Args {
     /// A profile to show, or BEFORE and AFTER to compare. With none, the page waits for a drop
@@ -46,9 +44,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let page = page.listing(&json!({ "files": offer.manifest }))?;
     let server = Server::bind(args.port.unwrap_or(0), page, offer.files)?;
-    writeln!(stdout(), "{}", server.url())?;
+    writeln!(stdout(), "{}", server.url()).context("standard output")?;
     browser::announce(&server, !args.no_open);
     server.run()
+}
+
+/// Does what `recorder view FILE` does.
+#[cfg(target_os = "linux")]
+pub fn show(file: PathBuf) -> anyhow::Result<ExitCode> {
+    run(Args { files: vec![file], ..Args::default() })
 }
 
 /// Everything that can be fetched. Each file is open already, so no request ever names a path.
@@ -70,7 +74,7 @@ impl Offer {
         }
         self.add("profile", file, false);
 
-        for local in Local::all(&profile, &input.finder()).iter().filter(|local| local.is_verified) {
+        for local in LocalModule::all(&profile, &input.finder()).iter().filter(|local| local.is_verified) {
             for binary in &local.binaries {
                 if self.paths.insert(binary.name().to_owned()) {
                     self.add("binary", binary.clone(), false);

@@ -3,6 +3,7 @@
 mod exports;
 mod perf;
 mod share;
+mod usage;
 mod view;
 
 use std::process::Output;

@@ -51,7 +51,7 @@ fn redaction_and_filters_take_things_out_of_the_file() {
 #[test]
 fn a_path_in_a_profile_does_not_decide_which_source_is_read() {
     let scratch = recorded("");
-    scratch.write("diary", "dear diary");
+    scratch.write("diary", "dear diary\n".repeat(9));
     scratch.recorder(&["share", "recording.spool", "-o", "shared.spool"]);
     let mut profile = contents(&scratch, "shared.spool");
     profile.files.iter_mut().for_each(|file| file.path = scratch.path("diary").display().to_string());
@@ -64,6 +64,11 @@ fn a_path_in_a_profile_does_not_decide_which_source_is_read() {
     assert!(contents(&scratch, "reply.spool").attachments.sources.is_empty());
     let viewer = super::view::Viewer::start(&scratch, &["forged.spool"]);
     assert!(!viewer.get("", &[]).1.contains("diary"));
+    for option in ["--lines", "--function=inner"] {
+        assert!(scratch.recorder(&["report", "shared.spool", option]).contains("volatile int i"));
+        let shown = scratch.recorder(&["report", "forged.spool", option]);
+        assert!(shown.contains("diary") && !shown.contains("dear"), "{shown}");
+    }
 }
 
 #[test]

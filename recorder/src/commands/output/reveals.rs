@@ -5,7 +5,8 @@ use std::path::Path;
 
 use indicatif::DecimalBytes;
 use unspool_core::profile::Profile;
-use unspool_core::views::grouped;
+
+use crate::terminal::phrases::counted;
 
 const LISTED: usize = 3;
 
@@ -21,10 +22,10 @@ pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
     folders.sort_by_key(|folder| (!folder.starts_with('/'), is_system(folder)));
 
     let names = [
-        count(profile.functions.len(), "function"),
-        count(profile.threads.len(), "thread"),
-        count(profile.modules.len(), "binary file"),
-        count(profile.files.len(), "source file"),
+        counted(profile.functions.len() as u64, "function"),
+        counted(profile.threads.len() as u64, "thread"),
+        counted(profile.modules.len() as u64, "binary file"),
+        counted(profile.files.len() as u64, "source file"),
     ];
     let rows = [
         ("names of", names.join(", ")),
@@ -35,11 +36,11 @@ pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
         ("whole text of", list(attachments.sources.iter().map(|source| profile[source.file].path.clone()))),
         (
             "machine code of",
-            list((!attachments.code.is_empty()).then(|| count(attachments.code.len(), "function"))),
+            list((!attachments.code.is_empty()).then(|| counted(attachments.code.len() as u64, "function"))),
         ),
     ];
 
-    let (samples, size) = (count(profile.samples.len(), "sample"), DecimalBytes(size as u64));
+    let (samples, size) = (counted(profile.samples.len() as u64, "sample"), DecimalBytes(size as u64));
     let mut lines = vec![format!("Wrote {} ({size}, {samples}). It reveals:", path.display())];
     lines
         .extend(rows.iter().filter(|row| !row.1.is_empty()).map(|(what, text)| format!("  {what:16}{text}")));
@@ -48,10 +49,6 @@ pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
         lines.push("`recorder share --redact` removes the arguments, host, kernel and folders.".into());
     }
     lines
-}
-
-fn count(number: usize, thing: &str) -> String {
-    format!("{} {thing}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {

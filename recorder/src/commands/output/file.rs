@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-pub struct Output {
+pub struct OutputFile {
     pub path: PathBuf,
 }
 
-impl Output {
+impl OutputFile {
     /// Checks what it can now, before the long work that comes ahead of writing.
-    pub fn new(path: PathBuf, inputs: &[PathBuf]) -> anyhow::Result<Output> {
+    pub fn new(path: PathBuf, inputs: &[PathBuf]) -> anyhow::Result<OutputFile> {
         let name = path.display();
         ensure!(!path.is_dir(), "{name}: this is a folder; name a file in it");
         ensure!(folder_of(&path).is_dir(), "{name}: its folder does not exist");
@@ -20,7 +20,7 @@ impl Output {
             let is_input = inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real));
             ensure!(!is_input, "{name}: this would overwrite the input; give -o another name");
         }
-        Ok(Output { path })
+        Ok(OutputFile { path })
     }
 
     pub fn write(&self, bytes: &[u8]) -> anyhow::Result<()> {

@@ -14,11 +14,11 @@ use unspool_core::share::sampled_addresses;
 use unspool_core::source::Source;
 use unspool_core::symbols::symbolize;
 
-use crate::commands::input::Input;
+use super::Input;
 use crate::files::sources::{self, FoundSource};
 
 /// One module's files.
-pub struct Local {
+pub struct LocalModule {
     /// False where the profile has no build id, so that only the name matched.
     pub is_verified: bool,
     /// The binary, its debug file, and the files of dwz and split DWARF.
@@ -27,10 +27,12 @@ pub struct Local {
     pub source_files: Vec<SourceFile>,
 }
 
-impl Local {
-    pub fn all(profile: &Profile, finder: &dyn FileFinder) -> Vec<Local> {
+impl LocalModule {
+    pub fn all(profile: &Profile, finder: &dyn FileFinder) -> Vec<LocalModule> {
         let modules = sampled_addresses(profile).into_iter();
-        modules.filter_map(|(id, addresses)| Local::find(&profile[id].module, &addresses, finder)).collect()
+        modules
+            .filter_map(|(id, addresses)| LocalModule::find(&profile[id].module, &addresses, finder))
+            .collect()
     }
 
     pub fn read_source(&self, file: &SourceFile, input: &Input) -> Option<FoundSource> {
@@ -38,14 +40,14 @@ impl Local {
         sources::find(file, binary, &input.source_root, !input.no_system_binaries)
     }
 
-    fn find(module: &Module, addresses: &[ElfAddr], finder: &dyn FileFinder) -> Option<Local> {
+    fn find(module: &Module, addresses: &[ElfAddr], finder: &dyn FileFinder) -> Option<LocalModule> {
         let files = ModuleFiles::find(module, finder);
         let binaries: Vec<Source> =
             files.binary.iter().chain(&files.debug).map(|elf| elf.source().clone()).collect();
         let here = Module { path: binaries.first()?.name().to_owned(), ..module.clone() };
         let noting = Noting { finder, offered: Mutex::new(binaries) };
         let resolved = symbolize(&here, &files, &noting, &[], addresses, true);
-        Some(Local {
+        Some(LocalModule {
             is_verified: module.identity != Identity::Unknown,
             binaries: noting.offered.into_inner().unwrap_or_else(PoisonError::into_inner),
             source_files: resolved.files,

@@ -5,7 +5,8 @@ use std::io;
 use unspool_core::events::{FoundBy, StackEnd};
 use unspool_core::views::{Health, grouped};
 
-use crate::commands::report::text::{Text, counted, percent};
+use crate::terminal::phrases::{counted, percent};
+use crate::terminal::text::Text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {

@@ -1,10 +1,11 @@
-//! Headings, tables and paragraphs for the terminal. All text passes through `printable` here.
+//! Headings, tables and paragraphs for the terminal.
 
 use std::io::{self, BufWriter, StdoutLock, Write};
 
+use anyhow::Context;
 use console::{Style, Term};
 
-use crate::cli::printable;
+use super::printable;
 
 pub struct Text {
     out: BufWriter<StdoutLock<'static>>,
@@ -26,9 +27,13 @@ pub struct Cell {
     style: Style,
 }
 
-/// Prose is wrapped here, and a table's widest column is padded no further than `PADDED`.
+/// Prose is wrapped here.
 const PROSE: usize = 100;
-const PADDED: usize = 60;
+/// On a terminal, a table's widest column is cut no further than this.
+const NARROWEST: usize = 30;
+/// Elsewhere nothing is cut, and a longer cell sticks out rather than widen its whole column.
+const PADDED: usize = 80;
+const GAP: &str = "  ";
 
 impl Cell {
     pub fn dim(text: impl AsRef<str>) -> Cell {
@@ -45,6 +50,18 @@ impl Cell {
 
     fn width(&self) -> usize {
         self.lead.chars().count() + self.text.chars().count()
+    }
+
+    fn padded(&self, width: usize, align: Align) -> String {
+        let styled = |style: &Style, text: &str| {
+            if text.is_empty() { String::new() } else { style.apply_to(text).to_string() }
+        };
+        let content = styled(&Style::new().dim(), &self.lead) + &styled(&self.style, &self.text);
+        let padding = " ".repeat(width.saturating_sub(self.width()));
+        match align {
+            Align::Left => format!("{GAP}{content}{padding}"),
+            Align::Right => format!("{GAP}{padding}{content}"),
+        }
     }
 
     /// Cuts the front, since a function's own name and a file's come last.
@@ -64,14 +81,13 @@ impl<T: AsRef<str>> From<T> for Cell {
 
 impl Text {
     /// Writes to standard output with `write`.
-    pub fn print(write: impl FnOnce(&mut Text) -> io::Result<()>) -> io::Result<()> {
+    pub fn print(write: impl FnOnce(&mut Text) -> io::Result<()>) -> anyhow::Result<()> {
         let columns = Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
         let mut text = Text { out: BufWriter::new(io::stdout().lock()), columns };
-        write(&mut text)?;
-        text.out.flush()
+        write(&mut text).and_then(|()| text.out.flush()).context("standard output")
     }
 
-    pub fn print_json(value: &serde_json::Value) -> io::Result<()> {
+    pub fn print_json(value: &serde_json::Value) -> anyhow::Result<()> {
         Text::print(|text| writeln!(text.out, "{value:#}"))
     }
 
@@ -126,56 +142,18 @@ impl Text {
             std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
         let widest = (0..N).max_by_key(|&at| widths[at]).unwrap_or(0);
         if let Some(columns) = self.columns {
-            let others = widths.iter().sum::<usize>() - widths[widest] + 2 * N;
-            widths[widest] = widths[widest].min(columns.saturating_sub(others).max(PADDED / 2));
+            let others = widths.iter().sum::<usize>() - widths[widest] + GAP.len() * N;
+            widths[widest] = widths[widest].min(columns.saturating_sub(others).max(NARROWEST));
             rows.iter_mut().for_each(|row| row[widest].cut(widths[widest]));
         } else {
-            widths[widest] = rows
-                .iter()
-                .map(|row| row[widest].width())
-                .filter(|&width| width <= PADDED + 20)
-                .max()
-                .unwrap_or(PADDED);
+            let padded = rows.iter().map(|row| row[widest].width()).filter(|&width| width <= PADDED);
+            widths[widest] = padded.max().unwrap_or(0);
         }
         for row in rows {
-            let mut line = String::new();
-            for ((cell, width), (_, align)) in
-                row.iter().zip(widths).zip(header).filter(|((cell, width), _)| cell.width() + width > 0)
-            {
-                let padding = " ".repeat(width.saturating_sub(cell.width()));
-                let (before, after) = if align == Align::Right { (&*padding, "") } else { ("", &*padding) };
-                let styled = |style: &Style, text: &str| {
-                    if text.is_empty() { String::new() } else { style.apply_to(text).to_string() }
-                };
-                line.extend([
-                    "  ",
-                    before,
-                    &styled(&Style::new().dim(), &cell.lead),
-                    &styled(&cell.style, &cell.text),
-                    after,
-                ]);
-            }
+            let cells = (0..N).filter(|&at| widths[at] + row[at].width() > 0);
+            let line: String = cells.map(|at| row[at].padded(widths[at], header[at].1)).collect();
             writeln!(self.out, "{}", line.trim_end())?;
         }
         Ok(())
     }
-}
-
-/// A share that is not nothing or everything never reads as such.
-pub fn percent(part: u64, whole: u64) -> String {
-    match 100.0 * part as f64 / whole.max(1) as f64 {
-        share if part > 0 && share < 0.05 => "<0.1%".into(),
-        share if part < whole => format!("{:.1}%", share.min(99.9)),
-        share => format!("{share:.1}%"),
-    }
-}
-
-/// Such as "1 thread" or "1,200 samples".
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with('s') => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", unspool_core::views::grouped(count))
 }

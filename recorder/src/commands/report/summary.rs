@@ -1,0 +1,105 @@
+//! The head of a report: what was measured, and in which threads.
+
+use std::cmp::Reverse;
+use std::io;
+
+use rustc_hash::FxHashMap;
+use unspool_core::events::Unit;
+use unspool_core::views::{Measure, Query, duration, grouped};
+
+use super::Report;
+use crate::terminal::phrases::{command_line, counted, percent};
+use crate::terminal::text::Align::{Left, Right};
+use crate::terminal::text::{Cell, Text};
+
+const THREAD_ROWS: usize = 5;
+
+/// Threads with one name in programs with one name, as are a pool's or a script's.
+#[derive(Default)]
+struct Namesakes {
+    weight: u64,
+    count: u64,
+    last_tid: u32,
+}
+
+impl Report<'_> {
+    pub fn summary(&self, text: &mut Text) -> io::Result<()> {
+        let (analysis, measure, total) = (self.analysis, self.measure(), self.total.weight);
+        let file = self.args.file.display();
+        text.title(&match &analysis.profile().runs[..] {
+            [only] if !only.run.command.is_empty() => command_line(&only.run.command),
+            [] | [_] => file.to_string(),
+            runs => format!("{file} ({})", counted(runs.len() as u64, "run")),
+        })?;
+
+        let all = analysis.total(&Query { measure: self.query.measure.clone(), ..Query::default() }).weight;
+        let others: Vec<_> =
+            analysis.measures().iter().filter(|other| *other != measure).map(|other| &*other.key).collect();
+        let parts = [
+            Some(self.amount()),
+            (total != all).then(|| format!("{} of all {}", percent(total, all), self.quantity(all))),
+            (measure.key == Measure::WALL)
+                .then(|| format!("{} of it waiting", self.share(self.total.waiting))),
+            (analysis.duration() > 0).then(|| format!("recorded for {}", duration(analysis.duration()))),
+            (analysis.lost() > 0).then(|| format!("{} lost", counted(analysis.lost(), "sample"))),
+            (!others.is_empty()).then(|| format!("also has --measure {}", others.join(", "))),
+        ];
+        text.paragraph(0, &parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+    }
+
+    pub fn why_empty(&self, text: &mut Text) -> io::Result<()> {
+        let why = if self.analysis.profile().samples.is_empty() {
+            "The program was idle, or ran for less than a sampling period. \
+             Run it for longer, raise -F, or record waiting time with --off-cpu."
+        } else {
+            "The filters leave no samples of this measure."
+        };
+        text.paragraph(0, why)
+    }
+
+    pub fn threads(&self, text: &mut Text) -> io::Result<()> {
+        let profile = self.analysis.profile();
+        let mut groups = FxHashMap::<_, Namesakes>::default();
+        let weighed = profile.threads.iter().zip(self.analysis.by_thread(&self.query));
+        for (thread, weight) in weighed.filter(|&(_, weight)| weight > 0) {
+            let process = &profile[thread.process];
+            let group = groups.entry((&profile[process.run].label, &process.name, &thread.name)).or_default();
+            group.weight = group.weight.saturating_add(weight);
+            group.count += 1;
+            group.last_tid = thread.tid;
+        }
+        let threads: u64 = groups.values().map(|group| group.count).sum();
+        if threads < 2 {
+            return Ok(());
+        }
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_by_key(|(names, group)| (Reverse(group.weight), *names));
+        let note = (groups.len() > THREAD_ROWS).then(|| format!("the busiest of {}", grouped(threads)));
+        text.heading("Threads", &note.unwrap_or_default())?;
+        let rows = groups.into_iter().take(THREAD_ROWS).map(|((run, process, thread), group)| {
+            let names = [run, process].into_iter().chain((thread != process).then_some(thread));
+            let name = names.filter(|name| !name.is_empty()).cloned().collect::<Vec<_>>().join(" / ");
+            let which = match group.count {
+                1 => format!("thread {}", group.last_tid),
+                count => counted(count, "thread"),
+            };
+            let [share, amount] = self.weight_cells(group.weight);
+            [share, amount, name.into(), Cell::dim(which)]
+        });
+        text.table([("", Right), ("", Right), ("", Left), ("", Left)], rows)
+    }
+
+    /// Such as "752 ms of CPU time in 751 samples".
+    fn amount(&self) -> String {
+        let (measure, total) = (self.measure(), self.quantity(self.total.weight));
+        let amount = match measure.unit {
+            Unit::Nanoseconds if self.total.weight == 0 => format!("No {}", measure.noun()),
+            Unit::Nanoseconds => format!("{total} of {}", measure.noun()),
+            Unit::Count => format!("{total} {}", measure.noun()),
+        };
+        if measure.key == Measure::SAMPLES {
+            return amount;
+        }
+        format!("{amount} in {}", counted(self.total.samples.into(), "sample"))
+    }
+}

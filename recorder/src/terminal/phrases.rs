@@ -1,0 +1,39 @@
+//! Shares, counts, commands and places as text.
+
+use unspool_core::views::grouped;
+
+/// A share that is not nothing or everything never reads as such.
+pub fn percent(part: u64, whole: u64) -> String {
+    match 100.0 * part as f64 / whole.max(1) as f64 {
+        share if part > 0 && share < 0.05 => "<0.1%".into(),
+        share if part < whole => format!("{:.1}%", share.min(99.9)),
+        share => format!("{share:.1}%"),
+    }
+}
+
+/// Such as "1 thread" or "1,200 samples".
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(count))
+}
+
+/// On one line, quoted as a shell would need it, and cut if it is very long.
+pub fn command_line(words: &[String]) -> String {
+    let quoted = words.iter().map(|word| {
+        let is_plain =
+            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "+-_./:=,@%".contains(c));
+        if is_plain { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    });
+    console::truncate_str(&quoted.collect::<Vec<_>>().join(" "), 200, "…").into_owned()
+}
+
+/// A file's base name and a line. The folder is kept where, as in `mod.rs`, the name says nothing.
+pub fn place(path: &str, line: u32) -> String {
+    let is_generic = ["/mod.rs", "/lib.rs"].iter().any(|name| path.ends_with(name));
+    let start = path.rmatch_indices('/').nth(usize::from(is_generic)).map_or(0, |(at, _)| at + 1);
+    format!("{}:{line}", &path[start..])
+}
