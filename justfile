@@ -11,7 +11,7 @@ default:
     @just --list --unsorted
 
 # Build target/release/recorder and www/dist/index.html
-build: setup page
+build: page
     cargo build --release -p unspool-recorder
 
 # Build, record an example, print its report and open it in the viewer
@@ -35,7 +35,7 @@ demo: build
 test: setup-tests lint build test-rust test-page
 
 # Check formatting, lints and types, and that the other targets still compile
-lint: lint-page check-portable
+lint: lint-page check-portable (_rust-targets "wasm32-unknown-unknown" "aarch64-unknown-linux-gnu")
     cargo fmt --all --check
     cargo clippy --workspace --all-targets -- -D warnings
     cargo clippy -p unspool-web --target wasm32-unknown-unknown -- -D warnings

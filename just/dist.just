@@ -1,5 +1,5 @@
 # Pack a static recorder, its man pages and completions, and the page, into target/dist
-dist: setup page
+dist: page
     #!/usr/bin/env bash
     set -euo pipefail
     target=$(uname -m)-unknown-linux-gnu
@@ -20,8 +20,7 @@ dist: setup page
     echo "$root.tar.gz"
 
 # Check that the reading commands compile for macOS
-check-portable:
-    rustup target list --installed | grep -qx x86_64-apple-darwin || rustup target add x86_64-apple-darwin
+check-portable: (_rust-targets "x86_64-apple-darwin")
     cargo clippy --quiet --locked -p unspool-recorder --target x86_64-apple-darwin -- -D warnings
 
 # Install from the tarball and with `cargo install --git`, and use each outside the checkout (slow)

@@ -1,5 +1,5 @@
 # Build the page's WASM; `just wasm dev` is much quicker to build, and slower to run
-wasm profile="wasm":
+wasm profile="wasm": setup
     cargo build --quiet -p unspool-web --target wasm32-unknown-unknown --profile {{ profile }}
     wasm-bindgen --target web --no-typescript --omit-default-module-path \
         --remove-name-section --remove-producers-section --out-dir www/pkg \
@@ -7,10 +7,12 @@ wasm profile="wasm":
 
 # Build the viewer into www/dist/index.html
 page profile="wasm": (wasm profile)
-    cd www && npx vite build --logLevel warn
+    cd www && npx vite build --logLevel warn --outDir pkg/page
+    @# Cargo goes by times, so an unchanged page must keep its own, or the recorder is linked again.
+    mkdir -p www/dist && install -C -m 644 www/pkg/page/index.html www/dist/index.html
 
 # Check the page's formatting, lints and types
-lint-page:
+lint-page: _npm
     cd www && npx prettier --check --log-level warn . && npx oxlint --deny-warnings && npx tsc
 
 # Test the built page in Chromium and Firefox, with $RECORDER or target/release/recorder

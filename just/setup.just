@@ -2,7 +2,7 @@
 setup: (_packages "cc:gcc" "c++:g++" "node:nodejs" "npm:npm") (_rust-targets "wasm32-unknown-unknown") _wasm-bindgen _npm
 
 # Install what the tests need as well
-setup-tests: setup _test-packages (_rust-targets "aarch64-unknown-linux-gnu" "x86_64-apple-darwin")
+setup-tests: setup _test-packages
     @cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
 
 _test-packages: (_packages \

@@ -6,6 +6,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 use std::{env, fs, io};
 
 const WASM: &str = "wasm32-unknown-unknown";
@@ -13,9 +14,10 @@ const WASM: &str = "wasm32-unknown-unknown";
 fn main() -> io::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
-    // Cargo counts a missing path as changed on every build, so watch a folder that exists.
+    // Cargo counts a path as changed if it is missing, or newer than this run, so make one that is neither.
     let dist = root.join("www/dist");
-    let watched = if fs::create_dir(&dist).is_ok() || dist.is_dir() { &dist } else { Path::new("build.rs") };
+    let _ = fs::create_dir(&dist).and_then(|()| fs::File::open(&dist)?.set_modified(UNIX_EPOCH));
+    let watched = if dist.is_dir() { &dist } else { Path::new("build.rs") };
     println!("cargo::rerun-if-changed={}", watched.display());
     println!("cargo::rerun-if-env-changed=UNSPOOL_NO_PAGE");
 

@@ -18,7 +18,7 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
-      - run: rustup update stable && ./dev setup page
+      - run: rustup update stable && ./dev page
       - uses: actions/upload-pages-artifact@v3
         with:
           path: www/dist

@@ -1,6 +1,6 @@
 //! Finds and reads files on disk for the core, which does no I/O of its own.
 
-pub(crate) mod cache;
+pub mod cache;
 mod debuginfod;
 mod finder;
 pub mod sources;
