@@ -1,4 +1,4 @@
-//! The viewer's interface to the core, run in a worker. www/src/worker/protocol.ts describes it.
+//! The viewer's interface to the core, run in a worker. www/src/worker/protocol describes it.
 
 mod files;
 mod save;

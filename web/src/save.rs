@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use unspool_core::export::{self, Format};
-use unspool_core::profile::{FileId, SourceText};
+use unspool_core::profile::{FileId, Profile, SourceText};
 use unspool_core::share;
 use unspool_core::views::{self, Analysis, Query};
 use wasm_bindgen::JsError;
@@ -28,23 +28,19 @@ enum Target {
 pub fn save(analysis: &Analysis, shelf: &Shelf, request: &SaveRequest) -> Result<Vec<u8>, JsError> {
     let mut filter = analysis.filter(&request.query);
     if let Target::Export(format) = request.format {
+        let mut profile = views::narrow(analysis.profile().clone(), &filter);
+        if request.redact {
+            share::redact(&mut profile);
+        }
         let mut bytes = Vec::new();
-        export::write(&views::narrow(analysis.profile().clone(), &filter), format, &mut bytes)?;
+        export::write(&profile, format, &mut bytes)?;
         return Ok(bytes);
     }
     // Whoever opens a shared file can switch measures, so it keeps them all.
     filter.measure = None;
     let mut profile = share::compact(&views::narrow(analysis.profile().clone(), &filter));
     if request.sources {
-        for file in (0..profile.files.len() as u32).map(FileId) {
-            if profile.attachments.sources.iter().all(|source| source.file != file)
-                && let Some(found) =
-                    shelf.source(&profile, file).filter(|found| found.bytes.len() <= share::MAX_SOURCE)
-            {
-                profile.attachments.sources.push(SourceText { file, bytes: found.bytes });
-            }
-        }
-        share::attach_code(&mut profile, &shelf.binaries);
+        attach_sources(&mut profile, shelf);
     } else {
         profile.attachments = Default::default();
     }
@@ -52,4 +48,16 @@ pub fn save(analysis: &Analysis, shelf: &Shelf, request: &SaveRequest) -> Result
         share::redact(&mut profile);
     }
     Ok(share::write(&profile, &mut share::compress_fast)?)
+}
+
+fn attach_sources(profile: &mut Profile, shelf: &Shelf) {
+    for file in (0..profile.files.len() as u32).map(FileId) {
+        if profile.attachments.sources.iter().all(|source| source.file != file)
+            && let Some(found) = shelf.source(profile, file)
+            && found.bytes.len() <= share::MAX_SOURCE
+        {
+            profile.attachments.sources.push(SourceText { file, bytes: found.bytes });
+        }
+    }
+    share::attach_code(profile, &shelf.binaries);
 }

@@ -78,6 +78,12 @@ impl Shelf {
         };
         match kind {
             FileKind::Elf => self.binaries.add(source).map(|()| "binary").map_err(|error| error.to_string()),
+            // The pool knows perf maps, jitdumps and kallsyms by their names.
+            FileKind::Text | FileKind::Folded | FileKind::Unknown
+                if !is_source && self.binaries.add(source.clone()).is_ok() =>
+            {
+                Ok("symbols")
+            }
             FileKind::Text => {
                 self.sources.push(file);
                 Ok("text")

@@ -1,7 +1,7 @@
 // Getting files into the page.
 
 import { spawn } from "node:child_process";
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { gzipSync } from "node:zlib";
 import {
@@ -167,11 +167,48 @@ test("perf.data opens, and unwinds with dropped binaries", async ({ viewer }) =>
   expect((await viewer.costOf("checkout"))[1]).toBe(expected);
 });
 
+test("a dropped perf map names the JIT code in a perf.data", async ({ viewer }) => {
+  const [program, recording] = [test.info().outputPath("jit"), test.info().outputPath("perf.data")];
+  run("gcc", ["-O2", `${ROOT}/recorder/tests/cases/jit-perf-map/main.c`, "-o", program]);
+  run("perf", ["record", "-q", "-N", "-e", "cpu-clock:u", "-g", "-o", recording, program]);
+  const map = `/tmp/perf-${info(recording).processes[0].pid}.map`;
+  try {
+    const expected = total(samples(recording), "jit_spin");
+    expect(expected).toBeGreaterThan(0);
+    await viewer.open(recording);
+    await viewer.drop(map);
+    expect((await viewer.costOf("jit_spin"))[1]).toBe(expected);
+  } finally {
+    rmSync(map);
+  }
+});
+
 test("folded stacks open", async ({ viewer }) => {
   const path = test.info().outputPath("stacks.txt");
   writeFileSync(path, "main;parse;read 30\nmain;parse 12\nmain;draw 5\n");
   await viewer.open(path);
   expect(await viewer.costOf("parse")).toEqual([12, 42]);
+});
+
+test("a shared HTML file opens without being run, and a damaged one is named", async ({ viewer, page }) => {
+  const [html, damaged] = [test.info().outputPath("shared.html"), test.info().outputPath("damaged.html")];
+  recorder("share", "shop.spool", "-o", html);
+  const text = readFileSync(html, "utf8");
+  writeFileSync(html, `${text}<script>throw new Error("it was run")</script>`);
+  writeFileSync(damaged, text.slice(0, text.indexOf('"profile":"') + 100));
+  await viewer.open(html);
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("shared.html");
+  expect((await viewer.costOf("add_tax"))[1]).toBe(total(samples("shop.spool"), "add_tax"));
+  await viewer.drop(damaged);
+  await expect(page.getByRole("alert")).toContainText("damaged.html: the profile in this page is damaged");
+});
+
+test("a share that is not everything never reads as such", async ({ viewer }) => {
+  const path = test.info().outputPath("stacks.txt");
+  writeFileSync(path, "main;hot 99999\nmain;cold 1\n");
+  await viewer.open(path);
+  await expect(viewer.row("Hottest functions", "hot")).toContainText("99.9%");
+  await expect(viewer.row("Hottest functions", "cold")).toContainText("<0.1%");
 });
 
 test("under `recorder view`, binaries and sources arrive without being dropped", async ({ viewer, page }) => {

@@ -47,8 +47,9 @@ test("the page saves an HTML file that opens where its author was, and can be sa
   await viewer.tab("Call tree");
   await viewer.select("price_basket");
   await viewer.press("s");
+  let html;
   for (let generation = 0; generation < 2; generation++) {
-    const html = await viewer.save("HTML page", "Include the source");
+    html = await viewer.save("HTML page", "Include the source");
     await page.goto("about:blank");
     await page.goto(pathToFileURL(html).href);
     await viewer.settle();
@@ -56,6 +57,8 @@ test("the page saves an HTML file that opens where its author was, and can be sa
     await expect(viewer.activeRow("Source")).toContainText("the hot line");
     expect(await viewer.selectedWeight()).toBe(shownWeight);
   }
+  await viewer.open(html);
+  expect(await viewer.selectedWeight()).toBe(shownWeight);
 });
 
 test("the page saves a redacted .spool that the command line reads", async ({ viewer }) => {
@@ -69,6 +72,15 @@ test("the page saves a redacted .spool that the command line reads", async ({ vi
 
   await viewer.open(shared);
   expect((await viewer.costOf("add_tax"))[1]).toBe(total(samples("shop.spool"), "add_tax"));
+});
+
+test("redaction covers the exports too", async ({ viewer }) => {
+  await viewer.open("shop.spool", "shop");
+  const exported = async (...options) => readFileSync(await viewer.save("Firefox", ...options), "utf8");
+  expect(await exported()).toContain(FIXTURES);
+  const redacted = await exported("Remove arguments");
+  expect(redacted).toContain("price_basket");
+  expect(redacted).not.toContain(FIXTURES);
 });
 
 test("each export equals the command line's", async ({ viewer }) => {

@@ -2,12 +2,12 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { Banner } from "../shell/banners";
+import { PickButton } from "../files/pick-button";
 import { useAnswer } from "../state/answers";
 import { selectedFunction } from "../state/selection";
 import { measure } from "../state/session";
 import { navigate, query, view } from "../state/view";
-import { CloseButton, PickButton, Placeholder } from "../ui/controls";
+import { Banner, CloseButton, Placeholder } from "../ui/controls";
 import { baseName, formatWeight } from "../ui/format";
 import { Splitter } from "../ui/splitter";
 import type { FunctionRef, SourceListing } from "../worker/protocol";

@@ -17,6 +17,9 @@ interface ServedData {
 }
 
 const SLOT = "#unspool-data";
+/** What is in the slot has no `<`. */
+const SLOT_IN_TEXT = /<script id="unspool-data" type="application\/json">([^<]*)/;
+const DOCTYPE = "<!doctype html";
 
 /** The page before anything was drawn, to be the shell of a saved HTML file. */
 const blankPage = document.documentElement.cloneNode(true) as HTMLElement;
@@ -38,6 +41,22 @@ export function embeddedData(): { files: PickedFile[]; state: string } {
 
 export function inlineFile(path: string, base64: string): PickedFile {
   return { path, content: new Blob([fromBase64(base64)]), isSource: false, inFolder: false, modified: 0 };
+}
+
+/** The profile inside a shared HTML file, or else the file as it is. Nothing in that page is run. */
+export async function unwrapped(file: PickedFile): Promise<PickedFile> {
+  const { content } = file;
+  if (file.inFolder || !(content instanceof Blob)) return file;
+  // The worker says why a file cannot be read.
+  const head = content.slice(0, DOCTYPE.length).text();
+  if ((await head.catch(() => "")).toLowerCase() !== DOCTYPE) return file;
+  try {
+    const slot = SLOT_IN_TEXT.exec(await content.text())?.[1];
+    const data = JSON.parse(slot ?? "null") as SharedData | ServedData | null;
+    return data && "profile" in data ? { ...file, content: new Blob([fromBase64(data.profile)]) } : file;
+  } catch {
+    throw new Error(`${file.path}: the profile in this page is damaged; copy or share it again`);
+  }
 }
 
 /** This very page with a shared profile inside. */

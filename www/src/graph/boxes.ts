@@ -17,7 +17,7 @@ export interface Box extends Place {
   baseline: number;
 }
 
-export function boxAt(boxes: Boxes, index: number): Box | null {
+function boxAt(boxes: Boxes, index: number): Box | null {
   const info = boxes.functions[boxes.function[index] ?? -1];
   if (!info) return null;
   const start = boxes.start[index]!;

@@ -2,7 +2,7 @@
 // italics, the kernel is dotted, waiting is hatched, and inferred frames have a dashed edge.
 
 import type { Span } from "../state/fragment";
-import { themeColor } from "../ui/hooks";
+import { themeColor } from "../ui/canvas";
 import { Flag, type Boxes } from "../worker/protocol";
 import { LabelFitter } from "./labels";
 import { changeColor, frameColor, mutedColor } from "./palette";

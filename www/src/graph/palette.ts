@@ -2,7 +2,7 @@
 
 import { computed } from "@preact/signals";
 import { session } from "../state/session";
-import { isDark } from "../ui/hooks";
+import { isDark } from "../ui/canvas";
 import type { FunctionInfo } from "../worker/protocol";
 
 const PROGRAM_HUE = 72;

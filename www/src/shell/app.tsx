@@ -5,7 +5,7 @@ import type { VNode } from "preact";
 import { droppedFiles } from "../files/picked";
 import { addFiles, cancelLoading, progress, session } from "../state/session";
 import { Menu, Tooltip } from "../ui/overlays";
-import { Notices } from "./banners";
+import { Notices } from "./notices";
 import { Welcome } from "./welcome";
 import { Workspace } from "./workspace";
 

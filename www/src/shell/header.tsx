@@ -1,9 +1,10 @@
 // The top line: which recording this is, what is measured, and opening and saving.
 
 import type { VNode } from "preact";
+import { PickButton } from "../files/pick-button";
 import { closeSession, measure, type Session } from "../state/session";
 import { navigate } from "../state/view";
-import { Choice, CloseButton, Logo, PickButton } from "../ui/controls";
+import { Choice, CloseButton, Logo } from "../ui/controls";
 import { baseName, formatDuration } from "../ui/format";
 import { openDialog } from "./keys";
 

@@ -6,7 +6,7 @@ import { TABS } from "../state/fragment";
 import { clearSelection } from "../state/selection";
 import { session } from "../state/session";
 import { adjust, navigate, view } from "../state/view";
-import { handleKey } from "../ui/hooks";
+import { handleKey } from "../ui/input";
 import { Dialog } from "../ui/overlays";
 import { expandHotPath } from "../views/call-tree";
 import { functionActions, TRANSFORMS } from "./function-actions";

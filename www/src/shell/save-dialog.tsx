@@ -89,12 +89,12 @@ export function SaveDialog({ path }: { path: string }): VNode {
           Keep only what the filters leave: threads, time range, focus and inline frames
         </Checkbox>
       )}
+      <Checkbox checked={redact} onChange={setRedact}>
+        Remove arguments, host name and folder names
+      </Checkbox>
       <h3>Share</h3>
       <Checkbox checked={sources} onChange={setSources}>
         Include the source and machine code of the sampled functions
-      </Checkbox>
-      <Checkbox checked={redact} onChange={setRedact}>
-        Remove arguments, host name and folder names
       </Checkbox>
       {buttons(SHARED)}
       <p class="muted">

@@ -5,7 +5,7 @@ import { matches, searchedTree, selectNextMatch, visitedMatch } from "../state/s
 import { adjust, searchIsInvalid, view } from "../state/view";
 import { Icon } from "../ui/controls";
 import { formatCount, formatShare } from "../ui/format";
-import { handleKey } from "../ui/hooks";
+import { handleKey } from "../ui/input";
 import { focusView } from "./tabs";
 
 const input = createRef<HTMLInputElement>();

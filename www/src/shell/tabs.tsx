@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { TABS, type Tab } from "../state/fragment";
 import { navigate, view } from "../state/view";
-import { handleKey } from "../ui/hooks";
+import { handleKey } from "../ui/input";
 
 const TITLES: Record<Tab, string> = {
   flame: "Flame graph",

@@ -6,7 +6,7 @@ import { useAnswer } from "../state/answers";
 import type { ViewState } from "../state/fragment";
 import { measure } from "../state/session";
 import { chosenThreads, threadLabel } from "../state/threads";
-import { navigate, query, view } from "../state/view";
+import { navigate, NO_SEARCH, query, view } from "../state/view";
 import { Checkbox, CloseButton } from "../ui/controls";
 import { formatMoment, plural } from "../ui/format";
 import { Weight } from "../ui/values";
@@ -65,7 +65,7 @@ export function Toolbar(): VNode {
 
 /** How much is left after the filters. */
 function Selected(): VNode {
-  const everyFunction = { search: { text: "", regex: false }, sort: "self", descending: true } as const;
+  const everyFunction = { search: NO_SEARCH, sort: "self", descending: true } as const;
   const table = useAnswer("functions", { query: query.value, ...everyFunction, first: 0, count: 0 }).answer;
   return (
     <output class="selected-total" aria-label="Selected" title={measure.value.label}>

@@ -3,8 +3,9 @@
 import type { VNode } from "preact";
 import exampleUrl from "../../example/example.spool?inline";
 import { inlineFile } from "../files/embedded";
+import { PickButton } from "../files/pick-button";
 import { addFiles, companions } from "../state/session";
-import { Logo, PickButton } from "../ui/controls";
+import { Logo } from "../ui/controls";
 import { plural } from "../ui/format";
 
 export function Welcome(): VNode {

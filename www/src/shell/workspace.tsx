@@ -17,7 +17,7 @@ import { FunctionTable } from "../views/function-table";
 import { StackChart } from "../views/stack-chart";
 import { StackHealth } from "../views/stack-health";
 import { Summary } from "../views/summary";
-import { Concerns } from "./banners";
+import { Concerns } from "./concerns";
 import { Header } from "./header";
 import { KeysDialog, openDialog } from "./keys";
 import { SaveDialog } from "./save-dialog";

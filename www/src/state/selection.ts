@@ -4,14 +4,14 @@ import { computed, signal } from "@preact/signals";
 import type { NodeDetails, NodeKey, Tree } from "../worker/protocol";
 import { ask, watchAnswer } from "./answers";
 import { session } from "./session";
-import { adjust, query, search, selectFunction, tree, view } from "./view";
+import { adjust, NO_SEARCH, query, search, selectFunction, tree, view } from "./view";
 
 export const ROOT: NodeKey = 0;
 
 /** The tree for questions in which the search plays no part, so that typing does not repeat them. */
 export const unsearchedTree = computed((): Tree => ({
   ...searchedTree.value,
-  search: { text: "", regex: false },
+  search: NO_SEARCH,
 }));
 
 /** Compare has no tree of its own until there is a baseline. */

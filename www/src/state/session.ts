@@ -4,6 +4,7 @@
 // old one keeps answering, so an error or a cancellation leaves the page as it was.
 
 import { batch, computed, signal } from "@preact/signals";
+import { unwrapped } from "../files/embedded";
 import type { PickedFile } from "../files/picked";
 import { plural } from "../ui/format";
 import { Engine } from "../worker/engine";
@@ -43,14 +44,17 @@ let queue = Promise.resolve();
 /** Takes any mix of files. A further recording is compared with the open one, or is its `baseline`. */
 export function addFiles(files: PickedFile[] | Promise<PickedFile[]>, role?: "baseline"): void {
   enqueue(async (engine) => {
-    const picked = await engine.unlessStopped(files);
+    const picked = await engine.unlessStopped(
+      Promise.resolve(files).then((all) => Promise.all(all.map(unwrapped))),
+    );
     if (picked.length === 0)
       throw new Error("There were no files in that, or none that the browser may read.");
     const sorted = sortByKind(picked, await engine.add(picked));
     const open = session.value;
     const profiles = chooseProfiles(sorted.profiles, open, role);
-    const added = [...sorted.binaries, ...sorted.sources];
-    if (profiles && (profiles !== open || sorted.binaries.length > 0)) {
+    const repairs = [...sorted.binaries, ...sorted.symbols];
+    const added = [...repairs, ...sorted.sources];
+    if (profiles && (profiles !== open || repairs.length > 0)) {
       await load(engine, profiles, picked, added);
     } else {
       await open?.engine.add(sorted.sources);
@@ -125,6 +129,7 @@ async function load(
 interface SortedFiles {
   profiles: PickedFile[];
   binaries: PickedFile[];
+  symbols: PickedFile[];
   sources: PickedFile[];
 }
 
@@ -138,6 +143,7 @@ function sortByKind(files: PickedFile[], verdicts: AddedFile[]): SortedFiles {
   return {
     profiles: ofKind("profile"),
     binaries: ofKind("binary"),
+    symbols: ofKind("symbols"),
     sources: ofKind("text").map((file) => Object.assign(file, { isSource: true })),
   };
 }
@@ -157,7 +163,8 @@ function chooseProfiles(found: PickedFile[], open: Profiles | null, role?: "base
 }
 
 /** Says what came of files that brought no recording. */
-function acknowledge(picked: PickedFile[], { binaries, sources }: SortedFiles, before: Session | null): void {
+function acknowledge(picked: PickedFile[], sorted: SortedFiles, before: Session | null): void {
+  const { binaries, symbols, sources } = sorted;
   const modules = session.value?.overview.modules;
   if (!before || !modules) {
     const [only] = picked.length === 1 ? sources : [];
@@ -174,6 +181,7 @@ function acknowledge(picked: PickedFile[], { binaries, sources }: SortedFiles, b
   const parts = [
     binaries.length > 0 &&
       `${matched} of ${plural(binaries.length, "binary", "binaries")} matched this recording.`,
+    symbols.length > 0 && `Added ${plural(symbols.length, "list of symbols", "lists of symbols")}.`,
     sources.length > 0 && `Added ${plural(sources.length, "source file")}.`,
   ];
   if (parts.some(Boolean)) notify("info", parts.filter(Boolean).join(" "));

@@ -26,6 +26,8 @@ export const EVERYTHING: Query = {
   inline: true,
 };
 
+export const NO_SEARCH: Search = { text: "", regex: false };
+
 export const query = computed((): Query => ({
   measure: view.measure.value || null,
   threads: view.threads.value,

@@ -1,10 +1,6 @@
 // Small controls that the views share.
 
 import type { ComponentChildren, VNode } from "preact";
-import { useRef } from "preact/hooks";
-import { chosenFiles } from "../files/picked";
-import { addFiles } from "../state/session";
-import { classes } from "./hooks";
 
 const ICONS = {
   close: "M4 4l8 8M12 4l-8 8",
@@ -81,35 +77,6 @@ export function Choice<Value>({ label, options, value, onChange }: ChoiceProps<V
   );
 }
 
-interface PickButtonProps {
-  picks?: "folder" | "baseline";
-  look?: "primary" | "quiet";
-  children: string;
-}
-
-/** Opens the browser's file dialog and hands over what was chosen. */
-export function PickButton({ picks, look, children }: PickButtonProps): VNode {
-  const input = useRef<HTMLInputElement>(null);
-  return (
-    <>
-      <button class={classes(look)} onClick={() => input.current?.click()}>
-        {children}
-      </button>
-      <input
-        ref={input}
-        type="file"
-        hidden
-        multiple
-        aria-label={children}
-        {...(picks === "folder" && { webkitdirectory: true })}
-        onChange={(event) =>
-          addFiles(chosenFiles(event.currentTarget), picks === "baseline" ? picks : undefined)
-        }
-      />
-    </>
-  );
-}
-
 /** What a pane shows in place of content that it does not have. */
 export function Placeholder({ title, children }: { title: string; children?: ComponentChildren }): VNode {
   return (
@@ -124,5 +91,23 @@ export function Placeholder({ title, children }: { title: string; children?: Com
 export function Prose({ text }: { text: string }): VNode {
   return (
     <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>
+  );
+}
+
+interface BannerProps {
+  level: "info" | "warning" | "error";
+  text: string;
+  children?: ComponentChildren;
+}
+
+export function Banner({ level, text, children }: BannerProps): VNode {
+  return (
+    <div class={`banner ${level}`} role={level === "error" ? "alert" : "status"}>
+      <Icon name={level === "info" ? "info" : "warning"} />
+      <p>
+        <Prose text={text} />
+      </p>
+      {children}
+    </div>
   );
 }

@@ -31,9 +31,11 @@ export function formatMoment(ns: number, step: number): string {
   return `${(ns / 1e9).toFixed(digits)} s`;
 }
 
+/** A share that is not nothing or everything never reads as such. */
 export function formatShare(part: number, whole: number): string {
   const percent = whole > 0 ? (100 * part) / whole : 0;
-  return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+  if (percent > 0 && percent < 0.05) return "<0.1%";
+  return `${(part < whole ? Math.min(percent, 99.9) : percent).toFixed(1)}%`;
 }
 
 export function signed(change: number, format: (size: number) => string): string {

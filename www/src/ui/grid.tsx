@@ -2,9 +2,11 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { classes } from "./classes";
 import { clamp } from "./format";
-import { classes, handleKey, useFrame } from "./hooks";
+import { handleKey } from "./input";
 import type { Point } from "./overlays";
+import { useFrame } from "./use-frame";
 
 export interface Column<Row> {
   title: string;

@@ -5,7 +5,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { CloseButton } from "./controls";
 import { clamp } from "./format";
-import { handleKey } from "./hooks";
+import { handleKey } from "./input";
 
 export interface Point {
   clientX: number;

@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { clamp } from "./format";
-import { followDrag, handleKey } from "./hooks";
+import { followDrag, handleKey } from "./input";
 
 interface SplitterProps {
   label: string;

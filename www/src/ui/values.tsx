@@ -4,8 +4,8 @@ import type { VNode } from "preact";
 import { swatchColor } from "../graph/palette";
 import { measure } from "../state/session";
 import { Flag, type FunctionInfo } from "../worker/protocol";
+import { classes } from "./classes";
 import { formatShare, formatWeight, signed } from "./format";
-import { classes } from "./hooks";
 import { scopeCuts } from "./scopes";
 
 export function Weight({ value }: { value: number }): VNode {

@@ -1,7 +1,8 @@
 // Each module, what is known about it, and which file supplied that.
 
 import type { VNode } from "preact";
-import { Icon, PickButton } from "../ui/controls";
+import { PickButton } from "../files/pick-button";
+import { Icon } from "../ui/controls";
 import { formatCount } from "../ui/format";
 import { Share } from "../ui/values";
 import type { ModuleSummary, Overview } from "../worker/protocol";

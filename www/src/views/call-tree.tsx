@@ -9,7 +9,7 @@ import { moveSelection, ROOT, selectedNode, unsearchedTree } from "../state/sele
 import { navigate, selectFunction, tree, view } from "../state/view";
 import { Icon } from "../ui/controls";
 import { findRow, Grid, useRowWindow, type Column } from "../ui/grid";
-import { handleKey } from "../ui/hooks";
+import { handleKey } from "../ui/input";
 import { CostCell, FunctionName } from "../ui/values";
 import { Flag, type NodeKey, type Row } from "../worker/protocol";
 import { COST_WIDTH, moduleColumn, SELF_HINT, TOTAL_HINT } from "./columns";

@@ -2,12 +2,12 @@
 
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { Banner } from "../shell/banners";
+import { PickButton } from "../files/pick-button";
 import { showFunctionMenu } from "../shell/function-actions";
 import { useAnswer } from "../state/answers";
 import { reopen, type Profiles } from "../state/session";
 import { isSelected, navigate, query, search, selectFunction, view } from "../state/view";
-import { Choice, Icon, PickButton, Placeholder } from "../ui/controls";
+import { Banner, Choice, Icon, Placeholder } from "../ui/controls";
 import { baseName } from "../ui/format";
 import { findRow, Grid, useRowWindow, type Column } from "../ui/grid";
 import { Splitter } from "../ui/splitter";

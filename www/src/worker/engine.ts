@@ -36,10 +36,10 @@ export class Engine {
   }
 
   /** Waits for something else, but no longer than until the engine is stopped. */
-  unlessStopped<Result>(work: Result | Promise<Result>): Promise<Result> {
+  unlessStopped<Result>(work: Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.onStop = reject;
-      Promise.resolve(work).then(resolve, reject);
+      work.then(resolve, reject);
     });
   }
 

@@ -54,4 +54,5 @@ export function allSamples(file, ...flags) {
 export const weight = (list) => list.reduce((sum, sample) => sum + sample.weight_ns, 0);
 export const total = (list, name) => weight(list.filter(({ names }) => names.includes(name)));
 export const self = (list, name) => weight(list.filter(({ names }) => names[0] === name));
-export const percent = (part, whole) => `${((100 * part) / whole).toFixed(1)}%`;
+export const percent = (part, whole) =>
+  `${Math.min((100 * part) / whole, part < whole ? 99.9 : 100).toFixed(1)}%`;

@@ -1,59 +1,17 @@
-// Lines that say what is wrong with the profile, and messages about what just happened.
+// Lines that say what is wrong with the profile.
 
-import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import { useAnswer } from "../state/answers";
 import type { Tab } from "../state/fragment";
-import { dismiss, notices, type Notice } from "../state/notices";
 import { EVERYTHING, navigate, view } from "../state/view";
-import { CloseButton, Icon, Prose } from "../ui/controls";
+import { Banner, CloseButton } from "../ui/controls";
 import { formatCount, formatShare, plural } from "../ui/format";
 import { needsBinary } from "../views/binaries";
 import type { Health, Overview } from "../worker/protocol";
 
 /** A larger share of cut stacks or lost samples than this distorts the picture. */
 const TOLERABLE_SHARE = 0.02;
-const INFO_LINGERS_MS = 8000;
-
-interface BannerProps {
-  level: "info" | "warning" | "error";
-  text: string;
-  children?: ComponentChildren;
-}
-
-export function Banner({ level, text, children }: BannerProps): VNode {
-  return (
-    <div class={`banner ${level}`} role={level === "error" ? "alert" : "status"}>
-      <Icon name={level === "info" ? "info" : "warning"} />
-      <p>
-        <Prose text={text} />
-      </p>
-      {children}
-    </div>
-  );
-}
-
-export function Notices(): VNode {
-  return (
-    <div class="notices">
-      {notices.value.map((notice) => (
-        <NoticeBanner key={notice.text} {...notice} />
-      ))}
-    </div>
-  );
-}
-
-function NoticeBanner({ level, text }: Notice): VNode {
-  useEffect(() => {
-    const timer = level === "info" ? setTimeout(() => dismiss(text), INFO_LINGERS_MS) : undefined;
-    return () => clearTimeout(timer);
-  }, [level, text]);
-  return (
-    <Banner level={level} text={text}>
-      <CloseButton label="Dismiss" onClick={() => dismiss(text)} />
-    </Banner>
-  );
-}
 
 interface Concern {
   level?: "info";
