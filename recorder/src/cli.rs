@@ -7,8 +7,6 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{diff, doctor, export, info, manual, merge, record, report, share, view};
-#[cfg(target_os = "linux")]
-pub(crate) use crate::terminal::printable;
 use crate::terminal::warn;
 
 /// As with `env` and `timeout`, this status is the wrapper's own failure and not the program's.

@@ -6,7 +6,7 @@ use std::path::Path;
 use unspool_core::events::{Run, Totals, Unit};
 
 use super::procfs::Stat;
-use crate::cli::printable;
+use crate::terminal::printable;
 
 #[derive(Clone, Copy, Default)]
 pub struct Counts {

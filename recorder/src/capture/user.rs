@@ -3,7 +3,9 @@
 use std::ffi::{CString, OsStr};
 use std::path::PathBuf;
 
-use nix::unistd::{Gid, Uid, User, getgrouplist, setgid, setgroups, setuid};
+use nix::unistd::{Gid, Uid, User, getgrouplist, setfsgid, setfsuid, setgid, setgroups, setuid};
+
+use crate::files::cache::Cache;
 
 #[derive(Clone)]
 pub struct Invoker {
@@ -27,7 +29,7 @@ impl Invoker {
         Some(Invoker { uid, gid, groups, account })
     }
 
-    pub fn cache_home(&self) -> Option<PathBuf> {
+    fn cache_home(&self) -> Option<PathBuf> {
         let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         chosen.or_else(|| Some(self.account.as_ref()?.dir.join(".cache")))
     }
@@ -49,4 +51,15 @@ impl Invoker {
         setgid(self.gid)?;
         setuid(self.uid)
     }
+}
+
+/// Works on the cache of `user`, or else our own, with that user's rights. Other threads keep theirs.
+pub fn with_cache<T>(user: Option<&Invoker>, work: impl FnOnce(&Cache) -> Option<T>) -> Option<T> {
+    let Some(user) = user else { return work(&Cache::of_user()?) };
+    let cache = Cache::below(&user.cache_home()?);
+    let (gid, uid) = (setfsgid(user.gid), setfsuid(user.uid));
+    let outcome = work(&cache);
+    setfsuid(uid);
+    setfsgid(gid);
+    outcome
 }

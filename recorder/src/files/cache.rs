@@ -1,6 +1,6 @@
-//! Keeps the user's own sampled binaries by build id, since the next build overwrites them.
+//! The user's cache. Above all it keeps sampled binaries by build id, since the next build overwrites them.
 //!
-//! An entry is a folder that holds one file. The folder's time says when it was last recorded.
+//! A binary's entry is a folder that holds one file. The folder's time says when it was last recorded.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -14,6 +14,7 @@ use unspool_core::source::read_range;
 
 use super::{cache_home, files_below, open};
 
+const BINARIES: &str = "binaries";
 /// The entries recorded longest ago make way beyond this many bytes.
 const CAPACITY: u64 = 4 << 30;
 const MAX_ALWAYS_COPIED: u64 = 16 << 20;
@@ -31,7 +32,19 @@ impl Cache {
 
     /// The cache within a folder such as `~/.cache`.
     pub fn below(cache_home: &Path) -> Cache {
-        Cache { folder: cache_home.join("unspool/binaries"), capacity: CAPACITY }
+        Cache { folder: cache_home.join("unspool"), capacity: CAPACITY }
+    }
+
+    /// Where the file that `put` wrote under `name` is.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn put(&self, name: &str, contents: &[u8]) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(contents)?;
+        Ok(file.persist(self.path(name)).map(drop)?)
     }
 
     /// Keeps the binary that was mapped from `path`, unless the system's packages provide it.
@@ -76,12 +89,12 @@ impl Cache {
             Identity::Content { size, hash } => format!("{:032x}-{size}", u128::from_be_bytes(*hash)),
             _ => identity.build_id().filter(|id| !id.is_empty())?,
         };
-        Some(self.folder.join(name))
+        Some(self.path(BINARIES).join(name))
     }
 
     fn trim(&self) -> io::Result<()> {
         let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
-        let mut entries: Vec<_> = self.folder.read_dir()?.flatten().filter_map(dated).collect();
+        let mut entries: Vec<_> = self.path(BINARIES).read_dir()?.flatten().filter_map(dated).collect();
         entries.sort();
         let mut total = 0;
         for (_, entry) in entries.iter().rev() {

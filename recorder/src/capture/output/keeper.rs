@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
-use nix::unistd::{setfsgid, setfsuid};
 use rustc_hash::FxHashSet;
 use unspool_core::elf::Elf;
 use unspool_core::events::{ModuleId, ModuleKind};
 
 use super::BinaryCode;
-use crate::capture::user::Invoker;
-use crate::files::cache::Cache;
+use crate::capture::user::{Invoker, with_cache};
 
 const QUEUE: usize = 256;
 
@@ -27,18 +25,9 @@ impl Keeper {
     pub fn start(user: Option<Invoker>) -> std::io::Result<Keeper> {
         let (queue, binaries) = sync_channel::<(PathBuf, Arc<Elf>)>(QUEUE);
         let thread = std::thread::Builder::new().name("cache".into()).spawn(move || {
-            let cache = match user {
-                Some(user) => {
-                    setfsgid(user.gid);
-                    setfsuid(user.uid);
-                    user.cache_home().map(|folder| Cache::below(&folder))
-                }
-                None => Cache::of_user(),
-            };
-            let Some(cache) = cache else { return };
             for (path, binary) in binaries {
                 // The recording is complete without it; only lines would be lost, and only after a rebuild.
-                let _ = cache.store(&path, &binary);
+                with_cache(user.as_ref(), |cache| cache.store(&path, &binary).ok());
             }
         })?;
         Ok(Keeper { offered: FxHashSet::default(), queue, thread })

@@ -71,9 +71,9 @@ impl Output {
         user: Option<Invoker>,
         mut status: StatusLine,
     ) -> io::Result<()> {
-        let mut keeper = Keeper::start(user)?;
+        let mut keeper = Keeper::start(user.clone())?;
         let mut embedders = Recent::new(EMBEDDERS);
-        let kernel_names = LazyCell::new(KernelNames::read);
+        let kernel_names = LazyCell::new(|| KernelNames::load(user.as_ref()));
         let finder = DiskFinder::offline();
         let written = instalments.into_iter().try_for_each(|instalment| {
             let Instalment { blocks, binaries, kernel, names: mut embedded, counts } = instalment;

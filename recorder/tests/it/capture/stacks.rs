@@ -92,12 +92,21 @@ fn frames_unwound_while_recording_are_the_same_frames() {
 #[test]
 #[ignore = "needs root"]
 fn kernel_frames_have_names_and_no_addresses_of_the_machine() {
+    const CACHED_NAMES: &str = "cache/unspool/kernel-names-1";
     let scratch = Scratch::default();
-    scratch.recorder(&["--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100"]);
-    let samples = scratch.samples(FILE, &["--no-system-binaries"]);
-    let frames = samples.iter().flat_map(|sample| sample["frames"].as_array().unwrap());
-    let kernel: Vec<_> = frames.filter(|frame| frame["kernel"] == true).collect();
-    assert!(kernel.iter().filter(|frame| frame["function"] == "vfs_read").count() > samples.len() / 2);
-    assert!(kernel.iter().all(|frame| frame["address"].as_str().unwrap().len() <= "0x8000000".len()));
-    assert!(complete_share(&samples) > 0.95);
+    // The names come from the kernel, then from the cache, and then from the kernel again.
+    for is_cache_damaged in [false, false, true] {
+        if is_cache_damaged {
+            let cached = scratch.read(CACHED_NAMES);
+            assert!(!cached.windows(4).any(|bytes| bytes == [0xff; 4]), "it holds a kernel address");
+            scratch.write(CACHED_NAMES, &cached[..cached.len() / 2]);
+        }
+        scratch.recorder(&["--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100"]);
+        let samples = scratch.samples(FILE, &["--no-system-binaries"]);
+        let frames = samples.iter().flat_map(|sample| sample["frames"].as_array().unwrap());
+        let kernel: Vec<_> = frames.filter(|frame| frame["kernel"] == true).collect();
+        assert!(kernel.iter().filter(|frame| frame["function"] == "vfs_read").count() > samples.len() / 2);
+        assert!(kernel.iter().all(|frame| frame["address"].as_str().unwrap().len() <= "0x8000000".len()));
+        assert!(complete_share(&samples) > 0.95);
+    }
 }

@@ -1,12 +1,15 @@
 //! The kernel's code and its names. Offsets count from the start of each image, so a recording
 //! does not tell where the kernel lies in memory.
 
+mod names;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::ops::{ControlFlow, Range};
 
-use unspool_core::address::{ElfAddr, FileOffset};
-use unspool_core::events::{Identity, Module, ModuleKind, Symbol};
+use unspool_core::events::{Identity, Module, ModuleKind};
+
+pub use names::KernelNames;
 
 /// More than any kernel's text. What lies beyond belongs to modules and BPF programs.
 const LARGEST_KERNEL: u64 = 128 << 20;
@@ -16,14 +19,6 @@ const LARGEST_KERNEL: u64 = 128 << 20;
 pub struct KernelImage {
     name: String,
     pub addresses: Range<u64>,
-}
-
-/// The functions in /proc/kallsyms.
-#[derive(Default)]
-pub struct KernelNames {
-    /// In address order, with the place of each name in `text`.
-    functions: Vec<(u64, Range<u32>)>,
-    text: String,
 }
 
 /// Empty where kernel.kptr_restrict hides the addresses.
@@ -56,41 +51,6 @@ impl KernelImage {
             identity: Identity::Unknown,
             segments: Vec::new(),
         }
-    }
-}
-
-impl KernelNames {
-    pub fn read() -> KernelNames {
-        let mut names = KernelNames::default();
-        each_function(|address, name| {
-            // These name the padding before each function.
-            if !name.starts_with("__pfx_") && !name.starts_with("__cfi_") {
-                let start = names.text.len() as u32;
-                names.text.push_str(name);
-                names.functions.push((address, start..names.text.len() as u32));
-            }
-            ControlFlow::<()>::Continue(())
-        });
-        names.functions.sort_by_key(|(address, _)| *address);
-        names
-    }
-
-    /// The functions around `offsets`, and around the byte before each.
-    pub fn symbols(&self, image: &KernelImage, offsets: &[FileOffset]) -> Vec<Symbol> {
-        let base = image.addresses.start;
-        let addresses =
-            offsets.iter().flat_map(|offset| [base + offset.0.saturating_sub(1), base + offset.0]);
-        let mut found: Vec<_> =
-            addresses.map(|address| self.functions.partition_point(|it| it.0 <= address)).collect();
-        found.sort_unstable();
-        found.dedup();
-        let symbol = |next: usize| {
-            let (start, name) = self.functions.get(next.checked_sub(1)?)?;
-            let end = self.functions.get(next).map_or(u64::MAX, |it| it.0).min(image.addresses.end);
-            let name = self.text[name.start as usize..name.end as usize].to_owned();
-            Some(Symbol { start: ElfAddr(start.checked_sub(base)?), end: ElfAddr(end - base), name })
-        };
-        found.into_iter().filter_map(symbol).collect()
     }
 }
 
