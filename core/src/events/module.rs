@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Code;
 use crate::address::{ElfAddr, FileOffset, ProcessAddr};
+use crate::elf::base_name;
+
+const MAX_BASE_NAME: usize = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ModuleId(pub u32);
@@ -66,8 +69,10 @@ pub struct Symbol {
 }
 
 impl Module {
+    /// Cut where file systems end a name, since each function's label may repeat it.
     pub fn base_name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        let name = base_name(&self.path);
+        &name[..name.floor_char_boundary(MAX_BASE_NAME)]
     }
 
     /// Mappings are rounded to pages and a call may end a segment, so an offset outside every

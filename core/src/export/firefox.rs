@@ -12,8 +12,7 @@ use serde_json::{Value, json};
 use super::frames::{NO_FRAMES, Track, WAITING, function_names, title};
 use super::scale::Scale;
 use crate::events::{ModuleId, ModuleKind, State, Unit};
-use crate::profile::{FileId, FunctionId, Profile, StackId};
-use crate::share::renumber::{StackCopier, Table};
+use crate::profile::{FileId, FunctionId, Profile, StackCopier, StackId, Table};
 
 const CATEGORIES: [(&str, &str); 4] =
     [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Waiting", "lightblue")];
@@ -208,7 +207,7 @@ impl Tables {
     }
 
     fn push(&mut self, prefix: u32, frame: FrameRow) -> u32 {
-        self.stacks.id((prefix, self.frames.id(frame)))
+        self.stacks.child_id(prefix, (prefix, self.frames.id(frame)))
     }
 
     /// The frame table, and the tables that it refers to.

@@ -16,8 +16,7 @@ use serde::Deserialize;
 
 pub use folded::{FoldedError, is_folded, read_folded};
 
-use crate::profile::Profile;
-use crate::share::compact;
+use crate::profile::{Profile, compact};
 
 /// A file format that another tool reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -9,8 +9,7 @@ use prost::Message;
 use super::frames::{NO_FRAMES, function_names};
 use super::scale::Scale;
 use crate::events::{State, Unit};
-use crate::profile::{FileId, FunctionId, Profile, StackId, ThreadId};
-use crate::share::renumber::Table;
+use crate::profile::{FileId, FunctionId, Profile, StackId, Table, ThreadId};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let bytes = build(profile).encode_to_vec();

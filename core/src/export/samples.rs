@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::events::{FoundBy, ModuleKind, Unit};
-use crate::profile::{FunctionName, Profile, StackNode, Thread};
+use crate::profile::{FunctionName, Profile, Sample, StackNode, Thread};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     // Samples repeat the same threads and frames, so each is turned into JSON once.
@@ -13,18 +13,18 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let events: Vec<String> = profile.metrics.iter().map(|metric| json(&metric.event)).collect();
     let mut frames = vec![None::<Box<str>>; profile.locations.len() * FoundBy::ALL.len()];
 
-    for sample in &profile.samples {
-        write!(out, "{{{},\"time_ns\":{}", threads[sample.thread.0 as usize], sample.time)?;
-        let unit = profile.metrics[usize::from(sample.metric)].unit;
+    for &Sample { time, weight, thread, stack, metric, state, end } in &profile.samples {
+        write!(out, "{{{},\"time_ns\":{time}", threads[thread.0 as usize])?;
+        let unit = profile.metrics[usize::from(metric)].unit;
         match unit {
-            Unit::Nanoseconds => write!(out, ",\"weight_ns\":{}", sample.weight)?,
+            Unit::Nanoseconds => write!(out, ",\"weight_ns\":{weight}")?,
             Unit::Count => out.write_all(b",\"weight_ns\":null")?,
         }
         if unit == Unit::Count || events.len() > 1 {
-            write!(out, ",\"event\":{},\"weight\":{}", events[usize::from(sample.metric)], sample.weight)?;
+            write!(out, ",\"event\":{},\"weight\":{weight}", events[usize::from(metric)])?;
         }
-        write!(out, ",\"state\":\"{}\",\"end\":\"{}\",\"frames\":[", sample.state.name(), sample.end.name())?;
-        for (depth, node) in profile.nodes(sample.stack).enumerate() {
+        write!(out, ",\"state\":\"{}\",\"end\":\"{}\",\"frames\":[", state.name(), end.name())?;
+        for (depth, node) in profile.nodes(stack).enumerate() {
             let slot = &mut frames[node.location.0 as usize * FoundBy::ALL.len() + node.found_by as usize];
             let text = slot.get_or_insert_with(|| frame_objects(profile, node).into());
             out.write_all(&text.as_bytes()[usize::from(depth == 0)..])?;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::frames::{WAITING, title, visible};
 use super::scale::Scale;
-use super::tree::NameTree;
+use super::tree::{NameTree, Node};
 use crate::events::{ModuleKind, Unit};
 use crate::profile::Profile;
 
@@ -25,12 +25,12 @@ const STYLE: &str = "text{font:12px ui-monospace,Menlo,Consolas,monospace;fill:#
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let scale = Scale::first(profile);
-    let tree = NameTree::new(profile, scale.metric);
-    let total =
-        tree.nodes.iter().filter(|node| node.depth == 0).fold(0, |sum, n| n.total.saturating_add(sum));
+    let tree = NameTree::new(profile);
+    let samples = profile.samples.iter().filter(|sample| sample.metric == scale.metric);
+    let total = samples.map(|sample| sample.weight).fold(0, u64::saturating_add);
     let share = |weight: u64| weight as f64 / total.max(1) as f64;
-    let shown = || tree.nodes.iter().filter(|node| share(node.total) >= SMALLEST_SHARE);
-    let height = HEADER + ROW * (shown().map(|node| node.depth + 1).max().unwrap_or(0) + 2);
+    let shown = lay_out(tree.nodes(scale.metric), |weight| share(weight) >= SMALLEST_SHARE);
+    let height = HEADER + ROW * (shown.iter().map(|bar| bar.depth + 1).max().unwrap_or(0) + 2);
     let event = profile.metrics.get(usize::from(scale.metric)).map_or("samples", |metric| &metric.event);
     let amount = |weight: u64| match scale.unit {
         Unit::Count => format!("{weight} {event}"),
@@ -59,19 +59,44 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, r#"<text x="{x:.5}%" y="{}" dx="3">{}</text></g>"#, y + 12, Xml(&label))
     };
     frame("all", "#d6d3d1", 0, 0, total)?;
-    // Where the next frame of each depth starts.
-    let mut starts = vec![0_u64];
-    for node in &tree.nodes {
-        let depth = node.depth as usize;
-        let start = starts[depth];
-        starts.truncate(depth);
-        starts.extend([start.saturating_add(node.total), start]);
-        if share(node.total) >= SMALLEST_SHARE {
-            let colour = colour(profile, &tree, node.name as usize);
-            frame(&tree.names[node.name as usize], &colour, node.depth + 1, start, node.total)?;
-        }
+    for Bar { name, depth, start, total } in shown {
+        frame(&tree.names[name], &colour(profile, &tree, name), depth + 1, start, total)?;
     }
     writeln!(out, "</g>\n<script><![CDATA[\n{}]]></script>\n</svg>", include_str!("svg.js"))
+}
+
+struct Bar {
+    name: usize,
+    depth: u32,
+    /// The weight of all that lies to its left.
+    start: u64,
+    total: u64,
+}
+
+/// The nodes whose total `is_shown`, in the same order.
+fn lay_out(nodes: impl Iterator<Item = Node>, is_shown: impl Fn(u64) -> bool) -> Vec<Bar> {
+    let mut bars: Vec<Bar> = Vec::new();
+    // The bars from the root to the last one, whose totals still grow.
+    let mut open: Vec<usize> = Vec::new();
+    let mut start = 0;
+    for node in nodes.map(Some).chain([None]) {
+        let depth = node.as_ref().map_or(0, |node| node.depth);
+        while let Some(index) = open.pop_if(|index| bars[*index].depth >= depth) {
+            let total = bars[index].total;
+            start = bars[index].start.saturating_add(total);
+            if let Some(&caller) = open.last() {
+                bars[caller].total = bars[caller].total.saturating_add(total);
+            }
+            if !is_shown(total) {
+                bars.truncate(index);
+            }
+        }
+        if let Some(Node { name, own, .. }) = node {
+            open.push(bars.len());
+            bars.push(Bar { name: name as usize, depth, start, total: own.unwrap_or(0) });
+        }
+    }
+    bars
 }
 
 /// Warm by module for user code, green for the kernel, blue for waiting.

@@ -1,18 +1,23 @@
 //! One event's stacks as a tree of names, which folded stacks list and a flame graph draws.
+//!
+//! The tree is never built. A walk down the profile's own stacks joins the frames that share a name.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::mem::replace;
 
 use super::frames::{NO_FRAMES, WAITING, function_names};
 use crate::events::State;
-use crate::profile::{FunctionId, Profile, Sample, StackId};
-use crate::share::renumber::{StackCopier, Table};
+use crate::profile::{FunctionId, Profile, StackId};
 
 pub struct NameTree<'a> {
+    /// In alphabetical order.
     pub names: Vec<Cow<'a, str>>,
     /// For each name, a function that has it; none for a run's label and other markers.
     pub functions: Vec<Option<FunctionId>>,
-    /// In depth-first order, with siblings in alphabetical order.
-    pub nodes: Vec<Node>,
+    profile: &'a Profile,
+    name_of_function: Vec<u32>,
 }
 
 pub struct Node {
@@ -21,84 +26,177 @@ pub struct Node {
     pub depth: u32,
     /// The weight of the samples that end here, if any do.
     pub own: Option<u64>,
-    pub total: u64,
 }
 
-/// The parent of the outermost frames.
-const ROOT: u32 = u32::MAX;
+/// A frame that the walk has yet to visit.
+#[derive(Clone, Copy)]
+struct Pending {
+    name: u32,
+    depth: u32,
+    then: Then,
+}
+
+#[derive(Clone, Copy)]
+enum Then {
+    /// The frame is one of a stack node's, which has this many more inlined into it.
+    Inside { stack: StackId, inlined: usize },
+    /// The frame is a marker, at which a sample ends.
+    Ends { weight: u64 },
+}
 
 impl<'a> NameTree<'a> {
-    pub fn new(profile: &'a Profile, metric: u16) -> Self {
-        let mut names = Table::default();
-        let of_function: Vec<u32> = function_names(profile).into_iter().map(|name| names.id(name)).collect();
-        let [waiting, no_frames] = [WAITING, NO_FRAMES].map(|marker| names.id(marker.into()));
-
-        let mut runs: Vec<Vec<&Sample>> = vec![Vec::new(); profile.runs.len()];
-        for sample in profile.samples.iter().filter(|sample| sample.metric == metric) {
-            runs[profile[profile[sample.thread].process].run.0 as usize].push(sample);
+    pub fn new(profile: &'a Profile) -> Self {
+        let of_functions = function_names(profile);
+        let markers = profile.runs.iter().map(|run| run.label.as_str()).chain([WAITING, NO_FRAMES]);
+        let mut names: Vec<_> = of_functions.iter().cloned().chain(markers.map(Cow::from)).collect();
+        names.sort_unstable();
+        names.dedup();
+        let functions = vec![None; names.len()];
+        let mut tree = NameTree { names, functions, profile, name_of_function: Vec::new() };
+        for (name, id) in of_functions.iter().zip(0..) {
+            let name = tree.id(name);
+            tree.name_of_function.push(name);
+            tree.functions[name as usize].get_or_insert(FunctionId(id));
         }
+        tree
+    }
 
-        let mut edges = Table::<(u32, u32)>::default();
-        let mut own = Vec::<Option<u64>>::new();
-        let mut copier = StackCopier::new(profile);
-        for (run, samples) in profile.runs.iter().zip(runs).filter(|(_, samples)| !samples.is_empty()) {
-            let root = match run.label.as_str() {
-                "" => ROOT,
-                label => edges.id((ROOT, names.id(label.into()))),
-            };
-            copier.forget();
-            for sample in samples {
-                let mut node = copier.copy(sample.stack, root, |parent, node| {
-                    let location = &profile[node.location];
-                    let callees = location.frames.iter().rev().map(|f| of_function[f.function.0 as usize]);
-                    callees.fold(parent, |parent, name| edges.id((parent, name)))
-                });
-                if sample.state == State::Waiting {
-                    node = edges.id((node, waiting));
-                } else if sample.stack == StackId::EMPTY {
-                    node = edges.id((node, no_frames));
+    /// In depth-first order, with siblings in alphabetical order.
+    pub fn nodes(&self, metric: u16) -> impl Iterator<Item = Node> {
+        let profile = self.profile;
+        let mut runs = BTreeMap::<&str, Vec<u32>>::new();
+        for (sample, index) in profile.samples.iter().zip(0..).filter(|(sample, _)| sample.metric == metric) {
+            runs.entry(&profile[profile[profile[sample.thread].process].run].label).or_default().push(index);
+        }
+        let markers = [WAITING, NO_FRAMES].map(|marker| self.id(marker));
+        let mut walk = Walk { tree: self, markers, below: Below::new(profile), pending: Vec::new() };
+        std::iter::from_fn(move || {
+            if walk.pending.is_empty() {
+                let (label, samples) = runs.pop_first()?;
+                samples.into_iter().for_each(|sample| walk.below.add(sample));
+                walk.push_below(StackId::EMPTY, u32::from(!label.is_empty()), &mut None);
+                walk.sort_from(0);
+                if !label.is_empty() {
+                    return Some(Node { name: self.id(label), depth: 0, own: None });
                 }
-                own.resize(edges.rows.len(), None);
-                let weight = own[node as usize].get_or_insert(0);
-                *weight = weight.saturating_add(sample.weight);
             }
-        }
+            walk.step()
+        })
+    }
 
-        let mut functions = vec![None; names.rows.len()];
-        for (&name, id) in of_function.iter().zip(0..) {
-            functions[name as usize].get_or_insert(FunctionId(id));
-        }
-        NameTree { nodes: depth_first(&edges.rows, &own, &names.rows), names: names.rows, functions }
+    fn id(&self, name: &str) -> u32 {
+        self.names.partition_point(|other| **other < *name) as u32
     }
 }
 
-/// `edges` holds each node's parent and name, and a parent comes before its children.
-fn depth_first(edges: &[(u32, u32)], own: &[Option<u64>], names: &[Cow<'_, str>]) -> Vec<Node> {
-    let mut totals: Vec<u64> = own.iter().map(|weight| weight.unwrap_or(0)).collect();
-    for (node, &(parent, _)) in edges.iter().enumerate().rev().filter(|(_, edge)| edge.0 != ROOT) {
-        totals[parent as usize] = totals[parent as usize].saturating_add(totals[node]);
+struct Walk<'a> {
+    tree: &'a NameTree<'a>,
+    /// The names of `WAITING` and `NO_FRAMES`.
+    markers: [u32; 2],
+    below: Below<'a>,
+    /// The next to visit are last.
+    pending: Vec<Pending>,
+}
+
+impl Walk<'_> {
+    /// Replaces the next frames that share a name with their callees.
+    fn step(&mut self) -> Option<Node> {
+        let &Pending { name, depth, .. } = self.pending.last()?;
+        let differs = |other: &Pending| (other.name, other.depth) != (name, depth);
+        let joined = self.pending.iter().rposition(differs).map_or(0, |index| index + 1)..self.pending.len();
+        let mut own = None;
+        for index in joined.clone() {
+            match self.pending[index].then {
+                Then::Ends { weight } => add(&mut own, weight),
+                Then::Inside { stack, inlined: 0 } => self.push_below(stack, depth + 1, &mut own),
+                Then::Inside { stack, inlined } => self.push_frame(stack, inlined - 1, depth + 1),
+            }
+        }
+        self.pending.drain(joined.clone());
+        self.sort_from(joined.start);
+        Some(Node { name, depth, own })
     }
 
-    // Lists of siblings, linked so that the last in the alphabet comes first.
-    let mut alphabetical: Vec<usize> = (0..names.len()).collect();
-    alphabetical.sort_unstable_by_key(|&name| &names[name]);
-    let mut rank = vec![0; names.len()];
-    alphabetical.iter().zip(0_u32..).for_each(|(&name, position)| rank[name] = position);
-    let mut by_name: Vec<u32> = (0..edges.len() as u32).collect();
-    by_name.sort_unstable_by_key(|&node| rank[edges[node as usize].1 as usize]);
-    let mut last_child = vec![None; edges.len() + 1];
-    let mut previous = vec![None; edges.len()];
-    for node in by_name {
-        let parent = (edges[node as usize].0 as usize).min(edges.len());
-        previous[node as usize] = last_child[parent].replace(node);
+    /// Adds to `own` the samples that end at `stack` without a marker.
+    fn push_below(&mut self, stack: StackId, depth: u32, own: &mut Option<u64>) {
+        let (profile, [waiting, no_frames]) = (self.tree.profile, self.markers);
+        while let Some(item) = self.below.take(stack) {
+            let sample = match item {
+                Item::Callee(callee) => {
+                    self.push_frame(callee, profile[profile[callee].location].frames.len() - 1, depth);
+                    continue;
+                }
+                Item::Sample(index) => profile.samples[index],
+            };
+            let then = Then::Ends { weight: sample.weight };
+            match sample.state {
+                State::Waiting => self.pending.push(Pending { name: waiting, depth, then }),
+                _ if stack == StackId::EMPTY => self.pending.push(Pending { name: no_frames, depth, then }),
+                State::Running => add(own, sample.weight),
+            }
+        }
     }
-    let children = |parent: usize| std::iter::successors(last_child[parent], |&node| previous[node as usize]);
 
-    let mut nodes = Vec::with_capacity(edges.len());
-    let mut pending: Vec<_> = children(edges.len()).map(|node| (node as usize, 0)).collect();
-    while let Some((node, depth)) = pending.pop() {
-        nodes.push(Node { name: edges[node].1, depth, own: own[node], total: totals[node] });
-        pending.extend(children(node).map(|child| (child as usize, depth + 1)));
+    fn push_frame(&mut self, stack: StackId, inlined: usize, depth: u32) {
+        let profile = self.tree.profile;
+        let function = profile[profile[stack].location].frames[inlined].function;
+        let name = self.tree.name_of_function[function.0 as usize];
+        self.pending.push(Pending { name, depth, then: Then::Inside { stack, inlined } });
     }
-    nodes
+
+    fn sort_from(&mut self, first: usize) {
+        self.pending[first..].sort_unstable_by_key(|frame| Reverse(frame.name));
+    }
+}
+
+fn add(own: &mut Option<u64>, weight: u64) {
+    *own = Some(own.unwrap_or(0).saturating_add(weight));
+}
+
+/// For each stack, a linked list of its samples, and of its callees that lead to samples.
+struct Below<'a> {
+    profile: &'a Profile,
+    /// By stack, and last for the empty one.
+    first: Vec<u32>,
+    /// By item: the stacks, and then the samples.
+    next: Vec<u32>,
+}
+
+enum Item {
+    Callee(StackId),
+    Sample(usize),
+}
+
+const END: u32 = u32::MAX;
+
+impl<'a> Below<'a> {
+    fn new(profile: &'a Profile) -> Self {
+        let stacks = profile.stacks.len();
+        Below { profile, first: vec![END; stacks + 1], next: vec![END; stacks + profile.samples.len()] }
+    }
+
+    fn add(&mut self, sample: u32) {
+        let mut item = self.profile.stacks.len() as u32 + sample;
+        let mut stack = self.profile.samples[sample as usize].stack;
+        loop {
+            let previous = replace(self.first_mut(stack), item);
+            self.next[item as usize] = previous;
+            // A stack that had something below it is in its caller's list already.
+            if previous != END || stack == StackId::EMPTY {
+                return;
+            }
+            (item, stack) = (stack.0, self.profile[stack].parent);
+        }
+    }
+
+    fn take(&mut self, stack: StackId) -> Option<Item> {
+        let item = *self.first_mut(stack);
+        *self.first_mut(stack) = *self.next.get(item as usize)?;
+        let sample = (item as usize).checked_sub(self.profile.stacks.len());
+        Some(sample.map_or(Item::Callee(StackId(item)), Item::Sample))
+    }
+
+    fn first_mut(&mut self, stack: StackId) -> &mut u32 {
+        &mut self.first[self.profile.stacks.len().min(stack.0 as usize)]
+    }
 }

@@ -4,25 +4,29 @@ use rustc_hash::FxHashMap;
 
 use super::tasks::Tasks;
 use crate::events::{Event, Loss, SampleHeader, StackEnd, Task, TaskChange};
-use crate::profile::{LocationId, Profile, Sample, StackId, StackInterner, StackNode};
+use crate::profile::{LocationId, MAX_DEPTH, Profile, Sample, StackId, StackInterner, StackNode};
 use crate::source::{Allowance, Source};
 use crate::unwind::{Frame, Site, Sites, Unwound};
 
-/// Memory, counted in stack nodes of 12 bytes.
+/// Memory, counted in stack nodes of 12 bytes, their share of the index included.
 const NODES: Allowance = Allowance { base: 12 << 20, per_kib: 256 << 10 };
 const EFFORT: Allowance = Allowance { base: 1 << 28, per_kib: 8 << 20 };
+
+/// Half the size of an `Option`, in a table with two places for every code.
+const UNSEEN: LocationId = LocationId(u32::MAX);
 
 #[derive(Default)]
 pub(super) struct Builder {
     most_nodes: u64,
     most_effort: u64,
+    is_too_deep: bool,
     tasks: Tasks,
     samples: Vec<Sample>,
     losses: Vec<Loss>,
     stacks: StackInterner,
     /// By location, and the way back.
     sites: Vec<Site>,
-    locations: Vec<Option<LocationId>>,
+    locations: Vec<LocationId>,
     /// Each live thread's last stack, outermost first. The next one shares most of it.
     previous: FxHashMap<u32, Vec<(Frame, StackId)>>,
 }
@@ -41,6 +45,7 @@ impl Builder {
         let Builder { tasks, mut samples, mut losses, stacks, sites, .. } = self;
         let Tasks { processes, threads, mut switches, .. } = tasks;
         let stacks = stacks.finish();
+        samples.shrink_to_fit();
         samples.sort_unstable_by_key(|sample| (sample.time, sample.thread, sample.metric, sample.stack));
         switches.sort_by_key(|switch| switch.time);
         losses.sort_by_key(|loss| loss.time);
@@ -51,16 +56,19 @@ impl Builder {
 impl Unwound for Builder {
     fn sample(&mut self, header: &SampleHeader, frames: &[Frame], end: StackEnd, sites: &Sites) {
         let &SampleHeader { time, pid, tid, metric, weight, state } = header;
-        self.locations.resize(2 * sites.codes().len(), None);
+        self.is_too_deep |= frames.len() > MAX_DEPTH;
+        self.locations.resize(2 * sites.codes().len(), UNSEEN);
         let path = self.previous.entry(tid).or_default();
         let shared = path.iter().zip(frames.iter().rev()).take_while(|((old, _), new)| old == *new).count();
         path.truncate(shared);
         let mut stack = path.last().map_or(StackId::EMPTY, |(_, id)| *id);
         for &frame in frames.iter().rev().skip(shared) {
-            let location = *self.locations[frame.site().index()].get_or_insert_with(|| {
+            let known = &mut self.locations[frame.site().index()];
+            if *known == UNSEEN {
+                *known = LocationId(self.sites.len() as u32);
                 self.sites.push(frame.site());
-                LocationId(self.sites.len() as u32 - 1)
-            });
+            }
+            let location = *known;
             stack = self.stacks.intern(StackNode { parent: stack, location, found_by: frame.found_by() });
             path.push((frame, stack));
         }
@@ -71,7 +79,7 @@ impl Unwound for Builder {
     fn has_had_enough(&self, sites: &Sites) -> bool {
         let small = self.samples.len() + self.tasks.switches.len() + self.losses.len();
         let nodes = self.stacks.count() + 3 * small + 16 * (self.tasks.threads.len() + sites.codes().len());
-        nodes as u64 > self.most_nodes || sites.effort > self.most_effort
+        self.is_too_deep || nodes as u64 > self.most_nodes || sites.effort > self.most_effort
     }
 
     fn other(&mut self, event: &Event) {

@@ -24,16 +24,19 @@ use crate::share::{self, ShareError};
 use crate::source::{ReadError, Source};
 use builder::Builder;
 use input::Input;
+use naming::Unnamed;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// Whether to read DWARF, for inline frames and lines.
     pub debug_info: bool,
+    /// Whether to look for the files of modules without samples too, which only a list of modules shows.
+    pub unsampled_files: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { debug_info: true }
+        Options { debug_info: true, unsampled_files: true }
     }
 }
 
@@ -72,15 +75,15 @@ pub fn open(
         FileKind::Folded => return Ok(read_folded(&**source)?),
         kind => Input::open(source, kind)?,
     };
-    let mut unwinder = input.unwinder(finder, Builder::new(source));
-    input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
-    unwinder.settle(u64::MAX);
-
-    let (mut profile, sites) = unwinder.out.finish();
-    let names = naming::Names { input: &input, finder, debug_info: options.debug_info };
-    names.add_to(&mut profile, &sites, unwinder.sites, &mut |done| {
-        progress(Progress { step: "Naming", done })
-    });
+    let (mut profile, unnamed) = {
+        let mut unwinder = input.unwinder(finder, Builder::new(source));
+        input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
+        unwinder.settle(u64::MAX);
+        let (profile, located) = unwinder.out.finish();
+        (profile, Unnamed::new(located, unwinder.sites, options))
+    };
+    let names = unnamed.resolve(&input, finder, &mut |done| progress(Progress { step: "Naming", done }));
     input.describe(&mut profile)?;
+    names.add_to(&mut profile);
     Ok(profile)
 }

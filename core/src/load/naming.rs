@@ -1,143 +1,179 @@
 //! Gives a profile its modules, functions and locations, resolving each distinct address once.
 
-use std::hash::Hash;
-
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::input::Input;
-use super::parallel;
+use super::{Options, parallel};
 use crate::address::ElfAddr;
 use crate::elf::{FileFinder, ModuleFiles};
 use crate::events::{Module, ModuleId, ModuleKind};
-use crate::profile::{FileId, Frame, Function, FunctionId, FunctionName, Location, ModuleInfo, Profile};
+use crate::profile::{
+    FileId, Frame, Function, FunctionId, FunctionName, Location, ModuleInfo, Profile, SourceFile, Table,
+};
 use crate::symbols::{Resolved, symbolize};
 use crate::unwind::{ModuleUnwinder, Site, Sites};
 
-pub(super) struct Names<'a> {
-    pub(super) input: &'a Input,
-    pub(super) finder: &'a dyn FileFinder,
-    pub(super) debug_info: bool,
+/// All that naming needs of the unwinder, whose memory is then free for debug information.
+pub(super) struct Unnamed {
+    places: Vec<Place>,
+    jobs: Vec<Job>,
+    debug_info: bool,
 }
+
+/// The answers, which no longer need the file that was read.
+pub(super) struct Names {
+    places: Vec<Place>,
+    modules: Vec<Named>,
+}
+
+/// A location's module and address, and whether that is a return address.
+type Place = (ModuleId, ElfAddr, bool);
 
 /// One module's share of the work.
 struct Job {
     id: ModuleId,
     module: Module,
     files: ModuleFiles,
+    has_unwind_info: bool,
     /// Sorted, distinct, and ready for lookup.
     addresses: Vec<ElfAddr>,
+    /// The first of each run of addresses that lie in one FDE, or in none; and where that FDE starts.
+    fde_runs: Vec<(ElfAddr, Option<ElfAddr>)>,
 }
 
-impl Names<'_> {
+impl Unnamed {
     /// `located` has the site of each location that the profile's stacks mention.
-    pub(super) fn add_to(
-        &self,
-        profile: &mut Profile,
-        located: &[Site],
-        mut sites: Sites,
-        progress: &mut dyn FnMut(f64),
-    ) {
-        let mut addresses = vec![Vec::new(); sites.modules.len()];
-        for &site in located {
-            let (module, address, is_return) =
-                (sites.code(site).module, sites.elf_address(site), site.is_return());
+    pub(super) fn new(located: Vec<Site>, mut sites: Sites, options: &Options) -> Unnamed {
+        let place = |site: Site| (sites.code(site).module, sites.elf_address(site), site.is_return());
+        let places: Vec<_> = located.into_iter().map(place).collect();
+        let unwinders = std::mem::take(&mut sites.modules);
+        drop(sites);
+
+        let mut addresses = vec![Vec::new(); unwinders.len()];
+        for &(module, address, is_return) in &places {
             addresses[module.0 as usize].push(address.for_lookup(is_return));
-            profile.locations.push(Location { module, address, is_return, frames: Vec::new() });
         }
-        let jobs = (0..).zip(&mut sites.modules).zip(addresses).map(|((id, unwinder), mut addresses)| {
-            addresses.sort_unstable();
-            addresses.dedup();
-            Job {
-                id: ModuleId(id),
-                files: unwinder.files().clone(),
-                module: unwinder.module.clone(),
-                addresses,
+        let jobs = (0..).zip(unwinders).zip(addresses);
+        let jobs =
+            jobs.map(|((id, unwinder), addresses)| Job::new(ModuleId(id), unwinder, addresses, options));
+        Unnamed { places, jobs: jobs.collect(), debug_info: options.debug_info }
+    }
+
+    pub(super) fn resolve(
+        self,
+        input: &Input,
+        finder: &dyn FileFinder,
+        progress: &mut dyn FnMut(f64),
+    ) -> Names {
+        let resolve = |job: &Job| {
+            if job.addresses.is_empty() {
+                return Resolved::default();
             }
+            let symbols = input.symbols(job.id, &job.addresses, finder);
+            symbolize(&job.module, &job.files, finder, &symbols, &job.addresses, self.debug_info)
+        };
+        let resolved = parallel::map(&self.jobs, resolve, progress);
+        Names { places: self.places, modules: self.jobs.into_iter().zip(resolved).map(Named::new).collect() }
+    }
+}
+
+impl Names {
+    pub(super) fn add_to(self, profile: &mut Profile) {
+        let (Names { places, mut modules }, mut tables) = (self, Tables::default());
+        let locations = places.into_iter().map(|(module, address, is_return)| {
+            let frames = modules[module.0 as usize].frames(address, is_return, &mut tables);
+            Location { module, address, is_return, frames }
         });
-        let jobs: Vec<Job> = jobs.collect();
-        let resolved = parallel::map(&jobs, |job| self.resolve(job), progress);
+        profile.locations = locations.collect();
+        profile.modules = modules.into_iter().map(Named::into_info).collect();
+        (profile.functions, profile.files) = (tables.functions.into_rows(), tables.files.into_rows());
+    }
+}
 
-        let (mut functions, mut files) = (Table::default(), Table::default());
-        let mut ids: Vec<_> = resolved
-            .iter()
-            .map(|module| (vec![None; module.functions.len()], vec![None; module.files.len()]))
-            .collect();
-        for location in &mut profile.locations {
-            let (module, address) = (location.module, location.address.for_lookup(location.is_return));
-            let index = module.0 as usize;
-            let (resolved, (function_ids, file_ids)) = (&resolved[index], &mut ids[index]);
-            for frame in resolved.frames(jobs[index].addresses.partition_point(|other| *other < address)) {
-                let name = || resolved.functions[frame.function as usize].clone();
-                let function = function_ids[frame.function as usize]
-                    .get_or_insert_with(|| functions.add(Function { module, name: name() }));
-                let file = frame.file.map(|file| file as usize).map(|file| {
-                    *file_ids[file].get_or_insert_with(|| files.add(resolved.files[file].clone()))
-                });
-                location.frames.push(Frame {
-                    function: FunctionId(*function),
-                    file: file.map(FileId),
-                    line: frame.line,
-                });
-            }
-            if location.frames.is_empty() {
-                // In stripped code, an FDE is the best sign of where a function begins.
-                let start = sites.modules[index].function_start(address).unwrap_or(location.address);
-                let function =
-                    FunctionId(functions.add(Function { module, name: FunctionName::Unknown { start } }));
-                location.frames.push(Frame { function, file: None, line: 0 });
+impl Job {
+    fn new(
+        id: ModuleId,
+        mut unwinder: ModuleUnwinder,
+        mut addresses: Vec<ElfAddr>,
+        options: &Options,
+    ) -> Job {
+        addresses.sort_unstable();
+        addresses.dedup();
+        addresses.shrink_to_fit();
+        let mut fde_runs: Vec<(ElfAddr, Option<ElfAddr>)> = Vec::new();
+        for &address in &addresses {
+            let start = unwinder.function_start(address);
+            if fde_runs.last().is_none_or(|run| run.1 != start) {
+                fde_runs.push((address, start));
             }
         }
-        (profile.functions, profile.files) = (functions.into_rows(), files.into_rows());
-        let modules = jobs.into_iter().zip(&resolved).zip(&mut sites.modules);
-        profile.modules =
-            modules.map(|((job, resolved), unwinder)| module_info(job, resolved, unwinder)).collect();
+        let is_sought = !addresses.is_empty() || options.unsampled_files;
+        let files = if is_sought { unwinder.files().clone() } else { ModuleFiles::default() };
+        let has_unwind_info = is_sought && unwinder.has_unwind_info();
+        Job { id, module: unwinder.module, files, has_unwind_info, addresses, fde_runs }
     }
 
-    fn resolve(&self, job: &Job) -> Resolved {
-        if job.addresses.is_empty() {
-            return Resolved::default();
+    /// `address` is one of `addresses`.
+    fn fde_start(&self, address: ElfAddr) -> Option<ElfAddr> {
+        self.fde_runs[self.fde_runs.partition_point(|run| run.0 <= address) - 1].1
+    }
+}
+
+#[derive(Default)]
+struct Tables {
+    functions: Table<Function>,
+    files: Table<SourceFile>,
+}
+
+/// A module's answers, with the ids that its functions and files have got in the profile.
+struct Named {
+    job: Job,
+    resolved: Resolved,
+    function_ids: Vec<Option<FunctionId>>,
+    file_ids: Vec<Option<FileId>>,
+}
+
+impl Named {
+    fn new((job, resolved): (Job, Resolved)) -> Named {
+        let (function_ids, file_ids) =
+            (vec![None; resolved.functions.len()], vec![None; resolved.files.len()]);
+        Named { job, resolved, function_ids, file_ids }
+    }
+
+    fn frames(&mut self, address: ElfAddr, is_return: bool, tables: &mut Tables) -> SmallVec<[Frame; 1]> {
+        let Named { job, resolved, function_ids, file_ids } = self;
+        let lookup = address.for_lookup(is_return);
+        let mut add = |name| FunctionId(tables.functions.id(Function { module: job.id, name }));
+        let found = resolved.frames(job.addresses.partition_point(|other| *other < lookup));
+        if found.is_empty() {
+            // In stripped code, an FDE is the best sign of where a function begins.
+            let start = job.fde_start(lookup).unwrap_or(address);
+            return [Frame { function: add(FunctionName::Unknown { start }), file: None, line: 0 }].into();
         }
-        let symbols = self.input.symbols(job.id, &job.addresses, self.finder);
-        symbolize(&job.module, &job.files, self.finder, &symbols, &job.addresses, self.debug_info)
-    }
-}
-
-fn module_info(
-    Job { module, files, addresses, .. }: Job,
-    resolved: &Resolved,
-    unwinder: &mut ModuleUnwinder,
-) -> ModuleInfo {
-    let named = (0..addresses.len()).filter(|index| !resolved.frames(*index).is_empty()).count();
-    let is_unsampled = addresses.is_empty();
-    ModuleInfo {
-        has_unwind_info: module.kind == ModuleKind::Kernel || unwinder.has_unwind_info(),
-        has_names: if is_unsampled { unwinder.has_unwind_info() } else { 2 * named >= addresses.len() },
-        has_lines: resolved.has_lines || (is_unsampled && files.iter().any(|elf| elf.has_dwarf())),
-        binary: files.binary.map(|elf| elf.source().name().into()),
-        debug_file: files.debug.map(|elf| elf.source().name().into()),
-        wrong_builds: files.wrong_builds,
-        module,
-    }
-}
-
-/// Rows without duplicates, numbered as they come.
-struct Table<Row>(FxHashMap<Row, u32>);
-
-impl<Row> Default for Table<Row> {
-    fn default() -> Self {
-        Table(FxHashMap::default())
-    }
-}
-
-impl<Row: Hash + Eq> Table<Row> {
-    fn add(&mut self, row: Row) -> u32 {
-        let next = self.0.len() as u32;
-        *self.0.entry(row).or_insert(next)
+        let mut frames = SmallVec::with_capacity(found.len());
+        frames.extend(found.iter().map(|frame| {
+            let index = frame.function as usize;
+            let function = *function_ids[index].get_or_insert_with(|| add(resolved.functions[index].clone()));
+            let file = frame.file.map(|file| file as usize).map(|index| {
+                *file_ids[index].get_or_insert_with(|| FileId(tables.files.id(resolved.files[index].clone())))
+            });
+            Frame { function, file, line: frame.line }
+        }));
+        frames
     }
 
-    fn into_rows(self) -> Vec<Row> {
-        let mut rows: Vec<_> = self.0.into_iter().collect();
-        rows.sort_unstable_by_key(|(_, id)| *id);
-        rows.into_iter().map(|(row, _)| row).collect()
+    fn into_info(self) -> ModuleInfo {
+        let Named { job: Job { module, files, has_unwind_info, addresses, .. }, resolved, .. } = self;
+        let named = (0..addresses.len()).filter(|index| !resolved.frames(*index).is_empty()).count();
+        let is_unsampled = addresses.is_empty();
+        ModuleInfo {
+            has_unwind_info: module.kind == ModuleKind::Kernel || has_unwind_info,
+            has_names: if is_unsampled { has_unwind_info } else { 2 * named >= addresses.len() },
+            has_lines: resolved.has_lines || (is_unsampled && files.iter().any(|elf| elf.has_dwarf())),
+            binary: files.binary.map(|elf| elf.source().name().into()),
+            debug_file: files.debug.map(|elf| elf.source().name().into()),
+            wrong_builds: files.wrong_builds,
+            module,
+        }
     }
 }

@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use crate::events::{Task, TaskChange};
 use crate::profile::{Process, ProcessId, RunId, Switch, Thread, ThreadId};
 
+/// The longest that the kernel gives. Each new thread copies its parent's name.
+const MAX_NAME: usize = 64;
+
 #[derive(Default)]
 pub(super) struct Tasks {
     pub(super) processes: Vec<Process>,
@@ -38,7 +41,7 @@ impl Tasks {
             }
             TaskChange::Exec { name } => {
                 self.by_pid.remove(&pid);
-                self.start_thread(time, pid, tid, name.clone());
+                self.start_thread(time, pid, tid, cut(name));
             }
             change => {
                 let id = self.thread(time, pid, tid);
@@ -46,9 +49,9 @@ impl Tasks {
                 let process = &mut self.processes[thread.process.0 as usize];
                 match *change {
                     TaskChange::Name(ref name) => {
-                        thread.name.clone_from(name);
+                        thread.name = cut(name);
                         if pid == tid || process.name.is_empty() {
-                            process.name.clone_from(name);
+                            process.name = cut(name);
                         }
                     }
                     TaskChange::Switch(to) => self.switches.push(Switch { time, thread: id, to }),
@@ -76,4 +79,8 @@ impl Tasks {
         self.by_tid.insert(tid, id);
         id
     }
+}
+
+fn cut(name: &str) -> String {
+    name[..name.floor_char_boundary(MAX_NAME)].into()
 }

@@ -4,12 +4,20 @@
 //! location has at least one frame, and samples, switches and losses are in time order.
 
 mod attachments;
+mod copier;
+mod gather;
 mod stacks;
+mod table;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 pub use attachments::*;
-pub use stacks::{StackInterner, StackNode};
+pub(crate) use copier::StackCopier;
+pub(crate) use gather::used_locations;
+pub use gather::{compact, merge};
+pub use stacks::{MAX_DEPTH, StackInterner, StackNode};
+pub(crate) use table::Table;
 
 use crate::address::ElfAddr;
 use crate::events::{Loss, Metric, Module, ModuleId, Run, Schedule, StackEnd, State, Totals};
@@ -137,16 +145,16 @@ pub enum FunctionName {
 }
 
 /// An address in a stack, with the source-level calls that it stands for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
     pub module: ModuleId,
     pub address: ElfAddr,
     pub is_return: bool,
-    /// Innermost first: all but the last were inlined.
-    pub frames: Vec<Frame>,
+    /// Innermost first: all but the last were inlined. Most locations have only one.
+    pub frames: SmallVec<[Frame; 1]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub function: FunctionId,
     pub file: Option<FileId>,
@@ -155,6 +163,7 @@ pub struct Frame {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed(4))]
 pub struct Sample {
     /// Nanoseconds since its run began.
     pub time: u64,
@@ -169,7 +178,7 @@ pub struct Sample {
 }
 
 // A profile holds millions of these.
-const _: () = assert!(size_of::<Sample>() <= 32);
+const _: () = assert!(size_of::<Sample>() <= 28);
 
 /// The thread is in this state until its next switch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,20 +1,22 @@
 //! Stacks as a tree, so that the outer frames which samples share are stored once.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
-
-use super::{LocationId, StackId};
+use super::{LocationId, StackId, Table};
 use crate::events::FoundBy;
 
+/// The most frames that a stack may have.
+pub const MAX_DEPTH: usize = 1 << 20;
+
+/// Packed, since a profile holds more of these than samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C, packed)]
 pub struct StackNode {
     /// The caller; `StackId::EMPTY` for an outermost frame.
     pub parent: StackId,
     pub location: LocationId,
     pub found_by: FoundBy,
 }
+
+const _: () = assert!(size_of::<StackNode>() <= 9);
 
 impl StackId {
     /// The stack with no frames.
@@ -23,32 +25,19 @@ impl StackId {
 
 /// Builds `Profile::stacks` without duplicates.
 #[derive(Default)]
-pub struct StackInterner {
-    nodes: Vec<StackNode>,
-    ids: HashTable<StackId>,
-}
+pub struct StackInterner(Table<StackNode>);
 
 impl StackInterner {
+    #[inline]
     pub fn intern(&mut self, node: StackNode) -> StackId {
-        let nodes = &mut self.nodes;
-        let entry = self.ids.entry(
-            FxBuildHasher.hash_one(node),
-            |id| nodes[id.0 as usize] == node,
-            |id| FxBuildHasher.hash_one(nodes[id.0 as usize]),
-        );
-        *entry
-            .or_insert_with(|| {
-                nodes.push(node);
-                StackId(nodes.len() as u32 - 1)
-            })
-            .get()
+        StackId(self.0.child_id(node.parent.0, node))
     }
 
     pub fn count(&self) -> usize {
-        self.nodes.len()
+        self.0.rows.len()
     }
 
     pub fn finish(self) -> Vec<StackNode> {
-        self.nodes
+        self.0.into_rows()
     }
 }

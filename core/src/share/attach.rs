@@ -2,11 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::gather::used_locations;
 use crate::address::ElfAddr;
 use crate::elf::{FileFinder, ModuleFiles};
 use crate::events::ModuleId;
-use crate::profile::{FileId, LocationId, Profile};
+use crate::profile::{FileId, LocationId, Profile, used_locations};
 use crate::symbols::machine_code;
 
 /// The most bytes of one source file that a shared file takes.

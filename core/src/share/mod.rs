@@ -4,11 +4,9 @@
 //! every invariant of `Profile`, whatever the bytes were.
 
 mod attach;
-mod gather;
 mod html;
 mod read;
 mod redact;
-pub(crate) mod renumber;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -16,13 +14,13 @@ mod validate;
 mod write;
 
 pub use attach::{MAX_SOURCE, attach_code, sampled_addresses};
-pub use gather::{compact, merge};
 pub use html::{html, page_with};
 pub use read::{is_shared, read};
 pub use redact::redact;
 pub use write::{compress_fast, write};
 
 use crate::format::{Damage, FormatError};
+pub use crate::profile::{compact, merge};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ShareError {

@@ -1,8 +1,7 @@
 //! Checks what views and exports take for granted about a profile.
 
-use crate::profile::{FileId, Profile, StackId};
+use crate::profile::{FileId, MAX_DEPTH, Profile, StackId, StackNode};
 
-const MAX_DEPTH: u32 = 1 << 20;
 /// Times and totals stay below this, so that adding two of them cannot overflow.
 const MAX_AMOUNT: u64 = 1 << 62;
 
@@ -31,11 +30,11 @@ pub fn validate(profile: &Profile) -> Result<(), &'static str> {
     }
 
     let mut depths: Vec<u32> = Vec::with_capacity(stacks.len());
-    for node in stacks {
-        let frames = locations.get(node.location.0 as usize).ok_or("stacks")?.frames.len() as u32;
-        let outer = if node.parent == StackId::EMPTY { Some(&0) } else { depths.get(node.parent.0 as usize) };
+    for &StackNode { parent, location, .. } in stacks {
+        let frames = locations.get(location.0 as usize).ok_or("stacks")?.frames.len() as u32;
+        let outer = if parent == StackId::EMPTY { Some(&0) } else { depths.get(parent.0 as usize) };
         let depth = outer.ok_or("stacks")?.saturating_add(frames);
-        check("stacks", depth <= MAX_DEPTH)?;
+        check("stacks", depth as usize <= MAX_DEPTH)?;
         depths.push(depth);
     }
 

@@ -1,10 +1,9 @@
 //! Writes a shared file.
 
 use super::ShareError;
-use super::gather::compact;
 use super::tables::{CONTENTS, Contents, MAX_ROWS_IN_BLOCK, Row};
 use crate::format::{Block, Compress, MAX_PAYLOAD, file_header};
-use crate::profile::Profile;
+use crate::profile::{Profile, compact};
 
 /// Leaves room for what compression adds to data that does not shrink.
 const MAX_BLOCK: usize = MAX_PAYLOAD - (1 << 16);

@@ -12,6 +12,7 @@ mod plt;
 mod resolved;
 mod table;
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 
 pub use code::machine_code;
@@ -24,7 +25,7 @@ use crate::address::ElfAddr;
 use crate::elf::{FileFinder, ModuleFiles};
 use crate::events::{Module, ModuleKind, Symbol};
 use crate::profile::SourceFile;
-use names::Spelling;
+use names::{Spelling, spell};
 use resolved::Interner;
 
 /// Resolves one module's addresses, which are sorted, distinct and ready for lookup.
@@ -45,25 +46,30 @@ pub fn symbolize(
         _ => Spelling::Linker,
     };
     let mut interner = Interner::new(spelling);
-    let function_of: Vec<u32> = symbols.iter().map(|symbol| interner.symbol(&symbol.name)).collect();
+    let function_of: Vec<u32> =
+        symbols.iter().map(|symbol| interner.function(spell(&symbol.name, spelling))).collect();
+    let function = |symbol: Option<u32>| symbol.map(|index| function_of[index as usize]);
+    let bare = |function: Option<u32>| {
+        Vec::from_iter(function.map(|function| ResolvedFrame { function, file: None, line: 0 }))
+    };
+    let Some(mut info) = debug_info.then(|| dwarf::DebugInfo::open(&module.path, files, finder)).flatten()
+    else {
+        return interner.finish(symbol_of.into_iter().map(function).map(bare));
+    };
 
     // Stubs have no DWARF, and looking for theirs would mean visiting every unit.
-    let is_stub = |index: usize| symbols[index].name == "_start" || symbols[index].name.ends_with("@plt");
-    let mut queries: Vec<_> = (addresses.iter().zip(&symbol_of))
-        .map(|(&address, &symbol)| dwarf::Query {
+    let is_stub = |symbol: &Symbol| symbol.name == "_start" || symbol.name.ends_with("@plt");
+    let mut queries: Vec<_> = (addresses.iter().zip(symbol_of))
+        .map(|(&address, symbol)| dwarf::Query {
             address,
-            function: symbol.map(|index| function_of[index]),
-            worth_a_search: !symbol.is_some_and(is_stub),
+            function: function(symbol),
+            worth_a_search: !symbol.is_some_and(|index| is_stub(&symbols[index as usize])),
             frames: None,
         })
         .collect();
-    if debug_info && let Some(mut info) = dwarf::DebugInfo::open(&module.path, files, finder) {
-        info.answer(&mut queries, &|address| table.lookup(address), &mut interner);
-    }
-    interner.finish(queries.into_iter().map(|query| {
-        let bare = query.function.map(|function| ResolvedFrame { function, file: None, line: 0 });
-        query.frames.unwrap_or_else(|| bare.into_iter().collect())
-    }))
+    info.answer(&mut queries, &|address| table.lookup(address), &mut interner);
+    drop(info);
+    interner.finish(queries.into_iter().map(|query| query.frames.unwrap_or_else(|| bare(query.function))))
 }
 
 /// Whether `bytes` are the source that was compiled, if the compiler noted its MD5.
@@ -72,27 +78,30 @@ pub fn matches_checksum(file: &SourceFile, bytes: &[u8]) -> Option<bool> {
 }
 
 /// The symbols that hold the addresses, and for each address the index of its own.
-fn find_symbols(
-    embedded: &[Symbol],
+fn find_symbols<'a>(
+    embedded: &'a [Symbol],
     look_up: impl Fn(ElfAddr) -> Option<Symbol>,
     addresses: &[ElfAddr],
-) -> (Vec<Symbol>, Vec<Option<usize>>) {
+) -> (Vec<Cow<'a, Symbol>>, Vec<Option<u32>>) {
     let mut ahead: Vec<&Symbol> = embedded.iter().collect();
     ahead.sort_by_key(|symbol| symbol.start);
     let mut ahead = ahead.into_iter().peekable();
     // Symbols may nest or overlap; the one that starts last wins.
     let mut begun: Vec<&Symbol> = Vec::new();
-    let mut symbols: Vec<Symbol> = Vec::new();
+    let mut symbols: Vec<Cow<Symbol>> = Vec::new();
     let indexes = addresses.iter().map(|&address| {
         begun.extend(std::iter::from_fn(|| ahead.next_if(|symbol| symbol.start <= address)));
         while begun.pop_if(|symbol| symbol.end <= address).is_some() {}
-        if begun.last().is_none_or(|&symbol| symbols.last() != Some(symbol)) {
-            let symbol = begun.last().map(|&symbol| symbol.clone()).or_else(|| look_up(address))?;
+        if begun.last().is_none_or(|&symbol| symbols.last() != Some(&Cow::Borrowed(symbol))) {
+            let symbol = begun
+                .last()
+                .map(|&symbol| Cow::Borrowed(symbol))
+                .or_else(|| look_up(address).map(Cow::Owned))?;
             if symbols.last() != Some(&symbol) {
                 symbols.push(symbol);
             }
         }
-        Some(symbols.len() - 1)
+        Some(symbols.len() as u32 - 1)
     });
     let indexes = indexes.collect();
     (symbols, indexes)

@@ -1,11 +1,11 @@
 //! What a module's addresses turned out to be, with each name and file held once.
 
-use std::hash::Hash;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::names::{Spelling, spell};
-use crate::profile::{FunctionName, SourceFile};
+use crate::profile::{FunctionName, SourceFile, Table};
 
 /// Enough of a path to tell one `src/lib.rs` or `mod.rs` from another.
 const TAIL_PARTS: usize = 3;
@@ -18,8 +18,8 @@ pub struct Resolved {
     /// Whether any of the addresses has a line.
     pub has_lines: bool,
     frames: Vec<ResolvedFrame>,
-    /// The frames of address `n` are `bounds[n]..bounds[n + 1]`.
-    bounds: Vec<usize>,
+    /// For each address, its part of `frames`. Neighbours with the same frames share one.
+    spans: Vec<Range<u32>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,8 @@ pub struct ResolvedFrame {
 impl Resolved {
     /// The frames of the address with this index, innermost first. There are none if it is nameless.
     pub fn frames(&self, index: usize) -> &[ResolvedFrame] {
-        &self.frames[self.bounds[index]..self.bounds[index + 1]]
+        let span = &self.spans[index];
+        &self.frames[span.start as usize..span.end as usize]
     }
 }
 
@@ -43,8 +44,8 @@ pub(super) struct Interner {
     pub spelling: Spelling,
     /// Saves demangling a name again for each unit that mentions it.
     by_symbol: FxHashMap<String, u32>,
-    functions: FxHashMap<FunctionName, u32>,
-    files: FxHashMap<SourceFile, u32>,
+    functions: Table<FunctionName>,
+    files: Table<SourceFile>,
     /// The last parts of each file's path.
     tails: Vec<String>,
     /// The names that lack their scope, and what each became in each file.
@@ -67,13 +68,13 @@ impl Interner {
     }
 
     pub fn function(&mut self, name: FunctionName) -> u32 {
-        intern(&mut self.functions, name)
+        self.functions.id(name)
     }
 
     pub fn file(&mut self, file: SourceFile) -> u32 {
         let start = file.path.rmatch_indices('/').nth(TAIL_PARTS - 1).map_or(0, |slash| slash.0 + 1);
         let tail = file.path[start..].to_owned();
-        let id = intern(&mut self.files, file);
+        let id = self.files.id(file);
         if id as usize == self.tails.len() {
             self.tails.push(tail);
         }
@@ -92,34 +93,27 @@ impl Interner {
         let Some((name, by_file)) = self.bare.get_mut(&function) else { return function };
         *by_file.entry(file).or_insert_with(|| {
             let signature = Some(format!("{name} ({})", self.tails[file as usize]));
-            intern(&mut self.functions, FunctionName::Known { name: name.clone(), signature })
+            self.functions.id(FunctionName::Known { name: name.clone(), signature })
         })
     }
 
     pub fn finish(self, addresses: impl Iterator<Item = Vec<ResolvedFrame>>) -> Resolved {
-        let (mut frames, mut bounds) = (Vec::new(), vec![0]);
-        for own in addresses {
-            frames.extend(own);
-            bounds.push(frames.len());
-        }
+        let (mut frames, mut start) = (Vec::new(), 0);
+        let spans = addresses.map(|own| {
+            if frames[start..] != own {
+                start = frames.len();
+                frames.extend(own);
+            }
+            start as u32..frames.len() as u32
+        });
+        let spans = spans.collect();
         let has_lines = frames.iter().any(|frame| frame.line != 0);
         Resolved {
-            functions: in_order(self.functions),
-            files: in_order(self.files),
+            functions: self.functions.into_rows(),
+            files: self.files.into_rows(),
             has_lines,
             frames,
-            bounds,
+            spans,
         }
     }
-}
-
-fn intern<T: Hash + Eq>(table: &mut FxHashMap<T, u32>, value: T) -> u32 {
-    let next = table.len() as u32;
-    *table.entry(value).or_insert(next)
-}
-
-fn in_order<T>(table: FxHashMap<T, u32>) -> Vec<T> {
-    let mut rows: Vec<_> = table.into_iter().collect();
-    rows.sort_unstable_by_key(|row| row.1);
-    rows.into_iter().map(|row| row.0).collect()
 }

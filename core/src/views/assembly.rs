@@ -54,7 +54,7 @@ impl Analysis {
         let sampled: Vec<ElfAddr> = addresses.iter().flatten().copied().collect();
         let costs = self
             .main
-            .costs_by(&self.main.stack_weights(&request.query), |node| addresses[node.location.0 as usize]);
+            .costs_by(&*self.main.stack_weights(&request.query), |node| addresses[node.location.0 as usize]);
 
         let files = ModuleFiles::find(&profile[module].module, finder);
         let mut paths: Vec<String> = Vec::new();
@@ -118,7 +118,7 @@ impl Analysis {
             })
             .collect();
         let costs =
-            self.main.costs_by(&self.main.stack_weights(query), |node| hosts[node.location.0 as usize]);
+            self.main.costs_by(&*self.main.stack_weights(query), |node| hosts[node.location.0 as usize]);
         costs.into_iter().max_by_key(|(_, cost)| cost.total).map(|(host, _)| host)
     }
 

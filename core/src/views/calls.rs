@@ -7,11 +7,9 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::catalog::Func;
 use crate::events::FoundBy;
-use crate::profile::{Profile, StackId};
+use crate::profile::{Profile, StackId, Table};
 
 pub const ROOT: u32 = 0;
 /// The node of a stack whose samples a transform has dropped.
@@ -54,8 +52,10 @@ struct Rung {
 
 impl Calls {
     pub fn new(profile: &Profile, functions: &[Func]) -> Calls {
-        let mut nodes = Calls::begin(Func::NO_FRAMES);
-        let mut known = FxHashMap::default();
+        let mut nodes = Table::default();
+        for call in Calls::begin(Func::NO_FRAMES) {
+            nodes.child_id(call.parent, call);
+        }
         let mut of_stack: Vec<u32> = Vec::with_capacity(profile.stacks.len() + 1);
         for stack in &profile.stacks {
             let mut parent = of_stack.get(stack.parent.0 as usize).copied().unwrap_or(ROOT);
@@ -63,15 +63,12 @@ impl Calls {
             let mut flags = if inferred { flag::INFERRED } else { 0 };
             for frame in profile[stack.location].frames.iter().rev() {
                 let call = Call { parent, function: functions[frame.function.0 as usize], flags };
-                parent = *known.entry(call).or_insert_with(|| {
-                    nodes.push(call);
-                    nodes.len() as u32 - 1
-                });
+                parent = nodes.child_id(parent, call);
                 flags |= flag::INLINED;
             }
             of_stack.push(parent);
         }
-        drop(known);
+        let mut nodes = nodes.into_rows();
         of_stack.push(Calls::ORPHANS);
         sort(&mut nodes, &mut of_stack);
         Calls::from_sorted(nodes, of_stack.into(), Vec::new())
@@ -190,20 +187,18 @@ fn sort(nodes: &mut Vec<Call>, references: &mut [u32]) {
 /// For a forest whose parents precede their children: each node's position in depth-first order,
 /// and the size of its subtree.
 pub fn depth_first(count: usize, parent: impl Fn(usize) -> Option<usize>) -> (Vec<u32>, Vec<u32>) {
-    let mut size = vec![1_u32; count];
+    // Last in `size` is that of the whole forest, as if it had one more node for a root.
+    let (mut position, mut size) = (vec![0; count], vec![1_u32; count + 1]);
     for node in (0..count).rev() {
-        if let Some(parent) = parent(node) {
-            size[parent] += size[node];
-        }
+        let parent = parent(node).unwrap_or(count);
+        size[parent] += size[node];
+        // For now: how far before the end of its parent's subtree the node is.
+        position[node] = size[parent] - 1;
     }
-    let mut position = vec![0; count];
-    // Where each node's next child goes, and last where the next root does.
-    let mut free = vec![0; count + 1];
+    let forest = size.pop().unwrap_or(1) - 1;
     for node in 0..count {
-        let slot = &mut free[parent(node).unwrap_or(count)];
-        position[node] = *slot;
-        *slot += size[node];
-        free[node] = position[node] + 1;
+        position[node] =
+            parent(node).map_or(forest, |parent| position[parent] + size[parent]) - position[node];
     }
     (position, size)
 }

@@ -286,7 +286,9 @@ impl Analysis {
             .map(|(old, _)| old.module.base_name())
             .collect();
         let has_lines = |profile: &Profile| {
-            profile.modules.iter().any(|info| info.has_lines && super::ownership::is_own_module(&info.module))
+            let is_own_with_lines =
+                |info: &ModuleInfo| info.has_lines && super::ownership::is_own_module(&info.module);
+            sampled(profile).into_iter().any(|id| is_own_with_lines(&profile[id]))
         };
         if unequal.is_empty() && has_lines(before) != has_lines(after) {
             unequal.insert("the program");

@@ -87,15 +87,12 @@ fn chosen_functions(profile: &Profile, reference: &FunctionRef) -> Vec<bool> {
 
 /// The part of a sample that lies in a stretch of time. Only a wait can lie in it partly.
 pub(super) fn clip(sample: &Sample, time: &Range<u64>) -> Option<Sample> {
+    let is_inside = time.start <= sample.time && sample.time < time.end;
     if sample.state == State::Running {
-        return time.contains(&sample.time).then_some(*sample);
+        return is_inside.then_some(*sample);
     }
     let (start, end) = (sample.time.max(time.start), sample.time.saturating_add(sample.weight).min(time.end));
-    (start < end || time.contains(&sample.time)).then(|| Sample {
-        time: start,
-        weight: end - start,
-        ..*sample
-    })
+    (start < end || is_inside).then(|| Sample { time: start, weight: end - start, ..*sample })
 }
 
 fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Func;
-use super::physical::StackWeights;
+use super::physical::StackCounts;
 use super::query::Query;
 use super::{Analysis, remedies};
 use crate::events::{FoundBy, ModuleId, ModuleKind, StackEnd};
@@ -86,10 +86,10 @@ impl Analysis {
 
     fn health_of<Samples: Iterator<Item = Sample>>(&self, samples: impl Fn() -> Samples) -> Health {
         let profile = self.profile();
-        let counts = StackWeights::new(profile, samples().map(|sample| (sample.stack, 1)));
+        let counts = StackCounts::new(profile, samples().map(|sample| sample.stack));
         let mut steps = vec![0; FoundBy::ALL.len()];
-        for (node, count) in profile.stacks.iter().zip(&counts.0) {
-            steps[node.found_by as usize] += count.total;
+        for (node, &count) in profile.stacks.iter().zip(&counts.0) {
+            steps[node.found_by as usize] += u64::from(count);
         }
         let methods = FoundBy::ALL.iter().zip(steps).map(|(&method, steps)| Method { method, steps });
         let mut methods: Vec<Method> = methods.filter(|method| method.steps > 0).collect();
@@ -97,6 +97,7 @@ impl Analysis {
 
         let falls_back = methods.iter().any(|found| is_fallback(found.method));
         let fallbacks = if falls_back { self.fallbacks(&counts) } else { Vec::new() };
+        drop(counts);
         let ends = self.endings(samples());
         let count = |wanted: &dyn Fn(StackEnd) -> bool| {
             ends.iter().filter(|e| wanted(e.end)).map(|e| e.samples).sum()
@@ -146,7 +147,7 @@ impl Analysis {
         endings
     }
 
-    fn fallbacks(&self, counts: &StackWeights) -> Vec<Fallback> {
+    fn fallbacks(&self, counts: &StackCounts) -> Vec<Fallback> {
         let stacks = &self.profile().stacks;
         let mut places = self.main.costs_by(counts, |callee: &StackNode| {
             let method = stacks.get(callee.parent.0 as usize)?.found_by;
@@ -179,22 +180,17 @@ impl Analysis {
         let own_code: Vec<bool> =
             (0..profile.locations.len() as u32).map(|id| is_own_code(LocationId(id))).collect();
 
-        let mut innermost: Vec<Option<LocationId>> = Vec::with_capacity(profile.stacks.len());
-        for node in &profile.stacks {
-            let here = Some(node.location).filter(|location| own_code[location.0 as usize]);
-            innermost.push(here.or_else(|| innermost.get(node.parent.0 as usize).copied().flatten()));
-        }
-        let mut by_location = vec![0_usize; profile.locations.len()];
-        for location in profile.samples.iter().filter_map(|sample| *innermost.get(sample.stack.0 as usize)?) {
-            by_location[location.0 as usize] += 1;
-        }
+        let in_own_code = |node: &StackNode| own_code[node.location.0 as usize];
+        let counts =
+            StackCounts::up_to(profile, profile.samples.iter().map(|sample| sample.stack), in_own_code);
         let mut by_module = vec![(0, 0); profile.modules.len()];
-        for (location, count) in profile.locations.iter().zip(by_location) {
+        for (node, count) in profile.stacks.iter().zip(counts.0).filter(|(node, _)| in_own_code(node)) {
+            let location = &profile[node.location];
             let (with, without) = &mut by_module[location.module.0 as usize];
             *(if location.frames.iter().any(|frame| frame.file.is_some()) { with } else { without }) += count;
         }
         let hot = by_module.iter().zip(0..).filter(|&(&(with, without), _)| {
-            without > with && without as f64 > HOT_SHARE * profile.samples.len() as f64
+            without > with && f64::from(without) > HOT_SHARE * profile.samples.len() as f64
         });
         hot.filter_map(|(_, id)| remedies::of_missing_lines(profile, ModuleId(id))).collect()
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::physical::StackWeights;
+use super::physical::StackCounts;
 use super::query::{Measure, Query};
 use super::{Analysis, duration};
 use crate::events::{CpuUsage, ModuleId, ModuleKind, State};
@@ -198,7 +198,7 @@ impl Analysis {
 
     fn modules(&self) -> Vec<ModuleSummary> {
         let profile = self.profile();
-        let counts = StackWeights::new(profile, profile.samples.iter().map(|sample| (sample.stack, 1)));
+        let counts = StackCounts::new(profile, profile.samples.iter().map(|sample| sample.stack));
         let module = |node: &StackNode| profile[node.location].module;
         let entered = |node: &StackNode| {
             Some(module(node))

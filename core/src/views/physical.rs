@@ -15,6 +15,9 @@ use crate::profile::{Profile, StackId, StackNode};
 /// By `StackId`.
 pub struct StackWeights(pub Vec<Cost>);
 
+/// By `StackId`, how many samples have the stack as their whole or their outer part.
+pub struct StackCounts(pub Vec<u32>);
+
 /// By `StackId`: the position in depth-first order, and the size of the subtree.
 pub struct StackOrder(Vec<u32>, Vec<u32>);
 
@@ -53,6 +56,49 @@ impl StackWeights {
     }
 }
 
+impl StackCounts {
+    pub fn new(profile: &Profile, samples: impl Iterator<Item = StackId>) -> StackCounts {
+        StackCounts::up_to(profile, samples, |_| false)
+    }
+
+    /// Counts a sample no further out than its innermost frame that `stops` it.
+    pub fn up_to(
+        profile: &Profile,
+        samples: impl Iterator<Item = StackId>,
+        stops: impl Fn(&StackNode) -> bool,
+    ) -> StackCounts {
+        let mut counts = StackCounts(vec![0; profile.stacks.len()]);
+        samples.for_each(|stack| counts.add(stack, 1));
+        for (stack, node) in profile.stacks.iter().enumerate().rev().filter(|(_, node)| !stops(node)) {
+            counts.add(node.parent, counts.0[stack]);
+        }
+        counts
+    }
+
+    fn add(&mut self, stack: StackId, samples: u32) {
+        if let Some(count) = self.0.get_mut(stack.0 as usize) {
+            *count += samples;
+        }
+    }
+}
+
+pub trait StackCosts {
+    fn cost(&self, stack: usize) -> Cost;
+}
+
+impl StackCosts for StackWeights {
+    fn cost(&self, stack: usize) -> Cost {
+        self.0[stack]
+    }
+}
+
+impl StackCosts for StackCounts {
+    /// Only the total is known.
+    fn cost(&self, stack: usize) -> Cost {
+        Cost { own: 0, total: self.0[stack].into() }
+    }
+}
+
 impl Side {
     pub fn stack_weights(&self, query: &Query) -> Rc<StackWeights> {
         self.stack_weights.get(query.clone(), |query| {
@@ -64,7 +110,7 @@ impl Side {
     /// for a key, however many of its frames have it.
     pub fn costs_by<Key, Keys>(
         &self,
-        weights: &StackWeights,
+        weights: &impl StackCosts,
         keys: impl Fn(&StackNode) -> Keys,
     ) -> Vec<(Key, Cost)>
     where
@@ -79,7 +125,7 @@ impl Side {
             StackOrder(position, size)
         });
         let mut frames = Vec::new();
-        for (stack, node) in stacks.iter().enumerate().filter(|&(stack, _)| weights.0[stack].total > 0) {
+        for (stack, node) in stacks.iter().enumerate().filter(|&(stack, _)| weights.cost(stack).total > 0) {
             frames.extend(keys(node).into_iter().map(|key| (position[stack], stack as u32, key)));
         }
         frames.sort_unstable_by_key(|&(position, ..)| position);
@@ -87,7 +133,7 @@ impl Side {
         let mut sums = FxHashMap::<Key, (Cost, u32, Option<u32>)>::default();
         for (position, stack, key) in frames {
             let (cost, counted_until, last) = sums.entry(key).or_default();
-            let weight = weights.0[stack as usize];
+            let weight = weights.cost(stack as usize);
             if last.replace(stack) != Some(stack) {
                 cost.own = cost.own.wrapping_add(weight.own);
             }

@@ -4,11 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::STAND_INS;
 use crate::address::ElfAddr;
+use crate::elf::base_name;
 use crate::events::{FoundBy, Identity, Metric, Module, ModuleId, ModuleKind, Run, StackEnd, State, Unit};
 use crate::export::frames::WAITING;
 use crate::profile::{
-    Frame, Function, FunctionId, FunctionName, Location, LocationId, ModuleInfo, Process, ProcessId, Profile,
-    RunId, RunInfo, Sample, StackId, StackInterner, StackNode, Thread, ThreadId,
+    Frame, Function, FunctionId, FunctionName, Location, LocationId, MAX_DEPTH, ModuleInfo, Process,
+    ProcessId, Profile, RunId, RunInfo, Sample, StackId, StackInterner, StackNode, Thread, ThreadId,
 };
 use crate::source::{ReadAt, ReadError, read_range};
 
@@ -28,6 +29,8 @@ pub enum FoldedError {
     Differential,
     #[error("line {0} is longer than the 64 MB that a folded stack may take")]
     TooLong(u64),
+    #[error("line {0} has more than 1,048,576 frames, the most that a stack may have")]
+    TooDeep(u64),
     #[error("the counts up to line {0} add up to more than the limit of 2^62")]
     TooHeavy(u64),
 }
@@ -93,6 +96,9 @@ impl Builder {
                 if self.total >= MAX_TOTAL {
                     return Err(FoldedError::TooHeavy(self.line));
                 }
+                if stack.len() > MAX_DEPTH && stack.split(';').count() > MAX_DEPTH {
+                    return Err(FoldedError::TooDeep(self.line));
+                }
                 self.add_stack(stack, count);
             }
         }
@@ -127,7 +133,7 @@ impl Builder {
         let name = FunctionName::Known { name: name.chars().map(original).collect(), signature: None };
         let id = self.profile.locations.len() as u32;
         self.profile.functions.push(Function { module, name });
-        let frames = vec![Frame { function: FunctionId(id), file: None, line: 0 }];
+        let frames = [Frame { function: FunctionId(id), file: None, line: 0 }].into();
         self.profile.locations.push(Location { module, address: ElfAddr(0), is_return: false, frames });
         self.locations.insert(text.into(), LocationId(id));
         LocationId(id)
@@ -137,7 +143,7 @@ impl Builder {
         if self.lines_with_two_counts == self.profile.samples.len().max(2) {
             return Err(FoldedError::Differential);
         }
-        let name = path.rsplit('/').next().unwrap_or_default().to_owned();
+        let name = base_name(path).to_owned();
         let metrics = vec![Metric { event: "samples".into(), unit: Unit::Count }];
         let run = Run { sampler: "folded".into(), metrics: metrics.clone(), ..Run::default() };
         let mut modules = vec![module(ModuleKind::Jit, "[folded]")];

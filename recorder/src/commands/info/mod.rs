@@ -37,7 +37,7 @@ const MODULES: usize = 25;
 const YEAR_9999: u64 = 253_402_300_799;
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let analysis = Analysis::new(args.input.load(&args.file)?, None);
+    let analysis = Analysis::new(args.input.load_for_modules(&args.file)?, None);
     let (overview, health) = (analysis.overview(), analysis.overall_health());
     if args.json {
         Text::print_json(&json::describe(&analysis, &overview, &health))?;

@@ -22,6 +22,8 @@ pub use shaping::Shaping;
 use crate::cli::printable;
 use crate::files::{self, DiskFinder};
 
+const SAMPLED: load::Options = load::Options { debug_info: true, unsampled_files: false };
+
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct Input {
@@ -61,17 +63,22 @@ pub struct Input {
 impl Input {
     /// Opens a file, prints what was wrong with it, and applies the filters.
     pub fn load(&self, path: &Path) -> Result<Profile> {
-        self.finish(path, self.open(path, true)?)
+        self.finish(path, self.open(path, SAMPLED)?)
+    }
+
+    /// Also looks for the files of modules that have no samples.
+    pub fn load_for_modules(&self, path: &Path) -> Result<Profile> {
+        self.finish(path, self.open(path, load::Options::default())?)
     }
 
     /// For output without lines, where `--no-inline` leaves no reason to read debug information.
     pub fn load_for_names(&self, path: &Path) -> Result<Profile> {
-        self.finish(path, self.open(path, !self.no_inline)?)
+        self.finish(path, self.open(path, load::Options { debug_info: !self.no_inline, ..SAMPLED })?)
     }
 
     /// Leaves `--focus` and `--measure` to `Shaping::query`, so that the part can be set against the whole.
     pub fn load_for_queries(&self, path: &Path) -> Result<Profile> {
-        self.open(path, true)
+        self.open(path, SAMPLED)
     }
 
     pub fn finder(&self) -> DiskFinder {
@@ -91,7 +98,7 @@ impl Input {
         self.focus.iter().map(|pattern| FunctionRef::pattern(pattern))
     }
 
-    fn open(&self, path: &Path, debug_info: bool) -> Result<Profile> {
+    fn open(&self, path: &Path, options: load::Options) -> Result<Profile> {
         let given = self.binaries.iter().map(|path| ("--binaries", path));
         for (flag, path) in given.chain(self.source_root.iter().map(|path| ("--source-root", path))) {
             path.metadata().with_context(|| format!("{flag} {}", path.display()))?;
@@ -99,7 +106,7 @@ impl Input {
         let source = files::open(path)?;
         let style = ProgressStyle::with_template("{msg} {percent}%")?;
         let bar = ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear);
-        let profile = load::open(&source, &self.finder(), &load::Options { debug_info }, &mut |progress| {
+        let profile = load::open(&source, &self.finder(), &options, &mut |progress| {
             bar.set_message(progress.step);
             bar.set_position((progress.done * 1000.0) as u64);
         });

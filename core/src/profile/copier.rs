@@ -1,31 +1,6 @@
-//! Gives rows and stacks new numbers as they are copied out of a profile.
+//! Copies stacks out of a profile, visiting each node once.
 
-use std::hash::Hash;
-
-use rustc_hash::FxHashMap;
-
-use crate::profile::{Profile, StackId, StackNode};
-
-/// Numbers distinct values from zero, in the order in which they first appear.
-pub struct Table<T> {
-    pub rows: Vec<T>,
-    ids: FxHashMap<T, u32>,
-}
-
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Table { rows: Vec::new(), ids: FxHashMap::default() }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Table<T> {
-    pub fn id(&mut self, row: T) -> u32 {
-        *self.ids.entry(row).or_insert_with_key(|row| {
-            self.rows.push(row.clone());
-            self.rows.len() as u32 - 1
-        })
-    }
-}
+use super::{Profile, StackId, StackNode};
 
 /// Copies stacks into another tree, remembering where each node went.
 pub struct StackCopier<'a> {

@@ -2,14 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::renumber::{StackCopier, Table};
+use super::{
+    CodeLine, FileId, Frame, Function, FunctionId, Location, LocationId, MachineCode, Process, ProcessId,
+    Profile, RunId, Sample, SourceFile, SourceText, StackCopier, StackId, StackInterner, StackNode, Switch,
+    Table, Thread, ThreadId,
+};
 use crate::address::ElfAddr;
 use crate::events::{Module, ModuleId};
-use crate::profile::{
-    CodeLine, FileId, Frame, Function, FunctionId, Location, LocationId, MachineCode, Process, ProcessId,
-    Profile, RunId, Sample, SourceFile, SourceText, StackId, StackInterner, StackNode, Switch, Thread,
-    ThreadId,
-};
 
 /// The profile without what a filter left unused, in the order that compresses best.
 pub fn compact(profile: &Profile) -> Profile {
@@ -41,14 +40,12 @@ struct Gatherer {
     modules: Table<Module>,
     files: Table<SourceFile>,
     functions: Table<Function>,
-    locations: Table<LocationKey>,
+    /// Their frames tell them apart too, since JIT code differs from run to run at one address.
+    locations: Table<Location>,
     stacks: StackInterner,
     attached_files: FxHashSet<FileId>,
     attached_code: FxHashSet<(ModuleId, ElfAddr)>,
 }
-
-/// The frames are part of it, since JIT code differs from run to run at one address.
-type LocationKey = (ModuleId, ElfAddr, bool, Vec<(FunctionId, Option<FileId>, u32)>);
 
 /// The new ids of the rows of the profile that is being added.
 struct NewIds<'a> {
@@ -170,25 +167,23 @@ impl Gatherer {
 
     fn location(&mut self, ids: &mut NewIds<'_>, location: &Location) -> LocationId {
         let module = self.module(ids, location.module);
-        let frames = location.frames.iter().map(|frame| {
-            (self.function(ids, frame.function), frame.file.map(|file| self.file(ids, file)), frame.line)
+        let frames = location.frames.iter().map(|frame| Frame {
+            function: self.function(ids, frame.function),
+            file: frame.file.map(|file| self.file(ids, file)),
+            line: frame.line,
         });
-        let key = (module, location.address, location.is_return, frames.collect());
-        LocationId(self.locations.id(key))
+        let location = Location { module, frames: frames.collect(), ..*location };
+        LocationId(self.locations.id(location))
     }
 
     fn finish(mut self) -> Profile {
         self.profile.samples.sort_by_key(|sample| sample.time);
         self.profile.switches.sort_by_key(|switch| switch.time);
         self.profile.losses.sort_by_key(|loss| loss.time);
-        let locations = self.locations.rows.into_iter().map(|(module, address, is_return, frames)| {
-            let frames = frames.into_iter().map(|(function, file, line)| Frame { function, file, line });
-            Location { module, address, is_return, frames: frames.collect() }
-        });
         Profile {
             files: self.files.rows,
             functions: self.functions.rows,
-            locations: locations.collect(),
+            locations: self.locations.rows,
             stacks: self.stacks.finish(),
             ..self.profile
         }
@@ -196,7 +191,7 @@ impl Gatherer {
 }
 
 /// The locations in any sample's stack, by module and address.
-pub(super) fn used_locations(profile: &Profile) -> Vec<LocationId> {
+pub fn used_locations(profile: &Profile) -> Vec<LocationId> {
     let mut is_used = vec![false; profile.locations.len()];
     let mut copier = StackCopier::new(profile);
     for sample in &profile.samples {
