@@ -1,9 +1,13 @@
 //! `report`, `info` and `diff`.
 
 mod bad_input;
+mod crafted;
 mod diff;
 mod layout;
+mod limits;
+mod paths;
 mod recorded;
+mod unsampled;
 
 use std::process::Output;
 
