@@ -83,10 +83,11 @@ fn too_large_stack_images_are_damage() {
 
 #[test]
 fn too_heavy_a_sample_is_damage() {
-    let read = check_damaged("1 of 2 blocks of samples", |file| {
+    let read = check_damaged("1 of 3 blocks of samples", |file| {
         for weight in [1 << 40, (1 << 40) + 1] {
             file.header.weight = weight;
             file.unwound([0]);
+            file.flush();
         }
     });
     assert_eq!(read, 2);
