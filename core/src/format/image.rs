@@ -4,6 +4,8 @@ use std::ops::Range;
 
 /// The most words that one image may span, which bounds a copy and a stack read too.
 pub(super) const MAX_SPAN: u64 = 2 << 20;
+/// The memory that all of a segment's images may take in a reader.
+pub(super) const MAX_IMAGE_BYTES: usize = 256 << 20;
 
 /// One cell for each word of memory, indexed by address / 8. Cells never written are zero.
 #[derive(Default)]

@@ -6,14 +6,11 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::deltas::{Changes, Delta, EventBlock, FIRST_CODE, Item, STACK, Stamp, User};
-use super::image::{Image, MAX_SPAN};
+use super::image::{Image, MAX_IMAGE_BYTES, MAX_SPAN};
 use crate::events::{
     Arch, CodeId, Event, EventSink, FoundBy, MAX_TIME, Mapping, ModuleId, Registers, Sample, SampleHeader,
     StackCopy, Task, TaskChange, UserStack, Word,
 };
-
-/// The memory that all images may take; a writer stays far below it.
-const MAX_IMAGE_BYTES: usize = 256 << 20;
 
 pub struct Replay {
     arch: Arch,
@@ -124,7 +121,7 @@ impl Replay {
                     let (time, pid, tid) = advance(stamp)?;
                     let thread = threads.entry(tid).or_default();
                     kernel.clear();
-                    rest.take(kernel_frames, 0, |_, word| Some(kernel.push(word)))?;
+                    rest.append(kernel_frames, &mut kernel, Some)?;
                     let user = match *user {
                         User::Copy { known, registers: count, ref changes } => {
                             thread.copies.move_by(changes, image_bytes)?;
@@ -140,9 +137,7 @@ impl Replay {
                             let frames = &mut thread.frames;
                             frames.drain(..frames.len().checked_sub(kept as usize)?);
                             frames.reverse();
-                            rest.take(added, 0, |_, word| {
-                                Some(frames.push((word, *found_by.split_off_first()?)))
-                            })?;
+                            rest.append(added, frames, |word| Some((word, *found_by.split_off_first()?)))?;
                             frames.reverse();
                             UserStack::Frames { frames, end }
                         }
@@ -204,6 +199,16 @@ impl Unapplied<'_> {
             );
             store(delta.index as usize, Word(base.wrapping_add(delta.offset)))
         })
+    }
+
+    #[inline]
+    fn append<T>(
+        &mut self,
+        count: u32,
+        list: &mut Vec<T>,
+        mut make: impl FnMut(Word) -> Option<T>,
+    ) -> Option<()> {
+        self.take(count, 0, |_, word| make(word).map(|item| list.push(item)))
     }
 
     #[inline]

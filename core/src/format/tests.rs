@@ -142,3 +142,61 @@ fn a_newer_version_is_refused_by_name() {
     let error = read([&MAGIC[..], &7u32.to_le_bytes()].concat()).unwrap_err();
     assert!(error.to_string().contains("version 7 is newer"), "{error}");
 }
+
+/// How many copies are read of a block of these, each in a thread of its own: its size in words, and its changes.
+fn copies_accepted(copies: &[(u32, &[u32])]) -> usize {
+    let count = copies.len();
+    let columns = columns::EventColumns {
+        entries: vec![columns::Entry::FreshCopy; count],
+        times: vec![0; count],
+        pids: vec![0; count],
+        tids: (0..count as u32).collect(),
+        metrics: vec![0; count],
+        weights: vec![1; count],
+        states: vec![State::Running; count],
+        kernel: vec![0; count],
+        starts: vec![STACK as i64; count],
+        ends: copies.iter().map(|(words, _)| STACK as i64 + 8 * i64::from(*words)).collect(),
+        register_masks: vec![1 << 7 | 1 << 16; count],
+        registers: vec![0; count],
+        changes: copies.iter().flat_map(|(_, changes)| changes.iter().copied().chain([0])).collect(),
+        ..Default::default()
+    };
+    let metrics = vec![Metric { event: "cpu-clock".into(), unit: Unit::Nanoseconds }];
+    let blocks =
+        [Block::new(kind::RUN, &Run { metrics, ..Run::default() }), Block::new(kind::EVENTS, &columns)];
+    let encoded = blocks.map(|block| block.encode(&mut |bytes| zstd::bulk::compress(bytes, 1).unwrap()));
+    let source = InMemory::source("test", [file_header(), encoded.concat()].concat());
+    let (mut recording, mut counter) = (Recording::open(&source).unwrap(), Counter(0));
+    if let Ok(block) = EventBlock::decode(&recording.event_blocks[0], &*source, &recording.run) {
+        recording.replay.apply(block, &mut counter);
+    }
+    counter.0
+}
+
+struct Counter(usize);
+
+impl EventSink for Counter {
+    fn intern(&mut self, _: &[Code], _: &mut Vec<CodeId>) {}
+
+    fn event(&mut self, _: &Event) {
+        self.0 += 1;
+    }
+}
+
+#[test]
+fn a_block_may_hold_65536_events() {
+    assert_eq!([65_536, 65_537].map(|count| copies_accepted(&vec![(1, &[][..]); count])), [65_536, 0]);
+}
+
+#[test]
+fn a_block_may_not_ask_for_endless_memory_or_work() {
+    const WORDS: u32 = 1 << 20;
+    // An image takes a quarter more than its copy.
+    assert_eq!(copies_accepted(&[(WORDS, &[][..]); 40]), 25);
+    assert_eq!(copies_accepted(&[(2 * WORDS + 1, &[])]), 0);
+    let clear_all = [2 * WORDS + 1, 0];
+    assert_eq!([4, 5].map(|count| copies_accepted(&vec![(WORDS, &clear_all[..]); count])), [4, 0]);
+    let write_all = [2, 3].repeat(WORDS as usize);
+    assert_eq!([3, 4].map(|count| copies_accepted(&vec![(WORDS, &write_all[..]); count])), [3, 0]);
+}

@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::columns::{Entry, EventColumns, MAX_FRAMES};
 use super::container::Block;
+use super::image::MAX_IMAGE_BYTES;
 use super::kind;
 use super::stack_encoder::{StackEncoder, StackHistory};
 use crate::address::ProcessAddr;
@@ -18,6 +19,8 @@ const SEGMENT_SIZE: usize = 32 << 20;
 const SEGMENT_NANOSECONDS: u64 = 60_000_000_000;
 /// The memory that all threads' histories may take before they are dropped.
 const HISTORY_BUDGET: usize = 20 << 20;
+/// A reader keeps the images that we drop, until the segment ends. This leaves it room for one more copy.
+const READER_BUDGET: usize = MAX_IMAGE_BYTES - (48 << 20);
 
 pub struct Writer {
     run: Run,
@@ -48,14 +51,23 @@ struct Segment {
     declared: FxHashSet<ModuleId>,
     threads: FxHashMap<u32, ThreadHistory>,
     history_size: usize,
+    /// The most that a reader's images can take.
+    reader_size: usize,
 }
 
 #[derive(Default)]
 struct ThreadHistory {
-    copies: StackHistory,
-    reads: StackHistory,
+    copies: Remembered,
+    reads: Remembered,
     /// Outermost first.
     frames: Vec<(Option<Code>, FoundBy)>,
+}
+
+#[derive(Default)]
+struct Remembered {
+    history: StackHistory,
+    /// Its size after its latest copy, even if it has been dropped since.
+    latest_size: usize,
 }
 
 impl Block {
@@ -149,7 +161,10 @@ impl Writer {
             TaskChange::Exit => {
                 self.names.remove(&tid);
                 if let Some(thread) = self.segment.threads.remove(&tid) {
-                    self.segment.history_size -= thread.copies.size() + thread.reads.size();
+                    for stack in [thread.copies, thread.reads] {
+                        self.segment.history_size -= stack.history.size();
+                        self.segment.reader_size -= stack.latest_size;
+                    }
                 }
             }
             TaskChange::Switch(_) | TaskChange::CpuTime { .. } => {}
@@ -205,19 +220,21 @@ impl Writer {
         pid: u32,
         tid: u32,
         copy: StackCopy,
-        choose: fn(&mut ThreadHistory) -> &mut StackHistory,
+        choose: fn(&mut ThreadHistory) -> &mut Remembered,
     ) -> bool {
         let segment = &mut self.segment;
         if segment.history_size > HISTORY_BUDGET {
             for thread in segment.threads.values_mut() {
-                (thread.copies, thread.reads) = Default::default();
+                (thread.copies.history, thread.reads.history) = Default::default();
             }
             segment.history_size = 0;
         }
-        let history = choose(segment.threads.entry(tid).or_default());
+        let Remembered { history, latest_size } = choose(segment.threads.entry(tid).or_default());
         segment.history_size -= history.size();
         let fresh = self.encoder.copy(history, copy, self.spaces.process(pid));
         segment.history_size += history.size();
+        segment.reader_size -= std::mem::replace(latest_size, history.size());
+        segment.reader_size += history.size();
         fresh
     }
 
@@ -241,7 +258,7 @@ impl Writer {
     }
 
     fn end_block_if_full(&mut self) {
-        if self.is_block_full() {
+        if self.is_block_full() || self.segment.reader_size > READER_BUDGET {
             self.end_block();
         }
     }
@@ -252,7 +269,8 @@ impl Writer {
         }
         self.seal_columns();
         let age = self.time - self.segment.start_time;
-        if self.segment.size > SEGMENT_SIZE || age > SEGMENT_NANOSECONDS {
+        let is_full = self.segment.size > SEGMENT_SIZE || self.segment.reader_size > READER_BUDGET;
+        if is_full || age > SEGMENT_NANOSECONDS {
             self.start_segment();
         }
     }

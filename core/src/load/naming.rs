@@ -10,7 +10,7 @@ use crate::events::{Module, ModuleId, ModuleKind};
 use crate::profile::{
     FileId, Frame, Function, FunctionId, FunctionName, Location, ModuleInfo, Profile, SourceFile, Table,
 };
-use crate::symbols::{Resolved, symbolize};
+use crate::symbols::{Resolved, Symbolizer};
 use crate::unwind::{ModuleUnwinder, Site, Sites};
 
 /// All that naming needs of the unwinder, whose memory is then free for debug information.
@@ -65,12 +65,13 @@ impl Unnamed {
         finder: &dyn FileFinder,
         progress: &mut dyn FnMut(f64),
     ) -> Names {
+        let symbolizer = Symbolizer::new(finder, self.debug_info);
         let resolve = |job: &Job| {
             if job.addresses.is_empty() {
                 return Resolved::default();
             }
             let symbols = input.symbols(job.id, &job.addresses, finder);
-            symbolize(&job.module, &job.files, finder, &symbols, &job.addresses, self.debug_info)
+            symbolizer.resolve(&job.module, &job.files, &symbols, &job.addresses)
         };
         let resolved = parallel::map(&self.jobs, resolve, progress);
         Names { places: self.places, modules: self.jobs.into_iter().zip(resolved).map(Named::new).collect() }

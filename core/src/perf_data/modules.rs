@@ -128,6 +128,7 @@ impl Modules {
             let file = find(Role::JitSymbols, Identity::Unknown, path)?;
             let chunk = |offset| read_range(&*file, offset, CHUNK.min(file.size() - offset)).ok();
             (0..file.size()).step_by(CHUNK as usize).map_while(chunk).for_each(|bytes| table.feed(&bytes));
+            table.finish();
             Some(table)
         });
         let tables: Vec<_> = tables.collect();

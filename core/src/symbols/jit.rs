@@ -69,6 +69,13 @@ impl JitSymbols {
         }
     }
 
+    /// Says that the file will not grow, so that a last line without a newline counts.
+    pub fn finish(&mut self) {
+        if self.format == Format::PerfMap {
+            self.feed_line(b"\n");
+        }
+    }
+
     /// Takes the next bytes of the file, and tells what they replaced.
     pub fn feed_replacing(&mut self, bytes: &[u8]) -> Vec<Replaced> {
         self.replaced = Some(Vec::new());
@@ -207,6 +214,14 @@ mod tests {
                 "-|JS:*old a.js:1|long Main.run(int)|JS:*old a.js:1|-|-"
             );
         }
+    }
+
+    #[test]
+    fn the_last_line_needs_no_newline_once_the_file_is_complete() {
+        let mut symbols = JitSymbols::perf_map();
+        symbols.feed(b"100 10 first\n200 10 last");
+        symbols.finish();
+        assert_eq!(names(symbols, b"", 1, &[0x100, 0x200]), "first|last");
     }
 
     #[test]

@@ -14,6 +14,8 @@ mod table;
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use code::machine_code;
 pub use dwarf::{Survey, survey};
@@ -24,52 +26,79 @@ pub use table::SymbolTable;
 use crate::address::ElfAddr;
 use crate::elf::{FileFinder, ModuleFiles};
 use crate::events::{Module, ModuleKind, Symbol};
-use crate::profile::SourceFile;
-use names::{Spelling, spell};
+use crate::profile::{FunctionName, SourceFile};
+use names::{Spelling, as_it_is, is_mangled, spell};
 use resolved::Interner;
 
-/// Resolves one module's addresses, which are sorted, distinct and ready for lookup.
-/// Without `debug_info`, it gives symbol names alone.
-pub fn symbolize(
-    module: &Module,
-    files: &ModuleFiles,
-    finder: &dyn FileFinder,
-    embedded: &[Symbol],
-    addresses: &[ElfAddr],
-    debug_info: bool,
-) -> Resolved {
-    let table = LazyCell::new(|| SymbolTable::new(files));
-    let (symbols, symbol_of) = find_symbols(embedded, |address| table.lookup(address), addresses);
-    let spelling = match module.kind {
-        ModuleKind::Jit => Spelling::Verbatim,
-        _ if symbols.iter().any(|symbol| symbol.name.starts_with("runtime.")) => Spelling::Go,
-        _ => Spelling::Linker,
-    };
-    let mut interner = Interner::new(spelling);
-    let function_of: Vec<u32> =
-        symbols.iter().map(|symbol| interner.function(spell(&symbol.name, spelling))).collect();
-    let function = |symbol: Option<u32>| symbol.map(|index| function_of[index as usize]);
-    let bare = |function: Option<u32>| {
-        Vec::from_iter(function.map(|function| ResolvedFrame { function, file: None, line: 0 }))
-    };
-    let Some(mut info) = debug_info.then(|| dwarf::DebugInfo::open(&module.path, files, finder)).flatten()
-    else {
-        return interner.finish(symbol_of.into_iter().map(function).map(bare));
-    };
+/// A short symbol can demangle to a very long name, so a profile's names may take this much in all.
+const DEMANGLED_BYTES: usize = 128 << 20;
 
-    // Stubs have no DWARF, and looking for theirs would mean visiting every unit.
-    let is_stub = |symbol: &Symbol| symbol.name == "_start" || symbol.name.ends_with("@plt");
-    let mut queries: Vec<_> = (addresses.iter().zip(symbol_of))
-        .map(|(&address, symbol)| dwarf::Query {
-            address,
-            function: function(symbol),
-            worth_a_search: !symbol.is_some_and(|index| is_stub(&symbols[index as usize])),
-            frames: None,
-        })
-        .collect();
-    info.answer(&mut queries, &|address| table.lookup(address), &mut interner);
-    drop(info);
-    interner.finish(queries.into_iter().map(|query| query.frames.unwrap_or_else(|| bare(query.function))))
+/// Resolves the modules of one profile, on any number of threads.
+pub struct Symbolizer<'a> {
+    finder: &'a dyn FileFinder,
+    debug_info: bool,
+    demangled_bytes: AtomicUsize,
+}
+
+impl<'a> Symbolizer<'a> {
+    /// Without `debug_info`, it gives symbol names alone.
+    pub fn new(finder: &'a dyn FileFinder, debug_info: bool) -> Self {
+        Symbolizer { finder, debug_info, demangled_bytes: AtomicUsize::new(0) }
+    }
+
+    /// Resolves one module's addresses, which are sorted, distinct and ready for lookup.
+    pub fn resolve(
+        &self,
+        module: &Module,
+        files: &ModuleFiles,
+        embedded: &[Symbol],
+        addresses: &[ElfAddr],
+    ) -> Resolved {
+        let table = LazyCell::new(|| SymbolTable::new(files));
+        let (symbols, symbol_of) = find_symbols(embedded, |address| table.lookup(address), addresses);
+        let spelling = match module.kind {
+            ModuleKind::Jit => Spelling::Verbatim,
+            _ if symbols.iter().any(|symbol| symbol.name.starts_with("runtime.")) => Spelling::Go,
+            _ => Spelling::Linker,
+        };
+        let mut interner = Interner::new(spelling);
+        let function_of: Vec<u32> =
+            symbols.iter().map(|symbol| interner.function(self.spell(&symbol.name, spelling))).collect();
+        let function = |symbol: Option<u32>| symbol.map(|index| function_of[index as usize]);
+        let bare = |function: Option<u32>| {
+            Vec::from_iter(function.map(|function| ResolvedFrame { function, file: None, line: 0 }))
+        };
+        let Some(mut info) =
+            self.debug_info.then(|| dwarf::DebugInfo::open(&module.path, files, self.finder)).flatten()
+        else {
+            return interner.finish(symbol_of.into_iter().map(function).map(bare));
+        };
+
+        // Stubs have no DWARF, and looking for theirs would mean visiting every unit.
+        let is_stub = |symbol: &Symbol| symbol.name == "_start" || symbol.name.ends_with("@plt");
+        let mut queries: Vec<_> = (addresses.iter().zip(symbol_of))
+            .map(|(&address, symbol)| dwarf::Query {
+                address,
+                function: function(symbol),
+                worth_a_search: !symbol.is_some_and(|index| is_stub(&symbols[index as usize])),
+                frames: None,
+            })
+            .collect();
+        info.answer(&mut queries, &|address| table.lookup(address), &mut interner);
+        drop(info);
+        interner.finish(queries.into_iter().map(|query| query.frames.unwrap_or_else(|| bare(query.function))))
+    }
+
+    fn spell(&self, symbol: &str, spelling: Spelling) -> FunctionName {
+        if is_mangled(symbol) && self.demangled_bytes.load(Relaxed) > DEMANGLED_BYTES {
+            return as_it_is(symbol);
+        }
+        let spelled = spell(symbol, spelling);
+        if let FunctionName::Known { name, signature } = &spelled {
+            self.demangled_bytes.fetch_add(name.len() + signature.as_ref().map_or(0, String::len), Relaxed);
+        }
+        spelled
+    }
 }
 
 /// Whether `bytes` are the source that was compiled, if the compiler noted its MD5.

@@ -48,6 +48,10 @@ pub(super) fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with("_Z") || symbol.starts_with("_R")
 }
 
+pub(super) fn as_it_is(symbol: &str) -> FunctionName {
+    FunctionName::Known { name: bounded(|text| text.write_str(symbol)).unwrap_or_default(), signature: None }
+}
+
 pub(super) fn spell(symbol: &str, spelling: Spelling) -> FunctionName {
     let (symbol, stub) = symbol.strip_suffix("@plt").map_or((symbol, ""), |target| (target, "@plt"));
     let demangled = is_mangled(symbol).then(|| rust(symbol).or_else(|| cpp(symbol))).flatten();

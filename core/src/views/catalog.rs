@@ -257,8 +257,10 @@ impl<'a> Naming<'a> {
 fn own_functions(profile: &Profile) -> Vec<bool> {
     let modules: Vec<bool> =
         profile.modules.iter().map(|info| ownership::is_own_module(&info.module)).collect();
-    // A name without its folder, as in a redacted file, says nothing.
-    let judge = |path: &str| path.contains('/').then(|| ownership::is_own_path(path));
+    // A redacted path says nothing: it has no folder, or a number that tells namesakes apart.
+    let has_folder =
+        |path: &str| path.rsplit_once('/').is_some_and(|(folder, _)| folder.parse::<u32>().is_err());
+    let judge = |path: &str| has_folder(path).then(|| ownership::is_own_path(path));
     let files: Vec<Option<bool>> = profile.files.iter().map(|file| judge(&file.path)).collect();
     let mut by_path = vec![None; profile.functions.len()];
     for frame in profile.locations.iter().flat_map(|location| &location.frames) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::physical::StackCounts;
 use super::query::{Measure, Query};
 use super::{Analysis, duration};
-use crate::events::{CpuUsage, ModuleId, ModuleKind, State};
+use crate::events::{CpuUsage, ModuleId, ModuleKind, State, Unit};
 use crate::profile::{RunInfo, StackNode};
 
 #[derive(Debug, Serialize)]
@@ -111,9 +111,12 @@ impl Analysis {
         saturating_sum(self.profile().losses.iter().map(|loss| loss.samples))
     }
 
-    /// What the recorded programs really used, if that is known of every run.
+    /// What the recorded programs really used, if that is known of every run. Beside runs that sampled
+    /// time, those that counted events are left out.
     pub fn cpu_used(&self) -> Option<CpuUsage> {
-        self.profile().runs.iter().map(|run| run.totals.cpu).sum()
+        let runs = &self.profile().runs;
+        let any_timed = runs.iter().any(is_timed);
+        runs.iter().filter(|info| is_timed(info) == any_timed).map(|info| info.totals.cpu).sum()
     }
 
     /// A sentence for each run that used more CPU time than was sampled, with the causes.
@@ -127,22 +130,24 @@ impl Analysis {
         }
         // A loss does not say which run it belongs to.
         let lost = self.lost() / profile.runs.len().max(1) as u64;
-        let gaps = profile.runs.iter().zip(sampled).filter_map(|(info, sampled)| {
-            let (used, shortfalls) =
-                (info.totals.cpu?.total_ns(), info.totals.shortfalls(&info.run, sampled, lost));
-            let causes: Vec<_> = shortfalls
-                .iter()
-                .map(|part| format!("{} is {}.", duration(part.nanoseconds), part.cause))
-                .collect();
-            let run = if info.label.is_empty() { String::new() } else { format!(" by {}", info.label) };
-            let (sampled, used) = (duration(sampled), duration(used));
-            (!causes.is_empty()).then(|| {
-                format!(
-                    "Samples cover {sampled} of the {used} of CPU time used{run}. Of the rest, {}",
-                    causes.join(" Another ")
-                )
-            })
-        });
+        let gaps = profile.runs.iter().zip(sampled).filter(|(info, _)| is_timed(info)).filter_map(
+            |(info, sampled)| {
+                let (used, shortfalls) =
+                    (info.totals.cpu?.total_ns(), info.totals.shortfalls(&info.run, sampled, lost));
+                let causes: Vec<_> = shortfalls
+                    .iter()
+                    .map(|part| format!("{} is {}.", duration(part.nanoseconds), part.cause))
+                    .collect();
+                let run = if info.label.is_empty() { String::new() } else { format!(" by {}", info.label) };
+                let (sampled, used) = (duration(sampled), duration(used));
+                (!causes.is_empty()).then(|| {
+                    format!(
+                        "Samples cover {sampled} of the {used} of CPU time used{run}. Of the rest, {}",
+                        causes.join(" Another ")
+                    )
+                })
+            },
+        );
         gaps.collect()
     }
 
@@ -269,4 +274,8 @@ fn run_summary(RunInfo { label, run, totals }: &RunInfo) -> RunSummary {
 
 fn saturating_sum(numbers: impl Iterator<Item = u64>) -> u64 {
     numbers.fold(0, u64::saturating_add)
+}
+
+fn is_timed(info: &RunInfo) -> bool {
+    info.run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds)
 }

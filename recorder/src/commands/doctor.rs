@@ -10,7 +10,7 @@ use unspool_core::address::ElfAddr;
 use unspool_core::elf::{Elf, FileFinder, ModuleFiles};
 use unspool_core::events::{Arch, Identity, Module, ModuleKind};
 use unspool_core::profile::FunctionName;
-use unspool_core::symbols::{SymbolTable, function_name, survey, symbolize};
+use unspool_core::symbols::{SymbolTable, Symbolizer, function_name, survey};
 use unspool_core::unwind::{self, Coverage};
 
 use super::input::check_binaries;
@@ -221,7 +221,7 @@ fn lines(path: &str, files: &ModuleFiles, finder: &dyn FileFinder, table: &Symbo
         identity: Identity::Unknown,
         segments: Vec::new(),
     };
-    let resolved = symbolize(&module, files, finder, &[], &starts, true);
+    let resolved = Symbolizer::new(finder, true).resolve(&module, files, &[], &starts);
     let functions = (0..starts.len()).filter_map(|index| resolved.frames(index).last());
     let named = functions
         .filter_map(|frame| Some((known(&resolved.functions[frame.function as usize])?, frame.file)));

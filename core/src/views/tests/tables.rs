@@ -86,14 +86,19 @@ fn only_hot_own_code_without_lines_gets_advice() {
 
 #[test]
 fn names_decide_whose_code_it_is_once_folders_are_redacted() {
-    let mut profile = profile("main:1;core::slice::sort:2 1");
+    let mut profile = profile("main:1;core::slice::sort:2;core::iter::map:3 1");
+    for (file, folder) in profile.files.iter_mut().zip(0..) {
+        file.path = format!("/src/{folder}/mod.rs");
+    }
     crate::share::redact(&mut profile);
+    assert!(profile.files.iter().any(|file| file.path == "2/mod.rs"));
     assert_eq!(stacks(&Analysis::new(profile, None), query("own")), "main 1");
 }
 
 #[test]
 fn the_overview_counts_modules_once_a_sample_and_explains_gaps() {
     let mut profile = profile("main;qsort@libc;cmp;abs@libc 300, main 200 thread=2");
+    profile.runs[0].run.metrics = profile.metrics.clone();
     profile.runs[0].run.sampler = "perf".into();
     profile.runs[0].run.frequency = 1000;
     profile.runs[0].totals.cpu = Some(CpuUsage { user_ns: 500 * MS, system_ns: 400 * MS });
@@ -109,4 +114,15 @@ fn the_overview_counts_modules_once_a_sample_and_explains_gaps() {
     assert!(overview.warnings[0].starts_with(
         "Samples cover 500 ms of the 900 ms of CPU time used. Of the rest, 400 ms is system time"
     ));
+}
+
+#[test]
+fn a_merged_run_that_counted_events_adds_nothing_to_the_cpu_time_used() {
+    let mut profile = profile("main 300");
+    profile.runs[0].run.metrics = profile.metrics.clone();
+    profile.runs[0].totals.cpu = Some(CpuUsage { user_ns: 300 * MS, system_ns: 0 });
+    profile.runs.push(profile.runs[0].clone());
+    profile.runs[1].run.metrics[0].unit = crate::events::Unit::Count;
+    let analysis = Analysis::new(profile, None);
+    assert_eq!((analysis.cpu_used().unwrap().total_ns(), analysis.gaps()), (300 * MS, vec![]));
 }

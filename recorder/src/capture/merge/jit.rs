@@ -121,6 +121,10 @@ impl Jits {
             jit.name(&mut found);
             // The JVM writes its perf map anew each time.
             jit.files = jit.files.iter().map(NameFile::rewound).collect();
+            if !jit.nameless.is_empty() {
+                jit.follow();
+                jit.files.iter_mut().for_each(|file| file.symbols.finish());
+            }
             jit.name(&mut found);
         }
         found

@@ -12,7 +12,7 @@ use unspool_core::events::{Identity, Module};
 use unspool_core::profile::{Profile, SourceFile};
 use unspool_core::share::sampled_addresses;
 use unspool_core::source::Source;
-use unspool_core::symbols::symbolize;
+use unspool_core::symbols::Symbolizer;
 
 use super::Input;
 use crate::files::sources::{self, FoundSource};
@@ -46,7 +46,7 @@ impl LocalModule {
             files.binary.iter().chain(&files.debug).map(|elf| elf.source().clone()).collect();
         let here = Module { path: binaries.first()?.name().to_owned(), ..module.clone() };
         let noting = Noting { finder, offered: Mutex::new(binaries) };
-        let resolved = symbolize(&here, &files, &noting, &[], addresses, true);
+        let resolved = Symbolizer::new(&noting, true).resolve(&here, &files, &[], addresses);
         Some(LocalModule {
             is_verified: module.identity != Identity::Unknown,
             binaries: noting.offered.into_inner().unwrap_or_else(PoisonError::into_inner),

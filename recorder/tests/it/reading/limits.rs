@@ -70,15 +70,15 @@ fn a_block_that_decodes_to_too_much_is_damage() {
 }
 
 #[test]
-fn too_large_stack_images_are_damage() {
-    let (threads, copy) = (160, vec![0; MIB]);
-    let read = check_damaged("blocks of samples", |file| {
-        for tid in 1..=threads {
-            file.header.tid = tid;
-            file.copied(BASE, &copy);
-        }
-    });
-    assert!((2..=33).contains(&read), "{read} copies of 8 MiB were read");
+fn more_live_stacks_than_a_reader_may_hold_are_all_read() {
+    let (mut recording, threads, copy) = (Crafted::new("app"), 60, vec![0; MIB]);
+    for tid in 1..=threads {
+        recording.header.tid = tid;
+        recording.copied(BASE, &copy);
+    }
+    let outcome = opened(&saved(recording.finish()), "info file --json");
+    assert_eq!(outcome.errors, "");
+    assert_eq!(serde_json::from_str::<Value>(&outcome.output).unwrap()["samples"], threads);
 }
 
 #[test]
@@ -164,6 +164,22 @@ fn a_long_function_name_is_cut() {
     recording.unwound([0]);
     let folded = opened(&saved(recording.finish()), "export file --format folded").output;
     assert!(folded == "f".repeat(16 << 10) + "… 1\n", "{} bytes", folded.len());
+}
+
+#[test]
+fn names_stay_mangled_once_too_many_have_grown_large() {
+    // Each parameter holds the one before it twice, so that a short symbol gives the longest name.
+    let doubling: String = ('0'..='9').map(|id| format!("S_IS{id}_S{id}_E")).collect();
+    let (mut recording, count) = (Crafted::new("app"), 10_000);
+    recording.names((0..count).map(|number| format!("_Z6f{number:05}1pIiiE{doubling}")));
+    (0..count).for_each(|offset| recording.unwound([offset]));
+    let found = samples(&saved(recording.finish()));
+    let name = |sample: &Value| sample["frames"][0]["function"].as_str().unwrap().to_owned();
+    assert_eq!(found.len() as u64, count);
+    assert_eq!(
+        found.iter().map(name).filter(|name| name == "f00000" || name.starts_with("_Z6f09999")).count(),
+        2
+    );
 }
 
 #[test]

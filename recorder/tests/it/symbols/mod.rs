@@ -15,7 +15,7 @@ use unspool_core::address::ElfAddr;
 use unspool_core::elf::{Elf, FileFinder, ModuleFiles};
 use unspool_core::events::{Module, ModuleKind};
 use unspool_core::profile::FunctionName;
-use unspool_core::symbols::{Resolved, symbolize};
+use unspool_core::symbols::{Resolved, Symbolizer};
 use unspool_recorder::files::{self, DiskFinder};
 
 use crate::support::{Scratch, repository};
@@ -60,7 +60,12 @@ impl Subject {
     }
 
     fn resolve(&self, finder: &dyn FileFinder) -> Resolved {
-        symbolize(&self.module, &ModuleFiles::find(&self.module, finder), finder, &[], &self.addresses, true)
+        Symbolizer::new(finder, true).resolve(
+            &self.module,
+            &ModuleFiles::find(&self.module, finder),
+            &[],
+            &self.addresses,
+        )
     }
 
     /// The frames of each address, spelled like `INLINED_CALL`.

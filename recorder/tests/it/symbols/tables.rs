@@ -6,7 +6,7 @@ use std::sync::Arc;
 use unspool_core::address::ElfAddr;
 use unspool_core::elf::{ModuleFiles, NoFiles};
 use unspool_core::profile::FunctionName;
-use unspool_core::symbols::{SymbolTable, symbolize};
+use unspool_core::symbols::{SymbolTable, Symbolizer};
 use unspool_recorder::files::DiskFinder;
 
 use super::{Subject, addresses_in, assert_among, built, name_of, open_elf};
@@ -174,8 +174,12 @@ fn embedded_symbols_give_the_names_that_the_binary_gives() {
     let table = table(&scratch, "app");
     let embedded: Vec<_> =
         subject.addresses.iter().rev().filter_map(|&address| table.lookup(address)).collect();
-    let alone =
-        symbolize(&subject.module, &ModuleFiles::default(), &NoFiles, &embedded, &subject.addresses, true);
+    let alone = Symbolizer::new(&NoFiles, true).resolve(
+        &subject.module,
+        &ModuleFiles::default(),
+        &embedded,
+        &subject.addresses,
+    );
     let full = subject.resolve(&DiskFinder::offline());
     assert!(full.has_lines && !alone.has_lines);
     for index in 0..subject.addresses.len() {
