@@ -2,6 +2,7 @@
 
 mod abilities;
 mod attributes;
+mod cpu_times;
 mod event;
 mod records;
 mod ring;
@@ -18,6 +19,7 @@ use unspool_core::events::{Run, TaskChange};
 pub use abilities::Abilities;
 use abilities::online_cpus;
 use attributes::{CPU_CLOCK, CYCLES_AS_TIME, Sampling, TRIGGERS, Trigger};
+use cpu_times::CpuTimes;
 use event::{PerfEvent, Subject};
 use rings::Rings;
 
@@ -49,6 +51,7 @@ pub struct Perf {
     samplers: Vec<PerfEvent>,
     trackers: Vec<PerfEvent>,
     launch: Option<Launch>,
+    cpu_times: CpuTimes,
 }
 
 /// What is particular to a program that we start.
@@ -69,6 +72,14 @@ impl Perf {
         let frequency = choose_frequency(options);
         // Threads can block far more often than they are sampled.
         let departures = if options.off_cpu && abilities.kernel { 4000 } else { 0 };
+        // A thread's own CPU time can be set against its samples only if both cover its whole life.
+        // This comes first, as the other rings take all the memory that may be locked.
+        let cpu_times = match *target {
+            Target::Launched(pid) if options.delay.is_zero() => {
+                CpuTimes::follow(pid, &cpus).map_err(refusal)?
+            }
+            _ => CpuTimes::default(),
+        };
         let rings = Rings::allocate(&cpus, frequency + departures)?;
         let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len() } else { 1 };
         let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
@@ -83,11 +94,10 @@ impl Perf {
             samplers: Vec::new(),
             trackers: Vec::new(),
             launch: None,
+            cpu_times,
         };
         match target {
-            &Target::Launched(pid) => perf.follow(pid, options.delay.is_zero()).map_err(|errno| {
-                anyhow!("perf_event_open failed with {errno}; {}", permissions::resource_remedy(errno))
-            })?,
+            &Target::Launched(pid) => perf.follow(pid, options.delay.is_zero()).map_err(refusal)?,
             Target::Attached(pids) => pids.iter().try_for_each(|&pid| perf.attach(pid))?,
             Target::Machine(cgroup) => {
                 let subject =
@@ -153,8 +163,6 @@ impl Perf {
                 event.redirect(ring).map(|()| event)
             };
         let mut tracking = attributes::tracking(self.sampling.abilities);
-        // A thread's own CPU time can be set against its samples only if both cover its whole life.
-        tracking.set_inherit_stat(from_exec.into());
         tracking.set_disabled(self.launch.is_some().into());
         for rings in &self.rings.cpus {
             let (cpu, samples) = (rings.cpu, rings.samples.as_fd());
@@ -172,6 +180,7 @@ impl Perf {
     fn drain(&mut self, until: u64, batch: &mut Batch) {
         let (known, urgent) = (batch.records.len(), batch.urgent());
         self.rings.drain(&self.sampling, until, batch);
+        self.cpu_times.drain(until, batch);
         self.is_calm = batch.urgent() == urgent;
         if let Some(Launch { pid, from_exec: true, first_thread, .. }) = &mut self.launch
             && let Some(exit) = (batch.records[known..].iter())
@@ -236,6 +245,10 @@ impl Sampler for Perf {
         batch.lost += lost.saturating_sub(self.rings.lost);
         Tally { cpu_ns, throttled: self.rings.throttled }
     }
+}
+
+fn refusal(errno: Errno) -> anyhow::Error {
+    anyhow!("perf_event_open failed with {errno}; {}", permissions::resource_remedy(errno))
 }
 
 fn choose_trigger(name: Option<&str>, abilities: Abilities, cpus: &[u32]) -> Result<Trigger> {

@@ -73,6 +73,12 @@ impl<'a> Raw<'a> {
         Sampled { period, stack: stacks.add(kernel.map(Word), user), is_whole }
     }
 
+    /// The process, the thread and its count, if this is a `PERF_RECORD_READ` of a thread that we can see.
+    pub fn count(mut self) -> Option<(u32, u32, u64)> {
+        let (pid, tid) = self.body.pair();
+        (self.kind == PERF_RECORD_READ && is_visible(pid, tid)).then(|| (pid, tid, self.body.word()))
+    }
+
     pub fn switch(&self) -> Schedule {
         match (self.has(PERF_RECORD_MISC_SWITCH_OUT), self.has(PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)) {
             (false, _) => Schedule::Running,
@@ -99,9 +105,6 @@ impl<'a> Raw<'a> {
                     TaskChange::Name(name)
                 }
             }
-            PERF_RECORD_READ => {
-                TaskChange::CpuTime { nanoseconds: Some(self.body.word()).filter(|&ns| ns > 0)? }
-            }
             _ => return None,
         };
         Some((first, second, What::Task(change)))
@@ -124,6 +127,11 @@ impl<'a> Raw<'a> {
     fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
     }
+}
+
+/// Zero is the idle task or one outside our pid namespace, and -1 a thread that is already gone.
+pub fn is_visible(pid: u32, tid: u32) -> bool {
+    ![pid, tid].iter().any(|&id| id == 0 || id == u32::MAX)
 }
 
 /// Also says whether the copy reaches `top`.

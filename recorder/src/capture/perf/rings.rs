@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::events::TaskChange;
 
 use super::attributes::{Sampling, Weight};
-use super::records::{Raw, Sampled};
+use super::records::{Raw, Sampled, is_visible};
 use super::ring::Ring;
 use crate::capture::batch::{Batch, What};
 use crate::capture::clock::SECOND;
@@ -177,8 +177,7 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, last_sample: &mut u64, batch: 
             None => return,
         },
     };
-    // Zero is the idle task or one outside our pid namespace, and -1 a thread that is already gone.
-    if ![pid, tid].iter().any(|&id| id == 0 || id == u32::MAX) {
+    if is_visible(pid, tid) {
         batch.push(time, pid, tid, what);
         batch.patient += usize::from(can_wait);
     }

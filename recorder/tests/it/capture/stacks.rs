@@ -110,3 +110,14 @@ fn kernel_frames_have_names_and_no_addresses_of_the_machine() {
         assert!(complete_share(&samples) > 0.95);
     }
 }
+
+#[test]
+fn programs_that_start_after_many_threads_have_ended_keep_their_code() {
+    let scratch = with_programs(&["brief_threads"]);
+    // The pause lets the recorder catch up, and each CPU then gets programs to start.
+    let later = "sleep 0.3; seq 20 | xargs -P 4 -I each awk 'BEGIN { while (i++ < 500000); }'";
+    scratch.recorder(&["--", "./brief_threads", "sh", "-c", later]);
+    let info = scratch.info(FILE, &[]);
+    let programs = info["processes"].as_array().unwrap().iter().filter(|process| process["name"] == "awk");
+    assert_eq!(programs.count(), 20);
+}
