@@ -54,5 +54,5 @@ bench *parts: build _bench-peers
 # Fuzz one target: recording, perf_data, stack_codec, unwinder or jit_maps
 fuzz name seconds="600": _cargo-fuzz
     fuzz/seed {{ name }}
-    cargo fuzz run --sanitizer none --features libfuzzer {{ name }} -- \
+    CARGO_PROFILE_RELEASE_LTO=off cargo fuzz run --sanitizer none --codegen-units 16 --features libfuzzer {{ name }} -- \
         -max_total_time={{ seconds }} -timeout=10 -rss_limit_mb=1024 -max_len=32768
