@@ -17,6 +17,8 @@ use crate::table::{Table, times};
 const RUNS: usize = 5;
 /// Peers lack the vDSO, and stop at code without CFI.
 const LEAST_AGREEMENT: f64 = 0.95;
+/// Of rustc's stacks, a ninth are deeper than their copy.
+const LEAST_COMPLETE: f64 = 0.8;
 
 pub fn against_peers(bench: &Bench, table: &mut Table) -> Result<()> {
     let mut ratios = Vec::new();
@@ -30,6 +32,8 @@ pub fn against_peers(bench: &Bench, table: &mut Table) -> Result<()> {
             (count, seconds) = unwind(&source, Count::default())?;
             (best, decoding) = (best.min(seconds.unwinding), decoding.min(seconds.decoding));
         }
+        let complete = expected.len() as f64 / count.samples as f64;
+        ensure!(complete >= LEAST_COMPLETE, "only {complete} of {workload}'s stacks are complete");
         let pace = |seconds: f64, frames: usize| {
             format!(
                 "{:.2} µs a sample, {:.1} ns a frame",

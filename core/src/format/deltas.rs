@@ -120,7 +120,7 @@ impl EventBlock {
         let new_code: Vec<_> = new_code
             .map(|(&module, &offset)| Code { module: ModuleId(module), offset: FileOffset(offset) })
             .collect();
-        let Stacks { words: Words { deltas, first_uses }, cleared, .. } = stacks;
+        let Stacks { words: DeltaList { deltas, first_uses }, cleared, .. } = stacks;
         // A writer clears only what it wrote, and the short gaps between. More would only waste time.
         let most_cleared = 2 * (MAX_SPAN + (LONGEST_CLEARING * deltas.len()) as u64);
         (cleared.iter().map(|range| range.len() as u64).sum::<u64>() <= most_cleared).then_some(())?;
@@ -148,7 +148,7 @@ struct Stacks<'a> {
     changes: Iter<'a, u32>,
     frames: &'a [u32],
     stack_ends: Iter<'a, StackEnd>,
-    words: Words,
+    words: DeltaList,
     cleared: Vec<Range<u32>>,
 }
 
@@ -163,7 +163,7 @@ impl<'a> Stacks<'a> {
             changes: columns.changes.iter(),
             frames: &columns.frames,
             stack_ends: columns.stack_ends.iter(),
-            words: Words {
+            words: DeltaList {
                 deltas: Vec::with_capacity(columns.words()),
                 first_uses: Vec::with_capacity(columns.code_modules.len()),
             },
@@ -229,12 +229,12 @@ impl<'a> Stacks<'a> {
 }
 
 /// Which kind of token comes next cannot be predicted, so these choose without branching.
-struct Words {
+struct DeltaList {
     deltas: Vec<Delta>,
     first_uses: Vec<u32>,
 }
 
-impl Words {
+impl DeltaList {
     #[inline]
     fn plain(&mut self, index: u32, value: u64) {
         self.deltas.push(Delta { index, base: ZERO, offset: value });
