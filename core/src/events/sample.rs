@@ -145,6 +145,17 @@ impl Registers {
         self.values.get(number).copied().filter(|_| self.known >> number & 1 == 1)
     }
 
+    /// Whether the thread may be in a system call that replaces or ends its program. If a sample in the
+    /// kernel then finds no stack, the registers are stale; otherwise a page is merely not resident.
+    pub fn may_have_lost_memory(&self, arch: Arch) -> bool {
+        const NOT_RETURNED_YET: u64 = -38_i64 as u64;
+        const EXIT_GROUP_AND_EXECS: [u64; 3] = [94, 221, 281];
+        match arch {
+            Arch::X86_64 => self.get(0) == Some(Word(NOT_RETURNED_YET)),
+            Arch::Aarch64 => self.get(8).is_some_and(|number| EXIT_GROUP_AND_EXECS.contains(&number.0)),
+        }
+    }
+
     /// Makes exactly the registers in the mask `known`, for the caller to fill in.
     #[inline]
     pub fn overwrite(&mut self, known: u64) -> &mut [Word; Registers::COUNT] {

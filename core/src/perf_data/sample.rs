@@ -145,7 +145,9 @@ impl StackBuilder {
         let end = match raw.abi {
             ABI_64 if attr.has(has::STACK_USER) => {
                 self.set_registers(arch, attr.user_registers, raw.registers);
-                if raw.mode == MODE_KERNEL && raw.stack.is_empty() && is_in_system_call(arch, &self.registers)
+                if raw.mode == MODE_KERNEL
+                    && raw.stack.is_empty()
+                    && self.registers.may_have_lost_memory(arch)
                 {
                     StackEnd::NoUserStack
                 } else {
@@ -184,15 +186,5 @@ impl StackBuilder {
             !attr.has(has::CALLCHAIN) || self.kernel.len() + self.frames.len() == MAX_CHAIN
         };
         if is_full { StackEnd::CopyExhausted } else { StackEnd::NoUnwindInfo }
-    }
-}
-
-/// A system call finds no stack only while it replaces or ends the program, whose registers are stale.
-fn is_in_system_call(arch: Arch, registers: &Registers) -> bool {
-    const NOT_RETURNED_YET: u64 = -38_i64 as u64;
-    const EXIT_GROUP_AND_EXECS: [u64; 3] = [94, 221, 281];
-    match arch {
-        Arch::X86_64 => registers.get(0) == Some(Word(NOT_RETURNED_YET)),
-        Arch::Aarch64 => registers.get(8).is_some_and(|number| EXIT_GROUP_AND_EXECS.contains(&number.0)),
     }
 }

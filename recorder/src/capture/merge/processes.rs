@@ -137,16 +137,6 @@ impl Processes {
             process.in_exec = stream.space(pid).code_at(pc).is_none();
             return process.in_exec;
         }
-        !has_stack && is_in_system_call(registers)
-    }
-}
-
-/// A page fault can find the stack unreadable, but of system calls only those that drop all memory do.
-fn is_in_system_call(registers: &Registers) -> bool {
-    let value = |number| registers.get(number).map(|word| word.0 as i64);
-    if cfg!(target_arch = "x86_64") {
-        value(0) == Some(-i64::from(libc::ENOSYS))
-    } else {
-        [libc::SYS_execve, libc::SYS_execveat, libc::SYS_exit_group].map(Some).contains(&value(8))
+        !has_stack && registers.may_have_lost_memory(ARCH)
     }
 }
