@@ -116,8 +116,8 @@ impl Modules {
             let identity = self.kernel_identity.clone().unwrap_or(Identity::Unknown);
             let file = find(Role::KernelSymbols, identity, release.to_owned());
             let text = file.and_then(|file| read_range(&*file, 0, file.size().min(MAX_KALLSYMS)).ok());
-            let mut symbols =
-                kallsyms(&String::from_utf8_lossy(&text.unwrap_or_default()), self.kernel_anchor.as_ref());
+            let (text, anchor) = (text.unwrap_or_default(), self.kernel_anchor.as_ref());
+            let mut symbols = kallsyms(&String::from_utf8_lossy(&text), anchor, addresses);
             symbols.extend_from_slice(&self.loaded_kernel_code);
             return symbols;
         }
@@ -153,8 +153,8 @@ impl Modules {
     }
 }
 
-/// The functions of a kallsyms file, which may be from another boot of the same kernel.
-fn kallsyms(text: &str, anchor: Option<&(String, u64)>) -> Vec<Symbol> {
+/// The functions around the sorted `addresses`. The file may be from another boot of the same kernel.
+fn kallsyms(text: &str, anchor: Option<&(String, u64)>, addresses: &[ElfAddr]) -> Vec<Symbol> {
     const LONGEST_FUNCTION: u64 = 1 << 18;
     let entries = text.lines().filter_map(|line| {
         let mut words = line.split_ascii_whitespace();
@@ -174,10 +174,11 @@ fn kallsyms(text: &str, anchor: Option<&(String, u64)>) -> Vec<Symbol> {
 
     let ends = entries.iter().skip(1).map(|entry| entry.0).chain([u64::MAX]);
     let functions = entries.iter().zip(ends).filter(|(entry, _)| matches!(entry.1, "t" | "T" | "w" | "W"));
-    let symbols = functions.map(|(&(start, _, name, _), end)| Symbol {
-        start: ElfAddr(start.wrapping_add(moved)),
-        end: ElfAddr(end.min(start.saturating_add(LONGEST_FUNCTION)).wrapping_add(moved)),
-        name: name.to_owned(),
+    let symbols = functions.filter_map(|(&(start, _, name, _), end)| {
+        let end = ElfAddr(end.min(start.saturating_add(LONGEST_FUNCTION)).wrapping_add(moved));
+        let start = ElfAddr(start.wrapping_add(moved));
+        let nearest = addresses.get(addresses.partition_point(|address| *address < start))?;
+        (*nearest < end).then(|| Symbol { start, end, name: name.to_owned() })
     });
     symbols.collect()
 }

@@ -68,7 +68,9 @@ impl SymbolTable {
             // A partly stripped symbol table may lack what is exported.
             table.add(binary, ".dynsym");
         }
-        table.entries.sort_unstable();
+        // Comparing one number is much quicker, and few addresses have more than two names.
+        table.entries.sort_unstable_by_key(|entry| entry.start);
+        table.entries.chunk_by_mut(|a, b| a.start == b.start).for_each(<[Entry]>::sort_unstable);
         table.bound_labels();
         if is_stripped && let Some(arch) = files.binary.as_ref().and_then(|binary| binary.arch()) {
             table.stop_labels_at_functions(|| CfiIndex::new(files, arch));
