@@ -20,6 +20,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use code::machine_code;
 pub use dwarf::{Survey, survey};
 pub use names::{MAX_NAME, function_name};
+pub use plt::Plt;
 pub use resolved::{Resolved, ResolvedFrame};
 pub use table::SymbolTable;
 

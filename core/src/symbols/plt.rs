@@ -37,19 +37,25 @@ impl Plt {
         elf.arch().map(|_| Plt { elf: elf.clone(), sections, relocations: OnceLock::new() })
     }
 
-    pub fn stub_at(&self, address: ElfAddr) -> Option<(Range<ElfAddr>, Target)> {
+    /// The stub around `address`, and the slot through which it jumps.
+    pub fn bounds_and_slot(&self, address: ElfAddr) -> Option<(Range<ElfAddr>, u64)> {
         let section = self.sections.iter().find(|section| section.contains(&address))?;
         let (start, size, slot) = match self.elf.arch()? {
             Arch::X86_64 => self.x86_64_stub(section.start.0, address.0)?,
             Arch::Aarch64 => self.aarch64_stub(address.0)?,
         };
+        let range = ElfAddr(start)..ElfAddr(start.checked_add(size)?);
+        range.contains(&address).then_some((range, slot))
+    }
+
+    pub fn stub_at(&self, address: ElfAddr) -> Option<(Range<ElfAddr>, Target)> {
+        let (range, slot) = self.bounds_and_slot(address)?;
         let relocation = self.relocations.get_or_init(|| self.read_relocations()).get(&slot)?;
         let target = match relocation.r_sym(LE, false) {
             0 => Target::ChosenBy(ElfAddr(relocation.r_addend.get(LE) as u64)),
             index => Target::Named(self.dynamic_name(index)?),
         };
-        let range = ElfAddr(start)..ElfAddr(start.checked_add(size)?);
-        range.contains(&address).then_some((range, target))
+        Some((range, target))
     }
 
     /// The stub's start, its size and its slot.

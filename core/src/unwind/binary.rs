@@ -8,7 +8,7 @@ use super::machine::{CallSite, Code};
 use crate::address::ElfAddr;
 use crate::elf::{Elf, ModuleFiles};
 use crate::events::{Arch, Boundary, Call, Region, Shape};
-use crate::symbols::SymbolTable;
+use crate::symbols::{Plt, SymbolTable};
 
 /// Go's runtime starts goroutines and threads in the first of these, and changes stacks in the rest.
 const GO_BOUNDARIES: [(&str, Boundary); 10] = [
@@ -74,7 +74,9 @@ impl Binary {
         if self.cfi.entry_at(lookup).is_some() {
             return Shape::Unknown;
         }
-        let function = self.symbols().range_at(lookup);
+        // lld gives stubs no CFI, and a large library's symbols take longer to read than all its unwinding.
+        let stub = Plt::new(&self.elf).and_then(|plt| plt.bounds_and_slot(lookup));
+        let function = stub.map(|(bounds, _)| bounds).or_else(|| self.symbols().range_at(lookup));
         match self.code().layout(address, function) {
             Some(layout) if layout.saved_fp.is_some() || !self.code().clears_fp_before(address) => {
                 Shape::Frame(layout)
