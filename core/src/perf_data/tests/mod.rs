@@ -178,7 +178,9 @@ fn kernel_names_follow_the_kernel_to_where_it_was_loaded() {
     let data = PerfData::of(attr(BASIC), [side_band(1, IN_KERNEL, 0, &body)]);
     let mut reader = Reader::open(InMemory::source("perf.data", data.file())).unwrap();
     while reader.advance(&mut |_| {}).unwrap() {}
-    let names = reader.names(ModuleId(0), &[], &Kallsyms);
+    // Of these, the last three are data, or where the module was in the other boot, moved or not.
+    let sampled = [text, text + 0x17f, text + 0x180, 0xffff_ffff_c000_0000, 0xffff_ffff_cf00_0000];
+    let names = reader.names(ModuleId(0), &sampled.map(ElfAddr), &Kallsyms);
     let names = Vec::from_iter(names.iter().map(|s| (s.start.0 - text, s.end.0 - text, s.name.as_str())));
     assert_eq!(names, [(0, 0x100, "_text"), (0x100, 0x180, "schedule")]);
 }
