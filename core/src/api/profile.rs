@@ -4,7 +4,7 @@ use std::io;
 
 use super::{Error, Input};
 use crate::binary::Pool;
-use crate::events::{State, Unit};
+use crate::events::Unit;
 use crate::export::{self, Format};
 use crate::profile::{self, FunctionName};
 use crate::{load, share};
@@ -101,7 +101,7 @@ impl<'a> Sample<'a> {
 
     /// Whether the thread was off the CPU.
     pub fn is_waiting(self) -> bool {
-        self.sample.state == State::Waiting
+        self.sample.state.is_waiting()
     }
 
     /// Why the stack has no more frames, as `export --format samples` names it; `root` if complete.

@@ -202,12 +202,22 @@ impl Registers {
     }
 }
 
-named_enum! {
-    /// Whether the thread was on a CPU.
-    State {
-        #[default]
-        Running = "running",
-        Waiting = "waiting",
+/// What the thread was doing during the time that a sample stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum State {
+    #[default]
+    Running,
+    /// On a CPU, as its switches show, but where no sample fell.
+    Unsampled,
+    Blocked,
+    /// Ready to run, and waiting for a CPU.
+    Preempted,
+}
+
+impl State {
+    #[inline]
+    pub fn is_waiting(self) -> bool {
+        matches!(self, State::Blocked | State::Preempted)
     }
 }
 

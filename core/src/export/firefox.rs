@@ -198,9 +198,9 @@ impl Tables {
                 })
             });
             let func = match sample.state {
-                State::Waiting => Func::Marker(WAITING),
-                State::Running if sample.stack == StackId::EMPTY => Func::Marker(NO_FRAMES),
-                State::Running => return stack,
+                State::Blocked | State::Preempted => Func::Marker(WAITING),
+                _ if sample.stack == StackId::EMPTY => Func::Marker(NO_FRAMES),
+                _ => return stack,
             };
             self.push(stack, FrameRow { func, file: None, line: 0, inline_depth: 0, outer: None })
         });

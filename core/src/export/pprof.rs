@@ -8,7 +8,7 @@ use prost::Message;
 
 use super::frames::{NO_FRAMES, function_names};
 use super::scale::Scale;
-use crate::events::{State, Unit};
+use crate::events::Unit;
 use crate::profile::{FileId, FunctionId, Profile, StackId, Table, ThreadId};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
@@ -35,7 +35,7 @@ fn build(profile: &Profile) -> Pprof {
     let mut kinds = Table::default();
     let mut totals = BTreeMap::<(ThreadId, StackId, u32), (i64, i64)>::new();
     for sample in &profile.samples {
-        let kind = kinds.id((sample.metric, sample.state));
+        let kind = kinds.id((sample.metric, sample.state.is_waiting()));
         let (count, weight) = totals.entry((sample.thread, sample.stack, kind)).or_default();
         *count += 1;
         *weight = weight.saturating_add_unsigned(sample.weight);
@@ -82,18 +82,18 @@ fn build(profile: &Profile) -> Pprof {
 
 fn value_type<'a>(
     profile: &'a Profile,
-    (metric, state): (u16, State),
+    (metric, is_waiting): (u16, bool),
     strings: &mut Strings<'a>,
 ) -> ValueType {
     let clocks = profile.metrics.iter().filter(|metric| metric.unit == Unit::Nanoseconds).count();
     let metric = &profile.metrics[usize::from(metric)];
     let is_the_clock = metric.unit == Unit::Nanoseconds && clocks == 1;
     // Pyroscope and Parca know a CPU profile by these names.
-    let kind = match (state, is_the_clock) {
-        (State::Running, true) => strings.id("cpu"),
-        (State::Waiting, true) => strings.id("off_cpu"),
-        (State::Running, false) => strings.id(&metric.event),
-        (State::Waiting, false) => strings.id(format!("{}_off_cpu", metric.event)),
+    let kind = match (is_waiting, is_the_clock) {
+        (false, true) => strings.id("cpu"),
+        (true, true) => strings.id("off_cpu"),
+        (false, false) => strings.id(&metric.event),
+        (true, false) => strings.id(format!("{}_off_cpu", metric.event)),
     };
     ValueType { kind, unit: strings.id(if metric.unit == Unit::Count { "count" } else { "nanoseconds" }) }
 }

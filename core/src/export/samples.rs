@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::frames::function_names;
-use crate::events::{FoundBy, ModuleKind, Unit};
+use crate::events::{FoundBy, ModuleKind, State, Unit};
 use crate::profile::{FunctionId, FunctionName, Profile, Sample, StackNode, Thread};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
@@ -26,7 +26,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         if unit == Unit::Count || events.len() > 1 {
             write!(out, ",\"event\":{},\"weight\":{weight}", events[usize::from(metric)])?;
         }
-        write!(out, ",\"state\":\"{}\",\"end\":\"{}\",\"frames\":[", state.name(), end.name())?;
+        write!(out, ",{},\"end\":\"{}\",\"frames\":[", state_fields(state), end.name())?;
         for (depth, node) in profile.nodes(stack).enumerate() {
             let slot = &mut frames[node.location.0 as usize * FoundBy::ALL.len() + node.found_by as usize];
             let text = slot.get_or_insert_with(|| frame_objects(profile, &labels, node).into());
@@ -35,6 +35,14 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         out.write_all(b"]}\n")?;
     }
     Ok(())
+}
+
+fn state_fields(state: State) -> &'static str {
+    match state {
+        State::Running | State::Unsampled => r#""state":"running""#,
+        State::Blocked => r#""state":"waiting","cause":"blocked""#,
+        State::Preempted => r#""state":"waiting","cause":"preempted""#,
+    }
 }
 
 fn thread_fields(profile: &Profile, thread: &Thread) -> String {

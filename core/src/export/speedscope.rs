@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::frames::{NO_FRAMES, Track, function_names, title};
-use crate::events::{State, Unit};
+use crate::events::Unit;
 use crate::import::folded::WAITING;
 use crate::profile::{Profile, Sample, StackId};
 
@@ -59,7 +59,7 @@ fn write_track(profile: &Profile, track: &Track<'_>, out: &mut impl Write) -> io
 fn outermost_first(profile: &Profile, sample: &Sample, stack: &mut Vec<u32>) {
     let [waiting, no_frames] = [0, 1].map(|marker| profile.functions.len() as u32 + marker);
     stack.clear();
-    if sample.state == State::Waiting {
+    if sample.state.is_waiting() {
         stack.push(waiting);
     } else if sample.stack == StackId::EMPTY {
         stack.push(no_frames);

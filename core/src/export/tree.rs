@@ -131,9 +131,11 @@ impl Walk<'_> {
             };
             let kind = FrameKind::Marker { weight: sample.weight };
             match sample.state {
-                State::Waiting => self.pending.push(Pending { name: waiting, depth, kind }),
+                State::Blocked | State::Preempted => {
+                    self.pending.push(Pending { name: waiting, depth, kind })
+                }
                 _ if stack == StackId::EMPTY => self.pending.push(Pending { name: no_frames, depth, kind }),
-                State::Running => add(own, sample.weight),
+                _ => add(own, sample.weight),
             }
         }
     }

@@ -115,7 +115,7 @@ impl Builder {
         }
         self.lines_with_two_counts += usize::from(split_count(names).is_some());
         let (names, state) = match names.strip_suffix(WAITING) {
-            Some(names) => (names, State::Waiting),
+            Some(names) => (names, State::Blocked),
             None => (names, State::Running),
         };
         let stack = names.split(';').filter(|name| !name.is_empty()).fold(StackId::EMPTY, |parent, name| {

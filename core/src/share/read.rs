@@ -4,7 +4,7 @@ use super::ShareError;
 use super::tables::{CONTENTS, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC};
 use super::upgrade::upgrade_from_first_release;
 use super::validate::validate;
-use crate::events::ModuleKind;
+use crate::events::{ModuleKind, State};
 use crate::profile::{Attachments, Profile, RunId};
 use crate::source::Source;
 use crate::spool::{Blocks, Damage, MAX_PAYLOAD, StoredBlock, wire};
@@ -60,6 +60,11 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     for (run, stored) in reader.what_is_left::<(RunId, wire::Finding)>()? {
         let info = profile.runs.get_mut(run.0 as usize).ok_or(ShareError::Invalid("findings"))?;
         info.findings.extend(stored.unpack());
+    }
+    let states = reader.what_is_left::<State>()?;
+    if states.len() == profile.samples.len() {
+        let finer = profile.samples.iter_mut().zip(states).filter(|(_, state)| *state != State::Running);
+        finer.for_each(|(sample, state)| sample.state = state);
     }
     let mut runs_of_losses = reader.what_is_left::<Option<RunId>>()?;
     if runs_of_losses.len() != profile.losses.len() {

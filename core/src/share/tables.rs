@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::address::ElfAddr;
-use crate::events::{Metric, ModuleId};
+use crate::events::{Metric, ModuleId, State};
 use crate::profile::{
     CodeLine, Detail, FileId, Frame, Function, FunctionId, FunctionName, Location, LocationId, Loss,
     MachineCode, ModuleInfo, Process, ProcessId, RunId, RunInfo, Sample, SourceFile, SourceText, StackId,
@@ -245,6 +245,21 @@ impl Row for Sample {
             })
         });
         rows.collect()
+    }
+}
+
+// A row for each sample, which refines the two states that the table of samples has.
+by_rows! {
+    State, 40, "states of samples", u8,
+    |state| match state {
+        State::Running | State::Blocked => 0,
+        State::Preempted => 1,
+        State::Unsampled => 2,
+    },
+    |code| match code {
+        1 => State::Preempted,
+        2 => State::Unsampled,
+        _ => State::Running,
     }
 }
 

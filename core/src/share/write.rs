@@ -2,7 +2,7 @@
 
 use super::ShareError;
 use super::tables::{CONTENTS, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC};
-use crate::events::{ModuleId, ModuleKind};
+use crate::events::{ModuleId, ModuleKind, State};
 use crate::profile::{Detail, FunctionId, Profile, RunId, compact};
 use crate::spool::{Block, Compress, MAX_PAYLOAD, file_header, wire};
 
@@ -27,6 +27,7 @@ pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareErro
     writer.table(&profile.warnings)?;
     writer.table(&findings(&profile))?;
     writer.table(&profile.samples)?;
+    writer.table(&finer_states(&profile))?;
     writer.table(&profile.switches)?;
     writer.table(&profile.losses)?;
     writer.table(&profile.losses.iter().map(|loss| loss.run).collect::<Vec<_>>())?;
@@ -40,6 +41,13 @@ fn findings(profile: &Profile) -> Vec<(RunId, wire::Finding)> {
     let runs = (0..).map(RunId).zip(&profile.runs);
     runs.flat_map(|(id, info)| info.findings.iter().map(move |it| (id, wire::Finding::pack(it.clone()))))
         .collect()
+}
+
+/// Empty if the table of samples says it all.
+fn finer_states(profile: &Profile) -> Vec<State> {
+    let states = profile.samples.iter().map(|sample| sample.state);
+    let is_needed = states.clone().any(|state| matches!(state, State::Preempted | State::Unsampled));
+    if is_needed { states.collect() } else { Vec::new() }
 }
 
 fn function_extras(profile: &Profile) -> Vec<FunctionExtra> {

@@ -111,7 +111,7 @@ impl EventBlock {
                 }
                 Entry::Copy | Entry::FreshCopy | Entry::Frames => {
                     let (&weight, (&metric, state)) = samples.next()?;
-                    let most = if state == State::Waiting { MAX_WAIT } else { MAX_WEIGHT };
+                    let most = if state.is_waiting() { MAX_WAIT } else { MAX_WEIGHT };
                     if usize::from(metric) >= run.metrics.len() || weight > most {
                         return None;
                     }

@@ -152,7 +152,6 @@ enums! {
         CpuTime { nanoseconds: u64 },
     }
     Schedule { Running, Preempted, Blocked }
-    State { Running, Waiting }
     FoundBy { Registers, Kernel, Cfi, FramePointer, Guess, Stitched }
     StackEnd {
         Root,
@@ -200,6 +199,29 @@ impl Wire for ModuleKind {
             ModuleKind::Vdso => model::ModuleKind::Vdso,
             ModuleKind::Kernel => model::ModuleKind::Kernel,
             ModuleKind::Jit => model::ModuleKind::Jit,
+        }
+    }
+}
+
+/// Only the two broad states. The others follow from a recording's switches, and have a table of their own in
+/// a shared file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum State {
+    Running,
+    Waiting,
+}
+
+impl Wire for State {
+    type Model = model::State;
+
+    fn pack(model: model::State) -> State {
+        if model.is_waiting() { State::Waiting } else { State::Running }
+    }
+
+    fn unpack(self) -> model::State {
+        match self {
+            State::Running => model::State::Running,
+            State::Waiting => model::State::Blocked,
         }
     }
 }

@@ -8,7 +8,7 @@ use super::analysis::Analysis;
 use crate::analysis::diagnosis::{Coverage, distorts};
 use crate::analysis::query::{Measure, Query, StackCounts};
 use crate::analysis::text::duration;
-use crate::events::{CpuUsage, ModuleId, ModuleKind, State};
+use crate::events::{CpuUsage, ModuleId, ModuleKind};
 use crate::profile::{RunInfo, StackNode, ThreadId};
 
 #[derive(Debug, Serialize)]
@@ -127,7 +127,7 @@ impl Analysis {
         let profile = self.profile();
         let has_times = profile.has_times();
         let sample_ends = profile.samples.iter().filter(|_| has_times).map(|sample| {
-            sample.time.saturating_add(if sample.state == State::Waiting { sample.weight } else { 0 })
+            sample.time.saturating_add(if sample.state.is_waiting() { sample.weight } else { 0 })
         });
         profile.runs.iter().map(|run| run.totals.duration_ns).chain(sample_ends).max().unwrap_or(0)
     }

@@ -1,7 +1,7 @@
 //! Lays one thread's samples end to end in time.
 
 use crate::analysis::query::{Query, Side};
-use crate::events::{Schedule, State, Unit};
+use crate::events::{Schedule, Unit};
 use crate::profile::Switch;
 
 /// The time that a sample stands for. A thread's spans are in order and do not overlap.
@@ -39,8 +39,7 @@ pub(super) fn spans(side: &Side, query: &Query) -> Vec<Span> {
         let node = calls.node_of(sample.stack);
         let follows = std::mem::replace(&mut follows, node.is_some());
         let Some(node) = node else { continue };
-        let (waiting, length) =
-            (sample.state == State::Waiting, if is_time { sample.weight } else { EVENT_NS });
+        let (waiting, length) = (sample.state.is_waiting(), if is_time { sample.weight } else { EVENT_NS });
         let (mut start, end) = match waiting {
             true => (sample.time, sample.time.saturating_add(length)),
             false => (sample.time.saturating_sub(length), sample.time),

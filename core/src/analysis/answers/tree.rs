@@ -267,6 +267,7 @@ impl Tree {
         let flags = [
             (mostly(group.inlined), flag::INLINED),
             (mostly(group.total.waiting), flag::WAITING),
+            (mostly(group.total.waiting) && group.total.is_mostly_for_cpu(), flag::PREEMPTED),
             (mostly(group.inferred), flag::INFERRED),
             (changed, flag::CHANGED),
             (group.has_children, flag::HAS_CHILDREN),

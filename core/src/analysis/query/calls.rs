@@ -24,6 +24,8 @@ pub mod flag {
     /// Differs from the baseline by more than sampling error.
     pub const CHANGED: u8 = 8;
     pub const HAS_CHILDREN: u8 = 16;
+    /// Beside `WAITING`, if most of the waiting is for a CPU.
+    pub const PREEMPTED: u8 = 32;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::analysis::text::joined;
-use crate::events::{State, Unit};
+use crate::events::Unit;
 use crate::profile::{Profile, Sample, ThreadId};
 
 /// Something that samples can be weighed by.
@@ -42,7 +42,7 @@ impl Measure {
         let (mut waited, mut last) = (false, None);
         for sample in &profile.samples {
             let pair = (run_of_thread[sample.thread.0 as usize], sample.metric);
-            if sample.state == State::Waiting {
+            if sample.state.is_waiting() {
                 waited = true;
             } else if last.replace(pair) != Some(pair) {
                 sampled.insert(pair);
@@ -145,8 +145,7 @@ impl Selection {
     pub fn samples(self, profile: &Profile) -> impl Iterator<Item = Sample> {
         profile.samples.iter().filter_map(move |sample| {
             let (running, waiting) = self.counted[sample.thread.0 as usize];
-            let counts =
-                if sample.state == State::Waiting { waiting } else { running == Some(sample.metric) };
+            let counts = if sample.state.is_waiting() { waiting } else { running == Some(sample.metric) };
             match &self.time {
                 _ if !counts => None,
                 Some(time) => clip(sample, time),
@@ -159,7 +158,7 @@ impl Selection {
 /// The part of a sample that lies in a stretch of time. Only a wait can lie in it partly.
 pub(super) fn clip(sample: &Sample, time: &Range<u64>) -> Option<Sample> {
     let is_inside = time.start <= sample.time && sample.time < time.end;
-    if sample.state == State::Running {
+    if !sample.state.is_waiting() {
         return is_inside.then_some(*sample);
     }
     let (start, end) = (sample.time.max(time.start), sample.time.saturating_add(sample.weight).min(time.end));

@@ -10,7 +10,16 @@ pub struct Tally {
     pub weight: u64,
     /// The part of `weight` that was spent waiting.
     pub waiting: u64,
+    /// The part of `waiting` that was spent waiting for a CPU.
+    pub preempted: u64,
     pub samples: u32,
+}
+
+impl Tally {
+    /// Whether most of its waiting is for a CPU.
+    pub fn is_mostly_for_cpu(self) -> bool {
+        self.preempted > self.waiting / 2
+    }
 }
 
 impl Add for Tally {
@@ -20,6 +29,7 @@ impl Add for Tally {
         Tally {
             weight: self.weight.wrapping_add(other.weight),
             waiting: self.waiting.wrapping_add(other.waiting),
+            preempted: self.preempted.wrapping_add(other.preempted),
             samples: self.samples.wrapping_add(other.samples),
         }
     }

@@ -15,6 +15,8 @@ pub struct Weighed {
     samples: Vec<u32>,
     /// Empty if no sample waits.
     waiting: Vec<u64>,
+    /// Empty if none waits for a CPU.
+    preempted: Vec<u64>,
     functions: OnceCell<Vec<FunctionTally>>,
 }
 
@@ -38,9 +40,10 @@ impl Weighed {
         weights_are_samples: bool,
     ) -> Weighed {
         let tallies = samples.filter_map(|sample| {
-            let waiting = if sample.state == State::Waiting { sample.weight } else { 0 };
+            let waiting = if sample.state.is_waiting() { sample.weight } else { 0 };
+            let preempted = if sample.state == State::Preempted { sample.weight } else { 0 };
             let samples = if weights_are_samples { sample.weight as u32 } else { 1 };
-            Some((calls.node_of(sample.stack)?, Tally { weight: sample.weight, waiting, samples }))
+            Some((calls.node_of(sample.stack)?, Tally { weight: sample.weight, waiting, preempted, samples }))
         });
         Weighed::from_tallies(calls.clone(), tallies)
     }
@@ -53,20 +56,24 @@ impl Weighed {
 
     fn from_tallies(calls: Rc<Calls>, tallies: impl Iterator<Item = (u32, Tally)>) -> Weighed {
         let rows = calls.nodes.len() + 1;
-        let (mut weight, mut counts, mut waiting) = (vec![0_u64; rows], vec![0_u32; rows], Vec::<u64>::new());
+        let (mut weight, mut counts) = (vec![0_u64; rows], vec![0_u32; rows]);
+        let (mut waiting, mut preempted) = (Vec::<u64>::new(), Vec::<u64>::new());
         tallies.for_each(|(node, tally)| {
             let row = node as usize + 1;
             weight[row] = weight[row].wrapping_add(tally.weight);
             counts[row] += tally.samples;
-            if tally.waiting > 0 {
-                waiting.resize(rows, 0);
-                waiting[row] = waiting[row].wrapping_add(tally.waiting);
+            for (column, part) in [(&mut waiting, tally.waiting), (&mut preempted, tally.preempted)] {
+                if part > 0 {
+                    column.resize(rows, 0);
+                    column[row] = column[row].wrapping_add(part);
+                }
             }
         });
         accumulate(&mut weight, u64::wrapping_add);
         accumulate(&mut counts, u32::wrapping_add);
         accumulate(&mut waiting, u64::wrapping_add);
-        Weighed { calls, weight, samples: counts, waiting, functions: OnceCell::new() }
+        accumulate(&mut preempted, u64::wrapping_add);
+        Weighed { calls, weight, samples: counts, waiting, preempted, functions: OnceCell::new() }
     }
 
     #[inline]
@@ -84,6 +91,7 @@ impl Weighed {
         Tally {
             weight: self.weight[end].wrapping_sub(self.weight[first]),
             waiting: self.waiting.get(end).map_or(0, |sum| sum.wrapping_sub(self.waiting[first])),
+            preempted: self.preempted.get(end).map_or(0, |sum| sum.wrapping_sub(self.preempted[first])),
             samples: self.samples[end] - self.samples[first],
         }
     }

@@ -1,7 +1,7 @@
 //! Profiles written as text, a line for each stack: `main;parse:12;*push;malloc@libc 3 thread=2`.
 //!
 //! A frame is `[*]name[:line][@module]`, where `*` marks it as inlined. After the number of samples
-//! may come `thread=N`, `waiting`, `faults` and an end's name. Samples follow one another at 1 ms.
+//! may come `thread=N`, `waiting`, `preempted`, `faults` and an end's name. Samples follow one another at 1 ms.
 
 use std::hash::Hash;
 
@@ -47,11 +47,12 @@ impl Builder {
         let end = StackEnd::ALL.iter().copied().find(|end| options.contains(&end.name())).unwrap_or_default();
         let (waiting, faults) = (options.contains(&"waiting"), options.contains(&"faults"));
         let sample = Sample { time: 0, weight: MS, thread, stack, metric: 0, state: State::Running, end };
-        if waiting {
+        let preempted = options.contains(&"preempted");
+        if waiting || preempted {
             self.profile.samples.push(Sample {
                 time: self.time,
                 weight: count * MS,
-                state: State::Waiting,
+                state: if preempted { State::Preempted } else { State::Blocked },
                 ..sample
             });
         } else {

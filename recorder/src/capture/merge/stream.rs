@@ -103,7 +103,7 @@ impl Stream {
         read: RegisterSet,
     ) {
         let (state, total) = match waiting_since {
-            Some(_) => (State::Waiting, &mut self.counts.waiting),
+            Some(_) => (State::Blocked, &mut self.counts.waiting),
             None => (State::Running, &mut self.counts.running),
         };
         *total += weight;

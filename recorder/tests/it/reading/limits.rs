@@ -95,7 +95,7 @@ fn too_heavy_a_sample_is_damage() {
 
 fn with_waits(count: usize, nanoseconds: u64) -> Vec<u8> {
     let mut recording = Crafted::new("app");
-    (recording.header.state, recording.header.weight) = (State::Waiting, nanoseconds);
+    (recording.header.state, recording.header.weight) = (State::Blocked, nanoseconds);
     (0..count).for_each(|_| recording.unwound([0]));
     recording.finish()
 }

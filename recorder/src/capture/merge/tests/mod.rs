@@ -191,5 +191,5 @@ fn running(profile: &Profile) -> Vec<String> {
 /// Each waiting sample, as its function and length.
 fn waiting(profile: &Profile) -> Vec<String> {
     let describe = |it: &Sample| format!("{} {}", leaf(profile, it), it.weight / MILLISECOND);
-    profile.samples.iter().filter(|sample| sample.state == State::Waiting).map(describe).collect()
+    profile.samples.iter().filter(|sample| sample.state.is_waiting()).map(describe).collect()
 }
