@@ -5,12 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-use unspool_core::analysis;
 use unspool_core::analysis::sources::{Candidate, FoundSource, LARGEST_SOURCE, choose, path_tails};
-use unspool_core::binary::Pool;
+use unspool_core::binary::{ElfError, Pool};
 use unspool_core::import::perf_data;
 use unspool_core::load::{self, FileKind};
-use unspool_core::profile::{FileId, Profile};
+use unspool_core::profile::{FileId, Profile, SourceFile};
 use unspool_core::source::{ReadAt, Source, read_range};
 
 use crate::files::BrowserFile;
@@ -18,9 +17,15 @@ use crate::files::BrowserFile;
 #[derive(Default)]
 pub struct AddedFiles {
     /// By the id that `add` gave.
-    files: Vec<Arc<BrowserFile>>,
-    sources: Vec<Arc<BrowserFile>>,
+    pub entries: Vec<Entry>,
     pub binaries: Pool,
+}
+
+pub struct Entry {
+    pub file: Arc<BrowserFile>,
+    pub is_text: bool,
+    /// The file itself if it is a binary, or the members of an archive.
+    pub binaries: Vec<Source>,
 }
 
 #[derive(Serialize)]
@@ -28,89 +33,130 @@ pub struct AddedFiles {
 pub struct AddedFile {
     /// Counts up from zero in the order of adding.
     id: usize,
-    /// `profile` is what `open` takes, `symbols` a perf map, a jitdump or kallsyms, and `text` a source.
-    #[cfg_attr(test, ts(type = r#""profile" | "binary" | "symbols" | "text" | "unusable""#))]
-    kind: &'static str,
-    /// For an unusable file, the cause and the remedy.
-    problem: Option<String>,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Content {
+    /// What `open` takes.
+    Profile {
+        form: ProfileForm,
+    },
+    Binary,
+    /// A perf map, a jitdump or kallsyms.
+    Symbols,
+    Text,
+    /// Of a kind that is of no use here. Each `problem` is the cause and the remedy.
+    Unusable {
+        problem: String,
+    },
+    Damaged {
+        problem: String,
+    },
+    Unreadable {
+        problem: String,
+    },
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+enum ProfileForm {
+    Raw,
+    Shared,
+    Folded,
+    /// It passes for folded stacks, but may as well be other text.
+    Doubtful,
 }
 
 const TAR_HEADER: u64 = 512;
 
 impl AddedFiles {
     pub fn add(&mut self, file: Arc<BrowserFile>, is_source: bool) -> AddedFile {
-        self.files.push(file.clone());
-        let sorted = self.sort(file, is_source);
-        AddedFile {
-            id: self.files.len() - 1,
-            kind: sorted.as_ref().unwrap_or(&"unusable"),
-            problem: sorted.err(),
-        }
+        let mut entry = Entry { file, is_text: is_source, binaries: Vec::new() };
+        let content = if is_source { Content::Text } else { self.sort(&mut entry) };
+        self.entries.push(entry);
+        AddedFile { id: self.entries.len() - 1, content }
     }
 
     pub fn file(&self, id: usize) -> Option<Source> {
-        Some(self.files.get(id)?.clone())
+        Some(self.entries.get(id)?.file.clone())
+    }
+
+    pub fn source(&self, profile: &Profile, id: FileId) -> Option<FoundSource> {
+        self.text_of(&profile[id])
     }
 
     /// The text whose path has the longest tail in common with the compiled file's.
-    pub fn source(&self, profile: &Profile, id: FileId) -> Option<FoundSource> {
-        let wanted = &profile[id];
-        let texts = || self.sources.iter().rev().filter(|file| file.size() <= LARGEST_SOURCE);
+    pub fn text_of(&self, wanted: &SourceFile) -> Option<FoundSource> {
+        let texts = || self.entries.iter().rev().filter(|entry| entry.is_text).map(|entry| &entry.file);
         let candidates = path_tails(&wanted.path)
             .flat_map(|tail| texts().filter(move |file| Path::new(file.name()).ends_with(&tail)));
-        // A file that fits a long tail fits the shorter ones too.
+        // A file that fits a long tail fits the shorter ones too, and one that is added again replaces itself.
         let mut seen = BTreeSet::new();
-        let candidates = candidates.filter(|file| seen.insert(Arc::as_ptr(file))).filter_map(|file| {
+        let candidates = candidates.filter(|file| file.size() <= LARGEST_SOURCE && seen.insert(file.name()));
+        let candidates = candidates.filter_map(|file| {
             let bytes = read_range(&**file, 0, file.size()).ok()?;
-            Some(Candidate {
-                place: (),
-                bytes,
-                is_newer_than_build: file.is_newer_than(self.built(profile, id)),
-            })
+            Some(Candidate { place: (), bytes, is_newer_than_build: file.is_newer_than_build() })
         });
         choose(wanted, candidates).map(|((), found)| found)
     }
 
-    fn sort(&mut self, file: Arc<BrowserFile>, is_source: bool) -> Result<&'static str, String> {
-        let source: Source = file.clone();
-        let kind = if is_source {
-            FileKind::Text
-        } else {
-            load::sniff(&source).map_err(|error| error.to_string())?
+    fn sort(&mut self, entry: &mut Entry) -> Content {
+        let source: Source = entry.file.clone();
+        let kind = match load::sniff(&source) {
+            Ok(kind) => kind,
+            Err(error) => return Content::Unreadable { problem: error.to_string() },
         };
+        let unusable = |problem: &str| Content::Unusable { problem: problem.into() };
         match kind {
-            FileKind::Elf => self.binaries.add(source).map(|()| "binary").map_err(|error| error.to_string()),
+            FileKind::Elf => match self.binaries.add(source.clone()) {
+                Ok(()) => {
+                    entry.binaries.push(source);
+                    Content::Binary
+                }
+                Err(error @ ElfError::BigEndian) => unusable(&error.to_string()),
+                Err(error) => Content::Damaged { problem: error.to_string() },
+            },
             // The pool knows perf maps, jitdumps and kallsyms by their names.
             FileKind::Text | FileKind::Folded | FileKind::Unknown
-                if !is_source && self.binaries.add(source.clone()).is_ok() =>
+                if self.binaries.add(source.clone()).is_ok() =>
             {
-                Ok("symbols")
+                Content::Symbols
             }
             FileKind::Text => {
-                self.sources.push(file);
-                Ok("text")
+                entry.is_text = true;
+                Content::Text
             }
-            FileKind::Archive => self.unpack(&source).map(|()| "binary"),
-            _ if kind.is_profile() => Ok("profile"),
-            _ => Err(kind.refusal().into()),
+            FileKind::Archive => match self.unpack(&source) {
+                Ok(members) if members.is_empty() => unusable(kind.refusal()),
+                Ok(members) => {
+                    entry.binaries = members;
+                    Content::Binary
+                }
+                Err(problem) => unusable(&problem),
+            },
+            FileKind::Folded if load::is_doubtful(&source) => {
+                entry.is_text = true;
+                Content::Profile { form: ProfileForm::Doubtful }
+            }
+            FileKind::Folded => Content::Profile { form: ProfileForm::Folded },
+            FileKind::Shared => Content::Profile { form: ProfileForm::Shared },
+            FileKind::Html => unusable("this is a web page with no profile inside"),
+            _ if kind.is_profile() => Content::Profile { form: ProfileForm::Raw },
+            _ => unusable(kind.refusal()),
         }
     }
 
     /// Takes the binaries of a `perf archive`. Other archives are for the user to unpack.
-    fn unpack(&mut self, archive: &Source) -> Result<(), String> {
+    fn unpack(&mut self, archive: &Source) -> Result<Vec<Source>, String> {
         let head = read_range(&**archive, 0, archive.size().min(TAR_HEADER)).unwrap_or_default();
         let members = if perf_data::is_archive(&head) { perf_data::unpack(archive) } else { Ok(Vec::new()) };
-        let members = members.map_err(|error| error.to_string())?.into_iter();
-        let binaries = members.filter_map(|member| self.binaries.add(member).ok()).count();
-        if binaries > 0 { Ok(()) } else { Err(FileKind::Archive.refusal().into()) }
-    }
-
-    /// The latest that a file can have been compiled: when its binary was written, or else recorded.
-    fn built(&self, profile: &Profile, file: FileId) -> Option<f64> {
-        let binary = analysis::binary_of(profile, file)
-            .and_then(|name| self.files.iter().rfind(|file| file.name() == name));
-        let started =
-            profile.runs.iter().map(|run| run.run.started_unix_seconds).max().filter(|&time| time > 0);
-        binary.and_then(|binary| binary.modified()).or(started.map(|seconds| (seconds as f64 + 1.0) * 1000.0))
+        let mut members = members.map_err(|error| error.to_string())?;
+        members.retain(|member| self.binaries.add(member.clone()).is_ok());
+        Ok(members)
     }
 }

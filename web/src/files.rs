@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use js_sys::Uint8Array;
 use unspool_core::source::{ReadAt, ReadError};
-use wasm_bindgen::{JsCast, JsValue};
-use web_sys::{Blob, File, FileReaderSync, XmlHttpRequest, XmlHttpRequestResponseType};
+use wasm_bindgen::JsValue;
+use web_sys::{Blob, FileReaderSync, XmlHttpRequest, XmlHttpRequestResponseType};
 
 /// A read costs a millisecond however small it is, and a megabyte only a few. So a stray read takes
 /// a small block, and one that continues another takes a large one.
@@ -23,10 +23,11 @@ pub struct BrowserFile {
     path: String,
     size: u64,
     origin: Origin,
+    has_failed: AtomicBool,
 }
 
 enum Origin {
-    Blob(Blob),
+    Blob(Mutex<Blob>),
     /// The server says whether a source file is newer than its binary.
     Url {
         url: String,
@@ -44,42 +45,48 @@ struct CachedBlock {
 thread_local! {
     /// For all files, the most recently used first.
     static CACHE: RefCell<VecDeque<CachedBlock>> = RefCell::default();
+    static FAILURES: RefCell<Vec<String>> = RefCell::default();
+}
+
+/// A sentence for each file that has turned out unreadable since the last call. The core takes such a
+/// binary for a missing one, so nothing else would tell the user.
+pub fn take_failures() -> Vec<String> {
+    FAILURES.take()
 }
 
 impl BrowserFile {
     pub fn from_blob(path: String, blob: Blob) -> Arc<BrowserFile> {
-        BrowserFile::new(path, blob.size() as u64, Origin::Blob(blob))
+        BrowserFile::new(path, blob.size() as u64, Origin::Blob(blob.into()))
     }
 
     pub fn from_url(path: String, url: String, size: u64, is_newer: bool) -> Arc<BrowserFile> {
         BrowserFile::new(path, size, Origin::Url { url, is_newer })
     }
 
-    /// Milliseconds since 1970, where known.
-    pub fn modified(&self) -> Option<f64> {
-        match &self.origin {
-            Origin::Blob(blob) => blob.dyn_ref::<File>().map(File::last_modified),
-            Origin::Url { .. } => None,
+    /// Reads from a copy from now on, since the browser refuses a file once it has changed on disk.
+    pub fn use_copy(&self, copy: Blob) {
+        if let Origin::Blob(blob) = &self.origin {
+            *blob.lock().unwrap_or_else(PoisonError::into_inner) = copy;
         }
     }
 
-    pub fn is_newer_than(&self, built: Option<f64>) -> bool {
-        match self.origin {
-            Origin::Blob(_) => self.modified().zip(built).is_some_and(|(edited, built)| edited > built),
-            Origin::Url { is_newer, .. } => is_newer,
-        }
+    /// A dropped file may be a copy or a fresh checkout, whose time says nothing about its contents.
+    pub fn is_newer_than_build(&self) -> bool {
+        matches!(self.origin, Origin::Url { is_newer: true, .. })
     }
 
     fn new(path: String, size: u64, origin: Origin) -> Arc<BrowserFile> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-        Arc::new(BrowserFile { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), path, size, origin })
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Arc::new(BrowserFile { id, path, size, origin, has_failed: false.into() })
     }
 
     fn fetch(&self, start: u64, buffer: &mut [u8]) -> Result<(), ReadError> {
         let end = start + buffer.len() as u64;
         let (bytes, failure) = match &self.origin {
             Origin::Blob(blob) => (
-                (blob.slice_with_f64_and_f64(start as f64, end as f64))
+                (blob.lock().unwrap_or_else(PoisonError::into_inner))
+                    .slice_with_f64_and_f64(start as f64, end as f64)
                     .and_then(|range| FileReaderSync::new()?.read_as_array_buffer(&range))
                     .map(JsValue::from),
                 "the file has changed or moved since it was added; add it again",
@@ -89,10 +96,13 @@ impl BrowserFile {
             }
         };
         let bytes = bytes.ok().map(|bytes| Uint8Array::new(&bytes));
-        bytes
-            .filter(|bytes| bytes.length() as usize == buffer.len())
-            .ok_or(ReadError(failure.into()))?
-            .copy_to(buffer);
+        let Some(bytes) = bytes.filter(|bytes| bytes.length() as usize == buffer.len()) else {
+            if !self.has_failed.swap(true, Ordering::Relaxed) {
+                FAILURES.with_borrow_mut(|all| all.push(format!("{}: {failure}", self.path)));
+            }
+            return Err(ReadError(failure.into()));
+        };
+        bytes.copy_to(buffer);
         Ok(())
     }
 

@@ -5,6 +5,7 @@ mod files;
 #[cfg(test)]
 mod protocol;
 mod save;
+mod usage;
 
 use js_sys::{Float32Array, Float64Array, Function, JSON, Object, Reflect, Uint8Array, Uint32Array};
 use serde::Serialize;
@@ -12,6 +13,7 @@ use serde_json::from_str as parse;
 use unspool_core::analysis::{Analysis, Boxes, Timeline};
 use unspool_core::load::{self, Progress};
 use unspool_core::profile::Profile;
+use unspool_core::share;
 use unspool_core::source::Source;
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
@@ -54,11 +56,27 @@ impl Session {
         object(&self.added.add(BrowserFile::from_url(path, url, size as u64, is_newer), is_source))
     }
 
+    #[wasm_bindgen(js_name = useCopy)]
+    pub fn use_copy(&self, id: usize, copy: Blob) {
+        if let Some(entry) = self.added.entries.get(id) {
+            entry.file.use_copy(copy);
+        }
+    }
+
+    pub fn date(&self, ids: Vec<usize>) -> Answer {
+        object(&usage::dated(&ids.into_iter().filter_map(|id| self.added.file(id)).collect::<Vec<_>>()))
+    }
+
+    #[wasm_bindgen(js_name = takeFailures)]
+    pub fn take_failures(&self) -> Vec<String> {
+        files::take_failures()
+    }
+
     pub fn open(&mut self, recording: usize, baseline: Option<usize>, progress: &Function) -> Answer {
         let (source, profile) = self.load(recording, progress)?;
         let baseline = baseline.map(|baseline| self.load(baseline, progress)).transpose()?;
-        let analysis = Analysis::new(profile, baseline.map(|(_, profile)| profile));
-        object(&self.opened.insert((source, analysis)).1.overview())
+        let analysis = Analysis::new(profile, baseline.map(|(_, profile)| profile)).for_page();
+        object(&usage::overview(&self.opened.insert((source, analysis)).1, &self.added))
     }
 
     pub fn ask(&self, name: &str, request: &str) -> Result<JsValue, JsError> {
@@ -71,11 +89,12 @@ impl Session {
             "rows" => object(&analysis.rows(&parse(request)?)),
             "node" => object(&analysis.node(&parse(request)?)),
             "matches" => object(&analysis.matches(&parse(request)?)),
+            "hiddenMatches" => object(&analysis.hidden_matches(&parse(request)?)),
             "functions" => object(&analysis.functions(&parse(request)?)),
             "function" => object(&analysis.function(&parse(request)?)),
-            "source" => {
-                object(&analysis.source(&parse(request)?, &|file| added.source(analysis.profile(), file)))
-            }
+            "shows" => object(&analysis.shows(&parse(request)?)),
+            "source" => object(&analysis.source(&parse(request)?, &|file| added.text_of(file))),
+            "absence" => object(&analysis.absence(&parse(request)?)),
             "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
             "health" => object(&analysis.health(&parse(request)?)),
             "explain" => {
@@ -84,6 +103,12 @@ impl Session {
                 object(&explanation.ok_or_else(|| JsError::new("the recording has no such sample"))?)
             }
             "changes" => object(&analysis.changes(&parse(request)?)),
+            "usage" => object(&usage::usage(analysis, added)),
+            "snapshot" => {
+                let baseline = analysis.baseline_profile().filter(|_| request == r#""baseline""#);
+                let bytes = share::write(baseline.unwrap_or(analysis.profile()), &mut share::compress_fast)?;
+                Ok(Uint8Array::from(&bytes[..]).into())
+            }
             "save" => Ok(Uint8Array::from(&save::save(analysis, added, &parse(request)?)?[..]).into()),
             _ => return Err(JsError::new(&format!("unknown question `{name}`"))),
         };

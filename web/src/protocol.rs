@@ -10,6 +10,7 @@ use unspool_core::load::Progress;
 
 use crate::added::AddedFile;
 use crate::save::SaveRequest;
+use crate::usage::{Dated, Usage};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../www");
 const FILE: &str = "src/worker/protocol/generated.ts";
@@ -42,6 +43,7 @@ fn declarations() -> String {
     <(FunctionsRequest, FunctionTable, FunctionRequest, FunctionDetails)>::visit_generics(&mut all);
     <(SourceRequest, SourceListing, Assembly, ChangesRequest, Changes, Cost)>::visit_generics(&mut all);
     <(HealthRequest, Health, SampleRef, Explanation)>::visit_generics(&mut all);
+    <(AbsenceRequest, Absence, HiddenMatchesRequest, Usage, Dated)>::visit_generics(&mut all);
     all.by_name.into_values().collect()
 }
 

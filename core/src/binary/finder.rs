@@ -95,9 +95,9 @@ impl ModuleFiles {
 }
 
 impl Wanted {
-    /// The candidates that are ELF files.
+    /// The candidates that are whole ELF files.
     pub fn offered_by<'a>(&'a self, finder: &'a dyn FileFinder) -> impl Iterator<Item = Elf> + 'a {
-        finder.candidates(self).filter_map(|source| Elf::open(source).ok())
+        finder.candidates(self).filter_map(|source| Elf::open_whole(source).ok())
     }
 }
 

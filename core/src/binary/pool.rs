@@ -35,7 +35,7 @@ impl Pool {
         reopen: impl Fn() -> Option<Source> + Send + Sync + 'static,
     ) -> Result<(), ElfError> {
         let (name, size) = (base_name(source.name()).to_owned(), source.size());
-        let elf = if lists_symbols(&name) { None } else { Some(Elf::open(source)?) };
+        let elf = if lists_symbols(&name) { None } else { Some(Elf::open_whole(source)?) };
         self.entries.push(Entry {
             name,
             size,

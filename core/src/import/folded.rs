@@ -50,6 +50,15 @@ pub fn is_folded(head: &[u8]) -> bool {
     !head.contains(&0) && (is_cut || content(first).and_then(split_count).is_some())
 }
 
+/// Whether most of the lines in these first bytes are stacks, and one of them has a caller.
+pub fn is_clearly_folded(head: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(head);
+    let lines: Vec<&str> = text.lines().filter_map(content).collect();
+    let stacks: Vec<&str> = lines.iter().filter_map(|line| Some(split_count(line)?.0)).collect();
+    let is_one_deep_stack = matches!(lines[..], [only] if only.matches(';').count() > 3);
+    is_one_deep_stack || (2 * stacks.len() >= lines.len() && stacks.iter().any(|stack| stack.contains(';')))
+}
+
 pub fn read_folded(source: &dyn ReadAt) -> Result<Profile, FoldedError> {
     let mut builder = Builder::default();
     let mut unread = Vec::new();

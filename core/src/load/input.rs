@@ -113,7 +113,7 @@ impl Input {
         Ok(())
     }
 
-    fn run(&self) -> &Run {
+    pub(super) fn run(&self) -> &Run {
         match self {
             Input::Spool { recording, .. } => &recording.run,
             Input::Perf { reader, .. } => reader.run(),

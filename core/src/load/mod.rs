@@ -4,6 +4,7 @@ mod builder;
 mod explain;
 mod input;
 mod naming;
+mod order;
 mod parallel;
 mod sniff;
 mod tasks;
@@ -11,7 +12,8 @@ mod tasks;
 use serde::Serialize;
 
 pub use explain::explain;
-pub use sniff::{FileKind, sniff};
+pub use order::{Moment, moments};
+pub use sniff::{FileKind, is_doubtful, sniff};
 
 use crate::binary::FileFinder;
 use crate::import::folded::{FoldedError, read_folded};
@@ -70,7 +72,7 @@ pub fn open(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Profile, OpenError> {
     let mut input = match sniff(source)? {
-        FileKind::Shared => return Ok(share::read(source)?),
+        FileKind::Shared => return Ok(Profile { is_final: true, ..share::read(source)? }),
         FileKind::Folded => return Ok(read_folded(&**source)?),
         kind => Input::open(source, kind)?,
     };

@@ -42,6 +42,12 @@ pub fn sniff(source: &Source) -> Result<FileKind, ReadError> {
     })
 }
 
+/// Whether a file that passes for folded stacks may as well be other text, such as `Build 42`.
+pub fn is_doubtful(source: &Source) -> bool {
+    let head = read_range(&**source, 0, source.size().min(HEAD_SIZE));
+    head.is_ok_and(|head| folded::is_folded(&head) && !folded::is_clearly_folded(&head))
+}
+
 impl FileKind {
     pub fn is_profile(self) -> bool {
         matches!(self, FileKind::Recording | FileKind::Shared | FileKind::PerfData | FileKind::Folded)

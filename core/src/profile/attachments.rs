@@ -24,6 +24,8 @@ pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// In address order; each holds until the next.
     pub lines: Vec<CodeLine>,
+    /// The calls that were inlined into it. Each comes after its caller.
+    pub calls: Vec<InlinedCall>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,4 +33,15 @@ pub struct CodeLine {
     pub address: ElfAddr,
     pub file: Option<FileId>,
     pub line: u32,
+    /// The inlined call that the line belongs to, as an index into `calls`.
+    pub call: Option<u32>,
+}
+
+/// Where a call stands in the source.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct InlinedCall {
+    pub file: Option<FileId>,
+    pub line: u32,
+    /// The inlined call that this one belongs to in turn.
+    pub caller: Option<u32>,
 }

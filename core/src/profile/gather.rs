@@ -3,9 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use super::{
-    CodeLine, FileId, Frame, Function, FunctionId, Labels, Location, LocationId, Loss, MachineCode, Process,
-    ProcessId, Profile, RunId, Sample, SourceFile, SourceText, StackCopier, StackId, StackInterner,
-    StackNode, Switch, Table, Thread, ThreadId,
+    CodeLine, FileId, Frame, Function, FunctionId, InlinedCall, Labels, Location, LocationId, Loss,
+    MachineCode, Process, ProcessId, Profile, RunId, Sample, SourceFile, SourceText, StackCopier, StackId,
+    StackInterner, StackNode, Switch, Table, Thread, ThreadId,
 };
 use crate::address::ElfAddr;
 use crate::events::{Module, ModuleId};
@@ -141,7 +141,10 @@ impl Gatherer {
             if self.attached_code.insert((module, code.start)) {
                 let lines =
                     code.lines.iter().map(|l| CodeLine { file: l.file.map(|f| self.file(ids, f)), ..*l });
-                let code = MachineCode { module, lines: lines.collect(), ..code.clone() };
+                let lines = lines.collect();
+                let calls =
+                    code.calls.iter().map(|c| InlinedCall { file: c.file.map(|f| self.file(ids, f)), ..*c });
+                let code = MachineCode { module, lines, calls: calls.collect(), ..code.clone() };
                 self.profile.attachments.code.push(code);
             }
         }

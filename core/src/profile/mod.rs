@@ -78,6 +78,8 @@ pub struct Profile {
     pub attachments: Attachments,
     /// What was wrong with the input, a sentence each.
     pub warnings: Vec<String>,
+    /// It was opened from a shared file, so no binary can add to its stacks, names or lines.
+    pub is_final: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,11 +1,15 @@
 //! Reads a shared file, trusting none of it.
 
+use rustc_hash::FxHashMap;
+
 use super::ShareError;
-use super::tables::{CONTENTS, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC};
+use super::tables::{
+    CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC,
+};
 use super::upgrade::upgrade_from_first_release;
 use super::validate::validate;
 use crate::events::{ModuleKind, State};
-use crate::profile::{Attachments, Profile, RunId};
+use crate::profile::{Attachments, MachineCode, Profile, RunId};
 use crate::source::Source;
 use crate::spool::{Blocks, Damage, MAX_PAYLOAD, StoredBlock, wire};
 
@@ -48,7 +52,9 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
         switches: reader.what_is_left()?,
         losses: reader.what_is_left()?,
         attachments: Attachments { sources: reader.what_is_left()?, code: reader.what_is_left()? },
+        ..Profile::default()
     };
+    add_calls(&mut profile.attachments.code, reader.what_is_left()?);
     for (id, file, detail) in reader.whole::<FunctionExtra>()? {
         let function = profile.functions.get_mut(id.0 as usize).ok_or(ShareError::Invalid("functions"))?;
         (function.file, function.detail) = (file, detail);
@@ -77,6 +83,17 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     profile.warnings.append(&mut reader.warnings);
     validate(&profile).map_err(ShareError::Invalid)?;
     Ok(profile)
+}
+
+fn add_calls(code: &mut [MachineCode], rows: Vec<CodeCalls>) {
+    let mut by_start: FxHashMap<_, _> =
+        code.iter_mut().map(|code| ((code.module, code.start), code)).collect();
+    for (module, start, calls, of_lines) in rows {
+        if let Some(code) = by_start.remove(&(module, start)) {
+            code.calls = calls;
+            code.lines.iter_mut().zip(of_lines).for_each(|(line, call)| line.call = call);
+        }
+    }
 }
 
 struct Reader<'a> {

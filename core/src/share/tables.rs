@@ -7,9 +7,9 @@ use serde_bytes::ByteBuf;
 use crate::address::ElfAddr;
 use crate::events::{Metric, ModuleId, State};
 use crate::profile::{
-    CodeLine, Detail, FileId, Frame, Function, FunctionId, FunctionName, Location, LocationId, Loss,
-    MachineCode, ModuleInfo, Process, ProcessId, RunId, RunInfo, Sample, SourceFile, SourceText, StackId,
-    StackNode, Switch, Thread, ThreadId,
+    CodeLine, Detail, FileId, Frame, Function, FunctionId, FunctionName, InlinedCall, Location, LocationId,
+    Loss, MachineCode, ModuleInfo, Process, ProcessId, RunId, RunInfo, Sample, SourceFile, SourceText,
+    StackId, StackNode, Switch, Thread, ThreadId,
 };
 use crate::spool::wire::{self, Wire};
 
@@ -324,11 +324,27 @@ impl Row for MachineCode {
     fn unpack(_: u32, packed: Vec<Code>) -> Option<Vec<Self>> {
         let rows = packed.into_iter().map(|Code { module, start, bytes, addresses, files, lines }| {
             let lines = addresses.values().zip(files.values()).zip(lines).map(|((address, file), line)| {
-                Some(CodeLine { address: ElfAddr(address), file: to_file(file)?, line })
+                Some(CodeLine { address: ElfAddr(address), file: to_file(file)?, line, call: None })
             });
-            Some(MachineCode { module, start, bytes: bytes.into_vec(), lines: lines.collect::<Option<_>>()? })
+            let lines = lines.collect::<Option<_>>()?;
+            Some(MachineCode { module, start, bytes: bytes.into_vec(), lines, calls: Vec::new() })
         });
         rows.collect()
+    }
+}
+
+/// The calls inlined into the code with this module and start, and the call of each of its lines.
+pub type CodeCalls = (ModuleId, ElfAddr, Vec<InlinedCall>, Vec<Option<u32>>);
+
+by_rows! {
+    CodeCalls, 36, "functions' inlined calls",
+    (ModuleId, ElfAddr, Vec<(Option<FileId>, u32, Option<u32>)>, Vec<Option<u32>>),
+    |(module, start, calls, of_lines)| {
+        (module, start, calls.iter().map(|call| (call.file, call.line, call.caller)).collect(), of_lines)
+    },
+    |(module, start, calls, of_lines)| {
+        let calls = calls.into_iter().map(|(file, line, caller)| InlinedCall { file, line, caller });
+        (module, start, calls.collect(), of_lines)
     }
 }
 

@@ -40,8 +40,10 @@ fn furnished() -> Profile {
             .push(SourceFile { path: format!("/home/ada/part{n}/mod.rs"), md5: Some([n as u8; 16]) });
         profile.attachments.sources.push(SourceText { file: FileId(n), bytes: format!("text {n}").into() });
         let (module, start) = (location.module, location.address);
-        let lines = vec![CodeLine { address: start, file: Some(FileId(n)), line: 10 + n }];
-        profile.attachments.code.push(MachineCode { module, start, bytes: vec![n as u8; 16], lines });
+        let lines = vec![CodeLine { address: start, file: Some(FileId(n)), line: 10 + n, call: Some(1) }];
+        let calls =
+            [None, Some(0)].map(|caller| InlinedCall { file: Some(FileId(n)), line: 3, caller }).into();
+        profile.attachments.code.push(MachineCode { module, start, bytes: vec![n as u8; 16], lines, calls });
     }
     profile.functions[1].file = Some(FileId(1));
     profile.samples.iter_mut().zip(1..).for_each(|(sample, n)| sample.time = n * 1_000_003);

@@ -62,7 +62,9 @@ pub fn validate(profile: &Profile) -> Result<(), &'static str> {
         let fits = code.start.0.checked_add(code.bytes.len() as u64).is_some();
         let has_lines =
             code.lines.iter().all(|l| is_file(l.file)) && code.lines.is_sorted_by_key(|l| l.address);
-        check("instructions", is_in(modules, code.module.0) && fits && has_lines)
+        let has_calls = code.lines.iter().filter_map(|line| line.call).all(|call| is_in(&code.calls, call))
+            && code.calls.iter().zip(0..).all(|(call, id)| is_file(call.file) && call.caller < Some(id));
+        check("instructions", is_in(modules, code.module.0) && fits && has_lines && has_calls)
     })
 }
 

@@ -1,7 +1,9 @@
 //! Writes a shared file.
 
 use super::ShareError;
-use super::tables::{CONTENTS, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC};
+use super::tables::{
+    CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC,
+};
 use crate::events::{ModuleId, ModuleKind, State};
 use crate::profile::{Detail, FunctionId, Profile, RunId, compact};
 use crate::spool::{Block, Compress, MAX_PAYLOAD, file_header, wire};
@@ -33,6 +35,7 @@ pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareErro
     writer.table(&profile.losses.iter().map(|loss| loss.run).collect::<Vec<_>>())?;
     writer.table(&profile.attachments.sources)?;
     writer.table(&profile.attachments.code)?;
+    writer.table(&code_calls(&profile))?;
     let contents = Block::new(CONTENTS, &writer.contents).encode(writer.compress);
     Ok([file_header(), contents, writer.blocks].concat())
 }
@@ -58,6 +61,13 @@ fn function_extras(profile: &Profile) -> Vec<FunctionExtra> {
 fn later_kinds(profile: &Profile) -> Vec<LaterKind> {
     let symbolic = (0..).zip(&profile.modules).filter(|(_, info)| info.module.kind == ModuleKind::Symbolic);
     symbolic.map(|(id, _)| (ModuleId(id), SYMBOLIC.into())).collect()
+}
+
+fn code_calls(profile: &Profile) -> Vec<CodeCalls> {
+    let with_calls = profile.attachments.code.iter().filter(|code| !code.calls.is_empty());
+    with_calls
+        .map(|it| (it.module, it.start, it.calls.clone(), it.lines.iter().map(|line| line.call).collect()))
+        .collect()
 }
 
 /// A `Compress` for where the zstd library is not to be had, as in the page.

@@ -6,7 +6,7 @@ use super::dwarf::DebugInfo;
 use crate::address::ElfAddr;
 use crate::binary::{CfiIndex, FileFinder, ModuleFiles, SymbolTable};
 use crate::events::{Module, ModuleId};
-use crate::profile::{CodeLine, FileId, MachineCode};
+use crate::profile::{FileId, MachineCode};
 
 /// A function's code is cut at this many bytes.
 const MAX_CODE: u64 = 4 << 20;
@@ -35,17 +35,12 @@ pub fn machine_code(
         let mut bytes = vec![0; (range.end.0 - range.start.0).min(MAX_CODE) as usize];
         let length = binary.read(range.start, &mut bytes);
         bytes.truncate(length);
-        (length > 0).then(|| MachineCode { module: id, start: range.start, bytes, lines: Vec::new() })
+        let (lines, calls) = Default::default();
+        (length > 0).then_some(MachineCode { module: id, start: range.start, bytes, lines, calls })
     };
     let mut functions: Vec<MachineCode> = ranges.iter().filter_map(read).collect();
-    let ranges: Vec<_> = functions.iter().map(|f| f.start.0..f.start.0 + f.bytes.len() as u64).collect();
     if let Some(mut info) = DebugInfo::open(&module.path, files, finder) {
-        info.line_rows(&ranges, |index, address, path, line| {
-            let (lines, file) = (&mut functions[index].lines, path.and_then(&mut *file_id));
-            if lines.last().is_none_or(|last| (last.file, last.line) != (file, line)) {
-                lines.push(CodeLine { address, file, line });
-            }
-        });
+        info.describe(&mut functions, file_id);
     }
     functions
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use unspool_core::binary::{FileFinder, Pool, Role, Wanted};
+use unspool_core::binary::{ElfError, FileFinder, Pool, Role, Wanted};
 use unspool_core::events::Identity;
 use unspool_core::import::perf_data;
 use unspool_core::source::{InMemory, Source, read_range};
@@ -42,9 +42,13 @@ impl DiskFinder {
             for path in if given.is_dir() { files_below(given) } else { vec![given.clone()] } {
                 let Ok(source) = open(&path) else { continue };
                 let is_named = path == *given;
-                // A folder holds all sorts of files beside binaries.
-                if pool.add_closed(source.clone(), move || open(&path).ok()).is_err() && is_named {
-                    add_archive(&mut pool, &source);
+                match pool.add_closed(source.clone(), move || open(&path).ok()) {
+                    Err(ElfError::NotElf) if is_named => add_archive(&mut pool, &source),
+                    Err(error) if is_named || matches!(error, ElfError::CutShort { .. }) => {
+                        warn(&format!("{} is not used: {error}", source.name()));
+                    }
+                    // A folder holds all sorts of files beside binaries.
+                    _ => {}
                 }
             }
         }

@@ -1,11 +1,15 @@
 // Files from the user: dropped, with their folders walked, or chosen in the browser's dialog.
 
 import type { InputFile } from "../worker/messages";
+import type { Dated } from "../worker/protocol";
 
 export interface PickedFile extends InputFile {
   /** It came inside a folder, so the user did not single it out. */
   inFolder: boolean;
   modified: number;
+  /** Of a recording: when it was made, if it says, and a number that grows with each one that is opened. */
+  recorded?: Dated["moment"];
+  arrival?: number;
   /** The example gives way to the next recording instead of being compared with it. */
   isExample?: boolean;
 }

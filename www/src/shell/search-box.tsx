@@ -29,7 +29,7 @@ export function SearchBox(): VNode {
         value={view.search.value}
         onInput={(event) => adjust({ search: event.currentTarget.value })}
         onKeyDown={(event) =>
-          handleKey(event, { Enter: () => selectNextMatch(event.shiftKey), Escape: focusView })
+          handleKey(event, { Enter: () => selectNextMatch(event.shiftKey), Escape: leave })
         }
       />
       <output aria-label="Matches">
@@ -46,6 +46,12 @@ export function SearchBox(): VNode {
       </button>
     </div>
   );
+}
+
+/** A search that finds nothing is of no use to keep, and may have left no view to go to. */
+function leave(): void {
+  if (matches.value.answer?.count === 0) adjust({ search: "" });
+  focusView();
 }
 
 function Outcome(): VNode | null {

@@ -136,7 +136,8 @@ interface SortedFiles {
 function sortByKind(files: PickedFile[], verdicts: AddedFile[]): SortedFiles {
   const ofKind = (kind: AddedFile["kind"]) => files.filter((_, index) => verdicts[index]?.kind === kind);
   for (const [index, file] of files.entries()) {
-    const problem = verdicts[index]?.problem;
+    const verdict = verdicts[index];
+    const problem = verdict && "problem" in verdict && verdict.problem;
     if (problem && !file.inFolder)
       notify("error", problem.includes(file.path) ? problem : `${file.path}: ${problem}`);
   }

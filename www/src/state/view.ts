@@ -11,6 +11,8 @@ const URL_DELAY_MS = 150;
 const RESHAPING = ["measure", "threads", "range", "transforms", "ownCode", "inverted", "alphabetical"];
 
 const signals = Object.fromEntries(FIELDS.map((field) => [field, signal(DEFAULT_VIEW[field])]));
+/** Tells the open recording from any other. Each step in the history has that of its own as its state. */
+let openRecording: string | null = null;
 let urlTimer: ReturnType<typeof setTimeout> | undefined;
 
 export const view = signals as unknown as {
@@ -51,7 +53,7 @@ export const tree = computed((): TreeSpec => ({
 export function navigate(change: Partial<ViewState>): void {
   const before = writeUrl();
   apply(change);
-  if (fragment() !== before) history.pushState(null, "", `#${fragment()}`);
+  if (fragment() !== before) history.pushState(history.state, "", `#${fragment()}`);
 }
 
 /** Changes the view within the current step. */
@@ -68,7 +70,23 @@ export function fragment(): string {
 /** Shows what the URL says, now and after Back or Forward. An empty URL starts at `initial`. */
 export function followUrl(initial: string): void {
   adjust(fromFragment(location.hash.slice(1) || initial));
-  addEventListener("popstate", () => apply(fromFragment(location.hash.slice(1))));
+  addEventListener("popstate", () => {
+    apply(fromFragment(location.hash.slice(1)));
+    claimStep();
+  });
+}
+
+/** Says which recording is open. A view that was made for another one starts afresh, now and after Back. */
+export function viewBelongsTo(recording: string | null): void {
+  openRecording = recording;
+  claimStep();
+}
+
+function claimStep(): void {
+  if (openRecording === null) return;
+  const isForeign = typeof history.state === "string" && history.state !== openRecording;
+  if (isForeign) adjust({ ...DEFAULT_VIEW, tab: view.tab.peek() });
+  history.replaceState(openRecording, "");
 }
 
 export function selectFunction({ name, module }: FunctionRef, node: NodeKey | null = null): void {
@@ -108,6 +126,6 @@ function apply(change: Partial<ViewState>): void {
 function writeUrl(): string {
   clearTimeout(urlTimer);
   const current = fragment();
-  if (current !== location.hash.slice(1)) history.replaceState(null, "", `#${current}`);
+  if (current !== location.hash.slice(1)) history.replaceState(history.state, "", `#${current}`);
   return current;
 }

@@ -2,10 +2,10 @@
 
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { labelBeside } from "../files/labels";
 import { useAnswer } from "../state/answers";
 import { reopen, type Profiles } from "../state/session";
 import { isSelected, navigate, query, search, selectFunction, view } from "../state/view";
-import { baseName } from "../text/format";
 import { Banner, Choice, Icon, Placeholder } from "../ui/controls";
 import { showFunctionMenu } from "../ui/function-actions";
 import { findRow, Grid, useRowWindow, type Column } from "../ui/grid";
@@ -67,7 +67,7 @@ export function Compare({ recording, baseline }: Profiles): VNode {
   return (
     <>
       <div class="bar compare-bar" role="group" aria-label="Recordings compared">
-        <Side role="Before" path={baseline.path} weight={answer?.before} />
+        <Side role="Before" label={labelBeside(baseline, recording)} weight={answer?.before} />
         <button
           class="quiet square"
           aria-label="Swap before and after"
@@ -76,7 +76,7 @@ export function Compare({ recording, baseline }: Profiles): VNode {
         >
           <Icon name="swap" />
         </button>
-        <Side role="After" path={recording.path} weight={answer?.after} />
+        <Side role="After" label={labelBeside(recording, baseline)} weight={answer?.after} />
         {answer && <Delta {...answer} isReal={Math.abs(answer.after - answer.before) > answer.error} />}
         <span class="spacer" />
         <Choice
@@ -112,11 +112,11 @@ export function Compare({ recording, baseline }: Profiles): VNode {
   );
 }
 
-function Side({ role, path, weight }: { role: string; path: string; weight: number | undefined }): VNode {
+function Side({ role, label, weight }: { role: string; label: string; weight: number | undefined }): VNode {
   return (
     <span class="compare-side">
       <span class="muted">{role}</span>
-      <span class="clipped">{baseName(path)}</span>
+      <span class="clipped">{label}</span>
       {weight !== undefined && <Weight value={weight} />}
     </span>
   );

@@ -115,8 +115,10 @@ function Steps({ sample }: { sample: SampleRef }): VNode | null {
   // The last step is the one that tells why it stopped.
   useLayoutEffect(() => list.current?.scrollTo({ top: list.current.scrollHeight }), [explanation]);
   if (!explanation) return null;
+  const hasRules = explanation.whyNoRules === null;
   return (
     <>
+      {!hasRules && <p class="muted">{explanation.whyNoRules}</p>}
       <div
         ref={list}
         class="steps"
@@ -130,8 +132,8 @@ function Steps({ sample }: { sample: SampleRef }): VNode | null {
               <th class="numeric">Step</th>
               <th>Frame</th>
               <th>Found by</th>
-              <th>Rule for its caller</th>
-              <th>Slot read</th>
+              {hasRules && <th>Rule for its caller</th>}
+              {hasRules && <th>Slot read</th>}
             </tr>
           </thead>
           <tbody>
@@ -145,8 +147,8 @@ function Steps({ sample }: { sample: SampleRef }): VNode | null {
                   </div>
                 </th>
                 <td>{step.foundBy}</td>
-                <td class="mono">{step.rule}</td>
-                <td class="mono">{step.slot}</td>
+                {hasRules && <td class="mono">{step.rule}</td>}
+                {hasRules && <td class="mono">{step.slot}</td>}
               </tr>
             ))}
           </tbody>

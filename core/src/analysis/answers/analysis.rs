@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::listing::Listing;
 use super::spans::Span;
 use super::tree::{Layout, Tree, TreeSpec};
-use crate::analysis::diagnosis::{self, Noise};
+use crate::analysis::diagnosis::{self, Audience, Noise};
 use crate::analysis::query::{
     Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, Query, ROOT, Search, Side, Tally, Transform,
     Weighed,
@@ -20,6 +20,7 @@ pub struct Analysis {
     pub(super) catalog: Rc<Catalog>,
     pub(super) main: Side,
     pub(super) baseline: Option<Side>,
+    pub(super) audience: Audience,
     pub(super) advice: OnceCell<Vec<String>>,
     pub(super) searches: Memo<Search, Vec<bool>, 2>,
     pub(super) trees: Memo<Layout, RefCell<Tree>, 2>,
@@ -34,12 +35,22 @@ impl Analysis {
             main: Side::new(profile, &catalog, 0),
             baseline: baseline.map(|baseline| Side::new(baseline, &catalog, 1)),
             catalog,
+            audience: Audience::Terminal,
             advice: OnceCell::new(),
             searches: Memo::default(),
             trees: Memo::default(),
             listings: Memo::default(),
             spans: Memo::default(),
         }
+    }
+
+    /// Words its remedies for the page, which has drops where a command has flags.
+    pub fn for_page(self) -> Analysis {
+        Analysis { audience: Audience::Page, ..self }
+    }
+
+    pub fn baseline_profile(&self) -> Option<&Profile> {
+        self.baseline.as_ref().map(|baseline| &baseline.profile)
     }
 
     pub fn profile(&self) -> &Profile {

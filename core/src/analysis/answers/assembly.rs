@@ -10,7 +10,7 @@ use crate::address::ElfAddr;
 use crate::analysis::query::{Cost, Func, Query, passing_through, shorten};
 use crate::binary::{FileFinder, ModuleFiles, SymbolTable};
 use crate::events::{Arch, ModuleId};
-use crate::profile::{FileId, FunctionName, Location, LocationId, MachineCode};
+use crate::profile::{FileId, FunctionName, InlinedCall, Location, LocationId, MachineCode, Profile};
 use crate::symbols;
 
 #[derive(Debug, Serialize)]
@@ -19,6 +19,26 @@ pub struct Assembly {
     /// The function that holds the code: for an inlined function, its heaviest host.
     pub host: String,
     pub instructions: Vec<Instruction>,
+    /// The inlined calls that the instructions belong to.
+    pub calls: Vec<CallSite>,
+}
+
+/// Where an inlined call stands in the source.
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct CallSite {
+    pub path: Option<String>,
+    pub line: u32,
+    /// The inlined call that this one belongs to in turn, as an index into `calls`.
+    pub caller: Option<usize>,
+}
+
+impl Assembly {
+    /// The calls that an instruction was inlined through, from the innermost to the one in the host.
+    pub fn inlined_at(&self, instruction: &Instruction) -> impl Iterator<Item = &CallSite> {
+        let call = |index: Option<usize>| self.calls.get(index?);
+        std::iter::successors(call(instruction.call), move |inner| call(inner.caller))
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -29,6 +49,8 @@ pub struct Instruction {
     pub text: String,
     pub path: Option<String>,
     pub line: u32,
+    /// The inlined call that it belongs to, as an index into `calls`.
+    pub call: Option<usize>,
     #[serde(flatten)]
     pub cost: Cost,
 }
@@ -76,15 +98,30 @@ impl Analysis {
             let attached = profile.attachments.code.iter().filter(|code| code.module == module);
             parts =
                 attached.filter(|code| sampled.iter().any(|address| holds(code, address))).cloned().collect();
+            for code in parts.iter_mut().filter(|code| code.calls.is_empty()) {
+                add_sampled_calls(code, profile);
+            }
             paths = profile.files.iter().map(|file| file.path.clone()).collect();
+        }
+
+        if !request.query.inline {
+            parts.iter_mut().for_each(keep_only_own_lines);
         }
 
         let arch =
             files.binary.as_ref().and_then(|binary| binary.arch()).unwrap_or_else(|| self.arch_of(module));
         let table = SymbolTable::new(&files);
         let mut names = FxHashMap::default();
-        let mut instructions = Vec::new();
+        let (mut instructions, mut calls) = (Vec::new(), Vec::new());
+        let path = |file: Option<FileId>| file.map(|file| paths[file.0 as usize].clone());
         for code in &parts {
+            let first_call = calls.len();
+            let index = |call: Option<u32>| call.map(|call| first_call + call as usize);
+            calls.extend(code.calls.iter().map(|call| CallSite {
+                path: path(call.file),
+                line: call.line,
+                caller: index(call.caller),
+            }));
             let mut offset = 0;
             while offset < code.bytes.len() {
                 let address = ElfAddr(code.start.0.wrapping_add(offset as u64));
@@ -106,16 +143,18 @@ impl Analysis {
                 instructions.push(Instruction {
                     address: format!("{:#x}", address.0),
                     text,
-                    path: line.and_then(|line| line.file).map(|file| paths[file.0 as usize].clone()),
+                    path: path(line.and_then(|line| line.file)),
                     line: line.map_or(0, |line| line.line),
+                    call: index(line.and_then(|line| line.call)),
                     cost,
                 });
             }
         }
-        (!instructions.is_empty()).then(|| Assembly { host: self.catalog[host].name.clone(), instructions })
+        let host = self.catalog[host].name.clone();
+        (!instructions.is_empty()).then_some(Assembly { host, instructions, calls })
     }
 
-    fn heaviest_host(&self, query: &Query, function: Func) -> Option<(ModuleId, Func)> {
+    pub(super) fn heaviest_host(&self, query: &Query, function: Func) -> Option<(ModuleId, Func)> {
         let hosts: Vec<_> = (self.profile().locations.iter().zip(0..))
             .map(|(location, id)| {
                 let is_here = !self.frames_inside(query, function, location).is_empty();
@@ -135,6 +174,34 @@ impl Analysis {
         let sample =
             profile.samples.iter().find(|sample| passing.get(sample.stack.0 as usize) == Some(&true));
         sample.map(|sample| profile[profile[profile[sample.thread].process].run].run.arch).unwrap_or_default()
+    }
+}
+
+/// Older shared files list no inlined calls with their code, but their stacks have those of the sampled lines.
+fn add_sampled_calls(code: &mut MachineCode, profile: &Profile) {
+    for location in profile.locations.iter().filter(|location| location.module == code.module) {
+        let address = location.address.for_lookup(location.is_return);
+        let row = code.lines.partition_point(|line| line.address <= address);
+        let is_inside = address.0.wrapping_sub(code.start.0) < code.bytes.len() as u64;
+        if let Some(line) = code.lines[..row].last_mut().filter(|line| is_inside && line.call.is_none()) {
+            for frame in location.frames[1..].iter().rev() {
+                code.calls.push(InlinedCall { file: frame.file, line: frame.line, caller: line.call });
+                line.call = Some(code.calls.len() as u32 - 1);
+            }
+        }
+    }
+}
+
+/// Gives inlined code the line of its outermost call.
+fn keep_only_own_lines(code: &mut MachineCode) {
+    let mut outermost: Vec<InlinedCall> = Vec::with_capacity(code.calls.len());
+    for call in code.calls.drain(..) {
+        outermost.push(call.caller.map_or(call, |caller| outermost[caller as usize]));
+    }
+    for line in &mut code.lines {
+        if let Some(call) = line.call.take().map(|call| outermost[call as usize]) {
+            (line.file, line.line) = (call.file, call.line);
+        }
     }
 }
 

@@ -4,16 +4,20 @@ use serde::Serialize;
 
 use super::analysis::Analysis;
 use crate::analysis::diagnosis::{SampleRef, remedies};
-use crate::events::{FoundBy, StackEnd};
+use crate::events::{FoundBy, StackEnd, StackMode};
+use crate::profile::{Profile, Sample};
 use crate::unwind::TracedStep;
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub struct Explanation {
     /// Innermost first.
     pub steps: Vec<UnwindStep>,
     pub end: StackEnd,
     pub reason: &'static str,
+    /// Why no step has a rule, if none has.
+    pub why_no_rules: Option<&'static str>,
 }
 
 #[derive(Debug, Serialize)]
@@ -59,10 +63,27 @@ impl Analysis {
                 rule: step.map(|step| step.rule).unwrap_or_default(),
             }
         });
+        let steps: Vec<UnwindStep> = steps.collect();
+        let has_rules = steps.iter().any(|step| !step.rule.is_empty());
         Ok(Some(Explanation {
-            steps: steps.collect(),
+            steps,
+            why_no_rules: (!has_rules).then(|| why_no_rules(profile, sample)),
             end: sample.end,
-            reason: remedies::of_end(sample.end, profile).0,
+            reason: remedies::of_end(sample.end, profile, self.audience).0,
         }))
+    }
+}
+
+fn why_no_rules(profile: &Profile, sample: &Sample) -> &'static str {
+    let run = &profile[profile[profile[sample.thread].process].run].run;
+    if !run.has_times() {
+        "Folded stacks are only names, so there are no rules to show."
+    } else if profile.is_final {
+        "A shared or merged file holds finished stacks and no stack memory, so the rules cannot be shown. \
+         Open the original recording to see them."
+    } else if run.stacks == StackMode::Frames {
+        "The stacks were unwound while recording, and no stack memory was kept, so the rules cannot be shown."
+    } else {
+        "The recording has no stack memory for this sample, so the rules cannot be shown."
     }
 }

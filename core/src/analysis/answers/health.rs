@@ -14,16 +14,21 @@ pub struct HealthRequest {
 
 impl Analysis {
     pub fn health(&self, HealthRequest { query }: &HealthRequest) -> Health {
-        diagnosis::health(&self.main, || self.main.counted(query), self.advice().to_vec())
+        diagnosis::health(&self.main, || self.main.counted(query), self.advice().to_vec(), self.audience)
     }
 
     /// Of every sample, whatever it measures.
     pub fn overall_health(&self) -> Health {
-        diagnosis::health(&self.main, || self.profile().samples.iter().copied(), self.advice().to_vec())
+        diagnosis::health(
+            &self.main,
+            || self.profile().samples.iter().copied(),
+            self.advice().to_vec(),
+            self.audience,
+        )
     }
 
-    /// For each hot module of the user's own that has no line tables, what would add them.
+    /// For the hot modules of the user's own that have no line tables, what would add them.
     pub fn advice(&self) -> &[String] {
-        self.advice.get_or_init(|| diagnosis::missing_lines(&self.main))
+        self.advice.get_or_init(|| diagnosis::missing_lines(&self.main, self.audience))
     }
 }

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
 use crate::analysis::query::{Cost, Func, FunctionInfo, FunctionRef, Query, StackWeights};
 use crate::analysis::sources::FoundSource;
-use crate::profile::{FileId, Frame, Location, Profile, SourceText, StackNode};
+use crate::profile::{FileId, Frame, Location, SourceFile, SourceText, StackNode};
 use crate::symbols::matches_checksum;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -15,7 +16,7 @@ use crate::symbols::matches_checksum;
 pub struct SourceRequest {
     pub query: Query,
     pub function: FunctionRef,
-    /// One of the listing's `files`; none means the function's own.
+    /// Any file that its code comes from; none means the function's own.
     pub path: Option<String>,
 }
 
@@ -31,6 +32,8 @@ pub struct SourceListing {
     pub changed: bool,
     /// The lines of `path`, in the samples that have the function.
     pub lines: Vec<LineCost>,
+    /// Where in `path` the function, with the code inlined into it, costs most.
+    pub hottest: Option<u32>,
 }
 
 #[derive(Debug, Serialize)]
@@ -57,15 +60,7 @@ pub struct HotLine {
     pub own: u64,
 }
 
-pub type SourceFinder<'a> = &'a dyn Fn(FileId) -> Option<FoundSource>;
-
-/// The name of the file whose debug information speaks of a source file, if that was at hand.
-pub fn binary_of(profile: &Profile, file: FileId) -> Option<&str> {
-    let location =
-        profile.locations.iter().find(|at| at.frames.iter().any(|frame| frame.file == Some(file)))?;
-    let module = &profile[location.module];
-    module.binary.as_deref().or(module.debug_file.as_deref())
-}
+pub type SourceFinder<'a> = &'a dyn Fn(&SourceFile) -> Option<FoundSource>;
 
 /// Innermost first. Without inlined code, only the function that holds it is left.
 fn shown_frames<'a>(query: &Query, location: &'a Location) -> &'a [Frame] {
@@ -77,7 +72,7 @@ impl Analysis {
     pub fn source(&self, request: &SourceRequest, finder: SourceFinder) -> Option<SourceListing> {
         let (profile, query) = (self.profile(), &request.query);
         let function = *self.catalog.resolve(&request.function).first()?;
-        let (own_file, _) = self.heaviest_line(query, function)?;
+        let (own_file, own_line) = self.heaviest_line(query, function)?;
         let weights = self.main.stack_weights(query);
         let mut files = self.costs_by_frame(
             &weights,
@@ -85,12 +80,14 @@ impl Analysis {
             |frame| frame.file,
         );
         files.sort_by_key(|&(file, cost)| (file != own_file, Reverse(cost.total)));
-        let is_wanted = |file: &FileId| Some(&profile[*file].path) == request.path.as_ref();
-        let file = files.iter().map(|&(file, _)| file).find(is_wanted).unwrap_or(own_file);
+        let path = request.path.as_ref().unwrap_or(&profile[own_file].path);
+        // An instruction may come from a file in which no sample was taken.
+        let unsampled = SourceFile { path: path.clone(), md5: None };
+        let known = files.iter().map(|&(file, _)| &profile[file]).chain(&profile.files);
+        let file = known.into_iter().find(|file| file.path == *path).unwrap_or(&unsampled);
 
         // One path may have several ids, since not every unit records its checksum.
-        let same_path: Vec<bool> =
-            profile.files.iter().map(|other| other.path == profile[file].path).collect();
+        let same_path: Vec<bool> = profile.files.iter().map(|other| other.path == *path).collect();
         let line = |frame: &Frame| {
             frame.file.filter(|file| same_path[file.0 as usize] && frame.line > 0).map(|_| frame.line)
         };
@@ -101,6 +98,11 @@ impl Analysis {
         let weights = weights.through(profile, &inside.collect::<Vec<_>>());
         let lines = self.costs_by_frame(&weights, |location| shown_frames(query, location), line);
 
+        let hottest = match profile[own_file].path == *path {
+            true => Some(own_line),
+            false => self.innermost_heaviest(query, function, line),
+        };
+
         let (text, changed) = self.source_text(file, finder).unzip();
         let mut listed: Vec<FileCost> = Vec::new();
         for (file, cost) in files {
@@ -109,9 +111,13 @@ impl Analysis {
                 None => listed.push(FileCost { path: profile[file].path.clone(), total: cost.total }),
             }
         }
+        if listed.iter().all(|listed| listed.path != *path) {
+            listed.push(FileCost { path: path.clone(), total: 0 });
+        }
         let last_line = lines.last().map_or(0, |&(line, _)| line as usize);
         Some(SourceListing {
-            path: profile[file].path.clone(),
+            path: path.clone(),
+            hottest,
             files: listed,
             changed: changed == Some(true)
                 || text.as_ref().is_some_and(|text| text.lines().count() < last_line),
@@ -121,13 +127,13 @@ impl Analysis {
     }
 
     /// A file's text, and whether it has changed since it was compiled.
-    pub fn source_text(&self, file: FileId, finder: SourceFinder) -> Option<(String, bool)> {
+    pub fn source_text(&self, file: &SourceFile, finder: SourceFinder) -> Option<(String, bool)> {
         let profile = self.profile();
         let attached =
-            profile.attachments.sources.iter().find(|source| profile[source.file].path == profile[file].path);
+            profile.attachments.sources.iter().find(|source| profile[source.file].path == file.path);
         let attached = attached.map(|SourceText { bytes, .. }| FoundSource {
             bytes: bytes.clone(),
-            changed: matches_checksum(&profile[file], bytes) == Some(false),
+            changed: matches_checksum(file, bytes) == Some(false),
         });
         let found = attached.or_else(|| finder(file))?;
         Some((String::from_utf8_lossy(&found.bytes).into_owned(), found.changed))
@@ -137,7 +143,7 @@ impl Analysis {
     pub fn hottest_lines(&self, query: &Query, count: usize) -> Vec<HotLine> {
         let (profile, functions) = (self.profile(), self.main.functions());
         let mut places = Vec::with_capacity(profile.stacks.len());
-        let mut sums = rustc_hash::FxHashMap::<_, u64>::default();
+        let mut sums = FxHashMap::<_, u64>::default();
         for (node, cost) in profile.stacks.iter().zip(&self.main.stack_weights(query).0) {
             let mut shown = shown_frames(query, &profile[node.location]).iter();
             let innermost =
@@ -167,10 +173,32 @@ impl Analysis {
             let is_own = self.main.function_of(frame) == function && frame.line > 0;
             frame.file.filter(|_| is_own).map(|file| (file, frame.line))
         };
-        let weights = self.main.stack_weights(query);
-        let lines =
-            self.costs_by_frame(&weights, |location| self.frames_inside(query, function, location), own_line);
-        lines.into_iter().max_by_key(|(_, cost)| (cost.total, cost.own)).map(|(place, _)| place)
+        self.innermost_heaviest(query, function, own_line)
+    }
+
+    /// Each sample counts for the innermost of the function's frames that has a key. So a recursive call,
+    /// which nearly every sample passes through, does not outweigh the line that does the work.
+    fn innermost_heaviest<Key: Copy + std::hash::Hash + Ord>(
+        &self,
+        query: &Query,
+        function: Func,
+        key: impl Fn(&Frame) -> Option<Key>,
+    ) -> Option<Key> {
+        let profile = self.profile();
+        let key_at = |location| self.frames_inside(query, function, location).iter().find_map(&key);
+        let of_locations: Vec<Option<Key>> = profile.locations.iter().map(key_at).collect();
+        let mut of_stacks = Vec::with_capacity(profile.stacks.len());
+        let mut sums = FxHashMap::<Key, u64>::default();
+        for (node, cost) in profile.stacks.iter().zip(&self.main.stack_weights(query).0) {
+            let outer = || of_stacks.get(node.parent.0 as usize).copied().flatten();
+            let key = of_locations[node.location.0 as usize].or_else(outer);
+            of_stacks.push(key);
+            if let Some(key) = key.filter(|_| cost.own > 0) {
+                let sum = sums.entry(key).or_default();
+                *sum = sum.wrapping_add(cost.own);
+            }
+        }
+        sums.into_iter().max_by_key(|&(key, sum)| (sum, key)).map(|(key, _)| key)
     }
 
     /// The function's frame at a location, after those of the code that is inlined into it.

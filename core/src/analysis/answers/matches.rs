@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
@@ -31,7 +31,42 @@ pub struct Matches {
     pub index: usize,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct HiddenMatchesRequest {
+    pub tree: TreeSpec,
+    /// Collapsed rows.
+    pub keys: FxHashSet<NodeKey>,
+}
+
 impl Analysis {
+    /// Those of the nodes that have a match somewhere below them.
+    pub fn hidden_matches(&self, HiddenMatchesRequest { tree, keys }: &HiddenMatchesRequest) -> Vec<NodeKey> {
+        let (weighed, matches) = (self.main.weighed(&tree.query), self.search(&tree.search));
+        let reaching = weighed.calls.reaching(&matches);
+        let mut found = FxHashSet::default();
+        if tree.inverted {
+            for (leaf, _) in weighed.leaves() {
+                let mut key = 0;
+                for call in weighed.calls.path(leaf).take_while(|call| reaching[call.parent as usize]) {
+                    key = child_key(key, self.catalog[call.function].hash);
+                    found.extend(keys.get(&key));
+                }
+            }
+        } else {
+            let (calls, all_keys) = (&weighed.calls.nodes, top_down_keys(&weighed, &self.catalog));
+            let mut is_above = vec![false; calls.len()];
+            for (_, call) in weighed.live().filter(|(_, call)| matches[call.function.index()]) {
+                let mut node = call.parent as usize;
+                while !std::mem::replace(&mut is_above[node], true) {
+                    found.extend(keys.get(&all_keys[node]));
+                    node = calls[node].parent as usize;
+                }
+            }
+        }
+        found.into_iter().copied().collect()
+    }
+
     pub fn matches(&self, request: &MatchesRequest) -> Matches {
         let (weighed, matches) = (self.main.weighed(&request.tree.query), self.search(&request.tree.search));
         let mut weight = 0_u64;

@@ -1,5 +1,6 @@
 //! A file for each table or picture. Requests and answers that derive serde's traits are the page's protocol.
 
+mod absence;
 mod analysis;
 mod assembly;
 mod changes;
@@ -17,6 +18,7 @@ mod spans;
 mod timeline;
 mod tree;
 
+pub use absence::*;
 pub use analysis::Analysis;
 pub use assembly::*;
 pub use changes::*;

@@ -274,7 +274,7 @@ impl Analysis {
                 has_unwind_info: info.has_unwind_info,
                 has_names: info.has_names,
                 has_lines: info.has_lines,
-                has_code: info.binary.is_some()
+                has_code: (info.binary.is_some() && !profile.is_final)
                     || profile.attachments.code.iter().any(|code| code.module == ModuleId(id)),
                 needs_binary: info.module.kind == ModuleKind::File
                     && samples > 0

@@ -69,6 +69,8 @@ pub struct NodeDetails {
     pub ancestors: Vec<NodeKey>,
     /// The heaviest child, its heaviest child, and so on.
     pub hot_path: Vec<NodeKey>,
+    /// How much of it leads to the hot function: the first that keeps as much as it passes to any child.
+    pub hot_steps: usize,
     /// Siblings.
     pub previous: Option<NodeKey>,
     pub next: Option<NodeKey>,
@@ -124,11 +126,16 @@ impl Analysis {
         let mut ancestors: Vec<NodeKey> =
             callers.take_while(|above| above.level > 0).map(|n| n.key).collect();
         ancestors.reverse();
-        let mut hot_path = Vec::new();
+        let (mut hot_path, mut hot_steps) = (Vec::new(), None);
         let mut last = id;
         while let Some(child) =
             tree.children(last).min_by_key(|&child| Reverse(tree.node(child).total.weight))
         {
+            let passed_on =
+                tree.children(last).map(|id| tree.node(id).total.weight).fold(0, u64::wrapping_add);
+            if tree.node(last).total.weight.wrapping_sub(passed_on) >= tree.node(child).total.weight {
+                hot_steps.get_or_insert(hot_path.len());
+            }
             hot_path.push(tree.node(child).key);
             last = child;
         }
@@ -142,6 +149,7 @@ impl Analysis {
             start: tree.share(node.start),
             width: tree.share(node.total.weight),
             ancestors,
+            hot_steps: hot_steps.unwrap_or(hot_path.len()),
             hot_path,
             previous,
             next,

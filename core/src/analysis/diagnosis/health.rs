@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::remedies;
+use super::remedies::{self, Audience};
 use crate::analysis::query::{Cost, Func, Side, StackCounts, shorten};
 use crate::events::{FoundBy, StackEnd};
 use crate::profile::{Sample, StackNode};
@@ -82,6 +82,7 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     side: &Side,
     samples: impl Fn() -> Samples,
     advice: Vec<String>,
+    audience: Audience,
 ) -> Health {
     let profile = &side.profile;
     let counts = StackCounts::new(profile, samples().map(|sample| sample.stack));
@@ -96,7 +97,7 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     let falls_back = methods.iter().any(|found| is_fallback(found.method));
     let fallbacks = if falls_back { fallbacks(side, &counts) } else { Vec::new() };
     drop(counts);
-    let ends = endings(side, samples());
+    let ends = endings(side, samples(), audience);
     let count = |wanted: fn(StackEnd) -> bool| -> u64 {
         ends.iter().filter(|ending| wanted(ending.end)).map(|ending| ending.samples).sum()
     };
@@ -106,7 +107,7 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     Health { samples, complete, distorted, ends, methods, fallbacks, advice }
 }
 
-fn endings(side: &Side, samples: impl Iterator<Item = Sample>) -> Vec<Ending> {
+fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audience) -> Vec<Ending> {
     let profile = &side.profile;
     let mut outermost: Vec<Func> = Vec::with_capacity(profile.stacks.len());
     for node in &profile.stacks {
@@ -123,7 +124,7 @@ fn endings(side: &Side, samples: impl Iterator<Item = Sample>) -> Vec<Ending> {
     places.sort_unstable_by_key(|&((end, function), (samples, _))| (end, Reverse(samples), function));
     let endings = places.chunk_by(|a, b| a.0.0 == b.0.0).map(|places| {
         let end = places[0].0.0;
-        let (meaning, remedy) = remedies::of_end(end, profile);
+        let (meaning, remedy) = remedies::of_end(end, profile, audience);
         let describe = |&((_, function), (samples, sample)): &(_, (_, Sample))| {
             let thread = side.thread_keys.of(sample.thread);
             Place { label: place(side, function), samples, example: SampleRef { thread, time: sample.time } }

@@ -1,15 +1,92 @@
-//! Finds the hot modules of the user's own that have no line tables.
+//! Why modules have no source lines, and which of them matter: the hot ones of the user's own.
 
-use super::remedies;
+use super::remedies::{self, Audience};
 use crate::analysis::query::{Side, StackCounts, is_own_module};
-use crate::events::{ModuleId, ModuleKind};
-use crate::profile::{LocationId, ModuleInfo, StackNode};
+use crate::events::{Identity, ModuleId, ModuleKind};
+use crate::profile::{LocationId, ModuleInfo, Profile, StackNode};
 
 /// A module is hot when this share of the samples has it as its innermost own code.
 const HOT_SHARE: f64 = 0.05;
+/// More modules than this are counted, and not named.
+const NAMED: usize = 3;
 
-/// For each, what would add them.
-pub fn missing_lines(side: &Side) -> Vec<String> {
+/// What keeps a module's code from having lines.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LineTables {
+    /// The input never had binaries, as folded stacks have none.
+    NeverExisted,
+    BinaryNotAtHand,
+    /// A file of its name was at hand, and is another build.
+    OtherBuild,
+    /// With the setting that would add them.
+    NotBuilt(&'static str),
+}
+
+impl LineTables {
+    pub fn of(profile: &Profile, module: ModuleId) -> LineTables {
+        let info = &profile[module];
+        if !info.module.path.contains('/') && info.module.identity == Identity::Unknown {
+            LineTables::NeverExisted
+        } else if info.binary.is_some() || info.debug_file.is_some() || info.has_lines {
+            LineTables::NotBuilt(remedies::of_missing_line_tables(profile, module))
+        } else if info.wrong_builds.is_empty() {
+            LineTables::BinaryNotAtHand
+        } else {
+            LineTables::OtherBuild
+        }
+    }
+
+    /// The cause and the remedy, for the modules of these names.
+    fn advice(self, names: &[&str], profile: &Profile, audience: Audience) -> Option<String> {
+        let (list, lacking) = (listed(names), "source lines or inlined functions");
+        let (binary, was, has) =
+            if names.len() == 1 { ("binary", "was", "has") } else { ("binaries", "were", "have") };
+        let remedy = remedies::of_missing_binary(profile, audience);
+        Some(match self {
+            LineTables::NeverExisted => return None,
+            LineTables::NotBuilt(setting) => format!(
+                "{list} {has} no line tables, so source lines and inlined functions are missing. To add them at \
+                 no cost in speed, {setting}, and do not strip the program."
+            ),
+            _ if profile.is_final => format!("There are no {lacking} for {list}. {remedy}"),
+            LineTables::OtherBuild => format!(
+                "The {binary} {list} {was} found only in another build, so there are no {lacking}. {remedy}"
+            ),
+            LineTables::BinaryNotAtHand if audience == Audience::Page => {
+                format!("Drop the {binary} {list} here to add source lines and inlined functions.")
+            }
+            LineTables::BinaryNotAtHand => {
+                format!("The {binary} {list} {was} not found, so there are no {lacking}. {remedy}")
+            }
+        })
+    }
+}
+
+/// What would add them: a sentence for each cause, the heaviest first.
+pub fn missing_lines(side: &Side, audience: Audience) -> Vec<String> {
+    let profile = &side.profile;
+    let mut causes: Vec<(LineTables, Vec<&str>)> = Vec::new();
+    for module in hot_without_lines(side) {
+        let (cause, name) = (LineTables::of(profile, module), profile[module].module.base_name());
+        match causes.iter_mut().find(|known| known.0 == cause) {
+            Some((_, names)) if names.contains(&name) => {}
+            Some((_, names)) => names.push(name),
+            None => causes.push((cause, vec![name])),
+        }
+    }
+    causes.iter().filter_map(|(cause, names)| cause.advice(names, profile, audience)).collect()
+}
+
+fn listed(names: &[&str]) -> String {
+    match names {
+        _ if names.len() > NAMED => format!("{} and {} more", names[..NAMED].join(", "), names.len() - NAMED),
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// Heaviest first.
+fn hot_without_lines(side: &Side) -> Vec<ModuleId> {
     let profile = &side.profile;
     let is_own = |info: &ModuleInfo| info.module.kind == ModuleKind::File && is_own_module(&info.module);
     let own: Vec<bool> = profile.modules.iter().map(is_own).collect();
@@ -30,5 +107,7 @@ pub fn missing_lines(side: &Side) -> Vec<String> {
     let hot = by_module.iter().zip(0..).filter(|&(&(with, without), _)| {
         without > with && f64::from(without) > HOT_SHARE * profile.samples.len() as f64
     });
-    hot.filter_map(|(_, id)| remedies::of_missing_lines(profile, ModuleId(id))).collect()
+    let mut hot: Vec<_> = hot.collect();
+    hot.sort_by_key(|&(&(_, without), _)| std::cmp::Reverse(without));
+    hot.into_iter().map(|(_, id)| ModuleId(id)).collect()
 }

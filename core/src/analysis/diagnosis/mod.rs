@@ -10,5 +10,6 @@ pub mod remedies;
 pub use gaps::Coverage;
 pub use health::{Ending, Fallback, Health, Method, Place, SampleRef, distorts, health};
 pub use mismatches::mismatches;
-pub use missing_lines::missing_lines;
+pub use missing_lines::{LineTables, missing_lines};
 pub use noise::{Comparison, Noise};
+pub use remedies::Audience;

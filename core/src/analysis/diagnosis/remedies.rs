@@ -3,8 +3,29 @@
 use crate::events::{FindingKind, FoundBy, ModuleId, StackEnd};
 use crate::profile::{FunctionName, Profile};
 
+/// Where a remedy is read. A command takes flags, and the page takes drops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    Terminal,
+    Page,
+}
+
+/// For what lacks because a binary was not at hand.
+pub fn of_missing_binary(profile: &Profile, audience: Audience) -> &'static str {
+    match audience {
+        Audience::Terminal if profile.is_final => {
+            "A shared file is final: share the original recording again, where its binaries are at hand."
+        }
+        Audience::Page if profile.is_final => {
+            "This profile is final, like any shared file: open the original recording with its binaries."
+        }
+        Audience::Terminal => "Supply that very build: pass --binaries PATH.",
+        Audience::Page => "Drop that very build on this page.",
+    }
+}
+
 /// The meaning, and the remedy if one is needed.
-pub fn of_end(end: StackEnd, profile: &Profile) -> (&'static str, &'static str) {
+pub fn of_end(end: StackEnd, profile: &Profile, audience: Audience) -> (&'static str, &'static str) {
     match end {
         StackEnd::Root => ("The stack reaches the start of its thread.", ""),
         StackEnd::Stitched => (
@@ -20,7 +41,7 @@ pub fn of_end(end: StackEnd, profile: &Profile) -> (&'static str, &'static str) 
         }
         StackEnd::MissingBinary => (
             "The unwind information is in a binary that was not found.",
-            "Supply that very build: pass --binaries PATH, or drop it on the page.",
+            of_missing_binary(profile, audience),
         ),
         StackEnd::MissingRegister => (
             "The unwind rule needs a register whose value is not in the recording.",
@@ -85,19 +106,8 @@ pub fn of_fallback(method: FoundBy, profile: &Profile) -> &'static str {
     }
 }
 
-/// None for input that never had binaries, such as folded stacks.
-pub fn of_missing_lines(profile: &Profile, module: ModuleId) -> Option<String> {
-    let info = &profile[module];
-    let name = info.module.base_name();
-    if !info.module.path.contains('/') && info.module.identity == crate::events::Identity::Unknown {
-        return None;
-    }
-    if info.binary.is_none() && info.debug_file.is_none() && !info.has_lines {
-        return Some(format!(
-            "The binary {name} was not found, so there are no source lines or inlined functions. Supply that \
-             very build: pass --binaries PATH, or drop it on the page."
-        ));
-    }
+/// The build setting that gives a module line tables, for the language that it seems to be in.
+pub fn of_missing_line_tables(profile: &Profile, module: ModuleId) -> &'static str {
     let has_function = |test: fn(&str) -> bool| {
         let mut functions = profile.functions.iter().filter(|function| function.module == module);
         functions.any(|function| matches!(&function.name, FunctionName::Known { name, .. } if test(name)))
@@ -105,7 +115,7 @@ pub fn of_missing_lines(profile: &Profile, module: ModuleId) -> Option<String> {
     let is_rust = has_function(|name| {
         ["std::rt::", "std::sys::", "core::ops::", "core::ptr::"].iter().any(|path| name.contains(path))
     });
-    let setting = if is_rust {
+    if is_rust {
         "set `debug = \"limited\"` under [profile.release] in Cargo.toml, or build with \
          CARGO_PROFILE_RELEASE_DEBUG=limited (`\"line-tables-only\"` is smaller, but leaves inlined functions \
          without their paths; for rustc, -C debuginfo=1)"
@@ -113,9 +123,5 @@ pub fn of_missing_lines(profile: &Profile, module: ModuleId) -> Option<String> {
         "build without -ldflags '-s -w'"
     } else {
         "compile with -g (or -g1; for clang, -gline-tables-only)"
-    };
-    Some(format!(
-        "{name} has no line tables, so source lines and inlined functions are missing. To add them at no cost \
-         in speed, {setting}, and do not strip it."
-    ))
+    }
 }

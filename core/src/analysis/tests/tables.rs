@@ -49,8 +49,8 @@ fn a_source_file_that_lacks_a_sampled_line_has_changed() {
     let request =
         SourceRequest { query: Query::default(), function: FunctionRef::pattern("main"), path: None };
     let changed = |text: &str| {
-        let finder = |_| Some(crate::analysis::sources::FoundSource { bytes: text.into(), changed: false });
-        analysis("main:2 1").source(&request, &finder).unwrap().changed
+        let found = || crate::analysis::sources::FoundSource { bytes: text.into(), changed: false };
+        analysis("main:2 1").source(&request, &|_| Some(found())).unwrap().changed
     };
     assert_eq!((changed("one\ntwo"), changed("one\n")), (false, true));
 }

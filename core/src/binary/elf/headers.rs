@@ -51,6 +51,8 @@ pub(super) struct Headers {
     pub entry: u64,
     pub programs: Vec<ProgramHeader>,
     pub sections: Vec<SectionHeader>,
+    /// Where the section headers end, which linkers put last. None if it says that it has none.
+    pub sections_end: Option<u64>,
 }
 
 pub(super) struct ProgramHeader {
@@ -86,7 +88,10 @@ impl Headers {
             size: program.p_filesz(LE).into(),
             alignment: program.p_align(LE).into(),
         });
+        let sections_start = Some(header.e_shoff(LE).into()).filter(|&start: &u64| start != 0);
+        let sections_size = u64::from(header.e_shnum(LE).max(1)) * size_of::<H::SectionHeader>() as u64;
         Ok(Headers {
+            sections_end: sections_start.map(|start| start.saturating_add(sections_size)),
             is_64: header.is_type_64(),
             machine: header.e_machine(LE),
             entry: header.e_entry(LE).into(),

@@ -39,6 +39,8 @@ pub enum ElfError {
     NotElf,
     #[error("a big-endian ELF file, and only little-endian ones can be read")]
     BigEndian,
+    #[error("this binary is cut short ({size} of {expected} bytes); copy or build it again")]
+    CutShort { size: u64, expected: u64 },
     #[error("damaged {0}")]
     Damaged(&'static str),
     #[error("{0} bytes when decompressed, over the limit of {MAX_DECOMPRESSED}")]
@@ -52,6 +54,16 @@ impl Elf {
         let headers = Headers::read(&*source)?;
         let build_id = identity::build_id(&*source, &headers);
         Ok(Elf { pages: Paged::new(source.clone()), source, headers, build_id, content: OnceLock::new() })
+    }
+
+    /// Refuses a file that is shorter than its headers say. Its build id is near its start, and survives a cut.
+    pub fn open_whole(source: Source) -> Result<Elf, ElfError> {
+        let elf = Elf::open(source)?;
+        // The program headers of a debug file describe another file, but it always has sections.
+        let segments_end = || elf.programs(elf::PT_LOAD).map(|p| p.offset.saturating_add(p.size)).max();
+        let (size, expected) =
+            (elf.source.size(), elf.headers.sections_end.or_else(segments_end).unwrap_or(0));
+        if expected > size { Err(ElfError::CutShort { size, expected }) } else { Ok(elf) }
     }
 
     pub fn source(&self) -> &Source {
@@ -116,6 +128,12 @@ impl Elf {
         let mut code = self.sections().iter().filter(|section| section.is_code()).peekable();
         let segments_have_bytes = self.programs(elf::PT_LOAD).any(|p| p.executable && p.size > 0);
         segments_have_bytes && (code.peek().is_none() || code.any(SectionHeader::has_bytes))
+    }
+
+    /// Whether it is split or common debug information, which belongs to no one module.
+    pub fn is_debug_part(&self) -> bool {
+        let is_common = self.build_id.is_some() && self.programs(elf::PT_LOAD).next().is_none();
+        is_common || self.section(".debug_info.dwo").is_some()
     }
 
     pub fn has_dwarf(&self) -> bool {

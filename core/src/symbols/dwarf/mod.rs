@@ -2,6 +2,7 @@
 
 mod bytes;
 mod calls;
+mod code;
 mod cpp;
 mod files;
 mod frames;
@@ -11,10 +12,8 @@ mod survey;
 mod units;
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use gimli::DwarfFileType;
-use rustc_hash::FxHashMap;
 
 pub use survey::{Survey, survey};
 
@@ -59,33 +58,5 @@ impl<'f> DebugInfo<'f> {
         let addresses: Vec<u64> = queries.iter().map(|query| query.address.0).collect();
         let worth_a_search: Vec<bool> = queries.iter().map(|query| query.worth_a_search).collect();
         self.search(&addresses, &worth_a_search, |hit| frames::answer(hit, queries, symbol_at, interner));
-    }
-
-    /// Gives the line table of each of the sorted `ranges`: its index, an address, a path and a line.
-    pub fn line_rows(
-        &mut self,
-        ranges: &[Range<u64>],
-        mut row: impl FnMut(usize, ElfAddr, Option<&str>, u32),
-    ) {
-        let starts: Vec<u64> = ranges.iter().map(|range| range.start).collect();
-        self.search(&starts, &vec![true; starts.len()], |hit| {
-            let mut found = Vec::new();
-            for (covered, place) in lines::rows(&hit.unit) {
-                let first = hit.held.partition_point(|&index| ranges[index].end <= covered.begin);
-                let overlapped =
-                    hit.held[first..].iter().take_while(|&&index| ranges[index].start < covered.end);
-                found.extend(overlapped.map(|&index| (index, covered.begin.max(ranges[index].start), place)));
-            }
-            // As for a single address, the first row that covers it counts.
-            found.sort_by_key(|&(index, address, _)| (index, address));
-            found.dedup_by_key(|&mut (index, address, _)| (index, address));
-            let mut files = FxHashMap::default();
-            for &(index, address, (number, line)) in &found {
-                let file =
-                    files.entry(number).or_insert_with(|| lines::file(&hit.units.dwarf, &hit.unit, number));
-                row(index, ElfAddr(address), file.as_ref().map(|file| file.path.as_str()), line);
-            }
-            found.into_iter().map(|(index, ..)| index).collect()
-        });
     }
 }

@@ -127,6 +127,12 @@ impl Input {
         for warning in &profile.warnings {
             warn(&format!("{}: {warning}", path.display()));
         }
+        if profile.is_final && !self.binaries.is_empty() {
+            warn(&format!(
+                "{}: a shared file is final, so --binaries adds no stacks, names or lines, only machine code",
+                path.display()
+            ));
+        }
         self.keep_threads_and_time(profile).with_context(|| path.display().to_string())
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io;
 
 use unspool_core::analysis::{
-    Assembly, Cost, FunctionDetails, FunctionInfo, FunctionRequest, Neighbour, SourceFinder, SourceListing,
-    SourceRequest,
+    AbsenceRequest, Assembly, CodeForm, Cost, FunctionDetails, FunctionInfo, FunctionRequest, Neighbour,
+    SourceFinder, SourceListing, SourceRequest,
 };
 
 use super::{ROWS, Report};
@@ -56,14 +56,22 @@ impl Report<'_> {
         text.paragraph(2, &format!("Total {}, self {}", amount(cost.total), amount(cost.own)))?;
         self.neighbours(text, "Callers", &details.callers)?;
         self.neighbours(text, "Callees", &details.callees)?;
-        if let Some(source) = source {
-            self.source(text, source)?;
+        let absence = |form| {
+            let subject = FunctionRequest { query: self.query.clone(), function: function.reference() };
+            self.analysis.absence(&AbsenceRequest { subject, form }).reason
+        };
+        match source {
+            Some(source) => self.source(text, source)?,
+            None => {
+                text.heading("Lines", "")?;
+                text.paragraph(2, &format!("None are known. {}", absence(CodeForm::Source)))?;
+            }
         }
         match assembly {
             Some(assembly) => self.assembly(text, assembly),
             None if self.args.assembly => {
                 text.heading("Assembly", "")?;
-                text.paragraph(2, "Its code is not at hand. Name the binary with --binaries PATH.")
+                text.paragraph(2, &format!("It is not at hand. {}", absence(CodeForm::Assembly)))
             }
             None => Ok(()),
         }
@@ -116,8 +124,12 @@ impl Report<'_> {
     fn assembly(&self, text: &mut Text, assembly: &Assembly) -> io::Result<()> {
         text.heading("Assembly", &assembly.host)?;
         let mut last_place = String::new();
+        let spelled = |path: &Option<String>, line| Some(place(path.as_ref().filter(|_| line > 0)?, line));
         let rows = assembly.instructions.iter().map(|instruction| {
-            let place = instruction.path.as_ref().map_or(String::new(), |path| place(path, instruction.line));
+            let call =
+                assembly.inlined_at(instruction).last().and_then(|call| spelled(&call.path, call.line));
+            let places = call.into_iter().chain(spelled(&instruction.path, instruction.line));
+            let place = places.collect::<Vec<_>>().join(" › ");
             let is_new = std::mem::replace(&mut last_place, place.clone()) != place;
             let [total, own] = self.shares(instruction.cost);
             [

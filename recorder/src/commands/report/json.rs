@@ -1,7 +1,7 @@
 //! `recorder report --json`. Its fields are a contract, so they are spelled out and not derived.
 
 use serde_json::{Value, json};
-use unspool_core::analysis::{FunctionInfo, HotLine, Instruction, LineCost, Neighbour, Row};
+use unspool_core::analysis::{Assembly, FunctionInfo, HotLine, Instruction, LineCost, Neighbour, Row};
 
 use super::Report;
 use super::function::Subject;
@@ -46,7 +46,7 @@ fn subject(Subject { details, source, assembly }: Subject) -> Value {
         "lines": source.iter().flat_map(|source| &source.lines).map(line).collect::<Value>(),
     });
     if let Some(assembly) = assembly {
-        fields["instructions"] = assembly.instructions.iter().map(instruction).collect();
+        fields["instructions"] = assembly.instructions.iter().map(|it| instruction(it, &assembly)).collect();
     }
     joined([function(&details.row.function), cost(details.row.cost), fields])
 }
@@ -59,7 +59,9 @@ fn line(line: &LineCost) -> Value {
     joined([json!({ "line": line.line }), cost(line.cost)])
 }
 
-fn instruction(instruction: &Instruction) -> Value {
+fn instruction(instruction: &Instruction, assembly: &Assembly) -> Value {
     let Instruction { address, text, path, line, .. } = instruction;
-    joined([json!({ "address": address, "text": text, "file": path, "line": line }), cost(instruction.cost)])
+    let calls = assembly.inlined_at(instruction).map(|call| json!({ "file": call.path, "line": call.line }));
+    let place = json!({ "file": path, "line": line, "inlined_at": calls.collect::<Value>() });
+    joined([json!({ "address": address, "text": text }), place, cost(instruction.cost)])
 }

@@ -4,7 +4,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use unspool_core::analysis::sources::FoundSource;
-use unspool_core::profile::FileId;
+use unspool_core::profile::SourceFile;
 
 use super::Report;
 use crate::commands::input::LocalModule;
@@ -26,8 +26,9 @@ impl Report<'_> {
         let rows = lines.iter().map(|hot| {
             let path = &self.analysis.profile()[hot.file].path;
             let source = sources.entry(hot.file).or_insert_with(|| {
-                let (source, has_changed) =
-                    self.analysis.source_text(hot.file, &|file| self.find_source(file))?;
+                let (source, has_changed) = self
+                    .analysis
+                    .source_text(&self.analysis.profile()[hot.file], &|file| self.find_source(file))?;
                 changed.extend(has_changed.then(|| format!("{path} has changed since the build.")));
                 (!has_changed).then_some(source)
             });
@@ -42,9 +43,8 @@ impl Report<'_> {
     }
 
     /// A file that no binary on this machine names is looked for below `--source-root` only.
-    pub fn find_source(&self, id: FileId) -> Option<FoundSource> {
+    pub fn find_source(&self, file: &SourceFile) -> Option<FoundSource> {
         let (profile, input) = (self.analysis.profile(), &self.args.input);
-        let file = &profile[id];
         let modules = self.local.get_or_init(|| LocalModule::all(profile, &input.finder()));
         let (_, found) = match modules.iter().find(|module| module.source_files.contains(file)) {
             Some(module) => module.read_source(file, input),

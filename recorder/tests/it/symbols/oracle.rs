@@ -78,6 +78,14 @@ fn check(build: &str) {
             assert!(address.0 - function.start.0 < function.bytes.len() as u64);
             let row = function.lines.iter().rfind(|row| row.address <= address).unwrap();
             assert_eq!((row.file, row.line), (frame.file.map(FileId), frame.line), "{address:x?}");
+            let call = |id: Option<u32>| id.map(|id| function.calls[id as usize]);
+            let calls = std::iter::successors(call(row.call), |inner| call(inner.caller));
+            let callers = ours.frames(index)[1..].iter().map(|frame| (frame.file.map(FileId), frame.line));
+            assert_eq!(
+                Vec::from_iter(calls.map(|it| (it.file, it.line))),
+                Vec::from_iter(callers),
+                "{address:x?}"
+            );
         }
     }
 }

@@ -1,19 +1,32 @@
 // Generated from the Rust types by `./dev protocol`. Do not edit.
 
+export type Absence = {
+  /**
+   * The cause, and the remedy if there is one.
+   */
+  reason: string;
+  /**
+   * A binary or a debug file would help.
+   */
+  wantsFile: boolean;
+};
+
+export type AbsenceRequest = { form: CodeForm; query: Query; function: FunctionRef };
+
 export type AddedFile = {
   /**
    * Counts up from zero in the order of adding.
    */
   id: number;
-  /**
-   * `profile` is what `open` takes, `symbols` a perf map, a jitdump or kallsyms, and `text` a source.
-   */
-  kind: "profile" | "binary" | "symbols" | "text" | "unusable";
-  /**
-   * For an unusable file, the cause and the remedy.
-   */
-  problem: string | null;
-};
+} & (
+  | { kind: "profile"; form: ProfileForm }
+  | { kind: "binary" }
+  | { kind: "symbols" }
+  | { kind: "text" }
+  | { kind: "unusable"; problem: string }
+  | { kind: "damaged"; problem: string }
+  | { kind: "unreadable"; problem: string }
+);
 
 export type Assembly = {
   /**
@@ -21,6 +34,10 @@ export type Assembly = {
    */
   host: string;
   instructions: Array<Instruction>;
+  /**
+   * The inlined calls that the instructions belong to.
+   */
+  calls: Array<CallSite>;
 };
 
 export type BoxesWithoutColumns = {
@@ -33,6 +50,18 @@ export type BoxesWithoutColumns = {
    */
   height: number;
   functions: Array<FunctionInfo>;
+};
+
+/**
+ * Where an inlined call stands in the source.
+ */
+export type CallSite = {
+  path: string | null;
+  line: number;
+  /**
+   * The inlined call that this one belongs to in turn, as an index into `calls`.
+   */
+  caller: number | null;
 };
 
 export type Change = {
@@ -100,6 +129,8 @@ export type ChartRequest = {
   depths: number;
 };
 
+export type CodeForm = "source" | "assembly";
+
 export type Column = "self" | "total" | "name" | "module";
 
 export type Comparison = "absolute" | "normalized";
@@ -108,6 +139,20 @@ export type Comparison = "absolute" | "normalized";
  * What something weighs alone, and with all that it calls.
  */
 export type Cost = { self: number; total: number };
+
+/**
+ * A recording among several.
+ */
+export type Dated = {
+  /**
+   * When it was made, if it says: the seconds since 1970, and what orders the runs of one second.
+   */
+  moment: [number, number] | null;
+  /**
+   * The index of the first of them that has the same bytes, which may be its own.
+   */
+  sameAs: number;
+};
 
 export type Ending = {
   end: StackEnd;
@@ -127,11 +172,20 @@ export type Explanation = {
   steps: Array<UnwindStep>;
   end: StackEnd;
   reason: string;
+  /**
+   * Why no step has a rule, if none has.
+   */
+  whyNoRules: string | null;
 };
 
 export type Fallback = { label: string; method: FoundBy; samples: number; remedy: string };
 
 export type FileCost = { path: string; total: number };
+
+/**
+ * The better is the greater.
+ */
+export type Fit = "unrelated" | "other-build" | "debug-part" | "by-name" | "same-build";
 
 export type FlameRequest = {
   tree: TreeSpec;
@@ -263,6 +317,14 @@ export type Health = {
 
 export type HealthRequest = { query: Query };
 
+export type HiddenMatchesRequest = {
+  tree: TreeSpec;
+  /**
+   * Collapsed rows.
+   */
+  keys: Array<number>;
+};
+
 export type Instruction = {
   /**
    * In hexadecimal, since JavaScript's numbers lose bits.
@@ -271,6 +333,10 @@ export type Instruction = {
   text: string;
   path: string | null;
   line: number;
+  /**
+   * The inlined call that it belongs to, as an index into `calls`.
+   */
+  call: number | null;
   self: number;
   total: number;
 };
@@ -357,6 +423,10 @@ export type NodeDetails = {
    */
   hotPath: Array<number>;
   /**
+   * How much of it leads to the hot function: the first that keeps as much as it passes to any child.
+   */
+  hotSteps: number;
+  /**
    * Siblings.
    */
   previous: number | null;
@@ -425,6 +495,20 @@ export type ProcessSummary = {
   cpuNs: number | null;
   sampledNs: number;
   threads: Array<ThreadSummary>;
+};
+
+export type ProfileForm = "raw" | "shared" | "folded" | "doubtful";
+
+export type ProfileUsage = {
+  /**
+   * No file can add to its stacks, names or lines.
+   */
+  isFinal: boolean;
+  /**
+   * The ids of the files that it draws on.
+   */
+  binaries: Array<number>;
+  sources: Array<number>;
 };
 
 export type Progress = {
@@ -541,13 +625,17 @@ export type SourceListing = {
    * The lines of `path`, in the samples that have the function.
    */
   lines: Array<LineCost>;
+  /**
+   * Where in `path` the function, with the code inlined into it, costs most.
+   */
+  hottest: number | null;
 };
 
 export type SourceRequest = {
   query: Query;
   function: FunctionRef;
   /**
-   * One of the listing's `files`; none means the function's own.
+   * Any file that its code comes from; none means the function's own.
    */
   path: string | null;
 };
@@ -625,6 +713,15 @@ export type UnwindStep = {
    */
   rule: string;
   slot: string;
+};
+
+export type Usage = {
+  recording: ProfileUsage;
+  baseline: ProfileUsage | null;
+  /**
+   * By the id of each file, how each binary in it fits the profile that it fits better.
+   */
+  fits: Array<Array<Fit>>;
 };
 
 /**

@@ -23,6 +23,12 @@ export interface Session {
   addFile(path: string, file: Blob, isSource: boolean): Rust.AddedFile;
   /** The same for a file of `recorder view`, read by ranges. `newer` marks a source edited since the build. */
   addUrl(path: string, url: string, size: number, isSource: boolean, newer: boolean): Rust.AddedFile;
+  /** Reads a file from this copy of it from now on. */
+  useCopy(file: FileId, copy: Blob): void;
+  /** When each of some recordings was made, and which are the same. */
+  date(recordings: Uint32Array): Rust.Dated[];
+  /** A sentence for each file that has turned out unreadable since the last call. */
+  takeFailures(): string[];
   /** Loads, or loads again with the files added since. A failure keeps what was open. */
   open(
     recording: FileId,
@@ -42,16 +48,25 @@ export interface Questions {
   /** The node with `key`; failing that, the heaviest node of `function`; failing that, null. */
   node(request: Rust.NodeRequest): Rust.NodeDetails | null;
   matches(request: Rust.MatchesRequest): Rust.Matches;
+  /** Those of the request's nodes that have a match below them. */
+  hiddenMatches(request: Rust.HiddenMatchesRequest): NodeKey[];
   functions(request: Rust.FunctionsRequest): Rust.FunctionTable;
   /** Null if no selected sample has the function. */
   function(request: Rust.FunctionRequest): Rust.FunctionDetails | null;
+  /** Whether the query leaves the function in the profile or its baseline. */
+  shows(request: Rust.FunctionRequest): boolean;
   /** Null if no file is known. */
   source(request: Rust.SourceRequest): Rust.SourceListing | null;
   /** Null if the code is neither in a binary at hand nor attached. */
   assembly(request: Rust.FunctionRequest): Rust.Assembly | null;
+  /** Why `source` or `assembly` gave null. */
+  absence(request: Rust.AbsenceRequest): Rust.Absence;
   health(request: Rust.HealthRequest): Rust.Health;
   explain(request: Rust.SampleRef): Rust.Explanation;
   changes(request: Rust.ChangesRequest): Rust.Changes;
+  usage(request: Record<string, never>): Rust.Usage;
+  /** All that was made of a recording, as a shared file. */
+  snapshot(request: "recording" | "baseline"): Uint8Array<ArrayBuffer>;
   save(request: Rust.SaveRequest): Uint8Array<ArrayBuffer>;
 }
 
