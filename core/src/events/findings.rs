@@ -20,6 +20,8 @@ named_enum! {
         Unreadable = "unreadable",
         KernelHiddenBySetting = "kernel-hidden-by-setting",
         KernelHiddenFromUser = "kernel-hidden-from-user",
+        Stopped = "stopped",
+        Incomplete = "incomplete",
     }
 }
 

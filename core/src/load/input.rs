@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::binary::FileFinder;
-use crate::events::{EventSink, ModuleId, Run, Symbol, Totals};
+use crate::events::{EventSink, Finding, FindingKind, ModuleId, Run, Symbol, Totals};
 use crate::import::perf_data;
 use crate::profile::{Profile, RunInfo};
 use crate::source::Source;
@@ -95,10 +95,13 @@ impl Input {
     /// Adds the run, its totals, and what was wrong with the file.
     pub(super) fn describe(self, profile: &mut Profile) -> Result<(), OpenError> {
         let run = self.run().clone();
-        let findings = match &self {
-            Input::Spool { recording, .. } => recording.findings.clone(),
-            Input::Perf { .. } => Vec::new(),
+        let (mut findings, is_incomplete) = match &self {
+            Input::Spool { recording, blocks_lost, .. } => {
+                (recording.findings.clone(), damage_report(recording, *blocks_lost).is_some())
+            }
+            Input::Perf { reader, .. } => (Vec::new(), reader.is_incomplete()),
         };
+        findings.extend(is_incomplete.then(|| Finding::new(FindingKind::Incomplete)));
         let (totals, warnings) = match self {
             Input::Perf { reader, .. } => reader.finish()?,
             Input::Spool { recording, blocks_lost, .. } => {

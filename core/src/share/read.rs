@@ -8,7 +8,7 @@ use super::tables::{
 };
 use super::upgrade::upgrade_from_first_release;
 use super::validate::validate;
-use crate::events::{ModuleKind, State};
+use crate::events::{Finding, FindingKind, ModuleKind, State};
 use crate::profile::{Attachments, MachineCode, Profile, RunId};
 use crate::source::Source;
 use crate::spool::{Blocks, Damage, MAX_PAYLOAD, StoredBlock, wire};
@@ -79,6 +79,9 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     profile.losses.iter_mut().zip(runs_of_losses).for_each(|(loss, run)| loss.run = run);
     if reader.contents.iter().all(|table| table.0 != FunctionExtra::KIND) {
         upgrade_from_first_release(&mut profile);
+    }
+    if !reader.warnings.is_empty() {
+        profile.runs.iter_mut().for_each(|info| info.findings.push(Finding::new(FindingKind::Incomplete)));
     }
     profile.warnings.append(&mut reader.warnings);
     validate(&profile).map_err(ShareError::Invalid)?;

@@ -46,7 +46,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use unspool_core::events::{Arch, Finding, StackMode};
+use unspool_core::events::{Arch, Finding, FindingKind, StackMode};
 use unspool_core::profile::RunInfo;
 use unspool_core::spool::Block;
 
@@ -132,6 +132,9 @@ pub fn record(options: &Options) -> Result<u8> {
 fn finish(stopped: Stopped, session: &Session) -> Result<u8> {
     let Stopped { run, mut totals, mut findings, reason, survivors, writing } = stopped;
     let Session { options, signals, program, .. } = *session;
+    if reason == Reason::Told || program.is_some_and(|program| program.status().is_none()) {
+        findings.push(Finding::new(FindingKind::Stopped));
+    }
     let ending = match reason {
         Reason::OutputFailed => None,
         _ => program.and_then(|program| {

@@ -166,7 +166,7 @@ impl Session<'_> {
             if program_ended && !target.outlasts_program() {
                 end_at = end_at.min(now + AFTERMATH);
                 if now >= end_at || !matches!(target, Target::Launched(_)) || !sampler.has_threads() {
-                    return Ok(Reason::ProgramEnded);
+                    return Ok(if was_interrupted { Reason::Told } else { Reason::ProgramEnded });
                 }
             }
             if now >= check_at {

@@ -276,7 +276,9 @@ impl<'a> Naming<'a> {
 
     fn name(&self, profile: &'a Profile, id: FunctionId) -> Cow<'a, str> {
         let module = &profile[profile[id].module].module;
-        let is_unknown = matches!(profile[id].name, FunctionName::Unknown { .. });
+        // Hidden kernel code has no address in its label that a rebuild could move.
+        let is_unknown = matches!(profile[id].name, FunctionName::Unknown { .. })
+            && profile.function_label(id) != module.base_name();
         match self.labels.label(profile, id) {
             label if !self.comparing => label,
             _ if is_unknown && !self.shared_builds.contains(&module.identity) => {

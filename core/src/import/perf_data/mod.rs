@@ -127,6 +127,11 @@ impl Reader {
         self.translator.modules.names(module, addresses, &self.header.kernel_release, finder)
     }
 
+    /// Whether the samples ended before those that perf took did.
+    pub fn is_incomplete(&self) -> bool {
+        self.records.stop.is_some() || self.header.is_unfinished
+    }
+
     /// The totals, and what was wrong with the file.
     pub fn finish(self) -> Result<(Totals, Vec<String>), PerfError> {
         let counts = &self.translator.counts;
@@ -138,7 +143,7 @@ impl Reader {
             Some(Stop::Damaged { offset }) => warnings.push(format!(
                 "This perf.data is damaged near byte {offset}; the samples after it are missing."
             )),
-            stop if stop.is_some() || self.header.is_unfinished => warnings.push(
+            _ if self.is_incomplete() => warnings.push(
                 "This perf.data was cut short, or perf was killed while writing it. The last samples may be \
                  missing, and binaries without a recorded build id are matched by name alone."
                     .into(),
