@@ -5,6 +5,7 @@ import { render } from "preact";
 import { embeddedData } from "./files/embedded";
 import { App } from "./shell/app";
 import { acceptDrops } from "./shell/drop";
+import { keepFocusWithin } from "./shell/focus";
 import { onPageKey } from "./shell/keys";
 import { pending } from "./state/answers";
 import { addFiles, progress } from "./state/session";
@@ -16,12 +17,14 @@ import "./styles/timeline.css";
 import "./styles/graph.css";
 import "./styles/tables.css";
 import "./styles/documents.css";
+import "./styles/narrow.css";
 
 const root = document.getElementById("app")!;
 const { files, state } = embeddedData();
 
 followUrl(state);
 acceptDrops();
+keepFocusWithin(root);
 addEventListener("keydown", onPageKey);
 if (files.length > 0) addFiles(files);
 effect(() => root.setAttribute("aria-busy", String(pending.value > 0 || progress.value !== null)));

@@ -4,14 +4,15 @@ import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useAnswer } from "../state/answers";
 import { selectedFunction } from "../state/selection";
-import { measure } from "../state/session";
+import { measure, session } from "../state/session";
 import { navigate, query, view } from "../state/view";
 import { baseName, formatWeight } from "../text/format";
-import { Banner, CloseButton, Placeholder } from "../ui/controls";
+import { Banner, CloseButton, Placeholder, Prose } from "../ui/controls";
 import { PickButton } from "../ui/pick-button";
 import { Splitter } from "../ui/splitter";
-import type { FunctionRef, SourceListing } from "../worker/protocol";
-import { heaviest, Instructions, SourceLines } from "./listings";
+import type { AbsenceRequest, FunctionRef, SourceListing } from "../worker/protocol";
+import { Instructions, SourceLines } from "./listings";
+import type { Place } from "./places";
 
 export function Drawer(): VNode | null {
   const selected = view.function.value;
@@ -21,7 +22,10 @@ export function Drawer(): VNode | null {
       <Splitter label="Resize the drawer" pane="below" />
       <section class="drawer" aria-label="Source and assembly">
         {selected ? (
-          <Panes key={`${selected.module} ${selected.name}`} selected={selected} />
+          <Panes
+            key={[session.value?.recording.arrival, selected.module, selected.name, view.inline.value].join()}
+            selected={selected}
+          />
         ) : (
           <Pane title="Source" onClose={() => navigate({ source: false, assembly: false })}>
             <Placeholder title="Select a function to see its code" />
@@ -34,27 +38,37 @@ export function Drawer(): VNode | null {
 
 /** What the user has chosen. Where it is null, the heaviest is shown. */
 interface Cursor {
+  /** The file that instructions lead back to if they can; null for the function's own. */
+  home: string | null;
   path: string | null;
   line: number | null;
   address: string | null;
 }
 
 function Panes({ selected }: { selected: FunctionRef }): VNode {
-  const [cursor, setCursor] = useState<Cursor>({ path: null, line: null, address: null });
+  const [cursor, setCursor] = useState<Cursor>({ home: null, path: null, line: null, address: null });
   const subject = { query: query.value, function: selected };
   const listing = useAnswer("source", view.source.value ? { ...subject, path: cursor.path } : null).answer;
   const assembly = useAnswer("assembly", view.assembly.value ? subject : null).answer;
   const details = selectedFunction.value;
-  const path = cursor.path ?? listing?.path ?? null;
-  // The listing also has the lines of callers in the same file, which are at least as heavy.
-  const line = cursor.line ?? (details?.path === path ? details : heaviest(listing?.lines ?? []))?.line ?? 0;
+  const path = cursor.path ?? listing?.path ?? details?.path ?? null;
+  const hottest = listing?.path === path ? listing.hottest : details?.path === path ? details.line : null;
+  const line = cursor.line ?? hottest ?? 0;
   const name = details?.function.short ?? selected.name;
+
+  const follow = (address: string, places: Place[]) => {
+    const own = listing?.files[0]?.path ?? details?.path;
+    const inFile = (wanted: string | null | undefined) => places.find((place) => place.path === wanted);
+    const current = places.find((place) => place.path === path && place.line === cursor.line);
+    const place = current ?? inFile(cursor.home) ?? inFile(own) ?? places.at(-1);
+    setCursor({ ...cursor, address, ...(place ?? { line: 0 }) });
+  };
 
   const sourceHeading = listing && (
     <>
       <FilePicker
         listing={listing}
-        onPick={(picked) => setCursor({ path: picked, line: null, address: null })}
+        onPick={(picked) => setCursor({ home: picked, path: picked, line: null, address: null })}
       />
       <span class="muted clipped" title={listing.path}>
         {listing.path}
@@ -71,10 +85,10 @@ function Panes({ selected }: { selected: FunctionRef }): VNode {
           onClose={() => navigate({ source: false })}
         >
           {listing === null && (
-            <Placeholder title={`No source lines are known for ${name}`}>
-              <p>They come from {selected.module}, built with debug information, or from its debug file.</p>
-              <PickButton>Add the binary…</PickButton>
-            </Placeholder>
+            <Absent
+              title={`No source lines are known for ${name}`}
+              request={{ ...subject, form: "source" }}
+            />
           )}
           {listing?.changed && (
             <Banner
@@ -94,8 +108,8 @@ function Panes({ selected }: { selected: FunctionRef }): VNode {
             <SourceLines
               key={listing.path}
               listing={listing}
-              line={line}
-              onSelect={(picked) => setCursor({ path: cursor.path, line: picked, address: null })}
+              line={listing.path === path ? line : 0}
+              onSelect={(picked) => setCursor({ ...cursor, path: listing.path, line: picked, address: null })}
             />
           )}
         </Pane>
@@ -108,24 +122,35 @@ function Panes({ selected }: { selected: FunctionRef }): VNode {
           onClose={() => navigate({ assembly: false })}
         >
           {assembly === null && (
-            <Placeholder title={`The code of ${name} is not at hand`}>
-              <p>It comes from the very build of {selected.module} that was recorded.</p>
-              <PickButton>Add the binary…</PickButton>
-            </Placeholder>
+            <Absent title={`The code of ${name} is not at hand`} request={{ ...subject, form: "assembly" }} />
           )}
           {assembly && (
             <Instructions
-              instructions={assembly.instructions}
-              linked={{ path, line }}
+              assembly={assembly}
+              linked={path !== null && line > 0 ? { path, line } : null}
               address={cursor.address}
-              onSelect={(picked) =>
-                setCursor({ path: picked.path ?? path, line: picked.line, address: picked.address })
-              }
+              onSelect={follow}
+              onLink={(address, place) => {
+                setCursor({ ...cursor, ...place, address });
+                navigate({ source: true });
+              }}
             />
           )}
         </Pane>
       )}
     </>
+  );
+}
+
+function Absent({ title, request }: { title: string; request: AbsenceRequest }): VNode {
+  const absence = useAnswer("absence", request).answer;
+  return (
+    <Placeholder title={title}>
+      <p>
+        <Prose text={absence?.reason ?? ""} />
+      </p>
+      {absence?.wantsFile && <PickButton>Add the binary…</PickButton>}
+    </Placeholder>
   );
 }
 

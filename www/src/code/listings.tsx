@@ -3,15 +3,12 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { baseName } from "../text/format";
+import { Banner } from "../ui/controls";
 import { Grid, type Column } from "../ui/grid";
 import { Weight } from "../ui/values";
-import type { Cost, Instruction, SourceListing } from "../worker/protocol";
+import type { Assembly, Cost, Instruction, SourceListing } from "../worker/protocol";
 import { highlight, LONGEST_LINE } from "./highlight";
-
-export interface SourceLine {
-  path: string | null;
-  line: number;
-}
+import { instructionsOf, placesOf, type Place } from "./places";
 
 interface Line extends Cost {
   line: number;
@@ -24,9 +21,9 @@ interface SourceProps {
   onSelect(line: number): void;
 }
 
-/** Without the text, only the lines that cost something are listed. */
+/** Without the text, only the lines that cost something are listed, and the chosen one. */
 export function SourceLines({ listing, line, onSelect }: SourceProps): VNode {
-  const rows = useMemo((): Line[] => {
+  const listed = useMemo((): Line[] => {
     const costs = new Map(listing.lines.map((cost) => [cost.line, cost]));
     const texts = listing.text?.split(/\r?\n/) ?? [];
     const beyondText = listing.lines.filter((cost) => cost.line > texts.length);
@@ -35,6 +32,10 @@ export function SourceLines({ listing, line, onSelect }: SourceProps): VNode {
       ...beyondText.map((cost) => ({ ...cost, text: "" })),
     ];
   }, [listing]);
+  const isListed = line === 0 || listed.some((row) => row.line === line);
+  const rows = isListed
+    ? listed
+    : [...listed, { line, text: "", self: 0, total: 0 }].toSorted((a, b) => a.line - b.line);
   const active = rows.findIndex((row) => row.line === line);
   const columns: Column<Line>[] = [
     ...costColumns(listing.lines),
@@ -55,19 +56,34 @@ export function SourceLines({ listing, line, onSelect }: SourceProps): VNode {
 }
 
 interface AssemblyProps {
-  instructions: Instruction[];
-  linked: SourceLine | null;
+  assembly: Assembly;
+  linked: Place | null;
   address: string | null;
-  onSelect(instruction: Instruction): void;
+  onSelect(address: string, places: Place[]): void;
+  /** One of an instruction's places was clicked. */
+  onLink(address: string, place: Place): void;
 }
 
 /** The instructions of the `linked` line are marked, and unless one was chosen its heaviest is active. */
-export function Instructions({ instructions, linked, address, onSelect }: AssemblyProps): VNode {
-  const isLinked = ({ path, line }: Instruction) => line > 0 && line === linked?.line && path === linked.path;
+export function Instructions({ assembly, linked, address, onSelect, onLink }: AssemblyProps): VNode {
+  const { instructions } = assembly;
+  const marked = linked && instructionsOf(assembly, linked);
   const chosen =
     instructions.find((instruction) => instruction.address === address) ??
-    heaviest(instructions.filter(isLinked)) ??
-    heaviest(instructions);
+    heaviest([...(marked ?? instructions)]);
+  const link = (row: Instruction, place: Place) => (
+    <button
+      class="link"
+      tabIndex={-1}
+      title={`${place.path}:${place.line}`}
+      onClick={(event) => {
+        event.stopPropagation();
+        onLink(row.address, place);
+      }}
+    >
+      {nameOf(place)}
+    </button>
+  );
   const columns: Column<Instruction>[] = [
     ...costColumns(instructions),
     {
@@ -83,29 +99,50 @@ export function Instructions({ instructions, linked, address, onSelect }: Assemb
     },
     {
       title: "Line",
-      width: "150px",
-      cell: ({ path, line }) => (
-        <span class="muted clipped" title={path ?? undefined}>
-          {path && line > 0 && `${baseName(path)}:${line}`}
-        </span>
-      ),
+      hint: "For inlined code, the outermost call and then the line itself",
+      width: assembly.calls.length > 0 ? "250px" : "150px",
+      cell: (row) => {
+        const [innermost, ...callers] = placesOf(assembly, row);
+        const outermost = callers.at(-1);
+        return (
+          <span class="places muted">
+            {outermost && <>{link(row, outermost)} › </>}
+            {innermost && link(row, innermost)}
+          </span>
+        );
+      },
     },
   ];
   return (
-    <Grid
-      label="Assembly"
-      class="listing"
-      columns={columns}
-      count={instructions.length}
-      rows={instructions}
-      active={chosen ? instructions.indexOf(chosen) : null}
-      rowAttributes={(row) => (isLinked(row) ? { class: "linked" } : {})}
-      onSelect={onSelect}
-    />
+    <>
+      <Grid
+        label="Assembly"
+        class="listing"
+        columns={columns}
+        count={instructions.length}
+        rows={instructions}
+        active={chosen ? instructions.indexOf(chosen) : null}
+        rowAttributes={(row) => (marked?.has(row) ? { class: "linked" } : {})}
+        onSelect={(row) => onSelect(row.address, placesOf(assembly, row))}
+        // By key, Enter does what a click on the innermost place does.
+        onOpen={(row) =>
+          placesOf(assembly, row)
+            .slice(0, 1)
+            .forEach((place) => onLink(row.address, place))
+        }
+      />
+      {linked && marked?.size === 0 && (
+        <Banner level="info" text={`No instruction here comes from ${nameOf(linked)}.`} />
+      )}
+    </>
   );
 }
 
-export function heaviest<Row extends Cost>(rows: Row[]): Row | undefined {
+function nameOf({ path, line }: Place): string {
+  return `${baseName(path)}:${line}`;
+}
+
+function heaviest<Row extends Cost>(rows: Row[]): Row | undefined {
   return rows.reduce<Row | undefined>(
     (best, row) => (best && best.total >= row.total ? best : row),
     undefined,

@@ -20,6 +20,9 @@ const SLOT = "#unspool-data";
 /** What is in the slot has no `<`. */
 const SLOT_IN_TEXT = /<script id="unspool-data" type="application\/json">([^<]*)/;
 const DOCTYPE = "<!doctype html";
+const HEAD_SIZE = 4096;
+/** A shared page holds the whole viewer, so smaller ones in a folder are not looked into. */
+const SMALLEST_PAGE = 500_000;
 
 /** The page before anything was drawn, to be the shell of a saved HTML file. */
 const blankPage = document.documentElement.cloneNode(true) as HTMLElement;
@@ -35,21 +38,28 @@ export function embeddedData(): { files: PickedFile[]; state: string } {
     isSource: role === "source",
     inFolder: role !== "profile",
     modified: index,
+    arrival: index - data.files.length,
   }));
   return { files, state: "" };
 }
 
 export function inlineFile(path: string, base64: string): PickedFile {
-  return { path, content: new Blob([fromBase64(base64)]), isSource: false, inFolder: false, modified: 0 };
+  const content = new Blob([fromBase64(base64)]);
+  return { path, content, isSource: false, inFolder: false, modified: 0, arrival: -1 };
 }
 
 /** The profile inside a shared HTML file, or else the file as it is. Nothing in that page is run. */
 export async function unwrapped(file: PickedFile): Promise<PickedFile> {
   const { content } = file;
-  if (file.inFolder || !(content instanceof Blob)) return file;
+  if (!(content instanceof Blob)) return file;
+  if (file.inFolder && !(/\.html?$/i.test(file.path) && content.size >= SMALLEST_PAGE)) return file;
   // The worker says why a file cannot be read.
-  const head = content.slice(0, DOCTYPE.length).text();
-  if ((await head.catch(() => "")).toLowerCase() !== DOCTYPE) return file;
+  const head = await content
+    .slice(0, HEAD_SIZE)
+    .text()
+    .catch(() => "");
+  if (!head.toLowerCase().startsWith(DOCTYPE)) return file;
+  if (file.inFolder && !head.includes("<title>Unspool")) return file;
   try {
     const slot = SLOT_IN_TEXT.exec(await content.text())?.[1];
     const data = JSON.parse(slot ?? "null") as SharedData | ServedData | null;

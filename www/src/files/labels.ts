@@ -12,5 +12,5 @@ export function labelBeside(file: PickedFile, other: PickedFile | null): string 
     const day = own.toDateString() === others.toDateString() ? "" : `${own.toLocaleDateString("sv")} `;
     return `${name} (${day}${own.toLocaleTimeString("en-GB")})`;
   }
-  return `${name} (${(file.arrival ?? 0) < (other.arrival ?? 0) ? "first" : "second"})`;
+  return `${name} (${file.arrival < other.arrival ? "first" : "second"})`;
 }

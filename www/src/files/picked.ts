@@ -1,15 +1,17 @@
 // Files from the user: dropped, with their folders walked, or chosen in the browser's dialog.
 
 import type { InputFile } from "../worker/messages";
-import type { Dated } from "../worker/protocol";
+import type { Dated, ProfileForm } from "../worker/protocol";
 
 export interface PickedFile extends InputFile {
   /** It came inside a folder, so the user did not single it out. */
   inFolder: boolean;
   modified: number;
-  /** Of a recording: when it was made, if it says, and a number that grows with each one that is opened. */
+  /** Grows with each file that is handed over. */
+  arrival: number;
+  /** The rest is of recordings only. `recorded` is known once there are several. */
+  form?: ProfileForm;
   recorded?: Dated["moment"];
-  arrival?: number;
   /** The example gives way to the next recording instead of being compared with it. */
   isExample?: boolean;
 }
@@ -21,6 +23,12 @@ interface ChromiumItem {
 /** In a folder these are not even opened, since a source tree can hold tens of thousands. */
 const SOURCE_NAME = /\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|tcc|rs|go|s|zig|d|py|js|ts|java|md|toml|json)$/i;
 const SKIPPED_FOLDERS = new Set([".git", "node_modules"]);
+
+let arrivals = 0;
+
+export function hasSourceName(path: string): boolean {
+  return SOURCE_NAME.test(path);
+}
 
 /** Must be called during the drop event, after which the browser empties `transfer`. */
 export async function droppedFiles(transfer: DataTransfer): Promise<PickedFile[]> {
@@ -63,9 +71,10 @@ function picked(file: File, pathInFolder: string): PickedFile {
   return {
     path: pathInFolder || file.name,
     content: file,
-    isSource: inFolder && SOURCE_NAME.test(file.name),
+    isSource: inFolder && hasSourceName(file.name),
     inFolder,
     modified: file.lastModified,
+    arrival: arrivals++,
   };
 }
 

@@ -1,21 +1,22 @@
 // The top line: which recording this is, what is measured, and opening and saving.
 
 import type { VNode } from "preact";
+import { labelBeside } from "../files/labels";
 import { closeSession, measure, type Session } from "../state/session";
 import { navigate } from "../state/view";
-import { baseName, formatDuration } from "../text/format";
+import { formatDuration } from "../text/format";
 import { Choice, CloseButton, Logo } from "../ui/controls";
 import { PickButton } from "../ui/pick-button";
 import { openDialog } from "./keys";
 
-export function Header({ recording, overview }: Session): VNode {
+export function Header({ recording, baseline, overview }: Session): VNode {
   const { runs, measures, duration } = overview;
   const command = runs.length > 1 ? `${runs.length} runs` : runs[0]?.command.join(" ");
   return (
     <header class="bar header">
       <Logo />
       <h1 class="clipped" title={recording.path}>
-        {baseName(recording.path)}
+        {labelBeside(recording, baseline)}
       </h1>
       <CloseButton label="Close the recording" onClick={closeSession} />
       <span class="muted clipped command" title={command}>

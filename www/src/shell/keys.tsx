@@ -3,15 +3,16 @@
 import { signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { TABS } from "../state/fragment";
-import { clearSelection } from "../state/selection";
+import { clearSelection, ifShown, showsFunctions } from "../state/selection";
 import { session } from "../state/session";
 import { adjust, navigate, view } from "../state/view";
 import { functionActions, TRANSFORMS } from "../ui/function-actions";
 import { handleKey } from "../ui/input";
 import { Dialog } from "../ui/overlays";
 import { expandHotPath } from "../views/call-tree";
+import type { FunctionRef } from "../worker/protocol";
+import { focusView } from "./focus";
 import { focusSearch } from "./search-box";
-import { focusView } from "./tabs";
 
 export const openDialog = signal<"keys" | "save" | null>(null);
 
@@ -33,9 +34,7 @@ export function onPageKey(event: KeyboardEvent): void {
   };
   handleKey(event, {
     ...Object.fromEntries(TABS.map((_, index) => [index + 1, openTab(index)])),
-    ...Object.fromEntries(
-      (selected ? functionActions(selected) : []).map(({ shortcut, run }) => [shortcut, run]),
-    ),
+    ...(selected && showsFunctions.value && keysOf(selected)),
     "/": focusSearch,
     "?": () => (openDialog.value = "keys"),
     "*": expandHotPath,
@@ -45,6 +44,17 @@ export function onPageKey(event: KeyboardEvent): void {
     Backspace: () => navigate({ transforms: transforms.slice(0, -1) }),
     Escape: () => (view.search.value ? adjust({ search: "" }) : clearSelection()),
   });
+}
+
+/** A function that the filters have hidden is still selected, but must not be transformed unseen. */
+function keysOf(selected: FunctionRef): Record<string, () => void> {
+  const transforming = new Set(Object.values(TRANSFORMS).map(({ shortcut }) => shortcut));
+  return Object.fromEntries(
+    functionActions(selected).map(({ shortcut, run }) => [
+      shortcut,
+      transforming.has(shortcut ?? "") ? () => ifShown(selected, run) : run,
+    ]),
+  );
 }
 
 const KEY_GROUPS: Record<string, [keys: string, effect: string][]> = {

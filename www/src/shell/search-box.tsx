@@ -6,7 +6,7 @@ import { adjust, view } from "../state/view";
 import { formatCount, formatShare } from "../text/format";
 import { Icon } from "../ui/controls";
 import { handleKey } from "../ui/input";
-import { focusView } from "./tabs";
+import { focusView } from "./focus";
 
 const input = createRef<HTMLInputElement>();
 

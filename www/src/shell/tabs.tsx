@@ -4,6 +4,7 @@ import type { VNode } from "preact";
 import { TABS, type Tab } from "../state/fragment";
 import { navigate, view } from "../state/view";
 import { handleKey } from "../ui/input";
+import { focusView } from "./focus";
 
 const TITLES: Record<Tab, string> = {
   flame: "Flame graph",
@@ -15,11 +16,6 @@ const TITLES: Record<Tab, string> = {
   health: "Stack health",
   summary: "Summary",
 };
-
-/** Gives the keys to the current view, once it has been drawn. */
-export function focusView(): void {
-  setTimeout(() => document.querySelector<HTMLElement>('[role=tabpanel] [tabindex="0"]')?.focus());
-}
 
 export function Tabs(): VNode {
   const current = view.tab.value;

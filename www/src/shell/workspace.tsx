@@ -4,6 +4,7 @@ import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import { Drawer } from "../code/drawer";
 import type { Tab } from "../state/fragment";
+import { showsFunctions } from "../state/selection";
 import type { Session } from "../state/session";
 import { view } from "../state/view";
 import { baseName } from "../text/format";
@@ -18,12 +19,13 @@ import { StackChart } from "../views/stack-chart";
 import { StackHealth } from "../views/stack-health";
 import { Summary } from "../views/summary";
 import { Concerns } from "./concerns";
+import { focusView } from "./focus";
 import { Header } from "./header";
 import { KeysDialog, openDialog } from "./keys";
 import { SaveDialog } from "./save-dialog";
 import { SearchBox } from "./search-box";
 import { Sidebar } from "./sidebar";
-import { focusView, Tabs } from "./tabs";
+import { Tabs } from "./tabs";
 import { Toolbar } from "./toolbar";
 
 const VIEWS: Record<Tab, (session: Session) => VNode | null> = {
@@ -41,8 +43,6 @@ export function Workspace(session: Session): VNode {
   const tab = view.tab.value;
   const View = VIEWS[tab];
   const { path } = session.recording;
-  const showsFunctions =
-    tab === "compare" ? session.baseline !== null : !["binaries", "health", "summary"].includes(tab);
   useEffect(() => {
     document.title = `${baseName(path)} – Unspool`;
     focusView();
@@ -61,13 +61,13 @@ export function Workspace(session: Session): VNode {
         </div>
         <div class="columns">
           <div class="main-column">
-            {(showsFunctions || tab === "health") && <Toolbar />}
-            <div class="view" role="tabpanel" aria-labelledby={`tab-${tab}`}>
+            {(showsFunctions.value || tab === "health") && <Toolbar />}
+            <div class="view" role="tabpanel" tabIndex={-1} aria-labelledby={`tab-${tab}`}>
               <View {...session} />
             </div>
-            {showsFunctions && <Drawer />}
+            {showsFunctions.value && <Drawer />}
           </div>
-          {showsFunctions && <Sidebar />}
+          {showsFunctions.value && <Sidebar />}
         </div>
       </main>
       {openDialog.value === "keys" && <KeysDialog />}

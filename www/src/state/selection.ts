@@ -1,7 +1,7 @@
 // What is known about the selection and the search, and the moves that change the selected node.
 
 import { computed, signal } from "@preact/signals";
-import type { NodeDetails, NodeKey, TreeSpec } from "../worker/protocol";
+import type { FunctionRef, NodeDetails, NodeKey, TreeSpec } from "../worker/protocol";
 import { ask, watchAnswer } from "./answers";
 import { session } from "./session";
 import { adjust, NO_SEARCH, query, search, selectFunction, tree, view } from "./view";
@@ -17,6 +17,13 @@ export const unsearchedTree = computed((): TreeSpec => ({
 /** Compare has no tree of its own until there is a baseline. */
 export const searchedTree = computed((): TreeSpec =>
   session.value?.baseline ? tree.value : { ...tree.value, compare: null },
+);
+
+/** Whether the current view lists functions, and so has a selection to show. */
+export const showsFunctions = computed(() =>
+  view.tab.value === "compare"
+    ? Boolean(session.value?.baseline)
+    : !["binaries", "health", "summary"].includes(view.tab.value),
 );
 
 const showsNodes = computed(() => ["flame", "tree", "compare"].includes(view.tab.value));
@@ -61,6 +68,14 @@ export function selectNextMatch(backwards: boolean): void {
     visitedMatch.value = found ? { ...found, tree: searched } : null;
     await selectKey(found?.key);
   });
+}
+
+/** Acts only if the filters leave the function in view: at once where that is known, and else after asking. */
+export function ifShown(target: FunctionRef, act: () => void): void {
+  const request = { query: query.value, function: target };
+  const known = functionReply.value;
+  if (known.answer && JSON.stringify(known.request) === JSON.stringify(request)) act();
+  else void ask("shows", request).then((isShown) => isShown && act());
 }
 
 export function clearSelection(): void {

@@ -4,32 +4,28 @@
 // old one keeps answering, so an error or a cancellation leaves the page as it was.
 
 import { batch, computed, signal } from "@preact/signals";
+import { chooseProfiles, filesOf, type Profiles } from "../files/choosing";
+import { keepCopies, worthCopying } from "../files/copies";
 import { unwrapped } from "../files/embedded";
+import { refusals, tally } from "../files/outcome";
 import type { PickedFile } from "../files/picked";
-import { plural } from "../text/format";
+import { sortByKind, type SortedFiles } from "../files/sorting";
 import { Engine } from "../worker/engine";
-import type { AddedFile, Measure, Overview, Progress } from "../worker/protocol";
+import type { Measure, Progress } from "../worker/protocol";
 import { DEFAULT_VIEW } from "./fragment";
+import { handOver, rescue, usedFiles, type Handover, type Session } from "./handover";
 import { notices, notify, notifyOf } from "./notices";
-import { adjust, navigate, view } from "./view";
+import { adjust, navigate, view, viewBelongsTo } from "./view";
 
-export interface Profiles {
-  recording: PickedFile;
-  baseline: PickedFile | null;
-}
+export type { Profiles, Session };
 
-export interface Session extends Profiles {
-  engine: Engine;
-  overview: Overview;
-}
-
-/** Recordings up to this size are copied, since the next run of the recorder replaces the file. */
-const LARGEST_COPY = 128 << 20;
+/** More refusals than this in one drop are not each worth a notice. */
+const MOST_PROBLEMS = 4;
 
 export const session = signal<Session | null>(null);
 export const progress = signal<Progress | null>(null);
 
-/** Binaries, debug files and sources, newest first. They may arrive before any recording. */
+/** Binaries, debug files and sources, oldest first. They may arrive before any recording. */
 export const companions = signal<PickedFile[]>([]);
 
 export const measure = computed((): Measure => {
@@ -44,29 +40,38 @@ let queue = Promise.resolve();
 /** Takes any mix of files. A further recording is compared with the open one, or is its `baseline`. */
 export function addFiles(files: PickedFile[] | Promise<PickedFile[]>, role?: "baseline"): void {
   enqueue(async (engine) => {
-    const picked = await engine.unlessStopped(
-      Promise.resolve(files).then((all) => Promise.all(all.map(unwrapped))),
-    );
-    if (picked.length === 0)
-      throw new Error("There were no files in that, or none that the browser may read.");
-    const sorted = sortByKind(picked, await engine.add(picked));
+    const picked = await engine.unlessStopped(Promise.resolve(files).then(unwrapAll));
+    const before = session.value;
+    const handover = await handOver(engine, before, companions.value);
+    const sorted = sortByKind(picked, await engine.add(picked), before?.recording);
+    report("error", sorted.problems);
+
+    const added = [...sorted.binaries, ...sorted.symbols, ...sorted.sources];
+    const isNew = await openWith(handover, sorted, role);
+    if (session.value?.engine !== engine) await offerSources(sorted.sources);
+    if (!session.value) companions.value = stillReadable(handover, added);
+    companions.value = [...companions.value, ...added];
+    acknowledge(picked, sorted, isNew);
+
+    loading = null;
     const open = session.value;
-    const profiles = chooseProfiles(sorted.profiles, open, role);
-    const repairs = [...sorted.binaries, ...sorted.symbols];
-    const added = [...repairs, ...sorted.sources];
-    if (profiles && (profiles !== open || repairs.length > 0)) {
-      await load(engine, profiles, picked, added);
-    } else {
-      await open?.engine.add(sorted.sources);
-      companions.value = [...added, ...companions.value];
-      if (open) session.value = { ...open };
-    }
-    if (profiles === open) acknowledge(picked, sorted, open);
+    const wanted = [...filesOf(open), ...(open ? usedFiles(open) : []), ...worthCopying(added)];
+    await keepCopies(wanted, [...filesOf(open), ...companions.value], open?.engine);
   });
 }
 
+/** Shows the open recordings in other roles. */
 export function reopen({ recording, baseline }: Profiles): void {
-  enqueue((engine) => load(engine, { recording, baseline }, [], []));
+  enqueue(async (engine) => {
+    const handover = await handOver(engine, session.value, companions.value);
+    const standIn = await rescue(handover);
+    await load(
+      handover,
+      { recording: standIn(recording), baseline: baseline && standIn(baseline) },
+      [],
+      false,
+    );
+  });
 }
 
 export function cancelLoading(): void {
@@ -80,6 +85,7 @@ export function closeSession(): void {
     session.value = null;
     companions.value = [];
     notices.value = [];
+    viewBelongsTo(null);
     adjust(DEFAULT_VIEW);
   });
 }
@@ -98,98 +104,122 @@ function enqueue(work: (engine: Engine) => Promise<void>): void {
   });
 }
 
-/** `engine` already has the files in `known`, of which `added` are new companions. */
-async function load(
-  engine: Engine,
-  profiles: Profiles,
-  known: PickedFile[],
-  added: PickedFile[],
-): Promise<void> {
-  const { recording, baseline } = profiles;
-  const chosen = baseline ? [recording, baseline] : [recording];
-  const rest = [...chosen.filter((file) => !known.includes(file)), ...companions.value];
-  await engine.add(rest);
-  const ids = [...known, ...rest];
-  const overview = await engine.open(ids.indexOf(recording), baseline ? ids.indexOf(baseline) : undefined);
+async function unwrapAll(files: PickedFile[]): Promise<PickedFile[]> {
+  if (files.length === 0) throw new Error("There were no files in that, or none that the browser may read.");
+  const results = await Promise.all(
+    files.map((file) => unwrapped(file).catch((error) => void notifyOf(error))),
+  );
+  return results.filter((file) => file !== undefined);
+}
 
-  const previous = session.value;
+/** Opens what the new files call for, leaving out a recording that fails. True if a new one is shown. */
+async function openWith(handover: Handover, sorted: SortedFiles, role?: "baseline"): Promise<boolean> {
+  const { engine, from } = handover;
+  const hasRepairs = sorted.binaries.length + sorted.symbols.length > 0;
+  if (sorted.profiles.length === 0 && !hasRepairs) return false;
+  const standIn = await rescue(handover);
+  const open = from && {
+    recording: standIn(from.recording),
+    baseline: from.baseline && standIn(from.baseline),
+  };
+  const { profiles, remarks } = await chooseProfiles(engine, sorted.profiles, open, role);
+  const isNew = profiles !== open;
+  try {
+    if (profiles && (isNew || hasRepairs)) await load(handover, profiles, sorted.binaries, isNew && !role);
+  } catch (error) {
+    const isBlamed = ({ path }: PickedFile) =>
+      error instanceof Error && error.message.startsWith(`${path}: `);
+    const failed = filesOf(profiles).find((file) => sorted.profiles.includes(file) && isBlamed(file));
+    if (!failed) throw error;
+    notifyOf(error);
+    return openWith(
+      handover,
+      { ...sorted, profiles: sorted.profiles.filter((file) => file !== failed) },
+      role,
+    );
+  }
+  report("info", remarks);
+  return isNew;
+}
+
+async function load(
+  handover: Handover,
+  profiles: Profiles,
+  added: PickedFile[],
+  startsAfresh: boolean,
+): Promise<void> {
+  const { engine, from } = handover;
+  const { recording, baseline } = profiles;
+  engine.onUnreadable = (sentence) => notify("error", sentence);
+  const overview = await engine.open(recording, baseline);
+  const opened = { ...profiles, engine, overview, usage: await engine.ask("usage", {}) };
+  const isSame = (file: PickedFile | null, old: PickedFile | null | undefined) =>
+    file?.arrival === old?.arrival;
   batch(() => {
-    companions.value = [...added, ...companions.value];
-    session.value = { recording, baseline, engine, overview };
-    // Threads and times belong to one run, while functions carry over to the next.
-    if (previous && previous.recording !== recording)
-      adjust({ threads: [], range: null, timelineZoom: null });
-    if (baseline && baseline !== previous?.baseline && (previous || !location.hash))
+    companions.value = stillReadable(handover, added);
+    session.value = opened;
+    if (from && startsAfresh) adjust({ ...DEFAULT_VIEW, tab: view.tab.value });
+    if (!isSame(recording, from?.recording)) fitView(opened, from !== null);
+    if (baseline && !isSame(baseline, from?.baseline) && (from || !location.hash))
       navigate({ tab: "compare" });
   });
-  previous?.engine.stop();
-  for (const file of chosen) keepCopy(file).catch(notifyOf);
+  for (const file of filesOf(profiles)) report("error", handover.losses.get(file) ?? []);
+  from?.engine.stop();
 }
 
-interface SortedFiles {
-  profiles: PickedFile[];
-  binaries: PickedFile[];
-  symbols: PickedFile[];
-  sources: PickedFile[];
+/** Threads and times belong to one run, and an address or a step in the history may be that of another. */
+function fitView({ recording, overview }: Session, followsAnother: boolean): void {
+  const { runs, samples, duration, processes } = overview;
+  viewBelongsTo([recording.path, runs[0]?.startedUnixSeconds, samples, duration].join(" "), followsAnother);
+  const keys = new Set(processes.flatMap(({ threads }) => threads.map(({ key }) => key)));
+  const isOutside =
+    view.threads.value.some((key) => !keys.has(key)) || (view.range.value?.[0] ?? 0) > duration;
+  if (followsAnother || isOutside) adjust({ threads: [], range: null, timelineZoom: null });
 }
 
-function sortByKind(files: PickedFile[], verdicts: AddedFile[]): SortedFiles {
-  const ofKind = (kind: AddedFile["kind"]) => files.filter((_, index) => verdicts[index]?.kind === kind);
-  for (const [index, file] of files.entries()) {
-    const verdict = verdicts[index];
-    const problem = verdict && "problem" in verdict && verdict.problem;
-    if (problem && !file.inFolder)
-      notify("error", problem.includes(file.path) ? problem : `${file.path}: ${problem}`);
-  }
-  return {
-    profiles: ofKind("profile"),
-    binaries: ofKind("binary"),
-    symbols: ofKind("symbols"),
-    sources: ofKind("text").map((file) => Object.assign(file, { isSource: true })),
-  };
+/** Sources need no new opening. */
+async function offerSources(sources: PickedFile[]): Promise<void> {
+  const open = session.value;
+  if (!open || sources.length === 0) return;
+  await open.engine.add(sources);
+  session.value = { ...open, usage: await open.engine.ask("usage", {}) };
 }
 
-/** The newer of two recordings is shown. One that merely lay in a folder never displaces another. */
-function chooseProfiles(found: PickedFile[], open: Profiles | null, role?: "baseline"): Profiles | null {
-  const newestFirst = found.toSorted((a, b) => b.modified - a.modified);
-  const [first, second, ...others] = newestFirst.filter((file) => !file.inFolder);
-  if (!first) return open ?? (newestFirst[0] ? { recording: newestFirst[0], baseline: null } : null);
-  if (others.length > 0)
-    notify("info", "Showing the two newest recordings. To see more at once, use recorder merge.");
-  if (open && role === "baseline") return { recording: open.recording, baseline: first };
-  return {
-    recording: first,
-    baseline: second ?? (open?.recording.isExample ? null : open?.recording) ?? null,
-  };
+/** The companions without the lost ones, of which it tells unless that is known or they were `added` again. */
+function stillReadable({ lost, from }: Handover, added: PickedFile[]): PickedFile[] {
+  const paths = new Set(added.map(({ path }) => path));
+  const [first, ...more] = companions.value.filter(
+    (file) => !from && lost.has(file) && !paths.has(file.path),
+  );
+  const others = more.length > 0 ? ` and ${more.length} more` : "";
+  if (first)
+    notify(
+      "error",
+      `${first.path}${others} changed on disk before a recording came, and must be added again.`,
+    );
+  return companions.value.filter((file) => !lost.has(file));
 }
 
-/** Says what came of files that brought no recording. */
-function acknowledge(picked: PickedFile[], sorted: SortedFiles, before: Session | null): void {
-  const { binaries, symbols, sources } = sorted;
-  const modules = session.value?.overview.modules;
-  if (!before || !modules) {
-    const [only] = picked.length === 1 ? sources : [];
+/** Says what came of the files. Beside a new recording, only what went wrong. */
+function acknowledge(picked: PickedFile[], sorted: SortedFiles, isNew: boolean): void {
+  const open = session.value;
+  if (!open) {
+    const [only] = picked.length === 1 ? sorted.sources : [];
     if (only) notify("info", `${only.path} is text, not a recording. It is kept as a source file.`);
-    return;
+  } else {
+    const { engine, usage } = open;
+    const ids = new Map(engine.files.map((file, id) => [file, id]));
+    const fitsOf = (file: PickedFile) => usage.fits[ids.get(file) ?? -1] ?? [];
+    const isFinal = usage.recording.isFinal && usage.baseline?.isFinal !== false;
+    report("error", refusals(sorted, fitsOf));
+    report("info", [isNew ? "" : tally(sorted, fitsOf, isFinal)].filter(Boolean));
   }
-  const used = new Set(modules.flatMap((module) => [module.binary, module.debugFile]));
-  const refused = new Set(modules.flatMap((module) => module.wrongBuilds));
-  for (const { path } of binaries.filter((file) => !file.inFolder && !used.has(file.path))) {
-    if (refused.has(path))
-      notify("error", `${path} is a different build from the one recorded, so it is not used.`);
-  }
-  const matched = binaries.filter((file) => used.has(file.path)).length;
-  const parts = [
-    binaries.length > 0 &&
-      `${matched} of ${plural(binaries.length, "binary", "binaries")} matched this recording.`,
-    symbols.length > 0 && `Added ${plural(symbols.length, "list of symbols", "lists of symbols")}.`,
-    sources.length > 0 && `Added ${plural(sources.length, "source file")}.`,
-  ];
-  if (parts.some(Boolean)) notify("info", parts.filter(Boolean).join(" "));
+  if (picked.length > 0 && Object.values(sorted).every((list) => list.length === 0))
+    notify("info", "That folder has no recordings, binaries or sources.");
 }
 
-async function keepCopy(file: PickedFile): Promise<void> {
-  if (file.content instanceof File && file.content.size <= LARGEST_COPY) {
-    file.content = new Blob([await file.content.arrayBuffer()]);
-  }
+function report(level: "info" | "error", sentences: string[]): void {
+  for (const text of sentences.slice(0, MOST_PROBLEMS)) notify(level, text);
+  if (sentences.length > MOST_PROBLEMS)
+    notify(level, `And ${sentences.length - MOST_PROBLEMS} more like these.`);
 }

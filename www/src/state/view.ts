@@ -77,8 +77,9 @@ export function followUrl(initial: string): void {
 }
 
 /** Says which recording is open. A view that was made for another one starts afresh, now and after Back. */
-export function viewBelongsTo(recording: string | null): void {
+export function viewBelongsTo(recording: string | null, keepsView = false): void {
   openRecording = recording;
+  if (keepsView) history.replaceState(recording, "");
   claimStep();
 }
 

@@ -1,19 +1,22 @@
 // Each module, what is known about it, and which file supplied that.
 
 import type { VNode } from "preact";
+import type { Session } from "../state/session";
 import { formatCount } from "../text/format";
 import { Icon } from "../ui/controls";
 import { PickButton } from "../ui/pick-button";
 import { Share } from "../ui/values";
-import type { ModuleSummary, Overview } from "../worker/protocol";
+import type { ModuleSummary } from "../worker/protocol";
 
-export function Binaries({ overview }: { overview: Overview }): VNode {
+export function Binaries({ overview, usage }: Session): VNode {
+  const { isFinal } = usage.recording;
   return (
     <div class="document wide" tabIndex={0} role="region" aria-label="Binaries of the recording">
       <div class="lead">
         <p>
-          Drop binaries, debug files or whole folders anywhere on this page. They are matched by build id, and
-          add inline frames, source lines and assembly.
+          {isFinal
+            ? "This profile is final, like any shared file: its stacks, names and lines stay as they are. A binary of the recorded build adds only its assembly."
+            : "Drop binaries, debug files or whole folders anywhere on this page. They are matched by build id, and add inline frames, source lines and assembly."}
         </p>
         <PickButton>Add files…</PickButton>
         <PickButton picks="folder">Add a folder…</PickButton>
@@ -22,7 +25,7 @@ export function Binaries({ overview }: { overview: Overview }): VNode {
         <thead>
           <tr>
             <th>Module</th>
-            <th class="numeric">In samples</th>
+            <th class="numeric">In samples, whole run</th>
             <th class="centered">Unwinding</th>
             <th class="centered">Names</th>
             <th class="centered">Lines</th>

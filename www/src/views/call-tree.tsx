@@ -23,9 +23,9 @@ const FIRST_OPEN_DEPTH = 12;
 
 const expanded = signal<ReadonlySet<NodeKey>>(new Set());
 
-/** Opens the heaviest chain of calls below the selection, and selects its end. */
+/** Opens the heaviest chain of calls below the selection, as far as the hot function, and selects that. */
 export function expandHotPath(): void {
-  moveSelection((from) => from.hotPath.at(-1));
+  moveSelection((from) => from.hotPath[from.hotSteps - 1]);
 }
 
 export function CallTree(): VNode {
@@ -34,7 +34,8 @@ export function CallTree(): VNode {
   const root = useAnswer("node", { tree: unsearchedTree.value, key: ROOT, function: null }).answer;
   useLayoutEffect(() => expand(node?.ancestors ?? []), [node]);
   useLayoutEffect(() => {
-    if (root && !view.inverted.peek()) expand(root.hotPath.slice(0, FIRST_OPEN_DEPTH));
+    if (root && !view.inverted.peek())
+      expand(root.hotPath.slice(0, Math.min(FIRST_OPEN_DEPTH, Math.max(1, root.hotSteps - 1))));
   }, [root]);
 
   const locate = node?.key ?? ROOT;
@@ -44,6 +45,8 @@ export function CallTree(): VNode {
     locate,
     ...wanted,
   });
+  const keys = (answer?.rows ?? []).filter((row) => hasChildren(row) && !isOpen(row)).map((row) => row.key);
+  const hiding = useAnswer("hiddenMatches", view.search.value ? { tree: tree.value, keys } : null).answer;
   if (answer?.count === 0) return <NoSamples />;
 
   const [rows, first, total] = [answer?.rows ?? [], request?.first ?? 0, answer?.total ?? 0];
@@ -76,6 +79,11 @@ export function CallTree(): VNode {
             {hasChildren(row) && <Icon name="chevron" />}
           </span>
           <FunctionName info={row.function} flags={row.flags} />
+          {!isOpen(row) && hiding?.includes(row.key) && (
+            <span class="tag hidden-match" title="Enter in the search field goes to it">
+              match inside
+            </span>
+          )}
         </span>
       ),
     },

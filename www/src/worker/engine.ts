@@ -1,7 +1,7 @@
 // The page's handle on one worker. Stopping it is how long work is cancelled and memory returned.
 
 import type { InputFile, Job, Report } from "./messages";
-import type { AddedFile, Answer, FileId, Overview, Progress, Questions, Request } from "./protocol";
+import type { AddedFile, Answer, Dated, Overview, Progress, Questions, Request } from "./protocol";
 import { startWorker } from "./start";
 
 /** The reason of every job that was waiting when its engine was stopped. */
@@ -9,6 +9,9 @@ export class Stopped extends Error {}
 
 export class Engine {
   onProgress: (progress: Progress) => void = () => {};
+  onUnreadable: (sentence: string) => void = () => {};
+  /** By their ids. */
+  readonly files: InputFile[] = [];
   private onStop: (reason: Error) => void = () => {};
   private port: MessagePort | null;
   private readonly started: Promise<() => void>;
@@ -19,6 +22,7 @@ export class Engine {
     this.port = port1;
     this.port.addEventListener("message", ({ data }: MessageEvent<Report>) => {
       if ("progress" in data) this.onProgress(data.progress);
+      else if ("unreadable" in data) data.unreadable.forEach((sentence) => this.onUnreadable(sentence));
       else if ("result" in data) this.waiting.shift()?.resolve(data.result);
       else this.waiting.shift()?.reject(new Error(data.failure));
     });
@@ -29,11 +33,25 @@ export class Engine {
   }
 
   add(files: InputFile[]): Promise<AddedFile[]> {
+    for (const file of files) this.files.push(file);
     return this.post({ kind: "add", files });
   }
 
-  open(recording: FileId, baseline: FileId | undefined): Promise<Overview> {
-    return this.post({ kind: "open", recording, baseline });
+  useCopy(file: InputFile, copy: Blob): Promise<void> {
+    return this.post({ kind: "copy", file: this.idOf(file), copy });
+  }
+
+  date(recordings: InputFile[]): Promise<Dated[]> {
+    return this.post({ kind: "date", recordings: recordings.map((file) => this.idOf(file)) });
+  }
+
+  open(recording: InputFile, baseline: InputFile | null): Promise<Overview> {
+    const baselineId = baseline ? this.idOf(baseline) : undefined;
+    return this.post({ kind: "open", recording: this.idOf(recording), baseline: baselineId });
+  }
+
+  idOf(file: InputFile): number {
+    return this.files.lastIndexOf(file);
   }
 
   ask<Name extends keyof Questions>(name: Name, request: Request<Name>): Promise<Answer<Name>> {

@@ -11,8 +11,11 @@ export interface InputFile {
 
 export type Job =
   | { kind: "add"; files: InputFile[] }
+  | { kind: "copy"; file: FileId; copy: Blob }
+  | { kind: "date"; recordings: FileId[] }
   | { kind: "open"; recording: FileId; baseline: FileId | undefined }
   | { kind: "ask"; name: keyof Questions; request: string };
 
 /** Jobs end in the order that they were posted, each with a `result` or a `failure`. */
-export type Report = { progress: Progress } | { result: unknown } | { failure: string };
+export type Report =
+  { progress: Progress } | { unreadable: string[] } | { result: unknown } | { failure: string };

@@ -21,7 +21,12 @@ addEventListener("message", ({ ports }) => {
 
 async function answer(job: Job): Promise<void> {
   try {
-    const result = run(await session, job);
+    const wasm = await session;
+    wasm.takeFailures();
+    const result = run(wasm, job);
+    // Adding reports on each file by itself.
+    const unreadable = job.kind === "add" ? [] : wasm.takeFailures();
+    if (unreadable.length > 0) report({ unreadable });
     report({ result }, buffersOf(result));
   } catch (error) {
     report({ failure: explain(error) });
@@ -43,6 +48,10 @@ function run(wasm: InstanceType<typeof Session>, job: Job): unknown {
           ? wasm.addFile(path, content, isSource)
           : wasm.addUrl(path, content.url, content.size, isSource, content.newer);
       });
+    case "copy":
+      return wasm.useCopy(job.file, job.copy);
+    case "date":
+      return wasm.date(Uint32Array.from(job.recordings));
     case "open":
       return wasm.open(job.recording, job.baseline, reportProgress);
     case "ask":
@@ -53,7 +62,7 @@ function run(wasm: InstanceType<typeof Session>, job: Job): unknown {
 function explain(error: unknown): string {
   // Panics arrive with their message, so a bare trap is a failed allocation.
   if (error instanceof WebAssembly.RuntimeError) {
-    return "This needs more memory than the browser gives. Make a smaller file with `recorder share`, perhaps with `--time`.";
+    return "This needs more memory than the browser gives. Make a smaller file of it with `recorder share`, and drop that.";
   }
   return error instanceof Error ? error.message : String(error);
 }
