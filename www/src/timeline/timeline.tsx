@@ -28,7 +28,9 @@ export function Timeline(): VNode {
   const head = useRef<HTMLDivElement>(null);
   const list = useRef<HTMLDivElement>(null);
   const [cursor, setCursor] = useState(0);
-  const cssWidth = useFrame(head).width - LABEL_WIDTH;
+  const { width } = useFrame(head);
+  const labelWidth = Math.min(LABEL_WIDTH, Math.round(0.45 * width));
+  const cssWidth = width - labelWidth;
   const { height, scrollTop } = useFrame(list);
   const span = within(wholeRun.value, view.timelineZoom.value ?? wholeRun.value) ?? wholeRun.value;
 
@@ -72,7 +74,7 @@ export function Timeline(): VNode {
     <section
       class="timeline"
       aria-label="Timeline"
-      style={{ "--label": `${LABEL_WIDTH}px` }}
+      style={{ "--label": `${labelWidth}px` }}
       onPointerDown={onPointerDown}
     >
       <div ref={head} class="timeline-head">
