@@ -10,7 +10,7 @@ mod diagnosis;
 mod query;
 pub mod sources;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod text;
 
 pub use answers::*;

@@ -3,9 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::address::ElfAddr;
-use crate::events::{
-    FoundBy, Identity, Metric, Module, ModuleId, ModuleKind, Run, StackEnd, State, Unit, base_name,
-};
+use crate::events::{FoundBy, Metric, ModuleId, ModuleKind, Run, StackEnd, State, Unit, base_name};
 use crate::profile::{
     Frame, Function, FunctionId, FunctionName, Location, LocationId, MAX_DEPTH, ModuleInfo, Process,
     ProcessId, Profile, RunId, RunInfo, Sample, StackId, StackInterner, StackNode, Thread, ThreadId,
@@ -159,9 +157,9 @@ impl Builder {
         let name = base_name(path).to_owned();
         let metrics = vec![Metric { event: "samples".into(), unit: Unit::Count }];
         let run = Run { sampler: Run::FOLDED.into(), metrics: metrics.clone(), ..Run::default() };
-        let mut modules = vec![module(ModuleKind::Symbolic, "[folded]")];
+        let mut modules = vec![ModuleInfo::of_names(ModuleKind::Symbolic, "[folded]")];
         if self.profile.functions.iter().any(|function| function.module == KERNEL) {
-            modules.push(module(ModuleKind::Kernel, "[kernel]"));
+            modules.push(ModuleInfo::of_names(ModuleKind::Kernel, "[kernel]"));
         }
         Ok(Profile {
             runs: vec![RunInfo { run, ..RunInfo::default() }],
@@ -172,17 +170,5 @@ impl Builder {
             stacks: self.stacks.finish(),
             ..self.profile
         })
-    }
-}
-
-fn module(kind: ModuleKind, name: &str) -> ModuleInfo {
-    ModuleInfo {
-        module: Module { kind, path: name.into(), identity: Identity::Unknown, segments: Vec::new() },
-        binary: None,
-        debug_file: None,
-        wrong_builds: Vec::new(),
-        has_unwind_info: true,
-        has_names: true,
-        has_lines: false,
     }
 }

@@ -92,6 +92,11 @@ impl Input {
         }
     }
 
+    /// Whether its switches account for all of each thread's time.
+    pub(super) fn has_whole_lives(&self) -> bool {
+        matches!(self, Input::Spool { recording, .. } if recording.has_whole_lives)
+    }
+
     /// Adds the run, its totals, and what was wrong with the file.
     pub(super) fn describe(self, profile: &mut Profile) -> Result<(), OpenError> {
         let run = self.run().clone();

@@ -3,6 +3,7 @@
 mod builder;
 mod explain;
 mod input;
+mod lives;
 mod naming;
 mod order;
 mod parallel;
@@ -84,7 +85,11 @@ pub fn open(
         (profile, Unnamed::new(located, unwinder.sites, options))
     };
     let names = unnamed.resolve(&input, finder, &mut |done| progress(Progress { step: "Naming", done }));
+    let has_whole_lives = input.has_whole_lives();
     input.describe(&mut profile)?;
     names.add_to(&mut profile);
+    if has_whole_lives {
+        lives::complete(&mut profile);
+    }
     Ok(profile)
 }

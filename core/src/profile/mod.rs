@@ -10,6 +10,8 @@ mod labels;
 mod stacks;
 mod table;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -23,7 +25,8 @@ pub(crate) use table::Table;
 
 use crate::address::ElfAddr;
 use crate::events::{
-    Finding, FindingKind, Metric, Module, ModuleId, ModuleKind, Run, Schedule, StackEnd, State, Totals, Unit,
+    Finding, FindingKind, Identity, Metric, Module, ModuleId, ModuleKind, Run, Schedule, StackEnd, State,
+    Totals, Unit,
 };
 
 macro_rules! table_id {
@@ -113,6 +116,21 @@ pub struct ModuleInfo {
     pub has_unwind_info: bool,
     pub has_names: bool,
     pub has_lines: bool,
+}
+
+impl ModuleInfo {
+    /// A module that has names, and no file behind them.
+    pub(crate) fn of_names(kind: ModuleKind, name: &str) -> ModuleInfo {
+        ModuleInfo {
+            module: Module { kind, path: name.into(), identity: Identity::Unknown, segments: Vec::new() },
+            binary: None,
+            debug_file: None,
+            wrong_builds: Vec::new(),
+            has_unwind_info: true,
+            has_names: true,
+            has_lines: false,
+        }
+    }
 }
 
 /// One program in one process: an exec starts another with the same pid.
@@ -208,6 +226,17 @@ pub struct Sample {
 
 // A profile holds millions of these.
 const _: () = assert!(size_of::<Sample>() <= 28);
+
+impl Sample {
+    /// The time that it stands for, where that was measured. A running sample has only a moment.
+    pub fn stretch(&self) -> Option<Range<u64>> {
+        match self.state {
+            State::Running => None,
+            State::Unsampled => Some(self.time.saturating_sub(self.weight)..self.time),
+            State::Blocked | State::Preempted => Some(self.time..self.time.saturating_add(self.weight)),
+        }
+    }
+}
 
 /// Samples that were taken, and are not in the profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,4 +37,8 @@ pub mod kind {
     pub const TOTALS: u16 = 5;
     pub const FINDINGS: u16 = 6;
     pub const RECORDS: u16 = 7;
+    pub const PROMISES: u16 = 8;
 }
+
+/// The promise that a recording's switches account for all of each thread's time.
+const WHOLE_LIVES: &str = "whole-lives";

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::container::{Blocks, Damage, FormatError, StoredBlock};
 use super::embedded::EmbeddedColumns;
-use super::kind;
 use super::replay::Replay;
 use super::wire::{self, Wire};
+use super::{WHOLE_LIVES, kind};
 use crate::events::{Embedded, Finding, Module, ModuleId, Run, Totals};
 use crate::source::{Allowance, Source};
 
@@ -23,6 +23,8 @@ pub struct Recording {
     /// Absent if the recorder did not finish, or the file was cut.
     pub totals: Option<Totals>,
     pub findings: Vec<Finding>,
+    /// Whether its switches account for all of each thread's time.
+    pub has_whole_lives: bool,
     /// Each module with all that is embedded for it, at the index of its id.
     pub modules: Vec<(Module, Embedded)>,
     /// Each decodes to an `EventBlock`, to be given to `replay` in this order.
@@ -38,9 +40,9 @@ impl Recording {
         let mut contents = Contents::default();
         let (mut damage, mut unpacked) = (Vec::new(), 0);
         for block in Blocks::new(source)? {
-            let kept = block
-                .iter()
-                .filter(|block| matches!(block.kind, kind::MODULES | kind::EMBEDDED | kind::RECORDS));
+            let kept = block.iter().filter(|block| {
+                matches!(block.kind, kind::MODULES | kind::EMBEDDED | kind::RECORDS | kind::PROMISES)
+            });
             unpacked += kept.map(|block| u64::from(block.payload_size)).sum::<u64>();
             if unpacked > UNPACKED_BYTES.for_file(source) {
                 return Err(FormatError::Excessive);
@@ -50,8 +52,17 @@ impl Recording {
                 return Err(FormatError::Excessive);
             }
         }
-        let Contents { run, totals, findings, mut modules, ids, embedded, event_blocks, skipped_records } =
-            contents;
+        let Contents {
+            run,
+            totals,
+            findings,
+            has_whole_lives,
+            mut modules,
+            ids,
+            embedded,
+            event_blocks,
+            skipped_records,
+        } = contents;
         let run = run.ok_or(FormatError::NoRun)?;
         for mut instalment in embedded {
             if let Some(id) = ids.get(&instalment.module) {
@@ -65,6 +76,7 @@ impl Recording {
             run,
             totals,
             findings,
+            has_whole_lives,
             modules,
             event_blocks,
             skipped_records,
@@ -78,6 +90,7 @@ struct Contents {
     run: Option<Run>,
     totals: Option<Totals>,
     findings: Vec<Finding>,
+    has_whole_lives: bool,
     modules: Vec<(Module, Embedded)>,
     /// A file declares only the modules that it uses, so its ids have gaps.
     ids: FxHashMap<ModuleId, ModuleId>,
@@ -99,6 +112,10 @@ impl Contents {
             kind::RECORDS if self.skipped_records.len() < MOST_RECORD_KINDS => {
                 let name: String = block.decode(source)?;
                 self.skipped_records.insert(name[..name.floor_char_boundary(MAX_RECORD_KIND)].into());
+            }
+            kind::PROMISES => {
+                self.has_whole_lives |=
+                    block.decode::<Vec<String>>(source)?.iter().any(|it| it == WHOLE_LIVES);
             }
             kind::EVENTS => self.event_blocks.push(block),
             kind::MODULES => {

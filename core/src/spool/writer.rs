@@ -5,9 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::columns::{Entry, EventColumns, MAX_FRAMES};
 use super::container::Block;
 use super::image::MAX_IMAGE_BYTES;
-use super::kind;
 use super::stack_encoder::{StackEncoder, StackHistory};
 use super::wire::{self, Wire};
+use super::{WHOLE_LIVES, kind};
 use crate::address::ProcessAddr;
 use crate::events::{
     Code, Event, Finding, FoundBy, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader,
@@ -100,7 +100,7 @@ impl Writer {
             encoder: StackEncoder::new(run.arch, run.stacks == StackMode::Full),
             segment: Segment::default(),
             time: 0,
-            finished: vec![Block::run(run)],
+            finished: opening_blocks(run),
         }
     }
 
@@ -321,7 +321,7 @@ impl Writer {
         self.segment =
             Segment { number: self.segment.number + 1, start_time: self.time, ..Segment::default() };
         self.encoder.start_segment();
-        self.finished.push(Block::run(&self.run));
+        self.finished.extend(opening_blocks(&self.run));
         for (tid, (pid, name)) in self.names.clone() {
             self.task(&Task { time: self.time, pid, tid, change: TaskChange::Name(name) });
             self.seal_if_full();
@@ -335,4 +335,9 @@ impl Writer {
         }
         self.spaces = spaces;
     }
+}
+
+fn opening_blocks(run: &Run) -> Vec<Block> {
+    let promises = run.off_cpu.then(|| Block::new(kind::PROMISES, &vec![WHOLE_LIVES]));
+    std::iter::once(Block::run(run)).chain(promises).collect()
 }

@@ -27,6 +27,7 @@ mod program;
 mod ptrace;
 mod recent;
 mod sampler;
+mod schedstat;
 mod scheduling;
 mod seccomp;
 mod session;

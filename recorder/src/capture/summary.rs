@@ -15,9 +15,11 @@ pub struct Counts {
     pub elapsed: u64,
     pub samples: u64,
     pub lost: u64,
-    /// The weights of the running and of the waiting samples.
+    /// The weight of the running samples.
     pub running: u64,
-    pub waiting: u64,
+    /// The time that threads spent in these states.
+    pub blocked: u64,
+    pub preempted: u64,
 }
 
 /// Stands at the right margin and leaves the cursor where it was, since the program shares the terminal.
@@ -92,7 +94,8 @@ pub fn summary(info: &RunInfo, counts: &Counts, bytes: u64, path: &Path) -> Stri
         }
     }
     if run.off_cpu {
-        line(format!("Threads were blocked for {}.", duration(counts.waiting)));
+        let (blocked, preempted) = (duration(counts.blocked), duration(counts.preempted));
+        line(format!("Threads were blocked for {blocked}, and waited {preempted} for a CPU."));
     }
     coverage.notes().iter().for_each(|note| line(printable(note)));
     match counts.samples {

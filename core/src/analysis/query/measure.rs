@@ -6,14 +6,14 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::analysis::text::joined;
-use crate::events::Unit;
+use crate::events::{State, Unit};
 use crate::profile::{Profile, Sample, ThreadId};
 
 /// Something that samples can be weighed by.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Measure {
-    /// `cpu`, `waiting`, `wall`, or an event's name.
+    /// `cpu`, `waiting`, `blocked`, `preempted`, `wall`, or an event's name.
     pub key: String,
     pub label: String,
     #[serde(serialize_with = "serialize_unit")]
@@ -22,13 +22,18 @@ pub struct Measure {
     /// For each run, the metric of the running samples that count.
     #[serde(skip)]
     running: Vec<Option<u16>>,
+    /// The states of the waiting samples that count.
     #[serde(skip)]
-    waiting: bool,
+    waits: &'static [State],
 }
+
+const ALL_WAITS: &[State] = &[State::Blocked, State::Preempted];
 
 impl Measure {
     pub const CPU: &str = "cpu";
     pub const WAITING: &str = "waiting";
+    pub const BLOCKED: &str = "blocked";
+    pub const PREEMPTED: &str = "preempted";
     pub const WALL: &str = "wall";
     /// What folded stacks count.
     pub const SAMPLES: &str = "samples";
@@ -39,11 +44,12 @@ impl Measure {
         let run_of_thread: Vec<usize> =
             profile.threads.iter().map(|t| profile[t.process].run.0 as usize).collect();
         let mut sampled = FxHashSet::default();
-        let (mut waited, mut last) = (false, None);
+        let (mut waited, mut was_preempted, mut last) = (false, false, None);
         for sample in &profile.samples {
             let pair = (run_of_thread[sample.thread.0 as usize], sample.metric);
             if sample.state.is_waiting() {
                 waited = true;
+                was_preempted |= sample.state == State::Preempted;
             } else if last.replace(pair) != Some(pair) {
                 sampled.insert(pair);
             }
@@ -53,28 +59,26 @@ impl Measure {
             let runs = 0..profile.runs.len();
             runs.map(|run| ids().find(|&id| wanted(id) && sampled.contains(&(run, id)))).collect()
         };
-        let time = |key: &str, label: &str, running, waiting| Measure {
+        let time = |key: &str, label: &str, running, waits| Measure {
             key: key.into(),
             label: label.into(),
             unit: Unit::Nanoseconds,
             running,
-            waiting,
+            waits,
         };
         // Two clocks in one run measure the same time, so only the first is its CPU time.
         let clocks = first_in_each_run(&|id| profile.metrics[usize::from(id)].unit == Unit::Nanoseconds);
         let has_clock = clocks.iter().any(Option::is_some);
         let mut measures = Vec::new();
         if has_clock || sampled.is_empty() && !waited {
-            measures.push(time(Self::CPU, "CPU time", clocks.clone(), false));
+            measures.push(time(Self::CPU, "CPU time", clocks.clone(), &[][..]));
         }
         for metric in &profile.metrics {
             let running = first_in_each_run(&|id| profile.metrics[usize::from(id)] == *metric);
             let is_new = running.iter().zip(&clocks).any(|(own, clock)| own.is_some() && own != clock);
             if is_new && measures.iter().all(|known| known.key != metric.event) {
-                measures.push(Measure {
-                    unit: metric.unit,
-                    ..time(&metric.event, &metric.event, running, false)
-                });
+                measures
+                    .push(Measure { unit: metric.unit, ..time(&metric.event, &metric.event, running, &[]) });
             }
         }
         let are_waits_timed = profile.has_times();
@@ -84,35 +88,46 @@ impl Measure {
             } else {
                 ("Waiting samples", Unit::Count)
             };
-            measures.push(Measure { unit, ..time(Self::WAITING, label, vec![None; clocks.len()], true) });
+            measures
+                .push(Measure { unit, ..time(Self::WAITING, label, vec![None; clocks.len()], ALL_WAITS) });
         }
         // Threads that were watched for waits and never blocked have a wall time too.
         let was_watched = profile.runs.iter().all(|info| info.run.off_cpu);
         if waited && are_waits_timed && sampled.is_empty() || has_clock && (waited || was_watched) {
-            measures.push(time(Self::WALL, "Wall time", clocks, true));
+            measures.push(time(Self::WALL, "Wall time", clocks.clone(), ALL_WAITS));
+        }
+        if was_preempted {
+            let no_running = vec![None; clocks.len()];
+            measures.push(time(Self::BLOCKED, "Blocked time", no_running.clone(), &[State::Blocked]));
+            measures.push(time(Self::PREEMPTED, "Preempted time", no_running, &[State::Preempted]));
         }
         measures
     }
 
     /// The label, for the middle of a sentence.
     pub fn noun(&self) -> String {
-        if self.waiting { self.label.to_lowercase() } else { self.label.clone() }
+        if self.has_waits() { self.label.to_lowercase() } else { self.label.clone() }
     }
 
     /// Whether a weight is a number of samples, as on a line of folded stacks.
     pub fn counts_samples(&self) -> bool {
-        self.key == Self::SAMPLES || self.waiting && self.unit == Unit::Count
+        self.key == Self::SAMPLES || self.has_waits() && self.unit == Unit::Count
     }
 
     pub fn has_waits(&self) -> bool {
-        self.waiting
+        !self.waits.is_empty()
     }
 
     /// The names of the events behind it.
     pub fn events(&self, profile: &Profile) -> String {
         let running =
             self.running.iter().flatten().map(|&id| profile.metrics[usize::from(id)].event.as_str());
-        joined(running.chain(self.waiting.then_some(Self::WAITING)))
+        let waits = match self.waits {
+            [] => None,
+            [_] => Some(self.key.as_str()),
+            _ => Some(Self::WAITING),
+        };
+        joined(running.chain(waits))
     }
 }
 
@@ -120,6 +135,7 @@ impl Measure {
 pub(super) struct Selection {
     /// By thread: the metric of its running samples that count, and whether its waits do.
     counted: Vec<(Option<u16>, bool)>,
+    waits: &'static [State],
     time: Option<Range<u64>>,
 }
 
@@ -133,19 +149,23 @@ impl Selection {
         let rule = |thread: ThreadId| {
             let run = profile[profile[thread].process].run;
             let has_its_unit = profile[run].run.has_times() || measure.counts_samples();
-            (measure.running[run.0 as usize], measure.waiting && has_its_unit)
+            (measure.running[run.0 as usize], measure.has_waits() && has_its_unit)
         };
         let mut counted = vec![(None, false); profile.threads.len()];
         let all: Vec<ThreadId> = (0..counted.len() as u32).map(ThreadId).collect();
         threads.unwrap_or(&all).iter().for_each(|&thread| counted[thread.0 as usize] = rule(thread));
-        Selection { counted, time }
+        Selection { counted, waits: measure.waits, time }
     }
 
     /// In time order, with waits cut to the range.
     pub fn samples(self, profile: &Profile) -> impl Iterator<Item = Sample> {
         profile.samples.iter().filter_map(move |sample| {
             let (running, waiting) = self.counted[sample.thread.0 as usize];
-            let counts = if sample.state.is_waiting() { waiting } else { running == Some(sample.metric) };
+            let counts = if sample.state.is_waiting() {
+                waiting && self.waits.contains(&sample.state)
+            } else {
+                running == Some(sample.metric)
+            };
             match &self.time {
                 _ if !counts => None,
                 Some(time) => clip(sample, time),
@@ -155,14 +175,14 @@ impl Selection {
     }
 }
 
-/// The part of a sample that lies in a stretch of time. Only a wait can lie in it partly.
+/// The part of a sample that lies in a stretch of time. Only one that was timed exactly can lie in it partly.
 pub(super) fn clip(sample: &Sample, time: &Range<u64>) -> Option<Sample> {
-    let is_inside = time.start <= sample.time && sample.time < time.end;
-    if !sample.state.is_waiting() {
-        return is_inside.then_some(*sample);
-    }
-    let (start, end) = (sample.time.max(time.start), sample.time.saturating_add(sample.weight).min(time.end));
-    (start < end || is_inside).then(|| Sample { time: start, weight: end - start, ..*sample })
+    let Some(own) = sample.stretch().filter(|own| !own.is_empty()) else {
+        return time.contains(&{ sample.time }).then_some(*sample);
+    };
+    let (start, end) = (own.start.max(time.start), own.end.min(time.end));
+    let time = if sample.state.is_waiting() { start } else { end };
+    (start < end).then(|| Sample { time, weight: end - start, ..*sample })
 }
 
 fn serialize_unit<S: serde::Serializer>(unit: &Unit, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,7 +1,7 @@
 //! Tests of the views on profiles written as text.
 
 mod comparing;
-mod fixture;
+pub(crate) mod fixture;
 mod properties;
 mod tables;
 mod time;

@@ -10,6 +10,7 @@ use nix::time::ClockId;
 use super::jit_files::NameFile;
 use crate::capture::clock;
 use crate::capture::procfs::{self, Region, Stat};
+use crate::capture::schedstat::Scheduled;
 use crate::files;
 
 /// File times and process times are both coarse.
@@ -27,6 +28,8 @@ pub trait Host {
     fn read_memory(&self, tid: u32, address: u64, buffer: &mut [u8]) -> usize;
     /// The stack pointer and instruction pointer of a thread that is blocked.
     fn blocked_at(&self, tid: u32) -> Option<(u64, u64)>;
+    /// All the time that a thread has waited for a CPU, up to when it last got one.
+    fn queued(&self, tid: u32) -> Option<u64>;
     /// The process's perf map, which need not exist yet.
     fn perf_map(&self, pid: u32, tid: u32) -> Option<NameFile>;
     fn jitdump(&self, tid: u32, path: &Path) -> Option<NameFile>;
@@ -66,6 +69,10 @@ impl Host for ThisMachine {
 
     fn blocked_at(&self, tid: u32) -> Option<(u64, u64)> {
         procfs::blocked_at(tid)
+    }
+
+    fn queued(&self, tid: u32) -> Option<u64> {
+        Scheduled::of_thread(tid).map(|counts| counts.queued)
     }
 
     fn perf_map(&self, pid: u32, tid: u32) -> Option<NameFile> {

@@ -14,6 +14,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod waits;
+mod wakings;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -32,7 +33,7 @@ use kernel_code::KernelCode;
 use moved::{Move, MovedCode};
 use processes::Processes;
 use stream::{Stream, Weighed};
-use waits::{NO_STACK, Polled, Waits};
+use waits::{Arrival, NO_STACK, Polled, Queued, Waits};
 
 use super::batch::{Batch, Intake, Record, RecordKind, Stacks};
 use super::clock::{MILLISECOND, SECOND};
@@ -72,6 +73,7 @@ pub struct Merged {
 enum Read {
     Deep(StackRead),
     Waiting(Polled),
+    Queued(Queued),
     /// From `time` on, other code may lie at these addresses.
     Doubt {
         time: u64,
@@ -100,7 +102,7 @@ impl Merger {
             stream,
             processes: Processes::new(host),
             deep: DeepStacks::new(period),
-            waits: Waits::default(),
+            waits: Waits::new(run.sampler == "ptrace"),
             off_cpu: run.off_cpu,
             has_begun: false,
             moved: is_perf.then(|| MovedCode::new(period)),
@@ -137,13 +139,17 @@ impl Merger {
     fn read_live_stacks(&mut self) {
         self.reads.extend(self.deep.read().into_iter().map(Read::Deep));
         self.reads.extend(self.waits.poll(&*self.processes.host).into_iter().map(Read::Waiting));
+        self.reads.extend(self.waits.read_queues(&*self.processes.host).into_iter().map(Read::Queued));
     }
 
     fn finish(mut self) -> (Instalment, Merged) {
         while let Some(read) = self.reads.pop_front() {
             self.apply(read);
         }
-        self.waits.finish(&mut self.stream);
+        for &(due, _, tid) in &self.exits {
+            self.waits.end_thread(due - self.exit_delay, tid, &mut self.stream);
+        }
+        self.waits.end_threads(None, &mut self.stream);
         let survivors = self.processes.pids();
         survivors.iter().for_each(|&pid| self.processes.jits.end(pid));
         let last = self.flush(true);
@@ -184,18 +190,18 @@ impl Merger {
         }
         while let Some((due, pid, tid)) = self.exits.pop_front_if(|(due, ..)| *due <= time) {
             self.stream.advance(due);
-            self.exit(pid, tid);
+            self.exit(due, pid, tid);
         }
         self.stream.advance(time);
     }
 
-    fn take(&mut self, &Record { pid, tid, ref kind, .. }: &Record, stacks: &Stacks) {
+    fn take(&mut self, &Record { time, pid, tid, ref kind }: &Record, stacks: &Stacks) {
         match kind {
             &RecordKind::Sample { weight, stack } => {
                 self.ensure_known(pid, tid);
-                // Only a switch that was lost leaves a running thread blocked.
-                if self.waits.is_blocked(tid) {
-                    self.switch(pid, tid, Schedule::Running);
+                // Only a switch that was lost leaves a running thread waiting.
+                if self.waits.is_waiting(tid) {
+                    self.switch(time, tid, Schedule::Running);
                 }
                 let (kernel, user) = stacks.get(stack);
                 let user = self.user_stack(pid, tid, kernel, user);
@@ -215,6 +221,11 @@ impl Merger {
                 self.ensure_known(pid, tid);
                 self.processes.map(pid, tid, region, &mut self.stream);
             }
+            &RecordKind::Task(TaskChange::Switch(to)) => {
+                if self.ensure_known(pid, tid) {
+                    self.switch(time, tid, to);
+                }
+            }
             RecordKind::Task(change) => self.change(pid, tid, change.clone()),
             RecordKind::Running => self.adopt(pid, None),
             RecordKind::Began => {
@@ -231,43 +242,57 @@ impl Merger {
         if let Some(brief) = self.brief.as_mut().filter(|_| self.has_begun) {
             brief.follow(self.stream.now(), tid, &change);
         }
-        match change {
-            TaskChange::Exit => return self.exits.push_back((self.stream.now() + self.exit_delay, pid, tid)),
-            TaskChange::Switch(to) if self.ensure_known(pid, tid) => return self.switch(pid, tid, to),
-            TaskChange::Switch(_) => return,
+        let now = self.stream.now();
+        let arrival = match change {
+            TaskChange::Exit => return self.exits.push_back((now + self.exit_delay, pid, tid)),
             TaskChange::Start { parent_pid, parent_tid } => {
                 self.ensure_known(parent_pid, parent_tid);
                 self.reuse(tid);
-                // /proc is read later than the records were written, and may have shown it already.
-                self.waits.forget(tid);
+                Some(Arrival::Born)
             }
-            TaskChange::Exec { .. } => self.reuse(tid),
-            TaskChange::Name(_) | TaskChange::CpuTime { .. } => {}
+            TaskChange::Exec { .. } => {
+                self.reuse(tid);
+                // Any of them may have become the new program, under the id of the first.
+                self.waits.end_threads(Some(pid), &mut self.stream);
+                Some(Arrival::Exec)
+            }
+            TaskChange::Name(_) | TaskChange::Switch(_) | TaskChange::CpuTime { .. } => None,
+        };
+        let is_unknown = matches!(change, TaskChange::Name(_)) && !self.processes.knows(pid, tid);
+        self.processes.change(now, pid, tid, change, &mut self.stream);
+        let found = (is_unknown && !self.waits.knows(tid)).then_some(Arrival::Found { is_runnable: true });
+        // /proc is read later than the records were written. If it has shown a new thread already, this replaces that.
+        if let Some(arrival) = arrival.or(found) {
+            self.follow(pid, tid, arrival);
         }
-        self.processes.change(pid, tid, change, &mut self.stream);
     }
 
     /// Makes way for a new thread or program with this thread id.
     fn reuse(&mut self, tid: u32) {
         match self.exits.iter().position(|exit| exit.2 == tid).and_then(|index| self.exits.remove(index)) {
-            Some((_, pid, _)) => self.exit(pid, tid),
+            Some((due, pid, _)) => self.exit(due, pid, tid),
             None => self.deep.forget(tid),
         }
     }
 
-    fn exit(&mut self, pid: u32, tid: u32) {
+    fn exit(&mut self, due: u64, pid: u32, tid: u32) {
+        let time = due - self.exit_delay;
         self.deep.forget(tid);
         self.moved.iter_mut().for_each(|moved| moved.forget(tid));
-        self.waits.end_thread(tid, &mut self.stream);
-        self.processes.change(pid, tid, TaskChange::Exit, &mut self.stream);
+        self.waits.end_thread(time, tid, &mut self.stream);
+        self.processes.change(time, pid, tid, TaskChange::Exit, &mut self.stream);
     }
 
-    fn switch(&mut self, pid: u32, tid: u32, to: Schedule) {
+    fn follow(&mut self, pid: u32, tid: u32, arrival: Arrival) {
+        if self.off_cpu && self.has_begun {
+            self.waits.follow(pid, tid, arrival, &mut self.stream);
+        }
+    }
+
+    fn switch(&mut self, time: u64, tid: u32, to: Schedule) {
         // A thread's last switch is not a wait.
-        let has_ended = to == Schedule::Blocked && self.exits.iter().any(|exit| exit.2 == tid);
-        if self.off_cpu && self.has_begun && !has_ended {
-            self.waits.switch(pid, tid, to, &mut self.stream);
-            self.stream.task(pid, tid, TaskChange::Switch(to));
+        if to != Schedule::Blocked || self.exits.iter().all(|exit| exit.2 != tid) {
+            self.waits.switch(time, tid, to, &mut self.stream);
         }
     }
 
@@ -280,9 +305,9 @@ impl Merger {
     }
 
     fn adopt(&mut self, pid: u32, new_thread: Option<u32>) {
-        for tid in self.processes.adopt(pid, new_thread, &mut self.stream) {
+        for (tid, is_runnable) in self.processes.adopt(pid, new_thread, &mut self.stream) {
             if !self.waits.knows(tid) {
-                self.switch(pid, tid, Schedule::Blocked);
+                self.follow(pid, tid, Arrival::Found { is_runnable });
             }
         }
     }
@@ -309,6 +334,7 @@ impl Merger {
                 let user = self.user_stack(pid, tid, &[], stacks.get(stack).1);
                 self.waits.place(tid, &[], user, RegisterSet::NONE);
             }
+            Read::Queued(queued) => self.waits.explain_wakings(queued, &mut self.stream),
             Read::Doubt { pid, tid, addresses, .. } if self.processes.knows(pid, tid) => {
                 self.processes.jits.map(pid, tid, addresses, &mut self.stream);
             }
@@ -353,6 +379,7 @@ impl Read {
         match self {
             Read::Deep(read) => read.time,
             Read::Waiting(polled) => polled.time,
+            Read::Queued(queued) => queued.time,
             Read::Doubt { time, .. } | Read::Mapping { time, .. } => *time,
         }
     }

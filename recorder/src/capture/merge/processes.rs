@@ -62,8 +62,8 @@ impl Processes {
     }
 
     /// Catches up with a process from /proc, or with only the `new_thread` if that thread is all that is
-    /// new. Returns the threads that it found blocked.
-    pub fn adopt(&mut self, pid: u32, new_thread: Option<u32>, stream: &mut Stream) -> Vec<u32> {
+    /// new. Returns the threads that it found, each with whether it is runnable.
+    pub fn adopt(&mut self, pid: u32, new_thread: Option<u32>, stream: &mut Stream) -> Vec<(u32, bool)> {
         let is_current = self.live.get(&pid).is_some_and(|process| !process.is_stale);
         let tids = new_thread.filter(|_| is_current).map_or_else(|| self.host.threads(pid), |tid| vec![tid]);
         let threads: Vec<_> =
@@ -79,7 +79,7 @@ impl Processes {
                 self.map(pid, *reader, &region, stream);
             }
         }
-        threads.iter().filter(|(_, thread)| !thread.is_runnable).map(|&(tid, _)| tid).collect()
+        threads.iter().map(|(tid, thread)| (*tid, thread.is_runnable)).collect()
     }
 
     /// Has every process looked up again when it next does something.
@@ -88,7 +88,7 @@ impl Processes {
     }
 
     /// Follows a change to a thread, and passes it on.
-    pub fn change(&mut self, pid: u32, tid: u32, change: TaskChange, stream: &mut Stream) {
+    pub fn change(&mut self, time: u64, pid: u32, tid: u32, change: TaskChange, stream: &mut Stream) {
         let threads = || FxHashSet::from_iter([tid]);
         match change {
             TaskChange::Start { parent_pid: parent, .. } if parent != pid => {
@@ -117,7 +117,7 @@ impl Processes {
             }
             TaskChange::Switch(_) | TaskChange::CpuTime { .. } => {}
         }
-        stream.task(pid, tid, change);
+        stream.task_at(time, pid, tid, change);
     }
 
     pub fn map(&mut self, pid: u32, tid: u32, region: &Region, stream: &mut Stream) {

@@ -91,7 +91,12 @@ impl Stream {
     }
 
     pub fn task(&mut self, pid: u32, tid: u32, change: TaskChange) {
-        self.sink.push(&Event::Task(Task { time: self.elapsed(self.now), pid, tid, change }));
+        self.task_at(self.now, pid, tid, change);
+    }
+
+    /// For what has come to light only since.
+    pub fn task_at(&mut self, time: u64, pid: u32, tid: u32, change: TaskChange) {
+        self.sink.push(&Event::Task(Task { time: self.elapsed(time), pid, tid, change }));
     }
 
     /// `read` are the registers that the unwind rule for the sampled instruction reads.
@@ -102,11 +107,9 @@ impl Stream {
         user: UserStack,
         read: RegisterSet,
     ) {
-        let (state, total) = match waiting_since {
-            Some(_) => (State::Blocked, &mut self.counts.waiting),
-            None => (State::Running, &mut self.counts.running),
-        };
-        *total += weight;
+        // A reader tells the cause of a wait by the thread's switches.
+        let state = if waiting_since.is_some() { State::Blocked } else { State::Running };
+        self.counts.running += if state == State::Running { weight } else { 0 };
         self.counts.samples += 1;
         let time = self.elapsed(waiting_since.unwrap_or(self.now));
         let header = SampleHeader { time, pid, tid, metric: 0, weight, state };

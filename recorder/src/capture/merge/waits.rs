@@ -1,14 +1,16 @@
-//! Turns the times that threads spend blocked into waiting samples.
+//! Follows each thread's switches through its whole life, and turns its waits into samples.
 //!
 //! Switches say how long a wait lasted. Its stack comes from the kernel, where we may sample context
 //! switches, and otherwise from polling. Polling misses most short waits, so the time of those it missed
-//! goes to the short waits that it caught, and the total stays exact.
+//! goes to the short waits that it caught, and the total stays exact. A preemption has a sample only if the
+//! kernel gave its stack; readers make up the others from the switches.
 
 use rustc_hash::FxHashMap;
-use unspool_core::events::{RegisterSet, Registers, Schedule, StackEnd, UserStack, Word};
+use unspool_core::events::{RegisterSet, Registers, Schedule, StackEnd, TaskChange, UserStack, Word};
 
 use super::host::Host;
 use super::stream::{Stream, Weighed};
+use super::wakings::Wakings;
 use crate::capture::batch::{StackIndex, Stacks, User};
 use crate::capture::clock::{MILLISECOND, SECOND};
 use crate::capture::perf::POLLING_PAUSE;
@@ -28,6 +30,27 @@ pub struct Waits {
     threads: FxHashMap<u32, ThreadWaits>,
     /// Threads that have blocked without a stack since the last poll.
     unpolled: Vec<u32>,
+    /// Threads that have woken since their time in the run queue was read. None if the sampler's switches
+    /// tell that already.
+    woken: Option<Vec<u32>>,
+}
+
+/// How long a thread had waited for a CPU by `time`, in all its life.
+pub struct Queued {
+    pub time: u64,
+    pub tid: u32,
+    pub total: Option<u64>,
+}
+
+/// How a thread comes to be followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrival {
+    Born,
+    Exec,
+    /// By what /proc said a moment later, which its first switch may correct.
+    Found {
+        is_runnable: bool,
+    },
 }
 
 /// The stack of a thread that was blocked at `time`.
@@ -39,10 +62,13 @@ pub struct Polled {
     pub stack: StackIndex,
 }
 
-#[derive(Default)]
 struct ThreadWaits {
     pid: u32,
-    /// The start of the part of its wait that has no sample yet.
+    state: Schedule,
+    since: u64,
+    is_guess: bool,
+    wakings: Wakings,
+    /// The start of the part of its wait that has no sample yet. A wait lasts until the thread runs again.
     blocked_since: Option<u64>,
     stacks: Stacks,
     stack: Option<StackIndex>,
@@ -53,6 +79,35 @@ struct ThreadWaits {
 }
 
 impl Waits {
+    pub fn new(knows_wakings: bool) -> Waits {
+        Waits { woken: (!knows_wakings).then(Vec::new), ..Waits::default() }
+    }
+
+    pub fn follow(&mut self, pid: u32, tid: u32, arrival: Arrival, stream: &mut Stream) {
+        let (state, wakings) = match arrival {
+            Arrival::Born => (Schedule::Preempted, Wakings::of_new_thread()),
+            Arrival::Exec | Arrival::Found { is_runnable: true } => (Schedule::Running, Wakings::default()),
+            Arrival::Found { is_runnable: false } => (Schedule::Blocked, Wakings::default()),
+        };
+        let (since, is_blocked) = (stream.now(), state == Schedule::Blocked);
+        let thread = ThreadWaits {
+            pid,
+            state,
+            since,
+            is_guess: matches!(arrival, Arrival::Found { .. }),
+            wakings,
+            blocked_since: is_blocked.then_some(since),
+            stacks: Stacks::default(),
+            stack: None,
+            read: RegisterSet::NONE,
+            missed: 0,
+        };
+        self.threads.insert(tid, thread);
+        self.unpolled.extend(is_blocked.then_some(tid));
+        self.woken.iter_mut().filter(|_| arrival != Arrival::Born).for_each(|woken| woken.push(tid));
+        stream.task(pid, tid, TaskChange::Switch(state));
+    }
+
     /// Keeps the stack of the wait that is about to begin or under way.
     pub fn place(&mut self, tid: u32, kernel: &[Word], user: UserStack, read: RegisterSet) {
         let user = match user {
@@ -61,7 +116,7 @@ impl Waits {
             }
             UserStack::Frames { end, .. } => User::Absent(end),
         };
-        let thread = self.threads.entry(tid).or_default();
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
         thread.read = read;
         thread.stacks.clear();
         thread.stack = Some(thread.stacks.add(kernel.iter().copied(), user));
@@ -71,50 +126,97 @@ impl Waits {
         self.threads.contains_key(&tid)
     }
 
-    pub fn is_blocked(&self, tid: u32) -> bool {
-        self.threads.get(&tid).is_some_and(|thread| thread.blocked_since.is_some())
+    pub fn is_waiting(&self, tid: u32) -> bool {
+        self.threads.get(&tid).is_some_and(|thread| thread.state != Schedule::Running)
     }
 
     pub fn lacks_stack(&self, tid: u32) -> bool {
-        self.is_blocked(tid) && self.threads[&tid].stack.is_none()
+        self.threads.get(&tid).is_some_and(|thread| thread.blocked_since.is_some() && thread.stack.is_none())
     }
 
-    pub fn switch(&mut self, pid: u32, tid: u32, to: Schedule, stream: &mut Stream) {
-        let thread = self.threads.entry(tid).or_default();
-        thread.pid = pid;
-        if to == Schedule::Blocked {
-            thread.blocked_since.get_or_insert(stream.now());
-            self.unpolled.extend(thread.stack.is_none().then_some(tid));
-        } else {
-            thread.settle(tid, stream);
-            (thread.blocked_since, thread.stack) = (None, None);
+    /// `time` may lie before the stream's.
+    pub fn switch(&mut self, time: u64, tid: u32, to: Schedule, stream: &mut Stream) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        thread.correct_guess(tid, to, stream);
+        if thread.state == to {
+            return;
         }
+        let time = time.max(thread.since);
+        if let Some(woken) = &mut self.woken {
+            match thread.state {
+                Schedule::Running => {}
+                Schedule::Preempted => thread.wakings.add_preemption(time - thread.since),
+                Schedule::Blocked => {
+                    thread.wakings.add_wait(thread.since..time);
+                    woken.push(tid);
+                }
+            }
+        }
+        thread.leave_state(time, tid, stream);
+        match to {
+            Schedule::Running => {
+                thread.settle(time, tid, stream);
+                (thread.blocked_since, thread.stack) = (None, None);
+            }
+            Schedule::Blocked => {
+                thread.blocked_since.get_or_insert(time);
+                self.unpolled.extend(thread.stack.is_none().then_some(tid));
+            }
+            Schedule::Preempted => {}
+        }
+        thread.state = to;
+        stream.task_at(time, thread.pid, tid, TaskChange::Switch(to));
     }
 
-    pub fn forget(&mut self, tid: u32) {
-        self.threads.remove(&tid);
+    pub fn end_thread(&mut self, time: u64, tid: u32, stream: &mut Stream) {
+        let Some(mut thread) = self.threads.remove(&tid) else { return };
+        let time = time.max(thread.since);
+        thread.leave_state(time, tid, stream);
+        thread.settle(time, tid, stream);
+        thread.write_off(time, tid, stream);
+        // Saying the state again tells how long it lasted, where no exit follows.
+        stream.task_at(time, thread.pid, tid, TaskChange::Switch(thread.state));
     }
 
-    pub fn end_thread(&mut self, tid: u32, stream: &mut Stream) {
-        if let Some(mut thread) = self.threads.remove(&tid) {
-            thread.settle(tid, stream);
-            thread.write_off(tid, stream);
+    /// Ends the threads of one process, or all.
+    pub fn end_threads(&mut self, pid: Option<u32>, stream: &mut Stream) {
+        let ending = self.threads.iter().filter(|(_, thread)| pid.is_none_or(|pid| pid == thread.pid));
+        for tid in ending.map(|(&tid, _)| tid).collect::<Vec<_>>() {
+            self.end_thread(stream.now(), tid, stream);
         }
     }
 
     /// Gives long waits a sample for their time so far, so that a recording that is cut short has them.
     pub fn checkpoint(&mut self, stream: &mut Stream) {
+        // The end of a wait can come to light a little later.
+        let time = stream.now().saturating_sub(LONG);
         for (&tid, thread) in &mut self.threads {
             let patience = if thread.stack.is_some() { LONG } else { LATEST_POLL };
-            if thread.blocked_since.is_some_and(|since| since + patience < stream.now()) {
-                thread.settle(tid, stream);
+            if thread.blocked_since.is_some_and(|since| since + patience < time) {
+                thread.settle(time, tid, stream);
             }
         }
     }
 
-    pub fn finish(&mut self, stream: &mut Stream) {
-        for tid in self.threads.keys().copied().collect::<Vec<_>>() {
-            self.end_thread(tid, stream);
+    /// Reads how long the threads that have woken have waited for a CPU.
+    pub fn read_queues(&mut self, host: &dyn Host) -> Vec<Queued> {
+        let mut tids = self.woken.as_mut().map(std::mem::take).unwrap_or_default();
+        tids.sort_unstable();
+        tids.dedup();
+        let read = |tid| {
+            let total = host.queued(tid);
+            Queued { time: host.now(), tid, total }
+        };
+        tids.into_iter().map(read).collect()
+    }
+
+    /// Takes such a read, once the switches have caught up with it.
+    pub fn explain_wakings(&mut self, Queued { tid, total, .. }: Queued, stream: &mut Stream) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        for waking in thread.wakings.explain(total) {
+            stream.counts.blocked -= waking.end - waking.start;
+            stream.counts.preempted += waking.end - waking.start;
+            stream.task_at(waking.start, thread.pid, tid, TaskChange::Switch(Schedule::Preempted));
         }
     }
 
@@ -142,11 +244,42 @@ impl Waits {
 }
 
 impl ThreadWaits {
-    /// Accounts for the wait up to now.
-    fn settle(&mut self, tid: u32, stream: &mut Stream) {
+    /// Only a thread that ran can leave a CPU, and only one that did not can get one.
+    fn correct_guess(&mut self, tid: u32, first: Schedule, stream: &mut Stream) {
+        let before = match (self.state, first) {
+            (Schedule::Blocked, Schedule::Running) => Schedule::Blocked,
+            (_, Schedule::Running) => Schedule::Preempted,
+            _ => Schedule::Running,
+        };
+        if std::mem::take(&mut self.is_guess) && before != self.state {
+            (self.state, self.blocked_since) = (before, None);
+            stream.task_at(self.since, self.pid, tid, TaskChange::Switch(before));
+        }
+    }
+
+    /// Counts the time in its state, which for a preemption with a stack makes a sample.
+    fn leave_state(&mut self, time: u64, tid: u32, stream: &mut Stream) {
+        let since = std::mem::replace(&mut self.since, time);
+        match self.state {
+            Schedule::Running => {}
+            Schedule::Blocked => stream.counts.blocked += time - since,
+            Schedule::Preempted => {
+                stream.counts.preempted += time - since;
+                if let Some(stack) = self.stack.filter(|_| self.blocked_since.is_none() && time > since) {
+                    let (kernel, user) = self.stacks.get(stack);
+                    let sample =
+                        Weighed { pid: self.pid, tid, weight: time - since, waiting_since: Some(since) };
+                    stream.sample(sample, kernel, user, self.read);
+                }
+            }
+        }
+    }
+
+    /// Accounts for the wait up to `time`.
+    fn settle(&mut self, time: u64, tid: u32, stream: &mut Stream) {
         let Some(since) = self.blocked_since else { return };
-        self.blocked_since = Some(stream.now());
-        let waited = stream.now() - since;
+        let waited = time.saturating_sub(since);
+        self.blocked_since = Some(since + waited);
         let sample = |weight| Weighed { pid: self.pid, tid, weight, waiting_since: Some(since) };
         match self.stack {
             _ if waited == 0 => {}
@@ -163,14 +296,14 @@ impl ThreadWaits {
             None => self.missed += waited,
         }
         if self.missed > SECOND {
-            self.write_off(tid, stream);
+            self.write_off(time, tid, stream);
         }
     }
 
-    fn write_off(&mut self, tid: u32, stream: &mut Stream) {
+    fn write_off(&mut self, time: u64, tid: u32, stream: &mut Stream) {
         let weight = std::mem::take(&mut self.missed);
         if weight > 0 {
-            let waiting_since = Some(stream.now().saturating_sub(weight));
+            let waiting_since = Some(time.saturating_sub(weight));
             stream.sample(
                 Weighed { pid: self.pid, tid, weight, waiting_since },
                 &[],

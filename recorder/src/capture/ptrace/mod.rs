@@ -4,8 +4,8 @@
 //! threads, and `ticks` samples them.
 
 mod calls;
+mod ledger;
 mod maps;
-mod scheduled;
 mod ticks;
 mod tracee;
 mod waking;
@@ -21,6 +21,7 @@ use nix::unistd::gettid;
 use rustc_hash::FxHashMap;
 use unspool_core::events::{Finding, FindingKind, Metric, Run, TaskChange, Unit};
 
+use ledger::Halt;
 use maps::Maps;
 use tracee::Tracee;
 use waking::Waking;
@@ -152,6 +153,12 @@ impl<'a> Ptrace<'a> {
         }
         // Any stop satisfies an interrupt, and shows where the thread was about to be.
         let look = self.threads.get_mut(&tid).and_then(|thread| thread.look.take());
+        // A stop for a sample is noted with that.
+        if let Some(thread) =
+            self.threads.get_mut(&tid).filter(|_| look.is_none() || event == libc::PTRACE_EVENT_EXEC)
+        {
+            thread.halt_now(Halt::Stopped, batch);
+        }
         if event == libc::PTRACE_EVENT_EXEC {
             self.exec(tid, batch);
         }
@@ -189,12 +196,21 @@ impl<'a> Ptrace<'a> {
             // It is an orphan already, and its foster parent is none of our business.
             None => TaskChange::Name(stat.name()),
         };
-        batch.push(clock::now(), pid, tid, RecordKind::Task(change));
-        self.threads.insert(tid, Tracee::new(pid, tid));
+        let (time, mut thread) = (clock::now(), Tracee::new(pid, tid));
+        batch.push(time, pid, tid, RecordKind::Task(change));
+        if self.follows_waits() {
+            thread.open_ledger(time);
+        }
+        self.threads.insert(tid, thread);
+    }
+
+    fn follows_waits(&self) -> bool {
+        self.off_cpu && self.last_tick != u64::MAX
     }
 
     fn remove(&mut self, tid: u32, batch: &mut Batch) {
         let Some(mut thread) = self.threads.remove(&tid) else { return };
+        thread.halt_now(Halt::Stopped, batch);
         self.close_account(&mut thread, batch);
         let (time, nanoseconds) = (clock::now(), thread.cpu_used());
         self.ended_cpu += nanoseconds;
@@ -213,6 +229,7 @@ impl<'a> Ptrace<'a> {
             self.remove(former, batch);
             self.remove(pid, batch);
         }
+        let (time, follows_waits) = (clock::now(), self.follows_waits());
         let thread = self.threads.entry(pid).or_insert_with(|| {
             // Its time so far was counted under its former id.
             let mut thread = Tracee::new(pid, pid);
@@ -220,7 +237,10 @@ impl<'a> Ptrace<'a> {
             thread
         });
         thread.name = Stat::of_thread(pid).map(|stat| stat.name()).unwrap_or_default();
-        batch.push(clock::now(), pid, pid, RecordKind::Task(TaskChange::Exec { name: thread.name.clone() }));
+        batch.push(time, pid, pid, RecordKind::Task(TaskChange::Exec { name: thread.name.clone() }));
+        if follows_waits {
+            thread.open_ledger(time);
+        }
         self.maps.remove(&pid);
         self.before_exec = false;
     }
@@ -239,6 +259,9 @@ impl Sampler for Ptrace<'_> {
         (self.ended_cpu, self.bursts) = (0, Bursts::new(self.period));
         self.last_tick = clock::now();
         self.next_tick = self.last_tick;
+        if self.off_cpu && !self.before_exec {
+            self.threads.values_mut().for_each(|thread| thread.open_ledger(clock::now()));
+        }
         Ok(())
     }
 
@@ -271,6 +294,7 @@ impl Sampler for Ptrace<'_> {
         // What runs on from here is no longer part of the recording.
         let mut threads = std::mem::take(&mut self.threads);
         for thread in threads.values_mut().filter(|thread| thread.look.is_none()) {
+            thread.halt_now(if thread.is_blocked { Halt::Blocked } else { Halt::Unknown }, batch);
             self.close_account(thread, batch);
         }
         self.threads = threads;

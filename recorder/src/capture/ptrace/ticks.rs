@@ -3,8 +3,9 @@
 //! Invariant: a thread's CPU time goes to exactly one place. If it has not slept since its last stop, that is
 //! its next fair sample. If it has, `Bursts` weighs it. If the tick came late, it is reported as lost.
 
-use unspool_core::events::{Schedule, StackEnd, TaskChange};
+use unspool_core::events::{StackEnd, TaskChange};
 
+use super::ledger::Halt;
 use super::maps::Place;
 use super::tracee::{Look, Tracee};
 use super::{Ptrace, calls};
@@ -52,13 +53,10 @@ impl Ptrace<'_> {
                 thread.name = status.name();
                 batch.push(time, pid, tid, RecordKind::Task(TaskChange::Name(status.name())));
             }
-            let was_blocked = std::mem::replace(&mut thread.is_blocked, !status.is_runnable());
-            if self.off_cpu && was_blocked {
-                // Nothing tells how much of a stretch that we did not watch it spent waiting.
-                let woke = if is_late { self.last_tick } else { time };
-                batch.push(woke, pid, tid, RecordKind::Task(TaskChange::Switch(Schedule::Running)));
-            }
-            if self.off_cpu && thread.is_blocked {
+            thread.is_blocked = !status.is_runnable();
+            if !thread.is_blocked {
+                thread.note_running();
+            } else if self.off_cpu {
                 // Its stack is about to be polled, and may be the first to point into new code.
                 if let Some((sp, pc)) = procfs::blocked_at(tid) {
                     let length = procfs::read_memory(tid, sp, &mut self.stack);
@@ -66,7 +64,7 @@ impl Ptrace<'_> {
                     let place = Place { time, pid, tid, pc, stack, code_size };
                     self.maps.entry(pid).or_default().refresh(&place, batch);
                 }
-                batch.push(time, pid, tid, RecordKind::Task(TaskChange::Switch(Schedule::Blocked)));
+                thread.halt(time, &status, Halt::Blocked, batch);
             }
         }
         self.lose(unwatched, batch);
@@ -80,6 +78,7 @@ impl Ptrace<'_> {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         // Asking for the registers waits until the thread is off the CPU, and its counts are final.
         let (Ok(registers), Some(status)) = (calls::registers(tid), Status::of(tid)) else { return };
+        thread.halt(time, &status, Halt::Stopped, batch);
         let (was_asleep, cpu, pid) = (thread.has_stopped(&status), thread.take_cpu(), thread.pid);
         // It cannot have run while its last sample was taken. At a high rate, that is much of an interval.
         let could_run = self.last_interval - look.was_held.min(self.last_interval / 2);

@@ -3,10 +3,14 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
-use super::scheduled::Scheduled;
+use unspool_core::events::TaskChange;
+
+use super::ledger::{Halt, Ledger};
 use super::weights::Account;
-use crate::capture::descriptors;
+use crate::capture::batch::{Batch, RecordKind};
 use crate::capture::procfs::{Stat, Status};
+use crate::capture::schedstat::Scheduled;
+use crate::capture::{clock, descriptors};
 
 /// From the moment that our waking preempts a thread until we read the clock.
 const WAKING_TIME: u64 = 50_000;
@@ -22,6 +26,8 @@ pub struct Tracee {
     /// How long its sample at the last tick kept it from running, if it had one.
     pub held: u64,
     pub account: Account,
+    /// Present while waits are recorded.
+    ledger: Option<Ledger>,
     tid: u32,
     source: Source,
     scheduled: Scheduled,
@@ -66,6 +72,7 @@ impl Tracee {
             look: None,
             held: 0,
             account: Account::default(),
+            ledger: None,
             tid,
             source: Source::of(pid, tid),
             scheduled: Scheduled::default(),
@@ -89,8 +96,39 @@ impl Tracee {
         self.scheduled.cpu - self.cpu_at_start
     }
 
+    /// Its switches are told from `time` on.
+    pub fn open_ledger(&mut self, time: u64) {
+        let sleeps = Status::of(self.tid).map_or(0, |status| status.switches().0);
+        self.ledger = Some(Ledger::new(time, self.counts().unwrap_or_default(), sleeps));
+    }
+
+    pub fn note_running(&mut self) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.note_running(self.scheduled));
+    }
+
+    /// Tells its switches up to `time`.
+    pub fn halt(&mut self, time: u64, status: &Status, halt: Halt, batch: &mut Batch) {
+        let counts = self.ledger.as_ref().and_then(|_| self.counts());
+        let (Some(ledger), Some(counts)) = (&mut self.ledger, counts) else { return };
+        for (time, to) in ledger.halt(time, counts, status.switches().0, halt) {
+            batch.push(time, self.pid, self.tid, RecordKind::Task(TaskChange::Switch(to)));
+        }
+    }
+
+    pub fn halt_now(&mut self, halt: Halt, batch: &mut Batch) {
+        if let Some(status) = self.ledger.as_ref().and_then(|_| Status::of(self.tid)) {
+            self.halt(clock::now(), &status, halt, batch);
+        }
+    }
+
     /// Reads its counts, and says whether it has been on a CPU since they were last read.
     pub fn has_run(&mut self) -> bool {
+        let Some(found) = self.counts() else { return false };
+        let before = std::mem::replace(&mut self.scheduled, found);
+        (found.cpu, found.arrivals) != (before.cpu, before.arrivals)
+    }
+
+    fn counts(&self) -> Option<Scheduled> {
         let found = match &self.source {
             Source::Schedstat(file) => Scheduled::read(file),
             Source::SchedstatPath(path) => File::open(path).ok().and_then(|file| Scheduled::read(&file)),
@@ -99,9 +137,7 @@ impl Tracee {
             }
             Source::Closed => None,
         };
-        let Some(found) = found.filter(|found| found.cpu >= self.scheduled.cpu) else { return false };
-        let before = std::mem::replace(&mut self.scheduled, found);
-        (found.cpu, found.arrivals) != (before.cpu, before.arrivals)
+        found.filter(|found| found.cpu >= self.scheduled.cpu)
     }
 
     /// The CPU time that it has used since the last call.

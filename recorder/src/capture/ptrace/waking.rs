@@ -2,8 +2,8 @@
 
 use std::fs::File;
 
-use super::scheduled::Scheduled;
 use crate::capture::clock;
+use crate::capture::schedstat::Scheduled;
 
 /// Waking takes up to this long if we get a CPU at once.
 const USUAL_LATENCY: u64 = 200_000;

@@ -7,6 +7,7 @@ mod fallback;
 mod family;
 mod jit;
 mod launch;
+mod lives;
 mod output;
 mod secrets;
 mod stacks;

@@ -9,6 +9,9 @@ fn check_shares(scratch: &Scratch, command: &mut Command) {
         succeed(command).split_whitespace().map(|time| time.parse().unwrap()).collect();
     let mut samples = scratch.samples(FILE, &[]);
     samples.retain(|sample| sample["pid"] == sample["tid"]);
+    // That account leaves out the time that it waited for a CPU while computing.
+    let is_in_a_wait = |sample: &Value| chain(sample).iter().any(|name| ["doze", "contend"].contains(name));
+    samples.retain(|sample| sample["cause"] != "preempted" || is_in_a_wait(sample));
     for (index, (function, state)) in
         [("compute", "running"), ("doze", "waiting"), ("contend", "waiting")].into_iter().enumerate()
     {

@@ -40,6 +40,7 @@ struct Machine {
     regions: RefCell<Vec<Region>>,
     /// Where the main thread is found waiting, a look at a time. The last one holds.
     blocked_at: RefCell<VecDeque<u64>>,
+    queued: Cell<Option<u64>>,
     tmp: tempfile::TempDir,
 }
 
@@ -68,6 +69,10 @@ impl Host for Machine {
         let mut looks = self.blocked_at.borrow_mut();
         let pc = if looks.len() > 1 { looks.pop_front() } else { looks.front().copied() };
         Some((STACK, pc?))
+    }
+
+    fn queued(&self, _: u32) -> Option<u64> {
+        self.queued.get()
     }
 
     fn perf_map(&self, pid: u32, _: u32) -> Option<NameFile> {
@@ -101,9 +106,9 @@ fn function(number: u64) -> u64 {
 impl Script {
     /// Nothing runs yet.
     fn new() -> Script {
-        let (now, threads, regions, blocked_at) = Default::default();
+        let (now, threads, regions, blocked_at, queued) = Default::default();
         let machine =
-            Rc::new(Machine { now, threads, regions, blocked_at, tmp: tempfile::tempdir().unwrap() });
+            Rc::new(Machine { now, threads, regions, blocked_at, queued, tmp: tempfile::tempdir().unwrap() });
         let metrics = vec![Metric { event: "cpu-clock".into(), unit: Unit::Nanoseconds }];
         let run = Run { arch: ARCH, metrics, frequency: 1000, off_cpu: true, ..Run::default() };
         let mut script = Script {
@@ -188,8 +193,12 @@ fn running(profile: &Profile) -> Vec<String> {
     profile.samples.iter().filter(|sample| sample.state == State::Running).map(describe).collect()
 }
 
-/// Each waiting sample, as its function and length.
+/// Each sample of a blocked thread, as its function and length.
 fn waiting(profile: &Profile) -> Vec<String> {
+    stretches(profile, State::Blocked)
+}
+
+fn stretches(profile: &Profile, state: State) -> Vec<String> {
     let describe = |it: &Sample| format!("{} {}", leaf(profile, it), it.weight / MILLISECOND);
-    profile.samples.iter().filter(|sample| sample.state.is_waiting()).map(describe).collect()
+    profile.samples.iter().filter(|sample| sample.state == state).map(describe).collect()
 }

@@ -73,7 +73,7 @@ fn a_sample_ends_a_wait_whose_last_switch_was_lost() {
 }
 
 #[test]
-fn neither_preemption_nor_a_threads_last_switch_is_a_wait() {
+fn preemption_is_a_wait_for_a_cpu_and_a_threads_last_switch_is_none() {
     let mut script = Script::with_program(&["work"]);
     script.task(10, PID, TaskChange::Switch(Schedule::Preempted));
     script.wake(100);
@@ -82,4 +82,35 @@ fn neither_preemption_nor_a_threads_last_switch_is_a_wait() {
     script.block(110);
     let profile = script.finish(500);
     assert_eq!((running(&profile), waiting(&profile)), (vec!["app work".into()], vec![]));
+    assert_eq!(stretches(&profile, State::Preempted), ["work 90"]);
+    assert_eq!(profile.samples.iter().map(|sample| sample.weight).sum::<u64>(), 110 * MILLISECOND);
+}
+
+#[test]
+fn time_in_the_run_queue_that_was_no_preemption_ends_a_wait() {
+    let mut script = Script::with_program(&["read"]);
+    script.machine.queued.set(Some(500 * MILLISECOND));
+    script.block(10);
+    script.found_in(&[0]);
+    script.merge(12, 13);
+    script.wake(110);
+    script.task(111, PID, TaskChange::Switch(Schedule::Preempted));
+    script.wake(118);
+    script.machine.queued.set(Some(537 * MILLISECOND));
+    script.merge(115, 120);
+    let profile = script.finish(200);
+    assert_eq!(waiting(&profile), ["read 70"]);
+    assert_eq!(stretches(&profile, State::Preempted), ["read 30", "[unsampled] 7"]);
+}
+
+#[test]
+fn a_new_thread_waits_for_its_first_turn_and_an_exec_loses_no_time() {
+    let mut script = Script::with_program(&[]);
+    script.fork(10, PID, OTHER);
+    script.task(14, OTHER, TaskChange::Switch(Schedule::Running));
+    script.exec(17, OTHER, "child");
+    script.task(22, OTHER, TaskChange::Exit);
+    let profile = script.finish(30);
+    assert_eq!(stretches(&profile, State::Preempted), ["[not yet started] 4"]);
+    assert_eq!(stretches(&profile, State::Unsampled), ["[unsampled] 3", "[unsampled] 5", "[unsampled] 30"]);
 }

@@ -13,6 +13,10 @@ pub struct Scheduled {
 }
 
 impl Scheduled {
+    pub fn of_thread(tid: u32) -> Option<Scheduled> {
+        Scheduled::read(&File::open(format!("/proc/{tid}/task/{tid}/schedstat")).ok()?)
+    }
+
     pub fn read(file: &File) -> Option<Scheduled> {
         let mut text = [0; 64];
         let length = file.read_at(&mut text, 0).ok()?;
