@@ -16,6 +16,8 @@ pub struct Calls<'a> {
     pub innermost: Vec<Option<usize>>,
     /// The functions of this unit that have code of their own: their origin, and an address in them.
     pub instances: Vec<(Value<'a>, u64)>,
+    /// Only gathered for `edges`.
+    edges: Option<Vec<u64>>,
     has_leapt: bool,
 }
 
@@ -38,6 +40,14 @@ impl<'a> Calls<'a> {
         let calls = walked(Pace::Leaping);
         // A function may be described within another that holds none of the addresses, as lambdas are.
         if calls.has_leapt && calls.innermost.contains(&None) { walked(Pace::Thorough) } else { calls }
+    }
+
+    /// Every address at which an inlined call begins or ends, in the functions that hold one of `addresses`.
+    pub fn edges(dwarf: &Dwarf<'a>, unit: &Unit<'a>, addresses: &[u64]) -> Vec<u64> {
+        let innermost = vec![None; addresses.len()];
+        let mut calls = Calls { innermost, edges: Some(Vec::new()), ..Default::default() };
+        let _ = calls.walk(dwarf, unit, addresses, Pace::Thorough);
+        calls.edges.unwrap_or_default()
     }
 
     fn walk(
@@ -70,7 +80,12 @@ impl<'a> Calls<'a> {
                 // A damaged list of ranges costs only its own entry.
                 let _ = attributes.ranges(dwarf, unit, &mut ranges);
                 let call = Call { entry, caller, file: attributes.call_file, line: attributes.call_line };
-                let hit = self.add(call, &ranges, addresses);
+                let mut hit = self.add(call, &ranges, addresses);
+                if let (Some(edges), Some(_)) = (&mut self.edges, caller) {
+                    edges.extend(ranges.iter().flat_map(|range| [range.begin, range.end]));
+                    // The calls within it count too, whether or not it holds an address.
+                    hit = caller;
+                }
                 if let (None, Some(origin), Some(range)) = (caller, attributes.origin, ranges.first()) {
                     self.instances.push((origin, range.begin));
                 }

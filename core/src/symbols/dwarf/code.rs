@@ -8,6 +8,7 @@ use super::DebugInfo;
 use super::calls::{Call, Calls};
 use super::lines::{self, Place};
 use super::search::Hit;
+use super::units::{Dwarf, Unit};
 use crate::address::ElfAddr;
 use crate::profile::{CodeLine, FileId, InlinedCall, MachineCode};
 
@@ -24,10 +25,17 @@ impl DebugInfo<'_> {
         let ranges: Vec<_> = functions.iter().map(|f| f.start.0..f.start.0 + f.bytes.len() as u64).collect();
         let starts: Vec<u64> = ranges.iter().map(|range| range.start).collect();
         self.search(&starts, &vec![true; starts.len()], |hit| {
-            let stretches = stretches(&hit, &ranges);
+            let held: Vec<u64> = hit.held.iter().map(|&index| starts[index]).collect();
+            let mut edges = with_entries(&hit, |dwarf, unit| Calls::edges(dwarf, unit, &held));
+            edges.sort_unstable();
+            edges.dedup();
+            let stretches = stretches(&hit, &ranges, &edges);
             let mut addresses: Vec<u64> = stretches.iter().map(|&(_, address, _)| address).collect();
             addresses.sort_unstable();
-            let (calls, innermost) = calls_at(&hit, &addresses);
+            let (calls, innermost) = with_entries(&hit, |dwarf, unit| {
+                let found = Calls::find(dwarf, unit, &addresses);
+                (found.calls, found.innermost)
+            });
 
             let mut files = FxHashMap::default();
             let mut file = |number| {
@@ -61,13 +69,19 @@ impl DebugInfo<'_> {
     }
 }
 
-/// The rows of the line table that lie in the held `ranges`, by function and address.
-fn stretches(hit: &Hit, ranges: &[Range<u64>]) -> Vec<Stretch> {
+/// The rows of the line table that lie in the held `ranges`, by function and address. One row may span
+/// several inlined calls, so they are cut at the sorted `edges` of those.
+fn stretches(hit: &Hit, ranges: &[Range<u64>], edges: &[u64]) -> Vec<Stretch> {
     let mut found = Vec::new();
     for (covered, place) in lines::rows(&hit.unit) {
         let first = hit.held.partition_point(|&index| ranges[index].end <= covered.begin);
         let overlapped = hit.held[first..].iter().take_while(|&&index| ranges[index].start < covered.end);
-        found.extend(overlapped.map(|&index| (index, covered.begin.max(ranges[index].start), place)));
+        for &index in overlapped {
+            let (begin, end) = (covered.begin.max(ranges[index].start), covered.end.min(ranges[index].end));
+            let cuts =
+                edges[edges.partition_point(|&edge| edge <= begin)..].iter().take_while(|&&edge| edge < end);
+            found.extend([&begin].into_iter().chain(cuts).map(|&address| (index, address, place)));
+        }
     }
     // As for a single address, the first row that covers it counts.
     found.sort_by_key(|&(index, address, _)| (index, address));
@@ -75,16 +89,11 @@ fn stretches(hit: &Hit, ranges: &[Range<u64>]) -> Vec<Stretch> {
     found
 }
 
-/// The calls that hold the sorted `addresses`, and the innermost one of each address.
-fn calls_at(hit: &Hit, addresses: &[u64]) -> (Vec<Call>, Vec<Option<usize>>) {
-    let split = hit.companions.with_split_unit(&hit.units.dwarf, &hit.unit, |_, dwarf, unit| {
-        let found = Calls::find(&dwarf, &unit, addresses);
-        (found.calls, found.innermost)
-    });
-    split.unwrap_or_else(|| {
-        let found = Calls::find(&hit.units.dwarf, &hit.unit, addresses);
-        (found.calls, found.innermost)
-    })
+/// Reads the entries of a unit, which for a split one are in another file.
+fn with_entries<T>(hit: &Hit, read: impl for<'a> Fn(&Dwarf<'a>, &Unit<'a>) -> T) -> T {
+    let split =
+        hit.companions.with_split_unit(&hit.units.dwarf, &hit.unit, |_, dwarf, unit| read(&dwarf, &unit));
+    split.unwrap_or_else(|| read(&hit.units.dwarf, &hit.unit))
 }
 
 /// From the innermost outwards, without the function that holds them.
