@@ -3,7 +3,17 @@
 import { spawnSync } from "node:child_process";
 import { copyFileSync, mkdirSync, readFileSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { fixture, onlyWith, RECORDER, recorder, run, samples, total, weight } from "./support/programs";
+import {
+  fixture,
+  onlyWith,
+  RECORDER,
+  recorder,
+  run,
+  samples,
+  total,
+  weight,
+  whileServing,
+} from "./support/programs";
 import { expect, test, values } from "./support/viewer";
 
 function place(name) {
@@ -210,4 +220,36 @@ test("what comes with a damaged recording is kept", async ({ viewer, page }) => 
     }
     expect((await viewer.costOf("add_tax"))[1]).toBe(inlinedTotal("shop.spool", "shop"));
   }
+});
+
+test("`recorder view` keeps the order that it is given, and judges a source by the later build", async ({
+  viewer,
+  page,
+}) => {
+  await whileServing(["shop.spool", "before.spool"], async (url) => {
+    await page.goto(url);
+    await viewer.settle();
+    await expect(side(page, "Before")).toContainText("shop.spool");
+  });
+  await whileServing(["before.spool", "shop.spool"], async (url) => {
+    await page.goto(url);
+    await viewer.settle();
+    await viewer.select("price_basket");
+    await viewer.press("s");
+    await expect(viewer.activeRow("Source")).toContainText("the hot line");
+    await expect(page.getByText("changed since the build")).toHaveCount(0);
+  });
+});
+
+test("a very large binary that changes on disk is named, and the open profile loses nothing", async ({
+  viewer,
+  page,
+}) => {
+  const binary = copied("shop", "shop");
+  truncateSync(binary, 2 ** 31);
+  await viewer.open("shop.spool", binary);
+  writeFileSync(binary, "gone");
+  await viewer.drop("old/shop");
+  await expect(page.getByRole("alert").first()).toContainText("shop has changed on disk");
+  expect((await viewer.costOf("add_tax"))[1]).toBe(inlinedTotal("shop.spool", "shop"));
 });

@@ -3,7 +3,6 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { baseName } from "../text/format";
-import { Banner } from "../ui/controls";
 import { Grid, type Column } from "../ui/grid";
 import { Weight } from "../ui/values";
 import type { Assembly, Cost, Instruction, SourceListing } from "../worker/protocol";
@@ -71,10 +70,10 @@ export function Instructions({ assembly, linked, address, onSelect, onLink }: As
   const chosen =
     instructions.find((instruction) => instruction.address === address) ??
     heaviest([...(marked ?? instructions)]);
-  const link = (row: Instruction, place: Place) => (
+  const link = (row: Instruction, place: Place, tabIndex = -1) => (
     <button
       class="link"
-      tabIndex={-1}
+      tabIndex={tabIndex}
       title={`${place.path}:${place.line}`}
       onClick={(event) => {
         event.stopPropagation();
@@ -124,16 +123,14 @@ export function Instructions({ assembly, linked, address, onSelect, onLink }: As
         active={chosen ? instructions.indexOf(chosen) : null}
         rowAttributes={(row) => (marked?.has(row) ? { class: "linked" } : {})}
         onSelect={(row) => onSelect(row.address, placesOf(assembly, row))}
-        // By key, Enter does what a click on the innermost place does.
-        onOpen={(row) =>
-          placesOf(assembly, row)
-            .slice(0, 1)
-            .forEach((place) => onLink(row.address, place))
-        }
       />
-      {linked && marked?.size === 0 && (
-        <Banner level="info" text={`No instruction here comes from ${nameOf(linked)}.`} />
-      )}
+      <p class="places of-chosen muted">
+        {chosen
+          ? placesOf(assembly, chosen)
+              .toReversed()
+              .map((place, index) => [index > 0 && " › ", link(chosen, place, 0)])
+          : linked && `No instruction here comes from ${nameOf(linked)}.`}
+      </p>
     </>
   );
 }

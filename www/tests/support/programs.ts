@@ -51,9 +51,9 @@ export const onlyWith = (binaries) => [
   ...binaries.flatMap((path) => ["--binaries", path]),
 ];
 
-/** Gives `work` the address of a `recorder view` of the file. */
+/** Gives `work` the address of a `recorder view` of the file, or of two. */
 export async function whileServing(file, work) {
-  const server = spawn(RECORDER, ["view", "--no-open", file], { cwd: FIXTURES });
+  const server = spawn(RECORDER, ["view", "--no-open", ...[file].flat()], { cwd: FIXTURES });
   try {
     const url = await new Promise<string>((found, reject) => {
       for (const input of [server.stdout, server.stderr]) {

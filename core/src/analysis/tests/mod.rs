@@ -1,5 +1,6 @@
 //! Tests of the views on profiles written as text.
 
+mod code;
 mod comparing;
 pub(crate) mod fixture;
 mod properties;

@@ -39,8 +39,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(args.files.len() <= 2, "view takes two profiles at most; `recorder merge` joins more");
     let mut offer = Offer::default();
     let page = Page::find()?;
+    let mut modules = Vec::new();
     for file in &args.files {
-        offer.add_profile(file, &args.input)?;
+        modules.push(offer.add_profile(file, &args.input)?);
+    }
+    // The page shows the source of AFTER, so that is the build by which a file counts as changed.
+    for local in modules.iter().rev().flatten().filter(|local| local.is_verified) {
+        offer.add_files_of(local, &args.input);
     }
     let page = page.listing(&json!({ "files": offer.manifest }))?;
     let server = Server::bind(args.port.unwrap_or(0), page, offer.files)?;
@@ -64,7 +69,7 @@ struct Offer {
 }
 
 impl Offer {
-    fn add_profile(&mut self, path: &Path, input: &Input) -> anyhow::Result<()> {
+    fn add_profile(&mut self, path: &Path, input: &Input) -> anyhow::Result<Vec<LocalModule>> {
         let mut file = files::open(path)?;
         let profile = input.load(path)?;
         // The page could not repeat a filter, nor get what perf.data needs beside verified binaries.
@@ -73,22 +78,22 @@ impl Offer {
             file = InMemory::source(file.name(), resolved);
         }
         self.add("profile", file, false);
+        Ok(LocalModule::all(&profile, &input.finder()))
+    }
 
-        for local in LocalModule::all(&profile, &input.finder()).iter().filter(|local| local.is_verified) {
-            for binary in &local.binaries {
-                if self.paths.insert(binary.name().to_owned()) {
-                    self.add("binary", binary.clone(), false);
-                }
-            }
-            for file in &local.source_files {
-                if self.paths.insert(file.path.clone())
-                    && let Some((_, found)) = local.read_source(file, input)
-                {
-                    self.add("source", InMemory::source(&file.path, found.bytes), found.changed);
-                }
+    fn add_files_of(&mut self, local: &LocalModule, input: &Input) {
+        for binary in &local.binaries {
+            if self.paths.insert(binary.name().to_owned()) {
+                self.add("binary", binary.clone(), false);
             }
         }
-        Ok(())
+        for file in &local.source_files {
+            if self.paths.insert(file.path.clone())
+                && let Some((_, found)) = local.read_source(file, input)
+            {
+                self.add("source", InMemory::source(&file.path, found.bytes), found.changed);
+            }
+        }
     }
 
     fn add(&mut self, role: &str, file: Source, is_newer: bool) {
