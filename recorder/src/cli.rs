@@ -37,7 +37,7 @@ enum Command {
     View(view::Args),
     /// Make one small file that opens anywhere, with no stack memory in it
     Share(share::Args),
-    /// Compare two recordings
+    /// Compare two recordings, or repeated runs of two versions
     Diff(diff::Args),
     /// Join recordings of several runs or machines
     Merge(merge::Args),

@@ -14,7 +14,10 @@ pub(crate) mod tests;
 mod text;
 
 pub use answers::*;
-pub use diagnosis::{Comparison, Coverage, Ending, Fallback, Health, Method, Place, SampleRef, distorts};
+pub use diagnosis::{
+    Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, Place, SampleRef,
+    Threshold, Verdict, distorts,
+};
 pub use query::{
     Cost, FunctionInfo, FunctionRef, Measure, Query, Search, Tally, ThreadKeys, Transform, TransformKind,
     flag, matching, narrow, shorten,

@@ -6,13 +6,14 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use super::contrast::Contrast;
 use super::listing::Listing;
 use super::spans::Span;
 use super::tree::{Layout, Tree, TreeSpec};
-use crate::analysis::diagnosis::{self, Audience, Noise};
+use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{
-    Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, Query, ROOT, Search, Side, Tally, Transform,
-    Weighed,
+    Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, Pair, Query, ROOT, Search, Side, Tally,
+    Transform, Weighed,
 };
 use crate::profile::{Profile, ThreadId};
 
@@ -24,6 +25,7 @@ pub struct Analysis {
     pub(super) advice: OnceCell<Vec<String>>,
     pub(super) searches: Memo<Search, Vec<bool>, 2>,
     pub(super) trees: Memo<Layout, RefCell<Tree>, 2>,
+    pairs: Memo<Query, Result<Rc<Pair>, String>, 1>,
     pub(super) listings: Memo<Listing, Vec<Func>, 2>,
     pub(super) spans: Memo<Query, Vec<Span>, 1>,
 }
@@ -39,6 +41,7 @@ impl Analysis {
             advice: OnceCell::new(),
             searches: Memo::default(),
             trees: Memo::default(),
+            pairs: Memo::default(),
             listings: Memo::default(),
             spans: Memo::default(),
         }
@@ -102,34 +105,24 @@ impl Analysis {
 
     pub(super) fn tree(&self, spec: &TreeSpec) -> Rc<RefCell<Tree>> {
         self.trees.get(Layout(spec.query.clone(), spec.inverted, spec.alphabetical, spec.compare), |_| {
-            let mut sides = vec![self.main.weighed(&spec.query)];
-            let noise = spec.compare.zip(self.weighed_baseline(&spec.query)).map(|(comparison, baseline)| {
-                sides.push(baseline);
-                let nodes =
-                    sides[0].live().filter(|&(node, _)| Noise::can_tell(sides[0].total(node))).count();
-                Noise::new(sides[1].total(ROOT), sides[0].total(ROOT), comparison, nodes)
-            });
-            RefCell::new(Tree::new(sides, noise, self.catalog.clone(), spec))
+            let contrast =
+                spec.compare.and_then(|how| Some(Contrast::new(self.pair(&spec.query)?.ok()?, how)));
+            let sides = match &contrast {
+                Some(Contrast { pair, .. }) => vec![pair.after.weighed.clone(), pair.before.weighed.clone()],
+                None => vec![self.main.weighed(&spec.query)],
+            };
+            RefCell::new(Tree::new(sides, contrast, self.catalog.clone(), spec))
         })
     }
 
-    /// The measure in which the baseline is weighed: the query's, if it has that.
-    pub fn baseline_measure(&self, query: &Query) -> Option<&Measure> {
-        Some(self.baseline.as_ref()?.measure(&self.baseline_query(query)))
+    /// None without a baseline. The error says why the query cannot be put to both.
+    pub(super) fn pair(&self, query: &Query) -> Option<Result<Rc<Pair>, String>> {
+        let baseline = self.baseline.as_ref()?;
+        let pair = self.pairs.get(query.clone(), |query| Pair::new(baseline, &self.main, query).map(Rc::new));
+        Some((*pair).clone())
     }
 
     pub(super) fn weighed_baseline(&self, query: &Query) -> Option<Rc<Weighed>> {
-        Some(self.baseline.as_ref()?.weighed(&self.baseline_query(query)))
-    }
-
-    fn baseline_query(&self, query: &Query) -> Query {
-        Query { measure: Some(self.measure(query).key.clone()), ..query.everywhere() }
-    }
-
-    /// The differences between the recordings that can pass for changes in the program.
-    pub(super) fn mismatches(&self, query: &Query) -> Vec<String> {
-        let between =
-            |baseline| diagnosis::mismatches(baseline, &self.baseline_query(query), &self.main, query);
-        self.baseline.as_ref().map(between).unwrap_or_default()
+        Some(self.pair(query)?.ok()?.before.weighed.clone())
     }
 }

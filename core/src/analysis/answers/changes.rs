@@ -1,16 +1,19 @@
-//! What changed between a baseline and the profile, and whether sampling alone could explain it.
+//! What changed between a baseline and the profile, and whether chance could explain it.
 
 use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
 use super::listing::Column;
-use crate::analysis::diagnosis::{Comparison, Noise};
-use crate::analysis::query::{Cost, Func, FunctionInfo, FunctionTally, Query, ROOT, Search, Tally, Weighed};
+use super::outcome::Outcome;
+use crate::analysis::diagnosis::{Comparison, Noise, Tests};
+use crate::analysis::query::{
+    Cost, Func, FunctionInfo, FunctionTally, Pair, Query, ROOT, Search, Tally, Weighed,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct ChangesRequest {
-    /// Its threads and range do not apply to the baseline.
+    /// Its threads stand for those that play the same part in each run of both sides.
     pub query: Query,
     pub search: Search,
     pub compare: Comparison,
@@ -22,14 +25,10 @@ pub struct ChangesRequest {
 
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct Changes {
-    /// As recorded, also when the rows are normalized.
-    pub before: u64,
-    pub after: u64,
-    /// The largest difference between the two that sampling could explain.
-    pub error: u64,
-    pub warnings: Vec<String>,
+    /// Why the query cannot be put to both sides. All else is then empty.
+    pub obstacle: Option<String>,
+    pub outcome: Outcome,
     pub count: usize,
     pub rows: Vec<Change>,
 }
@@ -39,9 +38,10 @@ pub struct Changes {
 #[serde(rename_all = "camelCase")]
 pub struct Change {
     pub function: FunctionInfo,
+    /// The mean of a run.
     pub before: Cost,
     pub after: Cost,
-    /// Whether the change is beyond sampling error.
+    /// Whether the change is beyond noise.
     pub self_changed: bool,
     pub total_changed: bool,
     /// Whether it changed in a way that none of its callees accounts for.
@@ -54,31 +54,39 @@ const TOTAL_DISCOUNT: f64 = 0.95;
 impl Analysis {
     /// Empty without a baseline.
     pub fn changes(&self, request: &ChangesRequest) -> Changes {
-        let Some(baseline) = self.weighed_baseline(&request.query) else { return Changes::default() };
-        let (weighed, matches) = (self.main.weighed(&request.query), self.search(&request.search));
-        let (all_before, all_after) = (baseline.total(ROOT), weighed.total(ROOT));
-        let count = self.catalog.len();
+        match self.baseline.as_ref().zip(self.pair(&request.query)) {
+            None => Changes::default(),
+            Some((_, Err(obstacle))) => Changes { obstacle: Some(obstacle), ..Changes::default() },
+            Some((baseline, Ok(pair))) => {
+                let (count, rows) = self.changed_functions(&pair, request);
+                let outcome = Outcome::new(baseline, &self.main, &pair, self.audience);
+                Changes { obstacle: None, outcome, count, rows }
+            }
+        }
+    }
+
+    /// How many there are, and the rows that were asked for.
+    fn changed_functions(&self, pair: &Pair, request: &ChangesRequest) -> (usize, Vec<Change>) {
+        let (baseline, weighed) = (&pair.before.weighed, &pair.after.weighed);
+        let (count, matches) = (self.catalog.len(), self.search(&request.search));
         let pairs: Vec<(&FunctionTally, &FunctionTally)> =
             baseline.functions(count).iter().zip(weighed.functions(count)).collect();
         let tallies =
             pairs.iter().flat_map(|(before, after)| [before.own + after.own, before.total + after.total]);
-        let noise = Noise::new(
-            all_before,
-            all_after,
-            request.compare,
-            tallies.filter(|&tally| Noise::can_tell(tally)).count(),
-        );
+        let tests = Tests::new(tallies, baseline.total(ROOT) + weighed.total(ROOT));
+        let noise = Noise::new(pair, request.compare, tests);
 
         // An edit shows most sharply in the edited function: its callers dilute it with their other
         // work, and its callees with that of their other callers.
-        let own: Vec<f64> =
-            pairs.iter().map(|(before, after)| noise.surprise(before.own, after.own)).collect();
-        let total: Vec<f64> =
-            pairs.iter().map(|(before, after)| noise.surprise(before.total, after.total)).collect();
+        let surprises =
+            pair.before.functions(count).zip(pair.after.functions(count)).map(|(before, after)| {
+                (noise.surprise(&before.own, &after.own), noise.surprise(&before.total, &after.total))
+            });
+        let (own, total): (Vec<f64>, Vec<f64>) = surprises.unzip();
         let growth: Vec<f64> =
             pairs.iter().map(|(before, after)| noise.relative(before.total, after.total)).collect();
         let mut in_callees = vec![0.0_f64; count];
-        for side in [&baseline, &weighed] {
+        for side in [baseline, weighed] {
             self.for_each_dependence(side, |caller, callee| {
                 if caller != callee && total[callee].max(own[callee]) > 1.0 {
                     in_callees[caller] = in_callees[caller].max(growth[callee]);
@@ -115,25 +123,20 @@ impl Analysis {
         let rows = listed.iter().skip(request.first).take(request.count).map(|&(_, function)| {
             let id = function.index();
             let (before, after) = pairs[id];
-            let scaled = |tally: Tally| noise.scaled(tally.weight).round() as u64;
+            let scaled = |tally: Tally| noise.before(tally.weight).round() as u64;
             Change {
                 function: self.catalog.info(function, matches[id]),
                 before: Cost { own: scaled(before.own), total: scaled(before.total) },
-                after: after.cost(),
+                after: Cost {
+                    own: pair.after.mean(after.own.weight),
+                    total: pair.after.mean(after.total.weight),
+                },
                 self_changed: own[id] > 1.0,
                 total_changed: total[id] > 1.0,
                 is_cause: is_cause(id),
             }
         });
-        Changes {
-            before: all_before.weight,
-            after: all_after.weight,
-            error: Noise::new(all_before, all_after, Comparison::Absolute, 1).error(all_before, all_after)
-                as u64,
-            warnings: self.mismatches(&request.query),
-            count: listed.len(),
-            rows: rows.collect(),
-        }
+        (listed.len(), rows.collect())
     }
 
     /// Visits each function with each callee that can take the blame for its change. For the user's

@@ -33,7 +33,7 @@ pub struct FlameRequest {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[cfg_attr(feature = "typescript", ts(rename = "BoxesWithoutColumns"))]
 pub struct Boxes {
-    /// The weight of all selected samples.
+    /// The weight of all selected samples. When comparing, every weight is the mean of a run.
     pub total: u64,
     /// The rows that the window's boxes need, whether or not the window reaches them.
     pub height: u32,
@@ -101,7 +101,7 @@ impl Analysis {
         let (tree, matches) = (self.tree(spec), self.search(&spec.search));
         let tree = &mut *tree.borrow_mut();
         let (resolution, depths) = (window.resolution(), window.depth_range());
-        let mut boxes = Boxes::new(tree.total());
+        let mut boxes = Boxes::new(tree.shown(tree.total()));
         let mut pending = vec![ROOT];
         while let Some(parent) = pending.pop() {
             for id in tree.children(parent) {
@@ -120,10 +120,9 @@ impl Analysis {
                     let columns = &mut boxes.columns;
                     columns.push(function, node.level - 1, start, width, node.flags);
                     columns.key.push(node.key as f64);
-                    columns.own.push(node.own as f64);
-                    columns
-                        .baseline
-                        .extend(tree.noise.as_ref().map(|noise| noise.scaled(node.baseline.weight)));
+                    columns.own.push(tree.shown(node.own) as f64);
+                    let noise = tree.contrast.as_ref().map(|contrast| &contrast.noise);
+                    columns.baseline.extend(noise.map(|noise| noise.before(node.baseline.weight)));
                 }
             }
         }

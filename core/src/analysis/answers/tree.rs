@@ -11,7 +11,8 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 
-use crate::analysis::diagnosis::{Comparison, Noise};
+use super::contrast::Contrast;
+use crate::analysis::diagnosis::Comparison;
 use crate::analysis::query::{Catalog, Func, Query, ROOT, Search, Tally, Weighed, flag};
 
 /// A hash of the functions from the root to a node. It fits a JavaScript number, and the root's is 0.
@@ -34,7 +35,7 @@ pub(super) struct Layout(pub Query, pub bool, pub bool, pub Option<Comparison>);
 pub(super) struct Tree {
     pub nodes: Vec<Node>,
     /// Present when comparing.
-    pub noise: Option<Noise>,
+    pub contrast: Option<Contrast>,
     /// The profile, then any baseline.
     sides: Vec<Rc<Weighed>>,
     catalog: Rc<Catalog>,
@@ -66,6 +67,8 @@ pub(super) struct Node {
 #[derive(Clone, Copy, Default)]
 struct Member {
     node: u32,
+    /// Whose samples it stands for: in an inverted tree those that end at that node, else all under it.
+    source: u32,
     in_baseline: bool,
     tally: Tally,
 }
@@ -102,13 +105,23 @@ pub(super) fn top_down_keys(weighed: &Weighed, catalog: &Catalog) -> Vec<NodeKey
 }
 
 impl Tree {
-    pub fn new(sides: Vec<Rc<Weighed>>, noise: Option<Noise>, catalog: Rc<Catalog>, spec: &TreeSpec) -> Tree {
+    pub fn new(
+        sides: Vec<Rc<Weighed>>,
+        contrast: Option<Contrast>,
+        catalog: Rc<Catalog>,
+        spec: &TreeSpec,
+    ) -> Tree {
         let mut members = Vec::new();
         for (side, in_baseline) in sides.iter().zip([false, true]) {
             if spec.inverted {
-                members.extend(side.leaves().map(|(node, tally)| Member { node, in_baseline, tally }));
+                members.extend(side.leaves().map(|(node, tally)| Member {
+                    node,
+                    source: node,
+                    in_baseline,
+                    tally,
+                }));
             } else {
-                members.push(Member { node: ROOT, in_baseline, tally: side.total(ROOT) });
+                members.push(Member { node: ROOT, source: ROOT, in_baseline, tally: side.total(ROOT) });
             }
         }
         let total = sides[0].total(ROOT);
@@ -127,7 +140,7 @@ impl Tree {
         };
         Tree {
             nodes: vec![root],
-            noise,
+            contrast,
             sides,
             inverted: spec.inverted,
             alphabetical: spec.alphabetical,
@@ -144,6 +157,11 @@ impl Tree {
 
     pub fn total(&self) -> u64 {
         self.node(ROOT).total.weight
+    }
+
+    /// A comparison shows the mean of a run, and any other tree the sum.
+    pub fn shown(&self, weight: u64) -> u64 {
+        self.contrast.as_ref().map_or(weight, |contrast| contrast.pair.after.mean(weight))
     }
 
     /// A weight as a fraction of the total.
@@ -210,6 +228,14 @@ impl Tree {
             self.members[free[group as usize]] = member;
             free[group as usize] += 1;
         }
+        if let Some(contrast) = &self.contrast {
+            for child in &mut children {
+                let members = &self.members[child.members.start as usize..child.members.end as usize];
+                if contrast.is_change(members.iter().map(|it| (it.source, it.in_baseline)), !self.inverted) {
+                    child.flags |= flag::CHANGED;
+                }
+            }
+        }
         if self.alphabetical {
             children.sort_unstable_by_key(|child| (&self.catalog[child.function].name, child.function));
         } else {
@@ -238,7 +264,8 @@ impl Tree {
                     *slot = groups.len() as u32;
                     groups.push(Group::new(call.function));
                 }
-                let member = Member { node, tally, ..member };
+                let source = if self.inverted { member.source } else { node };
+                let member = Member { node, source, tally, ..member };
                 groups[*slot as usize].add(member, call.flags, own, has_children);
                 self.moved.push((*slot, member));
             };
@@ -263,13 +290,11 @@ impl Tree {
 
     fn child(&self, parent_id: u32, parent: &Node, group: Group, members: Range<u32>) -> Node {
         let mostly = |part: u64| part > group.total.weight / 2;
-        let changed = self.noise.as_ref().is_some_and(|noise| noise.is_change(group.baseline, group.total));
         let flags = [
             (mostly(group.inlined), flag::INLINED),
             (mostly(group.total.waiting), flag::WAITING),
             (mostly(group.total.waiting) && group.total.is_mostly_for_cpu(), flag::PREEMPTED),
             (mostly(group.inferred), flag::INFERRED),
-            (changed, flag::CHANGED),
             (group.has_children, flag::HAS_CHILDREN),
         ];
         Node {

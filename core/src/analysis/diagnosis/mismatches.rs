@@ -4,34 +4,92 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::query::{Query, Side, is_own_module};
-use crate::analysis::text::joined;
-use crate::events::Identity;
-use crate::profile::{Location, ModuleInfo, Profile};
+use super::doubts::was_stopped;
+use super::remedies::Audience;
+use crate::analysis::query::{Half, Measure, Pair, Query, Side, is_own_module};
+use crate::analysis::text::{duration, joined};
+use crate::events::{Identity, base_name};
+use crate::profile::{Location, ModuleInfo, Profile, RunInfo};
 
 /// A warning for each.
-pub fn mismatches(baseline: &Side, baseline_query: &Query, main: &Side, query: &Query) -> Vec<String> {
-    let (before, after) = (&baseline.profile, &main.profile);
+pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) -> Vec<String> {
+    let sides = [(before, &pair.before), (after, &pair.after)];
     let mut warnings = Vec::new();
-    let mut differ = |what: &str, before: String, after: String, effect: &str| {
+    let mut differ = |what: &str, [before, after]: [String; 2], effect: &str| {
         if before != after {
             warnings.push(format!("The {what} differ ({before} before, {after} after), {effect}."));
         }
     };
-    let events = (baseline.measure(baseline_query).events(before), main.measure(query).events(after));
-    differ("events", events.0, events.1, "so the weights may not be comparable");
-    let samplers = |profile: &Profile| joined(profile.runs.iter().map(|run| run.run.sampler.as_str()));
-    differ("samplers", samplers(before), samplers(after), "and each has its own bias");
-    let kernel = |profile: &Profile| {
-        joined(
-            profile
-                .runs
-                .iter()
-                .map(|run| if run.run.kernel_samples { "with the kernel" } else { "user space only" }),
-        )
-    };
-    differ("sampled modes", kernel(before), kernel(after), "so system time shows as a change");
+    let of_runs = |text: fn(&RunInfo) -> &str| sides.map(|(side, half)| joined(runs(side, half).map(text)));
+    let events = sides.map(|(side, half)| side.measure(&half.query).events(&side.profile));
+    differ("events", events, "so the weights may not be comparable");
+    differ("samplers", of_runs(|info| &info.run.sampler), "and each has its own bias");
+    let modes = of_runs(|info| if info.run.kernel_samples { "with the kernel" } else { "user space only" });
+    differ("sampled modes", modes, "so system time shows as a change");
 
+    if sides.iter().all(|(side, half)| runs(side, half).all(was_stopped)) {
+        warnings.push(
+            "A signal or a time limit stopped every run, so the totals compare only if each did the same work."
+                .into(),
+        );
+    }
+    warnings.extend(sides.iter().flat_map(|(side, half)| unlike_repeats(side, half)));
+    warnings.extend(unequal_coverage(sides));
+    if pair.after.query.inline {
+        warnings.extend(unequal_inlining(&before.profile, &after.profile, audience));
+    }
+    warnings
+}
+
+fn runs<'a>(side: &'a Side, half: &'a Half) -> impl Iterator<Item = &'a RunInfo> {
+    half.runs.ids.iter().map(|&run| &side.profile[run])
+}
+
+/// The signs that a side's runs are not repeats of one another.
+fn unlike_repeats(side: &Side, half: &Half) -> Vec<String> {
+    let (when, all, compared) = (half.runs.when, side.profile.runs.len(), half.runs.ids.len());
+    let mut warnings = Vec::new();
+    if compared < all {
+        let (left_out, measure) = (all - compared, side.measure(&half.query).noun());
+        warnings.push(format!("Left out: {left_out} of the {all} runs {when}, for not measuring {measure}."));
+    }
+    let programs: BTreeSet<&str> =
+        runs(side, half).filter_map(|info| Some(base_name(info.run.command.first()?))).collect();
+    if programs.len() > 1 {
+        let programs = joined(programs.into_iter());
+        warnings
+            .push(format!("The runs {when} count as repeats, but are of different programs ({programs})."));
+    }
+    // No two real runs begin in the same second and last the same to the nanosecond.
+    let mut seen = BTreeSet::new();
+    let mut times = runs(side, half).map(|info| (info.run.started_unix_seconds, info.totals.duration_ns));
+    if times.any(|time| time.0 > 0 && !seen.insert(time)) {
+        warnings
+            .push(format!("A run is among those {when} more than once, which makes the error too small."));
+    }
+    warnings
+}
+
+/// Growth can hide in CPU time that was not sampled, such as an ordinary user's system time.
+fn unequal_coverage(sides: [(&Side, &Half); 2]) -> Option<String> {
+    const LEAST_NS: u64 = 50_000_000;
+    let [before, after] = sides.map(|(side, half)| {
+        let is_cpu = side.measure(&half.query).key == Measure::CPU;
+        let used = runs(side, half).try_fold(0_u64, |sum, info| sum.checked_add(info.totals.cpu?.total_ns()));
+        let used = used.filter(|_| is_cpu)?;
+        let sampled = side.selected(&Query::default()).fold(0, |sum: u64, it| sum.saturating_add(it.weight));
+        Some((half.mean(used), half.mean(used.saturating_sub(sampled))))
+    });
+    let ((used, missed_before), (_, missed_after)) = before.zip(after)?;
+    (missed_before.abs_diff(missed_after) > (used / 10).max(LEAST_NS)).then(|| {
+        let [before, after] = [missed_before, missed_after].map(duration);
+        format!(
+            "The CPU time that samples miss differs ({before} before, {after} after), and is not compared."
+        )
+    })
+}
+
+fn unequal_inlining(before: &Profile, after: &Profile, audience: Audience) -> Option<String> {
     let sampled =
         |profile: &Profile| profile.locations.iter().map(|location| location.module).collect::<BTreeSet<_>>();
     let in_before = sampled(before);
@@ -43,9 +101,7 @@ pub fn mismatches(baseline: &Side, baseline_query: &Query, main: &Side, query: &
         .filter(|(old, new)| old.has_lines != new.has_lines)
         .map(|(old, _)| old.module.base_name())
         .collect();
-    if query.inline {
-        unequal.extend(inlined_differently(before, after));
-    }
+    unequal.extend(inlined_differently(before, after));
     let has_lines = |profile: &Profile| {
         let is_own_with_lines = |info: &ModuleInfo| info.has_lines && is_own_module(&info.module);
         sampled(profile).into_iter().any(|id| is_own_with_lines(&profile[id]))
@@ -53,14 +109,16 @@ pub fn mismatches(baseline: &Side, baseline_query: &Query, main: &Side, query: &
     if unequal.is_empty() && has_lines(before) != has_lines(after) {
         unequal.insert("the program");
     }
-    if query.inline && !unequal.is_empty() {
-        warnings.push(format!(
-            "Only one recording has inline information for {}, so inlined functions show as changes. \
-                 Hide inline frames (--no-inline), or supply the other's binary.",
+    let remedy = match audience {
+        Audience::Terminal => "Hide inline frames (--no-inline), or supply the other's binary.",
+        Audience::Page => "Hide inline frames, or drop the other's binary on this page.",
+    };
+    (!unequal.is_empty()).then(|| {
+        format!(
+            "Only one recording has inline information for {}, so inlined functions show as changes. {remedy}",
             joined(unequal.into_iter())
-        ));
-    }
-    warnings
+        )
+    })
 }
 
 /// The modules in which one address of one build has other inline frames, as after `share --no-inline`.

@@ -1,15 +1,20 @@
 //! Judgements: how far a profile or a comparison can be trusted, and what would help.
 
+mod doubts;
 mod gaps;
+mod gate;
 mod health;
 mod mismatches;
 mod missing_lines;
 mod noise;
 pub mod remedies;
+mod spread;
 
+pub use doubts::{Doubt, DoubtKind, doubts};
 pub use gaps::Coverage;
+pub use gate::{Gate, Threshold, Verdict};
 pub use health::{Ending, Fallback, Health, Method, Place, SampleRef, distorts, health};
 pub use mismatches::mismatches;
 pub use missing_lines::{LineTables, missing_lines};
-pub use noise::{Comparison, Noise};
+pub use noise::{Comparison, Noise, Tests};
 pub use remedies::Audience;

@@ -7,13 +7,16 @@
 //!
 //! `side` takes those steps to answer questions, and `narrow` to make a profile that can be written.
 
+mod amounts;
 mod calls;
 mod catalog;
+mod counterparts;
 mod measure;
 mod memo;
 mod names;
 mod narrow;
 mod ownership;
+mod pair;
 mod physical;
 mod question;
 mod reshape;
@@ -24,6 +27,7 @@ mod threads;
 mod transform;
 mod weighed;
 
+pub use amounts::Amount;
 pub use calls::{Call, ROOT, flag};
 pub use catalog::{Catalog, Func, FunctionInfo, FunctionRef};
 pub use measure::Measure;
@@ -31,6 +35,7 @@ pub use memo::Memo;
 pub use names::{matching, shorten};
 pub use narrow::narrow;
 pub use ownership::{is_own_module, is_own_path};
+pub use pair::{Half, Pair};
 pub use physical::{StackCounts, StackWeights, passing_through};
 pub use question::Query;
 pub use search::Search;

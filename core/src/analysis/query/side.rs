@@ -16,7 +16,7 @@ use super::tally::Cost;
 use super::threads::ThreadKeys;
 use super::transform::Step;
 use super::weighed::Weighed;
-use crate::profile::{Frame, LocationId, Profile, Sample, StackNode, ThreadId};
+use crate::profile::{Frame, LocationId, Profile, RunId, Sample, StackNode, ThreadId};
 
 /// One profile and what has been worked out about it.
 pub struct Side {
@@ -61,6 +61,10 @@ impl Side {
 
     pub fn function_of(&self, frame: &Frame) -> Func {
         self.functions()[frame.function.0 as usize]
+    }
+
+    pub fn run_of(&self, thread: ThreadId) -> RunId {
+        self.profile[self.profile[thread].process].run
     }
 
     pub fn named_measure(&self, key: &str) -> Option<&Measure> {

@@ -104,14 +104,14 @@ fn unlike_recordings_get_warnings() {
         r#"{"query":{"threads":[],"transforms":[],"ownCode":false,"inline":true},"search":{"text":"","regex":false},
             "compare":"absolute","sort":"self","first":0,"count":0}"#,
     );
-    let warnings = Analysis::new(after, Some(before)).changes(&request.unwrap()).warnings;
+    let warnings = Analysis::new(after, Some(before)).changes(&request.unwrap()).outcome.warnings;
     assert_eq!(warnings.len(), 3);
     for (warning, topic) in
         warnings.iter().zip(["events differ", "samplers differ", "inline information for app"])
     {
         assert!(warning.contains(topic), "{warning}");
     }
-    assert_eq!(changes("main 9", "main 9", Comparison::Absolute).warnings, [""; 0]);
+    assert_eq!(changes("main 9", "main 9", Comparison::Absolute).outcome.warnings, [""; 0]);
 }
 
 fn of_one_build(text: &str) -> Profile {
@@ -136,7 +136,7 @@ fn a_signature_finds_a_function_that_has_no_sampled_overload() {
 #[test]
 fn a_side_that_has_lost_its_inline_frames_gets_a_warning() {
     let [before, after] = ["main;*step 9", "main 9"].map(of_one_build);
-    let warnings = changes_between(before, after, Comparison::Absolute).warnings;
+    let warnings = changes_between(before, after, Comparison::Absolute).outcome.warnings;
     assert!(warnings.len() == 1 && warnings[0].contains("inline information for app"), "{warnings:?}");
 }
 
