@@ -3,6 +3,7 @@
 //! Usage: `bench [PART...]`, from the repository's root. With no part named, all are measured.
 
 mod commands;
+mod gate;
 mod lines;
 mod peers;
 mod process;
@@ -19,7 +20,7 @@ use table::Table;
 
 type Part = fn(&Bench, &mut Table) -> Result<()>;
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 10] = [
     ("recording", recording::size_and_cost),
     ("unwinding", unwinding::against_peers),
     ("rows", rows::of_node),
@@ -28,6 +29,7 @@ const PARTS: [(&str, Part); 9] = [
     ("scaling", commands::scaling),
     ("overhead", recording::against_perf),
     ("memory", recording::memory_over_ten_minutes),
+    ("gate", gate::five_against_five),
     ("tarball", tarball::against_glibc),
 ];
 

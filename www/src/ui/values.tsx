@@ -31,13 +31,13 @@ export function CostCell({ part, whole }: { part: number; whole: number }): VNod
   );
 }
 
-/** A change in weight. One within sampling error is marked and left grey. */
+/** A change in weight. One within noise is marked and left grey. */
 export function Delta({ before, after, isReal }: { before: number; after: number; isReal: boolean }): VNode {
   const change = after - before;
   return (
     <span class={classes("delta", isReal && (change > 0 ? "worse" : "better"))}>
       <data value={change}>{signed(change, (size) => formatWeight(size, measure.value.unit))}</data>
-      <span title={isReal ? undefined : "Within sampling error"}>
+      <span title={isReal ? undefined : "Within noise"}>
         {isReal ? relative(before, after) : "≈"}
       </span>
     </span>

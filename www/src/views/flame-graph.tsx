@@ -22,7 +22,7 @@ const STEPS: Record<Direction, (from: NodeDetails) => NodeKey | null | undefined
 const CHANGE_KINDS: [string, string][] = [
   ["worse", "More than before"],
   ["better", "Less"],
-  ["same", "Within sampling error"],
+  ["same", "Within noise"],
 ];
 
 export function FlameGraph(): VNode {

@@ -21,7 +21,7 @@ pub mod flag {
     pub const WAITING: u8 = 2;
     /// Guessed or stitched.
     pub const INFERRED: u8 = 4;
-    /// Differs from the baseline by more than sampling error.
+    /// Differs from the baseline by more than noise.
     pub const CHANGED: u8 = 8;
     pub const HAS_CHILDREN: u8 = 16;
     /// Beside `WAITING`, if most of the waiting is for a CPU.

@@ -114,7 +114,7 @@ impl Side {
             if *query != plain {
                 return self.weighed(&plain).reshaped(self.calls(query));
             }
-            // A line of folded stacks is many samples, and sampling error depends on how many.
+            // A line of folded stacks is many samples.
             let weights_are_samples = self.measure(query).counts_samples()
                 && self.selected(query).map(|sample| u128::from(sample.weight)).sum::<u128>()
                     <= u32::MAX.into();

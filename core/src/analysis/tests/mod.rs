@@ -3,6 +3,8 @@
 mod code;
 mod comparing;
 pub(crate) mod fixture;
+mod fixture;
+mod gating;
 mod properties;
 mod tables;
 mod time;

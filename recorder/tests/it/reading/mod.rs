@@ -3,6 +3,7 @@
 mod bad_input;
 mod crafted;
 mod diff;
+mod gate;
 mod layout;
 mod limits;
 mod paths;
