@@ -37,7 +37,10 @@ test("a range narrows both sides, in the table and in the graph", async ({ viewe
   expect([before, after]).toEqual(sides.map((side) => total(side, "__libc_start_main")));
 });
 
-test("a thread is set against its counterpart, or the page says that it has none", async ({ viewer, page }) => {
+test("a thread is set against its counterpart, or the page says that it has none", async ({
+  viewer,
+  page,
+}) => {
   const pickCashier = async () => {
     await page.getByRole("option").getByText("cashier").click();
     await viewer.settle();

@@ -42,7 +42,7 @@ export type Assembly = {
 
 export type BoxesWithoutColumns = {
   /**
-   * The weight of all selected samples.
+   * The weight of all selected samples. When comparing, every weight is the mean of a run.
    */
   total: number;
   /**
@@ -66,10 +66,13 @@ export type CallSite = {
 
 export type Change = {
   function: FunctionInfo;
+  /**
+   * The mean of a run.
+   */
   before: Cost;
   after: Cost;
   /**
-   * Whether the change is beyond sampling error.
+   * Whether the change is beyond noise.
    */
   selfChanged: boolean;
   totalChanged: boolean;
@@ -81,22 +84,17 @@ export type Change = {
 
 export type Changes = {
   /**
-   * As recorded, also when the rows are normalized.
+   * Why the query cannot be put to both sides. All else is then empty.
    */
-  before: number;
-  after: number;
-  /**
-   * The largest difference between the two that sampling could explain.
-   */
-  error: number;
-  warnings: Array<string>;
+  obstacle: string | null;
+  outcome: Outcome;
   count: number;
   rows: Array<Change>;
 };
 
 export type ChangesRequest = {
   /**
-   * Its threads and range do not apply to the baseline.
+   * Its threads stand for those that play the same part in each run of both sides.
    */
   query: Query;
   search: Search;
@@ -153,6 +151,17 @@ export type Dated = {
    */
   sameAs: number;
 };
+
+export type Doubt = {
+  kind: DoubtKind;
+  /**
+   * `before` or `after`.
+   */
+  side: string;
+  text: string;
+};
+
+export type DoubtKind = "failed" | "stopped" | "incomplete" | "lost" | "cut" | "empty";
 
 export type Ending = {
   end: StackEnd;
@@ -444,6 +453,26 @@ export type NodeRequest = {
   function: FunctionRef | null;
 };
 
+export type Outcome = {
+  /**
+   * The mean of a run, as recorded also when the rows are normalized.
+   */
+  before: number;
+  after: number;
+  beforeRuns: Array<RunTotal>;
+  afterRuns: Array<RunTotal>;
+  /**
+   * The largest difference between the means that chance could explain.
+   */
+  error: number;
+  significant: boolean;
+  doubts: Array<Doubt>;
+  /**
+   * The lesser reasons for care.
+   */
+  warnings: Array<string>;
+};
+
 export type Overview = {
   duration: number;
   samples: number;
@@ -587,6 +616,8 @@ export type RunSummary = {
    */
   exitStatus: number | null;
 };
+
+export type RunTotal = { label: string; total: number };
 
 export type SampleRef = { thread: string; time: number };
 
