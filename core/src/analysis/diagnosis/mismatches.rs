@@ -6,10 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::doubts::was_stopped;
 use super::remedies::Audience;
-use crate::analysis::query::{Half, Measure, Pair, Query, Side, is_own_module};
+use crate::analysis::query::{Half, Measure, Pair, Query, ROOT, Side, is_own_module};
 use crate::analysis::text::{duration, joined};
 use crate::events::{Identity, base_name};
 use crate::profile::{Location, ModuleInfo, Profile, RunInfo};
+
+/// A smaller difference in time is worth no warning.
+const LEAST_NS: u64 = 50_000_000;
 
 /// A warning for each.
 pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) -> Vec<String> {
@@ -35,6 +38,7 @@ pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) 
     }
     warnings.extend(sides.iter().flat_map(|(side, half)| unlike_repeats(side, half)));
     warnings.extend(unequal_coverage(sides));
+    warnings.extend(unequal_load(after.measure(&pair.after.query), pair));
     if pair.after.query.inline {
         warnings.extend(unequal_inlining(&before.profile, &after.profile, audience));
     }
@@ -72,7 +76,6 @@ fn unlike_repeats(side: &Side, half: &Half) -> Vec<String> {
 
 /// Growth can hide in CPU time that was not sampled, such as an ordinary user's system time.
 fn unequal_coverage(sides: [(&Side, &Half); 2]) -> Option<String> {
-    const LEAST_NS: u64 = 50_000_000;
     let [before, after] = sides.map(|(side, half)| {
         let is_cpu = side.measure(&half.query).key == Measure::CPU;
         let used = runs(side, half).try_fold(0_u64, |sum, info| sum.checked_add(info.totals.cpu?.total_ns()));
@@ -85,6 +88,22 @@ fn unequal_coverage(sides: [(&Side, &Half); 2]) -> Option<String> {
         let [before, after] = [missed_before, missed_after].map(duration);
         format!(
             "The CPU time that samples miss differs ({before} before, {after} after), and is not compared."
+        )
+    })
+}
+
+/// Waiting for a CPU follows the machine's load as much as the program.
+fn unequal_load(measure: &Measure, pair: &Pair) -> Option<String> {
+    let [(all_before, before), (all_after, after)] = [&pair.before, &pair.after].map(|half| {
+        let total = half.weighed.total(ROOT);
+        (half.mean(total.weight), half.mean(total.preempted))
+    });
+    let least = (all_before.abs_diff(all_after) / 2).max(all_before / 20).max(LEAST_NS);
+    (before.abs_diff(after) > least && measure.key != Measure::PREEMPTED).then(|| {
+        let [before, after] = [before, after].map(duration);
+        format!(
+            "The time spent waiting for a CPU differs ({before} before, {after} after), as it does with the \
+             machine's load. CPU time and blocked time leave it out."
         )
     })
 }

@@ -125,7 +125,8 @@ fn exact_waits_are_not_samples() {
 fn a_few_waits_for_a_cpu_are_chance() {
     let starved = |times| profile(&"main 100, main 20 preempted,".repeat(times));
     assert!(!changes(starved(2), starved(5), measured("waiting")).outcome.significant);
-    assert!(changes(starved(20), starved(50), measured("waiting")).outcome.significant);
+    let outcome = changes(starved(20), starved(50), measured("waiting")).outcome;
+    assert!(outcome.significant && outcome.warnings[0].contains("(400 ms before, 1.00 s after)"));
 }
 
 #[test]

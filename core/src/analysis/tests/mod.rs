@@ -3,7 +3,6 @@
 mod code;
 mod comparing;
 pub(crate) mod fixture;
-mod fixture;
 mod gating;
 mod properties;
 mod tables;
