@@ -13,7 +13,7 @@ _test-packages: (_packages \
     "bzip2:bzip2" "clang:clang" "curl:curl" "debuginfod:debuginfod" "dwz:dwz" "go:golang-go" \
     "javac:default-jdk-headless" "ld.lld:lld" "llvm-symbolizer:llvm" "mold:mold" "musl-gcc:musl-tools" \
     "openssl:openssl" "python3:python3" "qemu-aarch64:qemu-user" "WebKitWebDriver:webkit2gtk-driver,webkitgtk-webdriver" \
-    "xauth:xauth" "xvfb-run:xvfb" "xz:xz-utils")
+    "xauth:xauth" "xvfb-run:xvfb" "xz:xz-utils" "zstd:zstd")
 
 # Each argument is a program or file, a colon, and the Debian package that has it
 _packages *needs:

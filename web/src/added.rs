@@ -9,7 +9,7 @@ use unspool_core::analysis::sources::{Candidate, FoundSource, LARGEST_SOURCE, ch
 use unspool_core::binary::{ElfError, Pool};
 use unspool_core::import::perf_data;
 use unspool_core::load::{self, FileKind};
-use unspool_core::profile::{FileId, Profile, SourceFile};
+use unspool_core::profile::SourceFile;
 use unspool_core::source::{ReadAt, Source, read_range};
 
 use crate::files::BrowserFile;
@@ -84,10 +84,6 @@ impl AddedFiles {
 
     pub fn file(&self, id: usize) -> Option<Source> {
         Some(self.entries.get(id)?.file.clone())
-    }
-
-    pub fn source(&self, profile: &Profile, id: FileId) -> Option<FoundSource> {
-        self.text_of(&profile[id])
     }
 
     /// The text whose path has the longest tail in common with the compiled file's.

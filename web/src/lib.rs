@@ -8,9 +8,9 @@ mod save;
 mod usage;
 
 use js_sys::{Float32Array, Float64Array, Function, JSON, Object, Reflect, Uint8Array, Uint32Array};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::from_str as parse;
-use unspool_core::analysis::{Analysis, Boxes, Timeline};
+use unspool_core::analysis::{Analysis, Boxes, OwnRule, Timeline};
 use unspool_core::load::{self, Progress};
 use unspool_core::profile::Profile;
 use unspool_core::share;
@@ -20,6 +20,7 @@ use web_sys::Blob;
 
 use added::AddedFiles;
 use files::BrowserFile;
+use save::Saver;
 
 #[wasm_bindgen]
 #[derive(Default)]
@@ -27,6 +28,14 @@ pub struct Session {
     added: AddedFiles,
     /// The recording, and what was made of it.
     opened: Option<(Source, Analysis)>,
+    /// The rules under which that was made.
+    ownership: Vec<OwnRule>,
+}
+
+/// What any request may carry beside its own fields.
+#[derive(Deserialize)]
+struct Common {
+    ownership: Vec<OwnRule>,
 }
 
 type Answer = Result<JsValue, JsValue>;
@@ -76,12 +85,20 @@ impl Session {
         let (source, profile) = self.load(recording, progress)?;
         let baseline = baseline.map(|baseline| self.load(baseline, progress)).transpose()?;
         let analysis = Analysis::new(profile, baseline.map(|(_, profile)| profile)).for_page();
+        self.ownership.clear();
         object(&usage::overview(&self.opened.insert((source, analysis)).1, &self.added))
     }
 
-    pub fn ask(&self, name: &str, request: &str) -> Result<JsValue, JsError> {
+    pub fn ask(&mut self, name: &str, request: &str) -> Result<JsValue, JsError> {
+        if let Ok(Common { ownership }) = parse(request)
+            && ownership != self.ownership
+        {
+            self.opened = self.opened.take().map(|(source, analysis)| (source, analysis.under(&ownership)));
+            self.ownership = ownership;
+        }
         let (source, analysis) = self.opened.as_ref().ok_or_else(|| JsError::new("no recording is open"))?;
         let (added, binaries) = (&self.added, &self.added.binaries);
+        let saver = Saver { analysis, added, ownership: &self.ownership };
         let answer = match name {
             "timeline" => timeline(&analysis.timeline(&parse(request)?)),
             "flame" => boxes(&analysis.flame(&parse(request)?)),
@@ -109,7 +126,10 @@ impl Session {
                 let bytes = share::write(baseline.unwrap_or(analysis.profile()), &mut share::compress_fast)?;
                 Ok(Uint8Array::from(&bytes[..]).into())
             }
-            "save" => Ok(Uint8Array::from(&save::save(analysis, added, &parse(request)?)?[..]).into()),
+            "owners" => object(&analysis.ownership_choices(&parse(request)?)),
+            "savePlan" => object(&saver.plan(&parse(request)?)),
+            "save" => Ok(Uint8Array::from(&saver.save(&parse(request)?)?[..]).into()),
+            "saveBaseline" => Ok(Uint8Array::from(&saver.save_baseline(&parse(request)?)?[..]).into()),
             _ => return Err(JsError::new(&format!("unknown question `{name}`"))),
         };
         answer.map_err(|_| JsError::new("the answer is too large for this browser"))

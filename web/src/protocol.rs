@@ -9,7 +9,7 @@ use unspool_core::analysis::*;
 use unspool_core::load::Progress;
 
 use crate::added::AddedFile;
-use crate::save::SaveRequest;
+use crate::save::{SavePlan, SaveRequest};
 use crate::usage::{Dated, Usage};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../www");
@@ -42,7 +42,7 @@ fn declarations() -> String {
     <(NodeRequest, NodeDetails, MatchesRequest, Matches, Window)>::visit_generics(&mut all);
     <(FunctionsRequest, FunctionTable, FunctionRequest, FunctionDetails)>::visit_generics(&mut all);
     <(SourceRequest, SourceListing, Assembly, ChangesRequest, Changes, Cost)>::visit_generics(&mut all);
-    <(HealthRequest, Health, SampleRef, Explanation)>::visit_generics(&mut all);
+    <(HealthRequest, Health, SampleRef, Explanation, SavePlan, OwnRule)>::visit_generics(&mut all);
     <(AbsenceRequest, Absence, HiddenMatchesRequest, Usage, Dated)>::visit_generics(&mut all);
     all.by_name.into_values().collect()
 }

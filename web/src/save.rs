@@ -1,7 +1,8 @@
 //! Writes what the page shows as a shared file or an export.
 
-use serde::Deserialize;
-use unspool_core::analysis::{self, Analysis, Query};
+use serde::{Deserialize, Serialize};
+use unspool_core::analysis::{self, Analysis, Audience, FunctionRef, Measure, OwnRule, Query, Renaming};
+use unspool_core::events::base_name;
 use unspool_core::export::{self, Format};
 use unspool_core::profile::{FileId, Profile, SourceText};
 use unspool_core::share;
@@ -17,6 +18,12 @@ pub struct SaveRequest {
     /// As `recorder share` has them. Only a `spool` holds sources.
     sources: bool,
     redact: bool,
+    /// Whether the baseline is saved beside it, so that redaction must give both the same names.
+    #[serde(default)]
+    compare: bool,
+    /// Those that the saved view names.
+    #[serde(default)]
+    functions: Vec<FunctionRef>,
 }
 
 #[derive(Deserialize)]
@@ -29,40 +36,104 @@ enum Target {
     Export(Format),
 }
 
-pub fn save(analysis: &Analysis, added: &AddedFiles, request: &SaveRequest) -> Result<Vec<u8>, JsError> {
-    let narrowed =
-        |measure| analysis::narrow(analysis.profile().clone(), &Query { measure, ..request.query.clone() });
-    if let Target::Export(format) = request.format {
-        let mut profile = narrowed(Some(analysis.measure(&request.query).key.clone()));
-        if request.redact {
-            profile = share::compact(&profile);
-            share::redact(&mut profile);
-        }
-        let mut bytes = Vec::new();
-        export::write(&profile, format, &mut bytes)?;
-        return Ok(bytes);
-    }
-    // Whoever opens a shared file can switch measures, so it keeps them all.
-    let mut profile = share::compact(&narrowed(None));
-    if request.sources {
-        attach_sources(&mut profile, added);
-    } else {
-        profile.attachments = Default::default();
-    }
-    if request.redact {
-        share::redact(&mut profile);
-    }
-    Ok(share::write(&profile, &mut share::compress_fast)?)
+/// What a shared file would be like.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct SavePlan {
+    /// What its reader will miss.
+    omissions: Vec<String>,
+    /// What the request's measure and functions are called in it.
+    measure: Option<String>,
+    functions: Vec<Option<FunctionRef>>,
 }
 
-fn attach_sources(profile: &mut Profile, added: &AddedFiles) {
-    for file in (0..profile.files.len() as u32).map(FileId) {
-        if profile.attachments.sources.iter().all(|source| source.file != file)
-            && let Some(found) = added.source(profile, file)
-            && found.bytes.len() <= share::MAX_SOURCE
-        {
-            profile.attachments.sources.push(SourceText { file, bytes: found.bytes });
-        }
+pub struct Saver<'a> {
+    pub analysis: &'a Analysis,
+    pub added: &'a AddedFiles,
+    pub ownership: &'a [OwnRule],
+}
+
+impl Saver<'_> {
+    pub fn plan(&self, request: &SaveRequest) -> SavePlan {
+        self.prepare(request).1
     }
-    share::attach_code(profile, &added.binaries);
+
+    pub fn save(&self, request: &SaveRequest) -> Result<Vec<u8>, JsError> {
+        let Target::Export(format) = request.format else {
+            return Ok(share::write(&self.prepare(request).0[0], &mut share::compress_fast)?);
+        };
+        let measure = Some(self.analysis.measure(&request.query).key.clone());
+        let mut profiles =
+            [self.narrowed(self.analysis.profile(), &Query { measure, ..request.query.clone() })];
+        if request.redact {
+            share::redact(&mut profiles);
+        }
+        let mut bytes = Vec::new();
+        export::write(&profiles[0], format, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn save_baseline(&self, request: &SaveRequest) -> Result<Vec<u8>, JsError> {
+        let (profiles, _) = self.prepare(request);
+        let baseline = profiles.get(1).ok_or_else(|| JsError::new("no baseline is open"))?;
+        Ok(share::write(baseline, &mut share::compress_fast)?)
+    }
+
+    /// The profile and any baseline, as they are to be written.
+    fn prepare(&self, request: &SaveRequest) -> (Vec<Profile>, SavePlan) {
+        let (analysis, query) = (self.analysis, &request.query);
+        let (profile, omissions) = self.shareable(analysis.profile(), query, request.sources);
+        let mut profiles = vec![profile];
+        if let Some(baseline) = analysis.baseline_profile().filter(|_| request.compare) {
+            profiles.push(self.shareable(baseline, &analysis.query_of_baseline(query), false).0);
+        }
+        let measure = Measure::all(&profiles[0]).iter().position(|it| it.key == analysis.measure(query).key);
+        let renaming = Renaming::new(&profiles, &request.functions);
+        if request.redact {
+            share::redact(&mut profiles);
+        }
+        let measure = measure.and_then(|index| Some(Measure::all(&profiles[0]).get(index)?.key.clone()));
+        let plan = SavePlan { omissions, measure, functions: renaming.references(&profiles) };
+        (profiles, plan)
+    }
+
+    fn narrowed(&self, profile: &Profile, query: &Query) -> Profile {
+        let mut profile = profile.clone();
+        analysis::settle_ownership(&mut profile, self.ownership);
+        share::compact(&analysis::narrow(profile, query))
+    }
+
+    /// With what it leaves out.
+    fn shareable(&self, profile: &Profile, query: &Query, with_sources: bool) -> (Profile, Vec<String>) {
+        // Whoever opens a shared file can switch measures, so it keeps them all.
+        let mut profile = self.narrowed(profile, &Query { measure: None, ..query.clone() });
+        let mut remarks = Vec::new();
+        if with_sources {
+            remarks = self.attach_sources(&mut profile);
+            share::attach_code(&mut profile, &self.added.binaries);
+        } else {
+            profile.attachments = Default::default();
+        }
+        let omissions = [share::omissions(&profile, with_sources, Audience::Page), remarks].concat();
+        (profile, omissions)
+    }
+
+    /// Returns a sentence for each that is too large, or is not as it was compiled.
+    fn attach_sources(&self, profile: &mut Profile) -> Vec<String> {
+        let mut remarks = Vec::new();
+        for file in (0..profile.files.len() as u32).map(FileId) {
+            if profile.attachments.sources.iter().all(|source| source.file != file)
+                && let Some(found) = self.added.text_of(&profile[file])
+            {
+                let name = base_name(&profile[file].path).to_owned();
+                remarks.extend(share::attach_source(
+                    profile,
+                    SourceText { file, bytes: found.bytes },
+                    found.changed,
+                    &name,
+                ));
+            }
+        }
+        remarks
+    }
 }

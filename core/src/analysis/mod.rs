@@ -15,11 +15,11 @@ mod text;
 
 pub use answers::*;
 pub use diagnosis::{
-    Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, Place, SampleRef,
-    Threshold, Verdict, distorts,
+    Audience, Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, Place,
+    SampleRef, Threshold, Verdict, distorts,
 };
 pub use query::{
-    Cost, FunctionInfo, FunctionRef, Measure, Query, Search, Tally, ThreadKeys, Transform, TransformKind,
-    flag, matching, narrow, shorten,
+    Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, Tally, ThreadKeys,
+    Transform, TransformKind, flag, idle_rules, matching, narrow, settle_ownership, shorten,
 };
-pub use text::{duration, grouped, quantity};
+pub use text::{duration, grouped, printable, printable_json, quantity};

@@ -1,5 +1,6 @@
-//! Quantities and lists as text.
+//! Quantities, lists and names as text.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use crate::events::Unit;
@@ -35,6 +36,28 @@ pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
+}
+
+/// Escapes the characters with which a name from a file could steer a terminal, or reorder the text around it.
+pub fn printable(text: &str) -> String {
+    escaped(text, steers, |c| c.escape_default().to_string()).into_owned()
+}
+
+/// The same for JSON text, whose meaning stays. Its writer has escaped those of ASCII.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    escaped(json, |c| c > '~' && steers(c), |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escaped(text: &str, is_escaped: impl Fn(char) -> bool, escape: impl Fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(&is_escaped) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_escaped(c) { escape(c) } else { c.into() }).collect::<String>().into()
 }
 
 #[cfg(test)]

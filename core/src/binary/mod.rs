@@ -19,4 +19,4 @@ pub use elf::{Elf, ElfError, MAX_DECOMPRESSED, Paged, Section, SectionHeader, de
 pub use finder::{FileFinder, ModuleFiles, NoFiles, Role, Wanted, sibling};
 pub use fit::{Fit, Fitting};
 pub use pool::Pool;
-pub use symbol_table::{MAX_NAME, Plt, SymbolTable};
+pub use symbol_table::{MAX_NAME, Plt, SymbolTable, origins};

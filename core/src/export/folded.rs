@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use super::frames::visible;
 use super::scale::Scale;
 use super::tree::NameTree;
 use crate::import::folded::STAND_INS;
@@ -31,9 +32,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn harmless(name: &str) -> Cow<'_, str> {
-    if name.chars().all(|c| stand_in(c) == c) { name.into() } else { name.chars().map(stand_in).collect() }
-}
-
-fn stand_in(c: char) -> char {
-    STAND_INS.iter().find(|pair| pair.0 == c).map_or_else(|| super::frames::visible(c), |pair| pair.1)
+    let stand_in = |c| STAND_INS.iter().find(|pair| pair.0 == c).map_or(c, |pair| pair.1);
+    let name = visible(name);
+    if name.chars().all(|c| stand_in(c) == c) { name } else { name.chars().map(stand_in).collect() }
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
+use crate::analysis::{printable, printable_json};
 use crate::profile::{FunctionId, Labels, Profile, Sample, ThreadId};
 
 /// The only frame of a sample that has none.
@@ -57,11 +59,34 @@ impl Track<'_> {
     }
 }
 
-/// Replaces a control character, which would steer a terminal or break XML, with its picture.
-pub fn visible(c: char) -> char {
-    match c {
+/// Replaces what would steer a terminal or break XML: ASCII's control characters with their pictures, and
+/// the others with escapes.
+pub fn visible(name: &str) -> Cow<'_, str> {
+    let picture = |c| match c {
         '\0'..' ' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
-        '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
+        '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
         _ => c,
+    };
+    if name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return name.into();
+    }
+    printable(&name.chars().map(picture).collect::<String>()).into()
+}
+
+/// Passes JSON on, with escapes for what could steer a terminal. serde writes whole characters at a time.
+pub struct PrintableJson<Out>(pub Out);
+
+impl<Out: Write> Write for PrintableJson<Out> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte <= b'~') {
+            self.0.write_all(bytes)?;
+        } else {
+            self.0.write_all(printable_json(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

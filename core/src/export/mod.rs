@@ -15,6 +15,7 @@ use std::io::{self, BufWriter, Write};
 use serde::Deserialize;
 
 use crate::profile::{Profile, compact};
+use frames::PrintableJson;
 
 /// A file format that another tool reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -66,8 +67,8 @@ pub fn write(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Resu
         Format::Svg => svg::write(profile, &mut out),
         // These list whole tables, which must not show what a filter left out.
         Format::Pprof => pprof::write(&compact(profile), &mut out),
-        Format::Firefox => firefox::write(&compact(profile), &mut out),
-        Format::Speedscope => speedscope::write(&compact(profile), &mut out),
+        Format::Firefox => firefox::write(&compact(profile), &mut PrintableJson(&mut out)),
+        Format::Speedscope => speedscope::write(&compact(profile), &mut PrintableJson(&mut out)),
     }?;
     out.flush()
 }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::frames::function_names;
+use crate::analysis::printable_json;
 use crate::events::{FoundBy, ModuleKind, State, Unit};
 use crate::profile::{FunctionId, FunctionName, Profile, Sample, StackNode, Thread};
 
@@ -93,5 +94,5 @@ fn frame_objects(profile: &Profile, labels: &[Cow<str>], node: &StackNode) -> St
 }
 
 fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("strings and numbers always serialize")
+    printable_json(&serde_json::to_string(value).expect("strings and numbers always serialize")).into_owned()
 }

@@ -53,8 +53,8 @@ function matcher(query) {
 }
 
 function search() {
-  const query = prompt("Text or regular expression to search for (nothing clears the search)");
-  if (query === null) return;
+  const query = prompt("Text or regular expression to search for (nothing clears the search)")?.trim();
+  if (query === undefined) return;
   const matches = matcher(query);
   let share = 0;
   let countedTo = 0;

@@ -133,7 +133,7 @@ impl Display for Xml<'_> {
             '>' => out.write_str("&gt;"),
             '&' => out.write_str("&amp;"),
             '"' | '\'' | '\n' | '\r' | '\t' => write!(out, "&#{};", u32::from(c)),
-            _ => fmt::Write::write_char(out, visible(c)),
+            _ => out.write_str(&visible(c.encode_utf8(&mut [0; 4]))),
         })
     }
 }

@@ -8,6 +8,7 @@ mod naming;
 mod order;
 mod parallel;
 mod sniff;
+mod strings;
 mod tasks;
 
 use serde::Serialize;
@@ -15,6 +16,7 @@ use serde::Serialize;
 pub use explain::explain;
 pub use order::{Moment, moments};
 pub use sniff::{FileKind, is_doubtful, sniff};
+pub use strings::{Strings, strings};
 
 use crate::binary::FileFinder;
 use crate::import::folded::{FoldedError, read_folded};
@@ -75,6 +77,10 @@ pub fn open(
     let mut input = match sniff(source)? {
         FileKind::Shared => return Ok(Profile { is_final: true, ..share::read(source)? }),
         FileKind::Folded => return Ok(read_folded(&**source)?),
+        FileKind::Html => {
+            let page = share::unwrap_html(source)?.ok_or(OpenError::NotAProfile(FileKind::Html))?;
+            return open(&page.profile, finder, options, progress);
+        }
         kind => Input::open(source, kind)?,
     };
     let (mut profile, unnamed) = {

@@ -174,6 +174,7 @@ impl Gatherer {
             name: old.name.clone(),
             file: old.file.map(|file| self.file(ids, file)),
             detail: ids.labels.detail(old),
+            own: old.own,
         };
         *ids.functions[id.0 as usize].insert(FunctionId(self.functions.id(new)))
     }

@@ -34,6 +34,9 @@ impl<'a> Labels<'a> {
             labels.add_namesakes_across_runs(profiles);
         }
         labels.add_namesakes_across_builds(profiles);
+        if profiles.len() > 1 {
+            labels.join_unevenly_known(profiles);
+        }
         labels
     }
 
@@ -45,7 +48,8 @@ impl<'a> Labels<'a> {
             _ => profile.function_label(id),
         };
         match function.file.filter(|_| detail.path_parts > 0) {
-            Some(file) => format!("{name} ({})", tail(&profile[file].path, detail.path_parts)).into(),
+            Some(file) if is_number(&profile[file].path) => format!("{name} {}", profile[file].path).into(),
+            Some(file) => format!("{name} ({})", path_tail(&profile[file].path, detail.path_parts)).into(),
             None => name,
         }
     }
@@ -111,9 +115,31 @@ impl<'a> Labels<'a> {
                     continue;
                 };
                 let (module, file) =
-                    (profile[function.module].module.base_name(), tail(&profile[file].path, 1));
+                    (profile[function.module].module.base_name(), path_tail(&profile[file].path, 1));
                 if *first_files.entry((module, name, signature)).or_insert(file) != file {
                     self.require(name, Detail { signature: false, path_parts: least_parts(file) });
+                }
+            }
+        }
+    }
+
+    /// Where one profile cannot tell namesakes apart as another does, their sum is all that can be compared.
+    fn join_unevenly_known(&mut self, profiles: &[&'a Profile]) {
+        let mut first_ways = FxHashMap::default();
+        for profile in profiles {
+            // For each name: whether any function has a file, and whether that is a real one and no number.
+            let mut ways = FxHashMap::<&str, Option<bool>>::default();
+            for function in &profile.functions {
+                if let FunctionName::Known { name, .. } = &function.name
+                    && self.0.contains_key(name.as_str())
+                {
+                    let way = ways.entry(name).or_default();
+                    *way = function.file.map(|file| !is_number(&profile[file].path)).max(*way);
+                }
+            }
+            for (name, way) in ways {
+                if *first_ways.entry(name).or_insert(way) != way {
+                    self.0.entry(name).or_default().path_parts = 0;
                 }
             }
         }
@@ -143,11 +169,17 @@ fn parts_that_tell_apart(mut paths: Vec<&str>) -> u8 {
     differences.max().unwrap_or(0)
 }
 
+/// Where nothing tells a function's file, a number such as `#2` stands for it.
+fn is_number(path: &str) -> bool {
+    path.starts_with('#')
+}
+
 fn least_parts(path: &str) -> u8 {
     if path.ends_with(".rs") { PARTS_OF_RUST_PATH } else { 1 }
 }
 
-fn tail(path: &str, parts: u8) -> &str {
+/// So many of its last parts.
+pub fn path_tail(path: &str, parts: u8) -> &str {
     let slash = path.rmatch_indices('/').nth(usize::from(parts) - 1);
     slash.map_or(path, |(at, _)| &path[at + 1..])
 }
@@ -165,6 +197,6 @@ mod tests {
         assert_eq!(shown(&["/app/include/list.h", "../include/list.h", "/app/include/list.h"]), 0);
         assert_eq!(shown(&["util.c", "lib/util.c"]), 2);
         assert_eq!(shown(&["util.c", "/app/util.c"]), 0);
-        assert_eq!([tail("/app/a/util.c", 2), tail("util.c", 2)], ["a/util.c", "util.c"]);
+        assert_eq!([path_tail("/app/a/util.c", 2), path_tail("util.c", 2)], ["a/util.c", "util.c"]);
     }
 }

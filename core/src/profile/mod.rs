@@ -19,7 +19,7 @@ pub use attachments::*;
 pub(crate) use copier::StackCopier;
 pub(crate) use gather::used_locations;
 pub use gather::{compact, merge};
-pub use labels::{Detail, Labels};
+pub use labels::{Detail, Labels, path_tail};
 pub use stacks::{MAX_DEPTH, StackInterner, StackNode};
 pub(crate) use table::Table;
 
@@ -171,11 +171,13 @@ pub struct Function {
     pub file: Option<FileId>,
     /// What its label needed beside namesakes that have since been left out, and therefore keeps.
     pub detail: Detail,
+    /// Whether it is the user's, once that is settled. Until then the evidence in the profile decides.
+    pub own: Option<bool>,
 }
 
 impl Function {
     pub fn new(module: ModuleId, name: FunctionName) -> Function {
-        Function { module, name, file: None, detail: Detail::default() }
+        Function { module, name, file: None, detail: Detail::default(), own: None }
     }
 }
 

@@ -1,15 +1,29 @@
-//! Adds the instructions of the sampled functions, for the assembly view of a shared file.
+//! Adds source text and the instructions of the sampled functions to a shared file.
 
 use rustc_hash::FxHashMap;
 
 use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles};
 use crate::events::ModuleId;
-use crate::profile::{FileId, LocationId, Profile, used_locations};
+use crate::profile::{FileId, LocationId, Profile, SourceText, used_locations};
 use crate::symbols::machine_code;
 
 /// The most bytes of one source file that a shared file takes.
-pub const MAX_SOURCE: usize = 15 << 20;
+const MAX_SOURCE: usize = 15 << 20;
+
+/// Returns what the sender should hear of it, if anything. `name` is how they know the file.
+pub fn attach_source(
+    profile: &mut Profile,
+    source: SourceText,
+    is_changed: bool,
+    name: &str,
+) -> Option<String> {
+    if source.bytes.len() > MAX_SOURCE {
+        return Some(format!("{name} is over {} MiB, and is left out.", MAX_SOURCE >> 20));
+    }
+    profile.attachments.sources.push(source);
+    is_changed.then(|| format!("{name} changed after the build, so its lines may be off."))
+}
 
 /// Code that is attached already stays, for the modules whose binary is not found.
 pub fn attach_code(profile: &mut Profile, finder: &dyn FileFinder) {

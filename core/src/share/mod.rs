@@ -4,7 +4,9 @@
 //! every invariant of `Profile`, whatever the bytes were.
 
 mod attach;
+mod budget;
 mod html;
+mod omissions;
 mod read;
 mod redact;
 mod tables;
@@ -14,8 +16,9 @@ mod upgrade;
 mod validate;
 mod write;
 
-pub use attach::{MAX_SOURCE, attach_code, sampled_addresses};
-pub use html::{html, page_with};
+pub use attach::{attach_code, attach_source, sampled_addresses};
+pub use html::{html, page_with, unwrap_html};
+pub use omissions::omissions;
 pub use read::{is_shared, read};
 pub use redact::redact;
 pub use write::{compress_fast, write};

@@ -2,22 +2,16 @@
 
 use rustc_hash::FxHashMap;
 
-use super::ShareError;
 use super::tables::{
-    CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC,
+    CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Owner, Row, SYMBOLIC,
 };
 use super::upgrade::upgrade_from_first_release;
 use super::validate::validate;
+use super::{ShareError, budget};
 use crate::events::{Finding, FindingKind, ModuleKind, State};
 use crate::profile::{Attachments, MachineCode, Profile, RunId};
 use crate::source::Source;
 use crate::spool::{Blocks, Damage, MAX_PAYLOAD, StoredBlock, wire};
-
-/// A file may unpack to this much, and this many times its size. Real ones stay far below.
-const ALLOWANCE: u64 = 512 << 20;
-const MAX_EXPANSION: u64 = 200;
-/// About the most memory that a byte of payload turns into, beside the rows themselves.
-const COST_OF_BYTE: u64 = 8;
 
 /// Whether a `.spool` file is a shared one, rather than a raw recording.
 pub fn is_shared(source: &Source) -> bool {
@@ -35,7 +29,7 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     }
     let contents = blocks.iter().find(|block| block.kind == CONTENTS);
     let contents = contents.ok_or(ShareError::Incomplete("contents"))?.decode(&**source)?;
-    let budget = ALLOWANCE.saturating_add(source.size().saturating_mul(MAX_EXPANSION));
+    let budget = budget::for_size(source.size());
     let mut reader = Reader { source, blocks, contents, budget, damage, warnings: Vec::new() };
     let mut profile = Profile {
         runs: reader.whole()?,
@@ -58,6 +52,9 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     for (id, file, detail) in reader.whole::<FunctionExtra>()? {
         let function = profile.functions.get_mut(id.0 as usize).ok_or(ShareError::Invalid("functions"))?;
         (function.file, function.detail) = (file, detail);
+    }
+    for (id, own) in reader.whole::<Owner>()? {
+        profile.functions.get_mut(id.0 as usize).ok_or(ShareError::Invalid("functions"))?.own = Some(own);
     }
     for (id, _) in reader.whole::<LaterKind>()?.into_iter().filter(|(_, kind)| kind == SYMBOLIC) {
         let info = profile.modules.get_mut(id.0 as usize).ok_or(ShareError::Invalid("modules"))?;
@@ -131,7 +128,7 @@ impl Reader<'_> {
     /// The rows that could be read, and how many could not.
     fn rows<R: Row>(&mut self) -> Result<(Vec<R>, u64), ShareError> {
         let expected = self.contents.iter().find(|table| table.0 == R::KIND).map_or(0, |table| table.1);
-        self.spend(expected.saturating_mul(size_of::<R>() as u64))?;
+        self.spend(budget::cost_of_rows::<R>(expected))?;
         let mut rows = Vec::new();
         let room = u32::try_from(expected).ok().and_then(|count| rows.try_reserve_exact(count as usize).ok());
         room.ok_or(ShareError::TooLargeToRead)?;
@@ -145,7 +142,7 @@ impl Reader<'_> {
                     continue;
                 }
             };
-            self.spend(payload.len() as u64 * COST_OF_BYTE)?;
+            self.spend(budget::cost_of_payload(&payload))?;
             let (first, mut more) = unpack::<R>(&payload).ok_or(ShareError::Invalid(R::TABLE))?;
             let end = first + more.len() as u64;
             if first < next || end > expected {

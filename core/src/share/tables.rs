@@ -118,6 +118,11 @@ by_rows! {
     |(function, file, signature, path_parts)| (function, file, Detail { signature, path_parts })
 }
 
+/// Whether a function is the user's, for those of which that is settled.
+pub type Owner = (FunctionId, bool);
+
+by_rows!(Owner, 41, "owners of functions", Owner, |row| row, |row| row);
+
 #[derive(Serialize, Deserialize)]
 pub struct Locations {
     modules: Vec<ModuleId>,

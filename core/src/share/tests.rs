@@ -4,7 +4,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::address::ElfAddr;
 use crate::analysis::{Measure, Query, narrow};
-use crate::events::{Finding, FindingKind, ModuleId, Schedule, Unit};
+use crate::events::{Finding, FindingKind, Schedule, Unit};
 use crate::export::{self, Format};
 use crate::import::folded::read_folded;
 use crate::profile::*;
@@ -15,22 +15,22 @@ fn source(bytes: impl Into<Vec<u8>>) -> Source {
     InMemory::source("test", bytes.into())
 }
 
-fn folded(text: &str) -> Profile {
+pub(super) fn folded(text: &str) -> Profile {
     read_folded(&*source(text)).unwrap()
 }
 
-fn exported(profile: &Profile, format: Format) -> String {
+pub(super) fn exported(profile: &Profile, format: Format) -> String {
     let mut text = Vec::new();
     export::write(profile, format, &mut text).unwrap();
     String::from_utf8_lossy(&text).into_owned()
 }
 
-fn shared(profile: &Profile) -> Vec<u8> {
+pub(super) fn shared(profile: &Profile) -> Vec<u8> {
     write(profile, &mut compress_fast).unwrap()
 }
 
 /// Has a row in every table. Function `n` is at address `16 * n`, in a file of its own.
-fn furnished() -> Profile {
+pub(super) fn furnished() -> Profile {
     let mut profile = folded("main;parse 3\nmain;secret 2\nmain;read_[k];[waiting] 5\n");
     for (location, n) in profile.locations.iter_mut().zip(0..) {
         location.address = ElfAddr(16 * u64::from(n));
@@ -46,6 +46,7 @@ fn furnished() -> Profile {
         profile.attachments.code.push(MachineCode { module, start, bytes: vec![n as u8; 16], lines, calls });
     }
     profile.functions[1].file = Some(FileId(1));
+    profile.functions[2].own = Some(false);
     profile.samples.iter_mut().zip(1..).for_each(|(sample, n)| sample.time = n * 1_000_003);
     profile.switches.push(Switch { time: 7, thread: ThreadId(0), to: Schedule::Blocked });
     profile.losses.push(Loss { time: 9, samples: 4, run: Some(RunId(0)) });
@@ -92,20 +93,6 @@ fn merged_runs_stay_apart() {
     assert_eq!(exported(&twice, Format::Folded), "a;main;f 1\na (2);main;f 2\na (2);main;g 4\nb;g 8\n");
 }
 
-#[test]
-fn redaction_leaves_no_folder_argument_or_host() {
-    let mut profile = furnished();
-    profile.runs[0].run.command = vec!["/home/ada/app".into(), "--password=ada".into()];
-    profile.runs[0].run.host = "ada-laptop".into();
-    profile.modules[0].module.path = "/home/ada/app".into();
-    profile.modules[0].debug_file = Some("/home/ada/app.debug".into());
-    redact(&mut profile);
-    assert!(!format!("{profile:?}").contains("ada"));
-    assert_eq!(profile.runs[0].run.command, ["app"]);
-    assert_eq!([&profile.files[0].path, &profile.files[1].path], ["mod.rs", "2/mod.rs"]);
-    assert_eq!(profile[ModuleId(0)].module.path, "app");
-}
-
 /// Two functions called `parse`, each from a `util.c` of its own.
 fn namesakes() -> Profile {
     let mut profile = folded("parse 1\nother 2");
@@ -129,7 +116,7 @@ fn a_function_keeps_its_label_when_its_namesake_is_left_out() {
 #[test]
 fn redaction_keeps_namesakes_apart_without_their_folders() {
     let mut profile = namesakes();
-    redact(&mut profile);
+    redact(std::slice::from_mut(&mut profile));
     let kept = read(&source(shared(&profile))).unwrap();
     assert_eq!(exported(&kept, Format::Folded), "parse (2/util.c) 2\nparse (util.c) 1\n");
 }
@@ -168,23 +155,27 @@ fn a_file_in_an_older_signature_is_shown_and_redacted_as_a_file() {
     }
     upgrade::upgrade_from_first_release(&mut profile);
     assert_eq!(exported(&profile, Format::Folded), "new (ada/src/lib.rs) 1\nnew (bea/src/lib.rs) 2\n");
-    redact(&mut profile);
+    redact(std::slice::from_mut(&mut profile));
     assert_eq!(exported(&profile, Format::Folded), "new (2/lib.rs) 2\nnew (lib.rs) 1\n");
 }
 
 #[test]
-fn redaction_finds_folders_inside_names() {
-    for (name, expected) in [
-        ("JS:*fib /home/ada/my work/app.js:1:2", "JS:*fib app.js:1:2"),
-        ("JS:~run file:///home/ada/app.mjs:3:1", "JS:~run file:app.mjs:3:1"),
-        ("py::main:/home/ada/app.py", "py::main:app.py"),
-        ("sort<(lambda at ada/src/a.cpp:3:4)>", "sort<(lambda at a.cpp:3:4)>"),
-        ("net/http.(*conn).serve", "net/http.(*conn).serve"),
-        ("Ratio::operator/=", "Ratio::operator/="),
-    ] {
-        let mut profile = folded(&format!("{name} 1"));
-        redact(&mut profile);
-        assert_eq!(profile.function_label(FunctionId(0)), expected);
+fn millions_of_like_samples_open_again() {
+    let mut profile = folded("main;work 1");
+    profile.samples = vec![profile.samples[0]; 8_000_000];
+    let bytes = write(&profile, &mut |bytes| zstd::bulk::compress(bytes, 1).unwrap()).unwrap();
+    assert!(bytes.len() < 2 << 20);
+    assert_eq!(read(&source(bytes)).unwrap().samples.len(), 8_000_000);
+}
+
+#[test]
+fn names_that_could_steer_a_terminal_are_escaped_in_every_text_format() {
+    let name = "a\u{9b}b\u{202e}c\u{7f}";
+    let profile = folded(&format!("{name} 1"));
+    assert_eq!(exported(&profile, Format::Folded), "a\\u{9b}b\\u{202e}c\\u{7f} 1\n");
+    assert!(exported(&profile, Format::Svg).contains("a\\u{9b}b\\u{202e}c\\u{7f} (1 samples"));
+    for format in [Format::Samples, Format::Firefox, Format::Speedscope] {
+        assert!(exported(&profile, format).contains(r#""a\u009bb\u202ec\u007f""#), "{format:?}");
     }
 }
 

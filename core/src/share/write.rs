@@ -1,9 +1,9 @@
 //! Writes a shared file.
 
-use super::ShareError;
 use super::tables::{
-    CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Row, SYMBOLIC,
+    CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Owner, Row, SYMBOLIC,
 };
+use super::{ShareError, budget};
 use crate::events::{ModuleId, ModuleKind, State};
 use crate::profile::{Detail, FunctionId, Profile, RunId, compact};
 use crate::spool::{Block, Compress, MAX_PAYLOAD, file_header, wire};
@@ -13,7 +13,7 @@ const MAX_BLOCK: usize = MAX_PAYLOAD - (1 << 16);
 
 pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareError> {
     let profile = compact(profile);
-    let mut writer = Writer { contents: Contents::new(), blocks: Vec::new(), compress };
+    let mut writer = Writer { contents: Contents::new(), blocks: Vec::new(), cost: 0, compress };
     // What nothing refers to comes last, so that a file which is cut there still opens.
     writer.table(&profile.runs)?;
     writer.table(&profile.metrics)?;
@@ -23,6 +23,7 @@ pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareErro
     writer.table(&profile.files)?;
     writer.table(&profile.functions)?;
     writer.table(&function_extras(&profile))?;
+    writer.table(&owners(&profile))?;
     writer.table(&later_kinds(&profile))?;
     writer.table(&profile.locations)?;
     writer.table(&profile.stacks)?;
@@ -37,7 +38,9 @@ pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareErro
     writer.table(&profile.attachments.code)?;
     writer.table(&code_calls(&profile))?;
     let contents = Block::new(CONTENTS, &writer.contents).encode(writer.compress);
-    Ok([file_header(), contents, writer.blocks].concat())
+    let mut file = [file_header(), contents, writer.blocks].concat();
+    budget::pad(&mut file, writer.cost, writer.compress);
+    Ok(file)
 }
 
 fn findings(profile: &Profile) -> Vec<(RunId, wire::Finding)> {
@@ -56,6 +59,10 @@ fn finer_states(profile: &Profile) -> Vec<State> {
 fn function_extras(profile: &Profile) -> Vec<FunctionExtra> {
     let extras = (0..).zip(&profile.functions).map(|(id, it)| (FunctionId(id), it.file, it.detail));
     extras.filter(|&(_, file, detail)| file.is_some() || detail != Detail::default()).collect()
+}
+
+fn owners(profile: &Profile) -> Vec<Owner> {
+    (0..).zip(&profile.functions).filter_map(|(id, function)| Some((FunctionId(id), function.own?))).collect()
 }
 
 fn later_kinds(profile: &Profile) -> Vec<LaterKind> {
@@ -78,18 +85,22 @@ pub fn compress_fast(bytes: &[u8]) -> Vec<u8> {
 struct Writer<'a> {
     contents: Contents,
     blocks: Vec<u8>,
+    /// What reading them will take of the budget.
+    cost: u64,
     compress: Compress<'a>,
 }
 
 impl Writer<'_> {
     fn table<R: Row>(&mut self, rows: &[R]) -> Result<(), ShareError> {
         self.contents.push((R::KIND, rows.len() as u64));
+        self.cost += budget::cost_of_rows::<R>(rows.len() as u64);
         let (mut first, mut most) = (0, MAX_ROWS_IN_BLOCK);
         while first < rows.len() {
             let count = most.min(rows.len() - first);
             let block = Block::new(R::KIND, &(first as u32, R::pack(first as u32, &rows[first..][..count])));
             if block.payload.len() <= MAX_BLOCK {
                 self.blocks.extend(block.encode(self.compress));
+                self.cost += budget::cost_of_payload(&block.payload);
                 first += count;
             } else if count > 1 {
                 most = count / 2;

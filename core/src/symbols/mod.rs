@@ -6,14 +6,13 @@
 mod code;
 mod dwarf;
 mod names;
+mod namesakes;
 mod resolved;
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-
-use rustc_hash::FxHashMap;
 
 pub use code::machine_code;
 pub use dwarf::{Survey, survey};
@@ -24,7 +23,8 @@ use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles, SymbolTable};
 use crate::events::{Module, ModuleKind, Symbol};
 use crate::profile::{FunctionName, SourceFile};
-use names::{Spelling, as_it_is, is_mangled, spell, without_copy_suffixes};
+use names::{Spelling, as_it_is, is_mangled, spell};
+use namesakes::{files_of_namesakes, has_namesakes};
 use resolved::Interner;
 
 /// A short symbol can demangle to a very long name, so a profile's names may take this much in all.
@@ -59,13 +59,21 @@ impl<'a> Symbolizer<'a> {
             _ => Spelling::Linker,
         };
         let mut interner = Interner::new(spelling);
-        let function_of: Vec<u32> =
-            symbols.iter().map(|symbol| interner.function(self.spell(&symbol.name, spelling))).collect();
+        let has_namesakes = spelling == Spelling::Linker && has_namesakes(&symbols);
+        let own_files = if has_namesakes { files_of_namesakes(&symbols, files) } else { Default::default() };
+        let function_of = symbols.iter().map(|symbol| {
+            let function = interner.function(self.spell(&symbol.name, spelling));
+            let file = own_files
+                .get(&symbol.start)
+                .map(|path| interner.file(SourceFile { path: path.clone(), md5: None }));
+            file.map_or(function, |file| interner.in_file(function, file))
+        });
+        let function_of: Vec<u32> = function_of.collect();
         let function = |symbol: Option<u32>| symbol.map(|index| function_of[index as usize]);
         let bare = |function: Option<u32>| {
             Vec::from_iter(function.map(|function| ResolvedFrame { function, file: None, line: 0 }))
         };
-        let Some(mut info) = (self.debug_info || has_namesakes(&symbols))
+        let Some(mut info) = (self.debug_info || has_namesakes)
             .then(|| dwarf::DebugInfo::open(&module.path, files, self.finder))
             .flatten()
         else {
@@ -102,13 +110,6 @@ impl<'a> Symbolizer<'a> {
 /// Whether `bytes` are the source that was compiled, if the compiler noted its MD5.
 pub fn matches_checksum(file: &SourceFile, bytes: &[u8]) -> Option<bool> {
     file.md5.map(|compiled| md5::compute(bytes).0 == compiled)
-}
-
-/// Whether two of the symbols may be different functions of one name, as `static` ones can be.
-fn has_namesakes(symbols: &[Cow<Symbol>]) -> bool {
-    let mut starts = FxHashMap::default();
-    let mut whole = symbols.iter().filter(|it| !it.name.contains(".cold") && !it.name.ends_with("@plt"));
-    whole.any(|it| *starts.entry(without_copy_suffixes(&it.name)).or_insert(it.start) != it.start)
 }
 
 /// The symbols that hold the addresses, and for each address the index of its own.

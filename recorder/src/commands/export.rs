@@ -10,6 +10,7 @@ use unspool_core::export::{self, Format};
 
 use super::input::{Input, Shaping};
 use super::output::file::OutputFile;
+use super::output::redaction::Redaction;
 use crate::terminal::warn;
 
 #[derive(clap::Args)]
@@ -24,13 +25,15 @@ pub struct Args {
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    redaction: Redaction,
+    #[command(flatten)]
     input: Input,
     #[command(flatten)]
     shaping: Shaping,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { file, format, input, output, shaping } = args;
+    let Args { file, format, input, output, redaction, shaping } = args;
     let output = output.filter(|path| path.as_os_str() != "-");
     let output = output.map(|path| OutputFile::new(path, std::slice::from_ref(&file))).transpose()?;
     let would_garble = format == Format::Pprof && output.is_none() && stdout().is_terminal();
@@ -41,6 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         input.load_shaped(&file, &shaping)?
     };
+    let profile = redaction.apply(profile);
     let events = || profile.samples.iter().map(|sample| usize::from(sample.metric));
     if format.is_flame_graph()
         && let Some(first) = events().min()

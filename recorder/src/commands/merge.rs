@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use unspool_core::analysis::Audience;
 use unspool_core::share;
 
 use super::input::Input;
+use super::output::redaction::Redaction;
 use super::output::shared::{Destination, shared_path};
+use crate::terminal::warn;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -17,6 +20,8 @@ pub struct Args {
     /// OUT.spool, or OUT.html for the viewer with the profile inside
     #[arg(short, long, value_name = "OUT", value_parser = shared_path)]
     output: PathBuf,
+    #[command(flatten)]
+    redaction: Redaction,
     #[command(flatten)]
     input: Input,
 }
@@ -31,7 +36,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     });
     let merged = share::merge(profiles);
     failure?;
-    destination.save(&merged)?;
+    let omissions = share::omissions(&merged, false, Audience::Terminal);
+    destination.save(&args.redaction.apply(merged), args.redaction.redact)?;
+    omissions.iter().for_each(|omission| warn(omission));
     Ok(ExitCode::SUCCESS)
 }
 

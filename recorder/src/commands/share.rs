@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use rustc_hash::FxHashMap;
-use unspool_core::analysis::Measure;
+use unspool_core::analysis::{Audience, Measure};
 use unspool_core::profile::{FileId, Profile, SourceText};
 use unspool_core::share;
 
 use super::input::{Input, LocalModule, Shaping};
+use super::output::redaction::Redaction;
 use super::output::shared::{Destination, shared_path};
 use crate::terminal::warn;
 
@@ -23,9 +24,8 @@ pub struct Args {
     /// Add the source files and the machine code of the sampled functions
     #[arg(long)]
     sources: bool,
-    /// Remove the program's arguments, the host name, the kernel release and folder names
-    #[arg(long)]
-    redact: bool,
+    #[command(flatten)]
+    redaction: Redaction,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -44,10 +44,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         profile.attachments = Default::default();
     }
-    if args.redact {
-        share::redact(&mut profile);
-    }
-    destination.save(&profile)?;
+    let omissions = share::omissions(&profile, args.sources, Audience::Terminal);
+    destination.save(&args.redaction.apply(profile), args.redaction.redact)?;
+    omissions.iter().for_each(|omission| warn(omission));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -66,16 +65,11 @@ fn attach_sources(profile: &mut Profile, input: &Input) {
             else {
                 continue;
             };
-            let path = path.display();
-            if found.bytes.len() > share::MAX_SOURCE {
-                warn(&format!("{path} is over {} MiB, and was left out", share::MAX_SOURCE >> 20));
-                continue;
-            }
-            if found.changed {
-                warn(&format!("{path} changed after the build, so its lines may be off"));
-            }
-            sources.push(SourceText { file: id, bytes: found.bytes });
+            sources.push((SourceText { file: id, bytes: found.bytes }, found.changed, path));
         }
     }
-    profile.attachments.sources.append(&mut sources);
+    for (source, is_changed, path) in sources {
+        share::attach_source(profile, source, is_changed, &path.to_string_lossy())
+            .inspect(|remark| warn(remark));
+    }
 }

@@ -4,8 +4,7 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 
 use anyhow::Context;
 use console::{Style, Term};
-
-use super::printable;
+use unspool_core::analysis::{printable, printable_json};
 
 pub struct Text {
     out: BufWriter<StdoutLock<'static>>,
@@ -88,7 +87,7 @@ impl Text {
     }
 
     pub fn print_json(value: &serde_json::Value) -> anyhow::Result<()> {
-        Text::print(|text| writeln!(text.out, "{value:#}"))
+        Text::print(|text| writeln!(text.out, "{}", printable_json(&format!("{value:#}"))))
     }
 
     pub fn title(&mut self, title: &str) -> io::Result<()> {
@@ -103,6 +102,11 @@ impl Text {
             Style::new().bold().apply_to(printable(title)),
             Style::new().dim().apply_to(note)
         )
+    }
+
+    /// Indented, and neither wrapped nor cut.
+    pub fn line(&mut self, text: &str) -> io::Result<()> {
+        writeln!(self.out, "{GAP}{}", printable(text))
     }
 
     pub fn paragraph(&mut self, indent: usize, text: &str) -> io::Result<()> {

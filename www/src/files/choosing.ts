@@ -27,11 +27,9 @@ export async function chooseProfiles(
 ): Promise<Choice> {
   const singledOut = found.filter((file) => !file.inFolder);
   const [earlier, later] = singledOut;
-  // `recorder view BEFORE AFTER` has said which is which.
-  const isServed = earlier && later && !(earlier.content instanceof Blob);
   const staying = open?.recording.isExample && !role ? null : open;
   const twins = await date(engine, found.length > 0 ? [...filesOf(staying), ...found] : []);
-  if (isServed) return { profiles: { recording: later, baseline: earlier }, remarks: [] };
+  if (earlier?.isBaseline && later) return { profiles: { recording: later, baseline: earlier }, remarks: [] };
 
   const isNew = (file: PickedFile) => !twins.has(file);
   if (singledOut.length === 0) {

@@ -12,6 +12,8 @@ export interface PickedFile extends InputFile {
   /** The rest is of recordings only. `recorded` is known once there are several. */
   form?: ProfileForm;
   recorded?: Dated["moment"];
+  /** `recorder view` or a saved comparison has said so, and the recording follows it. */
+  isBaseline?: boolean;
   /** The example gives way to the next recording instead of being compared with it. */
   isExample?: boolean;
 }

@@ -1,11 +1,14 @@
 // Saving: the two shareable forms, and the formats of other tools.
 
+import { signal } from "@preact/signals";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { pageWith } from "../files/embedded";
-import { ask } from "../state/answers";
-import { type ViewState, fromFragment, toFragment } from "../state/fragment";
-import { EVERYTHING, fragment, query } from "../state/view";
+import { ask, useAnswer } from "../state/answers";
+import { notify } from "../state/notices";
+import { namedFunctions, savedView } from "../state/saved-view";
+import type { Session } from "../state/session";
+import { EVERYTHING, query, view } from "../state/view";
 import { baseName } from "../text/format";
 import { Checkbox } from "../ui/controls";
 import { Dialog } from "../ui/overlays";
@@ -51,28 +54,50 @@ const EXPORTS: Form[] = [
 /** Long enough for any browser to have started the download. */
 const DOWNLOAD_LINGERS_MS = 60_000;
 
-export function SaveDialog({ path }: { path: string }): VNode {
-  const [sources, setSources] = useState(false);
-  const [redact, setRedact] = useState(false);
-  const [wantsFiltered, setFiltered] = useState(true);
-  const [isSaving, setSaving] = useState(false);
-  const { threads, range, transforms, ownCode, inline } = query.value;
-  const hasFilters = threads.length > 0 || range !== null || transforms.length > 0 || ownCode || !inline;
-  // The saved view could not name such a function, so the file is transformed instead.
-  const mustFilter = redact && transforms.some(({ name }) => name.includes("/"));
-  const filtered = wantsFiltered || mustFilter;
+// The choices last while the page is open, so that a second file is not sent less carefully than the first.
+const keepsShown = signal(true);
+const redacts = signal(false);
+const addsSources = signal(false);
 
+export function SaveDialog({ recording, baseline }: Session): VNode {
+  const [isSaving, setSaving] = useState(false);
+  const [filtered, redact, sources] = [keepsShown.value, redacts.value, addsSources.value];
+  const { measure, threads, range, transforms, ownCode, inline } = query.value;
+  const hasFilters = threads.length > 0 || range !== null || transforms.length > 0 || ownCode || !inline;
+  const compare = baseline !== null && view.tab.value === "compare";
+  const request: SaveRequest = {
+    format: "spool",
+    query: filtered ? query.value : { ...EVERYTHING, measure },
+    sources,
+    redact,
+    compare,
+    functions: namedFunctions(),
+  };
+  const omissions = useAnswer("savePlan", request).answer?.omissions ?? [];
+  const stem = (path: string, redacted: string) =>
+    redact ? redacted : baseName(path).replace(/(\.shared)?\.[^.]*$/, "");
+
+  const shared = async (format: Form["format"]) => {
+    // A source may have changed, or its server have ended, since the dialog opened.
+    const plan = await ask("savePlan", request);
+    const profile = await ask("save", { ...request, compare: compare && format === "html" });
+    if (!plan || !profile) return undefined;
+    for (const omission of plan.omissions) notify("info", omission);
+    if (format !== "html") return profile;
+    const before = compare ? await ask("saveBaseline", request) : null;
+    if (before === undefined) return undefined;
+    return pageWith(
+      { name: `${stem(recording.path, "profile")}.spool`, bytes: profile },
+      before && baseline && { name: `${stem(baseline.path, "baseline")}.spool`, bytes: before },
+      savedView(plan, { filtered, redact, compare }),
+    );
+  };
   const save = async ({ format, suffix }: Form) => {
     setSaving(true);
-    const request = { query: filtered ? query.value : EVERYTHING, sources, redact };
-    const bytes = await ask("save", { ...request, format: format === "html" ? "spool" : format });
+    const isShared = format === "html" || format === "spool";
+    const content = await (isShared ? shared(format) : ask("save", { ...request, format }));
     openDialog.value = null;
-    if (!bytes) return;
-    const stem = redact ? "profile" : baseName(path).replace(/(\.shared)?\.[^.]*$/, "");
-    download(
-      stem + suffix,
-      format === "html" ? pageWith(`${stem}.spool`, bytes, savedView(filtered, redact)) : bytes,
-    );
+    if (content) download(stem(recording.path, "profile") + suffix, content);
   };
   const buttons = (forms: Form[]) => (
     <div class="save-forms">
@@ -84,48 +109,44 @@ export function SaveDialog({ path }: { path: string }): VNode {
       ))}
     </div>
   );
+  const leftOut = [
+    ...omissions,
+    baseline &&
+      (compare
+        ? "Only the HTML page holds the baseline and the comparison."
+        : "The baseline is left out. To keep it, save the HTML page from Compare."),
+    redact && view.search.value !== "" && "The search is left out, since it can hold any text.",
+    view.inverted.value && "Only the HTML page opens inverted. The others hold stacks from the root.",
+  ].filter((sentence) => typeof sentence === "string");
   return (
     <Dialog title="Save" onClose={() => (openDialog.value = null)}>
       {hasFilters && (
-        <Checkbox checked={filtered} disabled={mustFilter} onChange={setFiltered}>
+        <Checkbox checked={filtered} onChange={(checked) => (keepsShown.value = checked)}>
           Keep only what is shown, with its threads, time range and transforms
         </Checkbox>
       )}
-      {mustFilter && <p class="muted">That is needed here, since a transform names a folder.</p>}
-      <Checkbox checked={redact} onChange={setRedact}>
-        Remove arguments, host name and folder names
+      <Checkbox checked={redact} onChange={(checked) => (redacts.value = checked)}>
+        Remove arguments, folders and all other text but the names of functions, programs and files
       </Checkbox>
       <h3>Share</h3>
-      <Checkbox checked={sources} onChange={setSources}>
+      <Checkbox checked={sources} onChange={(checked) => (addsSources.value = checked)}>
         Include the source and machine code of the sampled functions
       </Checkbox>
       {buttons(SHARED)}
       <p class="muted">
-        The file reveals the names of functions, threads and{" "}
-        {redact ? "files" : "folders, the command line and the host"}
+        The file reveals the names of functions,{" "}
+        {redact ? "programs and files" : "threads and folders, the command line and the host"}
         {sources && ", and your source code"}. It holds no stack memory.
       </p>
       <h3>Export</h3>
       {buttons(EXPORTS)}
+      <ul class="left-out" aria-label="Left out" aria-live="polite">
+        {leftOut.map((sentence) => (
+          <li key={sentence}>{sentence}</li>
+        ))}
+      </ul>
     </Dialog>
   );
-}
-
-/** The file lacks the baseline. If it is `filtered`, it also lacks what is hidden, and is transformed already. */
-function savedView(filtered: boolean, redact: boolean): string {
-  const state = fromFragment(fragment());
-  const tab = state.tab === "compare" ? "flame" : state.tab;
-  const view = { ...state, tab, ...(filtered && { threads: [], transforms: [], ownCode: false }) };
-  return toFragment(redact ? withoutFolders(view) : view);
-}
-
-/** A function's label may hold the end of a path, and so may what was typed to find it. */
-function withoutFolders(view: ViewState): ViewState {
-  return {
-    ...view,
-    ...(view.search.includes("/") && { search: "" }),
-    ...(view.function?.name.includes("/") && { function: null, node: null }),
-  };
 }
 
 function download(name: string, content: BlobPart): void {

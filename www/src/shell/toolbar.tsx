@@ -9,7 +9,7 @@ import { chosenThreads, threadLabel } from "../state/threads";
 import { navigate, NO_SEARCH, query, view } from "../state/view";
 import { formatMoment, plural } from "../text/format";
 import { Checkbox, CloseButton } from "../ui/controls";
-import { TRANSFORMS } from "../ui/function-actions";
+import { describeRule, TRANSFORMS } from "../ui/function-actions";
 import { Weight } from "../ui/values";
 import { expandHotPath } from "../views/call-tree";
 import { ChartThreadPicker } from "../views/stack-chart";
@@ -107,6 +107,10 @@ function crumbs(): Crumb[] {
   for (const [index, { kind, name, module }] of transforms.entries()) {
     const removal = { transforms: transforms.toSpliced(index, 1) };
     found.push({ kind: TRANSFORMS[kind].crumb, text: kind === "library" ? module : name, removal });
+  }
+  for (const [index, rule] of view.ownership.value.entries()) {
+    const removal = { ownership: view.ownership.value.toSpliced(index, 1) };
+    found.push({ kind: rule.own ? "Mine" : "Not mine", text: describeRule(rule), removal });
   }
   return found;
 }

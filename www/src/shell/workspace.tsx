@@ -71,7 +71,7 @@ export function Workspace(session: Session): VNode {
         </div>
       </main>
       {openDialog.value === "keys" && <KeysDialog />}
-      {openDialog.value === "save" && <SaveDialog path={path} />}
+      {openDialog.value === "save" && <SaveDialog {...session} />}
     </>
   );
 }

@@ -3,9 +3,10 @@
 
 import { effect, signal, type ReadonlySignal } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import type { Answer, Questions, Request } from "../worker/protocol";
+import type { Answer, OwnRule, Questions, Request } from "../worker/protocol";
 import { dismiss, notifyOf } from "./notices";
 import { session, type Session } from "./session";
+import { view } from "./view";
 
 /** The last answer, which stays on screen until the next replaces it, and what it was an answer to. */
 export type Reply<Name extends keyof Questions> =
@@ -20,8 +21,8 @@ export function useAnswer<Name extends keyof Questions>(
   request: Request<Name> | null,
 ): Reply<Name> {
   const question = useMemo(() => new Question(name), [name]);
-  const open = session.value;
-  useLayoutEffect(() => question.update(open, request));
+  const [open, ownership] = [session.value, view.ownership.value];
+  useLayoutEffect(() => question.update(open, request, ownership));
   return question.reply.value;
 }
 
@@ -31,7 +32,7 @@ export function watchAnswer<Name extends keyof Questions>(
   request: () => Request<Name> | null,
 ): ReadonlySignal<Reply<Name>> {
   const question = new Question(name);
-  effect(() => question.update(session.value, request()));
+  effect(() => question.update(session.value, request(), view.ownership.value));
   return question.reply;
 }
 
@@ -43,7 +44,9 @@ export async function ask<Name extends keyof Questions>(
 ): Promise<Answer<Name> | undefined> {
   pending.value = pending.peek() + 1;
   try {
-    return await session.peek()?.engine.ask(name, request);
+    return await session
+      .peek()
+      ?.engine.ask(name, Object.assign({ ownership: view.ownership.peek() }, request));
   } catch (error) {
     const text = notifyOf(error);
     onFailure?.(text);
@@ -64,13 +67,13 @@ class Question<Name extends keyof Questions> {
 
   constructor(private readonly name: Name) {}
 
-  update(open: Session | null, request: Request<Name> | null): void {
+  update(open: Session | null, request: Request<Name> | null, ownership: OwnRule[]): void {
     if (!open || !request) {
       this.wanted = null;
       this.reply.value = NO_REPLY;
       return;
     }
-    const json = JSON.stringify(request);
+    const json = JSON.stringify([request, ownership]);
     if (this.wanted?.open === open && this.wanted.json === json) return;
     this.wanted = { open, request, json };
     if (!this.busy) void this.send();

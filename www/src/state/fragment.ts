@@ -6,6 +6,7 @@ import type {
   FunctionRef,
   FunctionsRequest,
   NodeKey,
+  OwnRule,
   ThreadKey,
   Transform,
 } from "../worker/protocol";
@@ -30,6 +31,7 @@ export interface ViewState {
   range: Span | null;
   transforms: Transform[];
   ownCode: boolean;
+  ownership: OwnRule[];
   inline: boolean;
   inverted: boolean;
   alphabetical: boolean;
@@ -57,6 +59,7 @@ export const DEFAULT_VIEW: ViewState = {
   range: null,
   transforms: [],
   ownCode: false,
+  ownership: [],
   inline: true,
   inverted: false,
   alphabetical: false,
@@ -106,6 +109,7 @@ const isSpan: Check = (value) =>
   Array.isArray(value) && value.length === 2 && value.every(isAmount) && Number(value[0]) < Number(value[1]);
 const isFunction = shaped({ name: isText, module: isText });
 const isKind = oneOf(["focus", "merge", "drop", "collapse", "library", "recursion"]);
+const isScope = oneOf(["namespace", "module", "function", "path"]);
 
 const CHECKS: Record<keyof ViewState, Check> = {
   tab: oneOf(TABS),
@@ -114,6 +118,7 @@ const CHECKS: Record<keyof ViewState, Check> = {
   range: (value) => isSpan(value) && listOf(Number.isInteger)(value),
   transforms: listOf(shaped({ kind: isKind, name: isText, module: isText })),
   ownCode: isFlag,
+  ownership: listOf(shaped({ own: isFlag, scope: isScope, name: isText })),
   inline: isFlag,
   inverted: isFlag,
   alphabetical: isFlag,

@@ -109,7 +109,7 @@ async function unwrapAll(files: PickedFile[]): Promise<PickedFile[]> {
   const results = await Promise.all(
     files.map((file) => unwrapped(file).catch((error) => void notifyOf(error))),
   );
-  return results.filter((file) => file !== undefined);
+  return results.flatMap((inside) => inside ?? []);
 }
 
 /** Opens what the new files call for, leaving out a recording that fails. True if a new one is shown. */

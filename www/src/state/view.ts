@@ -8,7 +8,16 @@ import { DEFAULT_VIEW, FIELDS, fromFragment, toFragment, type ViewState } from "
 const URL_DELAY_MS = 150;
 
 /** A change to one of these moves every box, so the flame graph's zoom would mean nothing. */
-const RESHAPING = ["measure", "threads", "range", "transforms", "ownCode", "inverted", "alphabetical"];
+const RESHAPING = [
+  "measure",
+  "threads",
+  "range",
+  "transforms",
+  "ownCode",
+  "ownership",
+  "inverted",
+  "alphabetical",
+];
 
 const signals = Object.fromEntries(FIELDS.map((field) => [field, signal(DEFAULT_VIEW[field])]));
 /** Tells the open recording from any other. Each step in the history has that of its own as its state. */

@@ -1,8 +1,9 @@
 // What can be done with a function, from its context menu or by key. The keys are Firefox Profiler's.
 
+import { ask } from "../state/answers";
 import { notifyOf } from "../state/notices";
 import { addTransform, navigate, view } from "../state/view";
-import type { FunctionInfo, FunctionRef, Transform } from "../worker/protocol";
+import type { FunctionInfo, FunctionRef, OwnRule, Transform } from "../worker/protocol";
 import { showMenu, type MenuItem, type Point } from "./overlays";
 
 export const TRANSFORMS: Record<Transform["kind"], { shortcut: string; label: string; crumb: string }> = {
@@ -33,7 +34,22 @@ export function functionActions(target: FunctionRef): MenuItem[] {
 }
 
 export function showFunctionMenu(info: FunctionInfo, at: Point): void {
-  showMenu(at, info.short, functionActions(info));
+  const label = `Count as ${info.own ? "someone else's" : "my"} code…`;
+  const owner = { label, shortcut: "w", startsGroup: true, run: () => void showOwnershipMenu(info, at) };
+  showMenu(at, info.short, [...functionActions(info), ...(info.module ? [owner] : [])]);
+}
+
+async function showOwnershipMenu({ name, module, own }: FunctionInfo, at: Point): Promise<void> {
+  const items = (await ask("owners", { name, module }))?.map((rule, index) => ({
+    label: describeRule(rule),
+    shortcut: String(index + 1),
+    run: () => navigate({ ownership: [...view.ownership.value, rule] }),
+  }));
+  if (items) showMenu(at, `Count as ${own ? "someone else's" : "my"} code`, items);
+}
+
+export function describeRule({ scope, name }: OwnRule): string {
+  return scope === "path" ? name : `${scope} ${name}`;
 }
 
 function copyText(text: string): void {

@@ -37,9 +37,7 @@ export function Delta({ before, after, isReal }: { before: number; after: number
   return (
     <span class={classes("delta", isReal && (change > 0 ? "worse" : "better"))}>
       <data value={change}>{signed(change, (size) => formatWeight(size, measure.value.unit))}</data>
-      <span title={isReal ? undefined : "Within noise"}>
-        {isReal ? relative(before, after) : "≈"}
-      </span>
+      <span title={isReal ? undefined : "Within noise"}>{isReal ? relative(before, after) : "≈"}</span>
     </span>
   );
 }

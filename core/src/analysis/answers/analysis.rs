@@ -12,7 +12,7 @@ use super::spans::Span;
 use super::tree::{Layout, Tree, TreeSpec};
 use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{
-    Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, Pair, Query, ROOT, Search, Side, Tally,
+    Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, OwnRule, Pair, Query, ROOT, Search, Side, Tally,
     Transform, Weighed,
 };
 use crate::profile::{Profile, ThreadId};
@@ -32,7 +32,21 @@ pub struct Analysis {
 
 impl Analysis {
     pub fn new(profile: Profile, baseline: Option<Profile>) -> Analysis {
-        let catalog = Rc::new(Catalog::new(&[&profile].into_iter().chain(&baseline).collect::<Vec<_>>()));
+        Analysis::with_ownership(profile, baseline, &[])
+    }
+
+    /// The same profiles, under other rules for which code is the user's.
+    pub fn under(self, ownership: &[OwnRule]) -> Analysis {
+        let baseline = self.baseline.map(|side| side.profile);
+        Analysis {
+            audience: self.audience,
+            ..Analysis::with_ownership(self.main.profile, baseline, ownership)
+        }
+    }
+
+    fn with_ownership(profile: Profile, baseline: Option<Profile>, ownership: &[OwnRule]) -> Analysis {
+        let profiles: Vec<&Profile> = [&profile].into_iter().chain(&baseline).collect();
+        let catalog = Rc::new(Catalog::new(&profiles, ownership));
         Analysis {
             main: Side::new(profile, &catalog, 0),
             baseline: baseline.map(|baseline| Side::new(baseline, &catalog, 1)),
@@ -54,6 +68,12 @@ impl Analysis {
 
     pub fn baseline_profile(&self) -> Option<&Profile> {
         self.baseline.as_ref().map(|baseline| &baseline.profile)
+    }
+
+    /// The same question in the baseline's terms, whose threads have other keys.
+    pub fn query_of_baseline(&self, query: &Query) -> Query {
+        let pair = self.pair(query).and_then(Result::ok);
+        pair.map_or_else(|| query.everywhere(), |pair| pair.before.query.clone())
     }
 
     pub fn profile(&self) -> &Profile {

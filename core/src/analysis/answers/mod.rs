@@ -15,6 +15,7 @@ mod listing;
 mod matches;
 mod outcome;
 mod overview;
+mod owners;
 mod rows;
 mod spans;
 mod timeline;

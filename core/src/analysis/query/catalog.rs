@@ -8,12 +8,15 @@ use std::borrow::Cow;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::{names, ownership};
+use super::names;
+use super::ownership::{OTHER_CODE, OwnRule, own_functions};
+use super::pattern::{Closeness, Pattern, closest};
+use crate::analysis::text::printable;
 use crate::events::{Identity, ModuleKind, base_name};
 use crate::profile::{FunctionId, FunctionName, Labels, Profile};
 
 /// Names functions in a way that outlives the tables of one profile.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct FunctionRef {
     pub name: String,
@@ -80,11 +83,15 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn plain_name(&self) -> &str {
-        match &self.identity {
-            Some(FunctionName::Known { name, .. }) => name,
-            _ => &self.name,
-        }
+    /// By its label or its own name, and by its signature if the pattern has parameters.
+    pub fn closeness(&self, pattern: &Pattern) -> Option<Closeness> {
+        let (name, signature) = match &self.identity {
+            Some(FunctionName::Known { name, signature }) => (Some(name), signature.as_ref()),
+            _ => (None, None),
+        };
+        let others = name.into_iter().chain(signature.filter(|_| pattern.has_parameters()));
+        let spellings = others.filter(|other| **other != self.name).chain([&self.name]);
+        spellings.filter_map(|spelling| pattern.closeness(spelling)).min()
     }
 
     fn is_named(&self, text: &str) -> bool {
@@ -110,29 +117,31 @@ impl std::ops::Index<Func> for Catalog {
 
 impl Catalog {
     /// Profiles after the first are baselines.
-    pub fn new(profiles: &[&Profile]) -> Catalog {
+    pub fn new(profiles: &[&Profile], ownership: &[OwnRule]) -> Catalog {
         let mut catalog =
             Catalog { entries: Vec::new(), of_profile: Vec::new(), by_hash: FxHashMap::default() };
-        for name in ["[all]", "[no frames]", ownership::OTHER_CODE] {
+        for name in ["[all]", "[no frames]", OTHER_CODE] {
             catalog.intern(name, "", None, false);
         }
         let naming = Naming::new(profiles);
         // A baseline's program may have had another file name, so its functions also match by name alone.
         let mut by_name = FxHashMap::default();
         for (side, profile) in profiles.iter().enumerate() {
-            let own = own_functions(profile);
+            let own = own_functions(profile, ownership);
             let libraries: Vec<Func> = (profile.modules.iter().map(|info| &info.module))
                 .map(|module| {
                     let name = module.base_name();
-                    let library =
-                        catalog.intern(&library_name(name), name, None, module.kind == ModuleKind::Kernel);
-                    catalog.entries[library.index()].own |= ownership::is_own_module(module);
-                    library
+                    catalog.intern(&library_name(name), name, None, module.kind == ModuleKind::Kernel)
                 })
                 .collect();
             let functions = profile.functions.iter().enumerate().map(|(index, function)| {
                 let name = naming.name(profile, FunctionId(index as u32));
+                // A file that was shared with only the user's code has this as a function.
+                if name == OTHER_CODE {
+                    return Func::OTHER_CODE;
+                }
                 let library = libraries[function.module.0 as usize];
+                catalog.entries[library.index()].own |= own[index];
                 let (module, kernel) = (profile[function.module].module.base_name(), catalog[library].kernel);
                 let moved = (side > 0 && catalog.get(&name, module).is_none())
                     .then(|| by_name.get(&(name.clone(), kernel)).copied())
@@ -172,13 +181,10 @@ impl Catalog {
     pub fn resolve_among(&self, reference: &FunctionRef, allowed: impl Fn(Func) -> bool) -> Vec<Func> {
         let FunctionRef { name, module } = reference;
         let Some(module) = module else {
-            // A signature is in the label only where another overload was sampled too.
-            let has_signature = |id: &Func| name.contains('(') && self[*id].is_named(name) && allowed(*id);
-            let by_signature: Vec<Func> = self.all().filter(has_signature).collect();
-            if !by_signature.is_empty() {
-                return by_signature;
-            }
-            return self.matching(name, allowed, |entry| [&entry.name, entry.plain_name()]);
+            let pattern = Pattern::new(name, true);
+            return closest(
+                self.all().filter(|&id| allowed(id)).map(|id| (id, self[id].closeness(&pattern))),
+            );
         };
         // The reference may be older than the binary or baseline that made the label longer.
         let is_meant = |id: &Func| self[*id].module == *module && self[*id].is_named(name);
@@ -191,11 +197,11 @@ impl Catalog {
     pub fn resolve_libraries(&self, reference: &FunctionRef) -> Vec<Func> {
         match &reference.module {
             Some(module) => self.get(&library_name(module), module).into_iter().collect(),
-            None => self.matching(
-                base_name(&reference.name),
-                |id| self[id].library == id,
-                |entry| [&entry.module],
-            ),
+            None => {
+                let pattern = Pattern::new(base_name(&reference.name), true);
+                let libraries = self.all().filter(|&id| self[id].library == id);
+                closest(libraries.map(|id| (id, pattern.closeness(&self[id].module))))
+            }
         }
     }
 
@@ -208,7 +214,7 @@ impl Catalog {
 
     pub fn info(&self, function: Func, matches: bool) -> FunctionInfo {
         let Entry { name, module, kernel, own, .. } = &self[function];
-        let short = names::shorten(name).into_owned();
+        let short = printable(&names::shorten(name));
         FunctionInfo {
             name: name.clone(),
             module: module.clone(),
@@ -217,20 +223,6 @@ impl Catalog {
             own: *own,
             matches,
         }
-    }
-
-    /// Those of which the pattern matches any of the `spellings`.
-    fn matching<const N: usize>(
-        &self,
-        pattern: &str,
-        allowed: impl Fn(Func) -> bool,
-        spellings: fn(&Entry) -> [&str; N],
-    ) -> Vec<Func> {
-        let candidates: Vec<Func> = self.all().filter(|&id| allowed(id)).collect();
-        let indexes = names::matching(pattern, candidates.iter().flat_map(|&id| spellings(&self[id])));
-        let mut found: Vec<Func> = indexes.into_iter().map(|index| candidates[index / N]).collect();
-        found.dedup();
-        found
     }
 
     fn get(&self, name: &str, module: &str) -> Option<Func> {
@@ -288,31 +280,6 @@ impl<'a> Naming<'a> {
             label => label,
         }
     }
-}
-
-/// By `FunctionId`. Source paths decide where there are any, and otherwise the name does.
-fn own_functions(profile: &Profile) -> Vec<bool> {
-    let modules: Vec<bool> =
-        profile.modules.iter().map(|info| ownership::is_own_module(&info.module)).collect();
-    // A redacted path says nothing: it has no folder, or a number that tells namesakes apart.
-    let has_folder =
-        |path: &str| path.rsplit_once('/').is_some_and(|(folder, _)| folder.parse::<u32>().is_err());
-    let judge = |path: &str| has_folder(path).then(|| ownership::is_own_path(path));
-    let files: Vec<Option<bool>> = profile.files.iter().map(|file| judge(&file.path)).collect();
-    let mut by_path = vec![None; profile.functions.len()];
-    for frame in profile.locations.iter().flat_map(|location| &location.frames) {
-        if let Some(is_own) = frame.file.and_then(|file| files[file.0 as usize]) {
-            *by_path[frame.function.0 as usize].get_or_insert(false) |= is_own;
-        }
-    }
-    let judged = profile.functions.iter().zip(by_path).map(|(function, by_path)| {
-        modules[function.module.0 as usize]
-            && by_path.unwrap_or_else(|| match &function.name {
-                FunctionName::Known { name, .. } => ownership::is_own_name(name),
-                FunctionName::Unknown { .. } => true,
-            })
-    });
-    judged.collect()
 }
 
 /// Not the module's bare name, which one of its functions may have too.

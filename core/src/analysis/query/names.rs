@@ -1,4 +1,4 @@
-//! Function names as people read, type and compare them.
+//! Function names as people read and compare them.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ pub fn shorten(name: &str) -> Cow<'_, str> {
 }
 
 /// Drops every `<...>`. A name whose brackets are something else stays whole.
-fn without_arguments(name: &str) -> Cow<'_, str> {
+pub fn without_arguments(name: &str) -> Cow<'_, str> {
     let plain = unqualified(name);
     if plain.starts_with('<') || !plain.contains('<') {
         return plain;
@@ -27,34 +27,6 @@ pub fn without_clone_suffix(name: &str) -> &str {
     let numbered = name.ends_with(|c: char| c.is_ascii_digit() || c == ']');
     let start = SUFFIXES.iter().filter(|_| numbered).filter_map(|suffix| name.find(suffix)).min();
     &name[..start.unwrap_or(name.len())]
-}
-
-/// The indexes of the names that a typed pattern means. The first of these rules to match anything
-/// decides: the whole name, its last parts (`push` for `Vec<T>::push`), any part, a regular expression.
-pub fn matching<'a>(pattern: &str, names: impl Iterator<Item = &'a str> + Clone) -> Vec<usize> {
-    let is_tail = |name: &str| {
-        let bare = without_arguments(name);
-        let parameters = bare.match_indices('(').map(|(at, _)| &bare[..at]);
-        let mut heads = parameters.chain([&*bare]).filter_map(|name| name.strip_suffix(pattern));
-        heads.any(|head| head.is_empty() || head.ends_with("::") || head.ends_with('.'))
-    };
-    if pattern.is_empty() {
-        return Vec::new();
-    }
-    // `[kernel]` is meant as a name. As a class of letters it would match nearly everything.
-    let is_placeholder = pattern
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-        .is_some_and(|inner| !inner.contains(']'));
-    let regex = regex_lite::Regex::new(pattern).ok().filter(|_| !is_placeholder);
-    let rules: [&dyn Fn(&str) -> bool; 4] =
-        [&|name| name == pattern, &is_tail, &|name| name.contains(pattern), &|name| {
-            regex.as_ref().is_some_and(|regex| regex.is_match(name))
-        }];
-    let mut found = rules.iter().map(|rule| {
-        names.clone().enumerate().filter(|(_, name)| rule(name)).map(|(index, _)| index).collect::<Vec<_>>()
-    });
-    found.find(|indexes| !indexes.is_empty()).unwrap_or_default()
 }
 
 fn unqualified(name: &str) -> Cow<'_, str> {
@@ -135,22 +107,5 @@ mod tests {
     fn a_short_name_keeps_its_arguments() {
         assert_eq!(shorten("<Vec<u32> as Drop>::drop"), "Vec<u32>::drop");
         assert_eq!(shorten("<Vec<<I as Iterator>::Item> as Drop>::drop"), "Vec<<I as Iterator>::Item>::drop");
-    }
-
-    #[test]
-    fn the_closest_rule_decides_what_a_pattern_means() {
-        let names = ["parse", "json::parse", "parse_int", "Vec<T>::push", "push_all", "f(int)", "f(char)"];
-        let check = |pattern, expected: &[&str]| {
-            let found = matching(pattern, names.iter().copied());
-            assert_eq!(found.iter().map(|&index| names[index]).collect::<Vec<_>>(), expected);
-        };
-        check("parse", &["parse"]);
-        check("push", &["Vec<T>::push"]);
-        check("f", &["f(int)", "f(char)"]);
-        check("f(int)", &["f(int)"]);
-        check("_int", &["parse_int"]);
-        check("^p.*_", &["parse_int", "push_all"]);
-        check("[fp].*[tr]", &["parse", "json::parse", "parse_int", "f(int)", "f(char)"]);
-        ["missing(", "[kernel]", ""].into_iter().for_each(|pattern| check(pattern, &[]));
     }
 }

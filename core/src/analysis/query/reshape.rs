@@ -20,7 +20,7 @@ pub fn reshape(profile: &mut Profile, steps: &[Step]) {
     if steps.is_empty() || steps == [Step::HideInline] && !has_inlined() {
         return;
     }
-    let catalog = Catalog::new(&[profile]);
+    let catalog = Catalog::new(&[profile], &[]);
     let (frames, origins) = Calls::of_each_frame(profile, &catalog.of_profile[0]);
     let calls = steps.iter().fold(frames, |calls, step| step.apply(&calls, &catalog));
 
@@ -111,7 +111,8 @@ impl Rebuilt<'_> {
     fn stand_in(&mut self, function: Func, module: ModuleId) -> Frame {
         let id = *self.stand_ins.entry(function).or_insert_with(|| {
             let name = FunctionName::Known { name: self.catalog[function].name.clone(), signature: None };
-            self.profile.functions.push(Function::new(module, name));
+            let own = Some(self.catalog[function].own);
+            self.profile.functions.push(Function { own, ..Function::new(module, name) });
             FunctionId(self.profile.functions.len() as u32 - 1)
         });
         Frame { function: id, file: None, line: 0 }

@@ -1,9 +1,9 @@
 //! Finds functions by name.
 
-use regex_lite::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::catalog::{Catalog, Func};
+use super::pattern::Pattern;
 
 /// Ignores case, and looks at the names of functions and of their modules.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -16,26 +16,18 @@ pub struct Search {
 impl Search {
     /// True while a regular expression is half typed.
     pub fn is_invalid(&self) -> bool {
-        self.regex && self.compile().is_none()
+        self.regex && !Pattern::new(&self.text, false).is_valid_regex()
     }
 
-    fn compile(&self) -> Option<Regex> {
-        RegexBuilder::new(&self.text).case_insensitive(true).build().ok()
-    }
-
-    /// By `Func`, whether it finds it. Empty text finds nothing, and invalid text is taken literally.
+    /// By `Func`, whether it finds it.
     pub fn find(&self, catalog: &Catalog) -> Vec<bool> {
-        let regex = self.regex.then(|| self.compile()).flatten();
-        let text = self.text.to_lowercase();
-        let finds = |name: &str| match &regex {
-            _ if text.is_empty() => false,
-            Some(regex) => regex.is_match(name),
-            None => name.to_lowercase().contains(&text),
-        };
-        let in_module: Vec<bool> =
-            catalog.all().map(|id| catalog[id].library == id && finds(&catalog[id].module)).collect();
+        let pattern = Pattern::new(&self.text, self.regex);
+        let is_found_module =
+            |id| catalog[id].library == id && pattern.closeness(&catalog[id].module).is_some();
+        let in_module: Vec<bool> = catalog.all().map(is_found_module).collect();
         let found = |id: Func| {
-            id != Func::ROOT && (in_module[catalog[id].library.index()] || finds(&catalog[id].name))
+            id != Func::ROOT
+                && (in_module[catalog[id].library.index()] || catalog[id].closeness(&pattern).is_some())
         };
         catalog.all().map(found).collect()
     }

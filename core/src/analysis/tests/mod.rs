@@ -4,6 +4,7 @@ mod code;
 mod comparing;
 pub(crate) mod fixture;
 mod gating;
+mod owning;
 mod properties;
 mod tables;
 mod time;

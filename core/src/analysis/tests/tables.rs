@@ -90,7 +90,7 @@ fn names_decide_whose_code_it_is_once_folders_are_redacted() {
     for (file, folder) in profile.files.iter_mut().zip(0..) {
         file.path = format!("/src/{folder}/mod.rs");
     }
-    crate::share::redact(&mut profile);
+    crate::share::redact(std::slice::from_mut(&mut profile));
     assert!(profile.files.iter().any(|file| file.path == "2/mod.rs"));
     assert_eq!(stacks(&Analysis::new(profile, None), query("own")), "main 1");
 }

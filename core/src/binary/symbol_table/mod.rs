@@ -1,6 +1,7 @@
 //! The functions in a module's symbol tables. Names stay in the file until they are asked for.
 
 mod go;
+mod origins;
 mod plt;
 
 use std::cell::LazyCell;
@@ -11,6 +12,7 @@ use object::elf::{self, Sym32, Sym64};
 use object::read::elf::Sym;
 use object::{LittleEndian as LE, pod};
 
+pub use origins::origins;
 pub use plt::Plt;
 
 use super::{CfiIndex, Elf, ModuleFiles, Paged, SectionHeader, decompress_xz};

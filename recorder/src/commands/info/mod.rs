@@ -1,6 +1,7 @@
 //! `recorder info`: what was recorded, its modules, and how its stacks ended.
 
 mod json;
+mod strings;
 
 use std::io;
 use std::path::PathBuf;
@@ -25,6 +26,9 @@ pub struct Args {
     /// List every process and module, not only the busiest
     #[arg(long)]
     all: bool,
+    /// List every string that the file holds instead, to check it before sending it
+    #[arg(long, conflicts_with_all = ["all", "process", "thread", "run", "time", "focus", "measure", "no_inline"])]
+    strings: bool,
     /// Write JSON
     #[arg(long)]
     json: bool,
@@ -38,6 +42,9 @@ const MODULES: usize = 25;
 const YEAR_9999: u64 = 253_402_300_799;
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.strings {
+        return strings::print(&args.file, args.json).map(|()| ExitCode::SUCCESS);
+    }
     let analysis = Analysis::new(args.input.load_for_modules(&args.file)?, None);
     let (overview, health) = (analysis.overview(), analysis.overall_health());
     if args.json {

@@ -2,6 +2,7 @@
 
 mod amounts;
 mod local;
+mod owning;
 mod shaping;
 mod threads;
 
@@ -9,6 +10,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use clap::ArgMatches;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use unspool_core::analysis::{
     self, Analysis, Column, FunctionRef, FunctionsRequest, Listing, Measure, Query, ThreadKeys,
@@ -19,6 +21,8 @@ use unspool_core::profile::Profile;
 pub use amounts::{parse_percent, parse_time};
 pub use local::LocalModule;
 pub use shaping::Shaping;
+
+use owning::OwnRules;
 
 use crate::files::{self, DiskFinder};
 use crate::terminal::warn;
@@ -59,6 +63,9 @@ pub struct Input {
     /// Count inlined code as part of the function that holds it
     #[arg(long, help_heading = "Filters")]
     no_inline: bool,
+
+    #[command(flatten)]
+    ownership: OwnRules,
 }
 
 impl Input {
@@ -67,9 +74,11 @@ impl Input {
         self.load_shaped(path, &Shaping::default())
     }
 
-    /// Applies the transforms too.
+    /// Applies the transforms too. What it gives keeps its idea of the user's code when it is shared.
     pub fn load_shaped(&self, path: &Path, shaping: &Shaping) -> Result<Profile> {
-        self.open_shaped(path, SAMPLED, shaping)
+        let mut profile = self.open(path, SAMPLED)?;
+        analysis::settle_ownership(&mut profile, &[]);
+        shaping.apply(self, profile).with_context(|| path.display().to_string())
     }
 
     /// Also looks for the files of modules that have no samples.
@@ -93,13 +102,14 @@ impl Input {
         DiskFinder::new(&self.binaries, !self.no_system_binaries)
     }
 
-    /// Whether any filter is given.
+    /// Whether any filter or rule is given.
     pub fn narrows(&self) -> bool {
         let lists = [&self.run, &self.process, &self.thread, &self.focus];
         lists.iter().any(|list| !list.is_empty())
             || self.time.is_some()
             || self.measure.is_some()
             || self.no_inline
+            || !self.ownership.0.is_empty()
     }
 
     fn focus(&self) -> impl Iterator<Item = FunctionRef> {
@@ -123,7 +133,7 @@ impl Input {
             bar.set_position((progress.done * 1000.0) as u64);
         });
         drop(bar);
-        let profile = profile.with_context(|| path.display().to_string())?;
+        let mut profile = profile.with_context(|| path.display().to_string())?;
         for warning in &profile.warnings {
             warn(&format!("{}: {warning}", path.display()));
         }
@@ -132,6 +142,17 @@ impl Input {
                 "{}: a shared file is final, so --binaries adds no stacks, names or lines, only machine code",
                 path.display()
             ));
+        }
+        if let rules @ [_, ..] = &self.ownership.0[..] {
+            // One set of rules should serve every recording of a program, whatever each of them sampled.
+            for rule in analysis::idle_rules(&profile, rules) {
+                let (flag, name) = (if rule.own { "--own" } else { "--not-own" }, &rule.name);
+                warn(&format!(
+                    "{}: {flag} `{name}` matches no sampled code; `recorder info` lists the modules",
+                    path.display()
+                ));
+            }
+            analysis::settle_ownership(&mut profile, rules);
         }
         self.keep_threads_and_time(profile).with_context(|| path.display().to_string())
     }
@@ -163,6 +184,20 @@ impl Input {
         }
         Ok(profile)
     }
+}
+
+/// The values of several flags, each with what its flag means. Derived arguments would lose their order.
+fn in_typed_order<Meaning: Copy>(
+    matches: &ArgMatches,
+    flags: impl IntoIterator<Item = (&'static str, Meaning)>,
+) -> impl Iterator<Item = (Meaning, &String)> {
+    let mut typed = Vec::new();
+    for (flag, meaning) in flags {
+        let values = matches.get_many::<String>(flag).into_iter().flatten().map(|value| (meaning, value));
+        typed.extend(matches.indices_of(flag).into_iter().flatten().zip(values));
+    }
+    typed.sort_by_key(|&(position, _)| position);
+    typed.into_iter().map(|(_, typed)| typed)
 }
 
 /// A mistyped path would otherwise only show as missing names or lines.

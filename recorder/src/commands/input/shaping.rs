@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use unspool_core::analysis::{self, Analysis, FunctionRef, Measure, Query, Transform, TransformKind};
 use unspool_core::profile::Profile;
 
-use super::{Input, find_measure, no_such_function};
+use super::{Input, find_measure, in_typed_order, no_such_function};
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -18,7 +18,7 @@ pub struct Shaping {
     transforms: Transforms,
 }
 
-/// In the order in which they were typed, which derived arguments would lose.
+/// In the order in which they were typed.
 #[derive(Default)]
 struct Transforms(Vec<Transform>);
 
@@ -95,15 +95,10 @@ impl clap::Args for Transforms {
 
 impl clap::FromArgMatches for Transforms {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut typed = Vec::new();
-        for (flag, kind, ..) in FLAGS {
-            let patterns = matches.get_many::<String>(flag).into_iter().flatten();
-            let transforms =
-                patterns.map(|pattern| Transform { kind, function: FunctionRef::pattern(pattern) });
-            typed.extend(matches.indices_of(flag).into_iter().flatten().zip(transforms));
-        }
-        typed.sort_by_key(|&(position, _)| position);
-        Ok(Transforms(typed.into_iter().map(|(_, transform)| transform).collect()))
+        let typed = in_typed_order(matches, FLAGS.map(|(flag, kind, ..)| (flag, kind)));
+        Ok(Transforms(
+            typed.map(|(kind, text)| Transform { kind, function: FunctionRef::pattern(text) }).collect(),
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -3,6 +3,7 @@
 pub mod file;
 pub mod json;
 pub mod page;
+pub mod redaction;
 mod reveals;
 pub mod shared;
 pub mod stacks;

@@ -10,7 +10,7 @@ use crate::terminal::phrases::counted;
 
 const LISTED: usize = 3;
 
-pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
+pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) -> Vec<String> {
     let runs = || profile.runs.iter().map(|info| &info.run);
     let attachments = &profile.attachments;
     let modules = profile.modules.iter().map(|info| info.module.path.as_str());
@@ -44,9 +44,11 @@ pub fn describe(profile: &Profile, path: &Path, size: usize) -> Vec<String> {
     let mut lines = vec![format!("Wrote {} ({size}, {samples}). It reveals:", path.display())];
     lines
         .extend(rows.iter().filter(|row| !row.1.is_empty()).map(|(what, text)| format!("  {what:16}{text}")));
-    lines.push("It holds no stack memory and no registers.".into());
-    if !folders.is_empty() || runs().any(|run| run.command.len() > 1 || !run.host.is_empty()) {
-        lines.push("`recorder share --redact` removes the arguments, host, kernel and folders.".into());
+    lines.push(
+        "It holds no stack memory and no registers. `recorder info --strings` lists all of its text.".into(),
+    );
+    if !is_redacted {
+        lines.push("`--redact` keeps only the names of functions, programs and files.".into());
     }
     lines
 }

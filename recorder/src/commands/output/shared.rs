@@ -25,7 +25,7 @@ impl Destination {
     }
 
     /// Writes the file, and tells the user what it reveals.
-    pub fn save(&self, profile: &Profile) -> anyhow::Result<()> {
+    pub fn save(&self, profile: &Profile, is_redacted: bool) -> anyhow::Result<()> {
         let path = &self.output.path;
         let mut bytes = encode(profile, Effort::Smallest).with_context(|| path.display().to_string())?;
         if let Some(page) = &self.page {
@@ -35,7 +35,7 @@ impl Destination {
                 .into();
         }
         self.output.write(&bytes)?;
-        reveals::describe(profile, path, bytes.len()).iter().for_each(|line| say(line));
+        reveals::describe(profile, path, bytes.len(), is_redacted).iter().for_each(|line| say(line));
         Ok(())
     }
 }

@@ -73,7 +73,7 @@ impl Offer {
         let mut file = files::open(path)?;
         let profile = input.load(path)?;
         // The page could not repeat a filter, nor get what perf.data needs beside verified binaries.
-        if input.narrows() || sniff(&file)? == FileKind::PerfData {
+        if input.narrows() || matches!(sniff(&file)?, FileKind::PerfData | FileKind::Html) {
             let resolved = encode(&profile, Effort::Quickest).with_context(|| path.display().to_string())?;
             file = InMemory::source(file.name(), resolved);
         }

@@ -4,6 +4,7 @@ mod bad_input;
 mod crafted;
 mod diff;
 mod gate;
+mod identity;
 mod layout;
 mod limits;
 mod paths;

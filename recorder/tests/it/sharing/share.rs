@@ -3,7 +3,7 @@
 use unspool_core::profile::Profile;
 use unspool_core::source::InMemory;
 
-use super::{PROGRAM, data_in, recorded, remarks};
+use super::{PAGE, PROGRAM, data_in, recorded, remarks};
 use crate::support::{Scratch, chain};
 
 fn contents(scratch: &Scratch, file: &str) -> Profile {
@@ -110,4 +110,43 @@ fn the_library_gives_what_the_command_does() {
     }
     scratch.write("shared.spool", profile.share().unwrap());
     assert_eq!(scratch.samples("shared.spool", &[]), samples);
+}
+
+#[test]
+fn info_lists_every_string_of_a_recording_a_shared_file_and_a_page() {
+    let scratch = recorded("");
+    scratch.write("page.html", format!("<!doctype html>{PAGE}"));
+    let strings = |file: &str| {
+        let listed = scratch.info(file, &["--strings"])["strings"].as_array().unwrap().clone();
+        Vec::from_iter(listed.iter().map(|it| format!("{}: {}", it["kind"], it["text"]).replace('"', "")))
+    };
+    let has = |file: &str, expected: &[&str]| {
+        let strings = strings(file);
+        expected
+            .iter()
+            .for_each(|line| assert!(strings.iter().any(|it| it == line), "{line} in {strings:#?}"));
+    };
+    has("recording.spool", &["command: --token=hunter2", "thread: app", "symbol: outer"]);
+    remarks(&scratch, "share recording.spool -o shared.html --sources", 0);
+    let source = format!("source file: {}", scratch.path("private/app.c").display());
+    has(
+        "shared.html",
+        &["command: --token=hunter2", "function: inner", &source, "source text: #include <time.h>"],
+    );
+    assert_eq!(scratch.samples("shared.html", &[]), scratch.samples("recording.spool", &[]));
+
+    remarks(&scratch, "share recording.spool -o sent.spool --redact", 0);
+    has("sent.spool", &["command: app", "function: inner", "source file: app.c"]);
+    assert!(!scratch.recorder(&["info", "sent.spool", "--strings"]).contains("private"));
+}
+
+#[test]
+fn sharing_says_what_it_had_to_leave_out() {
+    let scratch = recorded("");
+    assert!(!remarks(&scratch, "share recording.spool -o out.spool --sources", 0).contains("left out"));
+    scratch.shell("rm private/app.c");
+    let said = remarks(&scratch, "share recording.spool -o out.spool --sources", 0);
+    assert!(said.contains("Sources that could not be read are left out: app.c"), "{said}");
+    let said = remarks(&scratch, "share recording.spool -o out.spool --no-system-binaries", 0);
+    assert!(said.contains("lacks source lines and inlined functions for app, and is final"), "{said}");
 }

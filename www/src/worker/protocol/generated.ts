@@ -377,7 +377,7 @@ export type MatchesRequest = { tree: TreeSpec; after: number; backwards: boolean
  */
 export type Measure = {
   /**
-   * `cpu`, `waiting`, `wall`, or an event's name.
+   * `cpu`, `waiting`, `blocked`, `preempted`, `wall`, or an event's name.
    */
   key: string;
   label: string;
@@ -512,6 +512,21 @@ export type Overview = {
   whyNoSamples: Array<string>;
 };
 
+/**
+ * Of several rules that cover a function, the last decides.
+ */
+export type OwnRule = {
+  own: boolean;
+  /**
+   * Without one, `name` is a pattern as a user types it: `*` stands for any text, and it means the first
+   * scope in which it covers anything.
+   */
+  scope: OwnScope | null;
+  name: string;
+};
+
+export type OwnScope = "namespace" | "module" | "function" | "path";
+
 export type Place = { label: string; samples: number; example: SampleRef };
 
 export type ProcessSummary = {
@@ -621,6 +636,21 @@ export type RunTotal = { label: string; total: number };
 
 export type SampleRef = { thread: string; time: number };
 
+/**
+ * What a shared file would be like.
+ */
+export type SavePlan = {
+  /**
+   * What its reader will miss.
+   */
+  omissions: Array<string>;
+  /**
+   * What the request's measure and functions are called in it.
+   */
+  measure: string | null;
+  functions: Array<FunctionRef | null>;
+};
+
 export type SaveRequest = {
   format: SaveTarget;
   query: Query;
@@ -629,6 +659,14 @@ export type SaveRequest = {
    */
   sources: boolean;
   redact: boolean;
+  /**
+   * Whether the baseline is saved beside it, so that redaction must give both the same names.
+   */
+  compare: boolean;
+  /**
+   * Those that the saved view names.
+   */
+  functions: Array<FunctionRef>;
 };
 
 export type SaveTarget = "spool" | Format;

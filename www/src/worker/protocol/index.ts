@@ -35,7 +35,7 @@ export interface Session {
     baseline: FileId | undefined,
     progress: (progress: Rust.Progress) => void,
   ): Rust.Overview;
-  /** `request` is JSON. */
+  /** `request` is JSON. Any request may also have `ownership`, the rules for which code is the user's. */
   ask<Name extends keyof Questions>(name: Name, request: string): Answer<Name>;
 }
 
@@ -67,7 +67,11 @@ export interface Questions {
   usage(request: Record<string, never>): Rust.Usage;
   /** All that was made of a recording, as a shared file. */
   snapshot(request: "recording" | "baseline"): Uint8Array<ArrayBuffer>;
+  /** The rules that would change whose a function is, from the narrowest to the widest. */
+  owners(request: Rust.FunctionRef): Rust.OwnRule[];
+  savePlan(request: Rust.SaveRequest): Rust.SavePlan;
   save(request: Rust.SaveRequest): Uint8Array<ArrayBuffer>;
+  saveBaseline(request: Rust.SaveRequest): Uint8Array<ArrayBuffer>;
 }
 
 export type Request<Name extends keyof Questions> = Parameters<Questions[Name]>[0];

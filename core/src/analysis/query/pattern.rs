@@ -1,0 +1,126 @@
+//! The one matcher for what users type. A search takes all that it matches, and a flag the closest.
+
+use std::borrow::Cow;
+
+use regex_lite::{Regex, RegexBuilder};
+
+use super::names::{shorten, without_arguments};
+
+pub struct Pattern<'a> {
+    text: &'a str,
+    lowercase: String,
+    /// As typed, and ignoring case.
+    regexes: Option<(Regex, Regex)>,
+}
+
+/// How a pattern matches a name, the closest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Closeness {
+    Whole,
+    /// The whole of the shortened name.
+    AsShown,
+    /// Its last parts, as `push` is of `Vec<T>::push`.
+    Tail,
+    Part,
+    Regex,
+    InAnyCase,
+}
+
+impl<'a> Pattern<'a> {
+    /// Text that is no valid regular expression is only taken literally.
+    pub fn new(text: &'a str, may_be_regex: bool) -> Self {
+        // A name that was copied may bring a space with it, or the mark of having been cut.
+        let text = text.trim().trim_matches('…');
+        // `[kernel]` is meant as a name. As a class of letters it would match nearly everything.
+        let inner = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        let is_placeholder = inner.is_some_and(|inner| !inner.contains([']', '-', '^']));
+        let compile = |any_case| RegexBuilder::new(text).case_insensitive(any_case).build().ok();
+        let regexes = (may_be_regex && !is_placeholder).then(|| compile(false).zip(compile(true))).flatten();
+        Pattern { text, lowercase: text.to_lowercase(), regexes }
+    }
+
+    pub fn is_valid_regex(&self) -> bool {
+        Regex::new(self.text).is_ok()
+    }
+
+    /// Whether it spells out parameters, and so is meant for signatures.
+    pub fn has_parameters(&self) -> bool {
+        self.text.contains('(')
+    }
+
+    /// Empty text matches nothing.
+    pub fn closeness(&self, name: &str) -> Option<Closeness> {
+        if self.text.is_empty() {
+            return None;
+        }
+        let (shown, bare) = (shorten(name), without_arguments(name));
+        let others = [&shown, &bare].into_iter().filter(|other| other.len() != name.len());
+        let spellings = || others.clone().map(Cow::as_ref).chain([name]);
+        let is_in_any_case = |name: &str| match &self.regexes {
+            Some((as_typed, in_any_case)) if in_any_case.is_match(name) || as_typed.is_match(name) => true,
+            _ => name.to_lowercase().contains(&self.lowercase),
+        };
+        Some(if !spellings().any(is_in_any_case) {
+            return None;
+        } else if name == self.text {
+            Closeness::Whole
+        } else if shown == self.text {
+            Closeness::AsShown
+        } else if self.is_tail_of(&bare) {
+            Closeness::Tail
+        } else if spellings().any(|name| name.contains(self.text)) {
+            Closeness::Part
+        } else if self.regexes.as_ref().is_some_and(|(regex, _)| spellings().any(|name| regex.is_match(name)))
+        {
+            Closeness::Regex
+        } else {
+            Closeness::InAnyCase
+        })
+    }
+
+    fn is_tail_of(&self, name: &str) -> bool {
+        let before_parameters = name.match_indices('(').map(|(at, _)| &name[..at]);
+        let mut heads = before_parameters.chain([name]).filter_map(|name| name.strip_suffix(self.text));
+        heads.any(|head| head.is_empty() || head.ends_with("::") || head.ends_with('.'))
+    }
+}
+
+/// Those of the candidates that no other is closer than.
+pub fn closest<T>(candidates: impl Iterator<Item = (T, Option<Closeness>)>) -> Vec<T> {
+    let matches: Vec<(T, Closeness)> =
+        candidates.filter_map(|(it, closeness)| Some((it, closeness?))).collect();
+    let best = matches.iter().map(|(_, closeness)| *closeness).min();
+    matches.into_iter().filter(|(_, closeness)| Some(*closeness) == best).map(|(it, _)| it).collect()
+}
+
+/// The indexes of the names that a typed pattern means.
+pub fn matching<'a>(pattern: &str, names: impl Iterator<Item = &'a str>) -> Vec<usize> {
+    let pattern = Pattern::new(pattern, true);
+    closest(names.map(|name| pattern.closeness(name)).enumerate())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_closest_rule_decides_what_a_pattern_means() {
+        let names = ["parse", "json::parse", "parse_int", "Vec<T>::push", "push_all", "f(int)", "f(char)"];
+        let check = |pattern, expected: &[&str]| {
+            let found = matching(pattern, names.iter().copied());
+            assert_eq!(found.iter().map(|&index| names[index]).collect::<Vec<_>>(), expected);
+        };
+        check("parse", &["parse"]);
+        check(" parse ", &["parse"]);
+        check("push", &["Vec<T>::push"]);
+        check("Vec::pu", &["Vec<T>::push"]);
+        check("f", &["f(int)", "f(char)"]);
+        check("f(int)", &["f(int)"]);
+        check("_int", &["parse_int"]);
+        check("…se_int", &["parse_int"]);
+        check("^p.*_", &["parse_int", "push_all"]);
+        check("[fp].*[tr]", &["parse", "json::parse", "parse_int", "f(int)", "f(char)"]);
+        check("JSON", &["json::parse"]);
+        ["missing(", "[kernel]", "", " "].into_iter().for_each(|pattern| check(pattern, &[]));
+    }
+}

@@ -1,0 +1,116 @@
+//! Which code is the user's.
+
+use super::*;
+use crate::profile::{FunctionName, Profile};
+
+/// One stack through the names, in a module at `path` that has no line tables.
+fn module_at(path: &str, names: &[&str]) -> Profile {
+    let placeholders = Vec::from_iter((0..names.len()).map(|index| format!("f{index}")));
+    let mut profile = profile(&format!("{} 1", placeholders.join(";")));
+    for (function, &name) in profile.functions.iter_mut().zip(names) {
+        let (bare, has_parameters) = name.strip_suffix("()").map_or((name, false), |bare| (bare, true));
+        function.name =
+            FunctionName::Known { name: bare.into(), signature: has_parameters.then(|| name.into()) };
+    }
+    profile.modules[0].module.path = path.into();
+    profile
+}
+
+/// Rules are written as `+pattern` and `-pattern`.
+fn own(mut profile: Profile, rules: &[&str]) -> Vec<String> {
+    let rule = |text: &&str| OwnRule { own: text.starts_with('+'), scope: None, name: text[1..].into() };
+    settle_ownership(&mut profile, &Vec::from_iter(rules.iter().map(rule)));
+    let names = profile.functions.into_iter().filter(|function| function.own == Some(true)).map(|it| it.name);
+    names
+        .filter_map(|name| if let FunctionName::Known { name, .. } = name { Some(name) } else { None })
+        .collect()
+}
+
+const RUST: [&str; 9] = [
+    "main",
+    "std::rt::lang_start_internal",
+    "sync_tool::main",
+    "sync_tool_core::run",
+    "sync_wrapper::call",
+    "<sync_tool::Job as serde::Serialize>::serialize",
+    "<u32 as sync_tool::Digest>::digest",
+    "<[T]>::sort",
+    "ZSTD_compress",
+];
+
+#[test]
+fn in_rust_the_crate_that_holds_main_is_the_users() {
+    let expected = [RUST[2], RUST[3], RUST[5], RUST[6]];
+    assert_eq!(own(module_at("/work/renamed", &RUST), &[]), expected);
+}
+
+#[test]
+fn without_main_its_closure_the_file_name_or_the_start_up_code_shows_the_crate() {
+    let worker = ["std::sys::thread_start", "rayon::work", "my_app::step"];
+    for path in ["/work/my-app", "/work/libmy_app.so", "/work/deps/my_app-0123456789abcdef"] {
+        assert_eq!(own(module_at(path, &worker), &[]), ["my_app::step"]);
+    }
+    let generic = ["rayon::work::<my_app::main::{closure#0}>", "my_app::step"];
+    assert_eq!(own(module_at("/work/x", &generic), &[]), ["my_app::step"]);
+    let start = ["std::rt::lang_start::{{closure}}", "std::sys::backtrace::__rust_begin_short_backtrace"];
+    assert_eq!(own(module_at("/work/x", &[start[0], start[1], "tool::run", "dep::f"]), &[]), ["tool::run"]);
+    assert_eq!(own(module_at("/work/x", &worker), &[]), worker[1..]);
+}
+
+#[test]
+fn a_namespace_of_the_users_may_be_named_like_a_library() {
+    let names = ["main", "core::Engine::step()", "sync::run()", "std::sort<int*>()", "boost::asio::run()"];
+    assert_eq!(own(module_at("/work/game", &names), &[]), ["main", "core::Engine::step", "sync::run"]);
+}
+
+#[test]
+fn in_go_the_main_package_and_the_programs_module_are_the_users() {
+    let names =
+        ["runtime.main", "main.work", "net/http.Get", "example.com/shop/cart.Sum", "example.com/yaml.Load"];
+    assert_eq!(own(module_at("/work/shop", &names), &[]), [names[1], names[3]]);
+}
+
+#[test]
+fn installed_modules_are_not_the_users() {
+    for path in [
+        "/home/ada/.pyenv/versions/3.12.1/lib/libpython3.12.so.1.0",
+        "/home/ada/.pyenv/versions/3.12.1/bin/python3.12",
+        "/home/ada/.nvm/versions/node/v22.1.0/bin/node",
+        "/home/ada/miniconda3/envs/work/bin/python3.11",
+        "/nix/store/0123456789abcdfghijklmnpqrsvwxyz-zlib-1.3/lib/libz.so.1.3",
+        "/opt/intel/lib/libmkl_core.so.2",
+        "/opt/jdk-21/lib/server/libjvm.so",
+        "/usr/lib/postgresql/16/bin/postgres",
+    ] {
+        assert_eq!(own(module_at(path, &["f"]), &[]), [""; 0], "{path}");
+    }
+    for path in
+        ["/work/build/bin/app", "/work/build/lib/libmine.so", "/work/app-1.2/src/app", "/usr/local/bin/app"]
+    {
+        assert_eq!(own(module_at(path, &["f"]), &[]), ["f"], "{path}");
+    }
+    let mut started_here = module_at("/work/app-1.2/bin/app", &["f"]);
+    started_here.runs[0].run.command = vec!["./bin/app".into()];
+    assert_eq!(own(started_here, &[]), ["f"]);
+}
+
+#[test]
+fn rules_name_crates_modules_functions_or_folders_and_the_last_decides() {
+    let rust = || module_at("/usr/bin/sync_tool", &RUST);
+    assert_eq!(own(rust(), &["+sync_tool"]), [RUST[2], RUST[5], RUST[6]]);
+    assert_eq!(own(rust(), &["+sync_*", "-sync_tool", "+ZSTD_*"]), [RUST[3], RUST[4], RUST[8]]);
+    let server = || module_at("/usr/lib/db/16/bin/libdb.so.5", &["serve", "std::sort<int*>()", "parse"]);
+    for rule in ["+libdb", "+libdb.so.5", "+/usr/lib/db/", "+db/16"] {
+        assert_eq!(own(server(), &[rule]), ["serve", "parse"], "{rule}");
+    }
+    assert_eq!(own(server(), &["+libd", "+b/16"]), [""; 0]);
+    assert_eq!(own(profile("main:1;helper 1"), &["-src"]), ["helper"]);
+}
+
+#[test]
+fn a_verdict_outlives_the_evidence_for_it() {
+    let mut profile = module_at("/work/renamed", &RUST);
+    settle_ownership(&mut profile, &[]);
+    let without_main = crate::profile::compact(&narrow(profile, &query("focus sync_tool_core::run")));
+    assert_eq!(own(without_main, &[]).len(), 3);
+}

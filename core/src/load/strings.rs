@@ -1,0 +1,126 @@
+//! Lists every string that a file holds, so that its sender can check them.
+
+use std::collections::BTreeSet;
+
+use super::input::Input;
+use super::{FileKind, OpenError, sniff};
+use crate::events::{Code, CodeId, CodeTable, Event, EventSink, Finding, Module, Run, Task, TaskChange};
+use crate::import::folded::read_folded;
+use crate::profile::{FunctionName, ModuleInfo, Profile, RunInfo};
+use crate::share;
+use crate::source::Source;
+
+/// Each string once, after what it is.
+#[derive(Default)]
+pub struct Strings(pub BTreeSet<(&'static str, String)>);
+
+/// None for a perf.data, of which much is never read.
+pub fn strings(source: &Source) -> Result<Option<Strings>, OpenError> {
+    let mut strings = Strings::default();
+    match sniff(source)? {
+        FileKind::PerfData => return Ok(None),
+        FileKind::Shared => strings.add_profile(&share::read(source)?),
+        FileKind::Folded => strings.add_profile(&read_folded(&**source)?),
+        FileKind::Html => {
+            let page = share::unwrap_html(source)?.ok_or(OpenError::NotAProfile(FileKind::Html))?;
+            strings.add("name in the page", &page.names);
+            strings.add("saved view", &page.view);
+            for profile in [&page.profile].into_iter().chain(&page.baseline) {
+                strings.add_profile(&share::read(profile)?);
+            }
+        }
+        kind => {
+            let mut input = Input::open(source, kind)?;
+            input.play(&mut Names { strings: &mut strings, codes: CodeTable::default() }, &mut |_| {})?;
+            if let Input::Spool { recording, .. } = input {
+                strings.add_run(&recording.run, &recording.findings);
+                for (module, embedded) in &recording.modules {
+                    strings.add_module(module);
+                    strings.add("symbol", embedded.symbols.iter().map(|symbol| &symbol.name));
+                }
+            }
+        }
+    }
+    Ok(Some(strings))
+}
+
+impl Strings {
+    fn add(&mut self, kind: &'static str, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+        let texts = texts.into_iter().filter(|text| !text.as_ref().is_empty());
+        self.0.extend(texts.map(|text| (kind, text.as_ref().to_owned())));
+    }
+
+    /// It names every table, so that a new one does not compile until it is listed.
+    fn add_profile(&mut self, profile: &Profile) {
+        let Profile {
+            runs,
+            metrics,
+            modules,
+            processes,
+            threads,
+            files,
+            functions,
+            attachments,
+            warnings,
+            locations: _,
+            stacks: _,
+            samples: _,
+            switches: _,
+            losses: _,
+            is_final: _,
+        } = profile;
+        for RunInfo { label, run, findings, totals: _ } in runs {
+            self.add("run", [label]);
+            self.add_run(run, findings);
+        }
+        for ModuleInfo { module, binary, debug_file, .. } in modules {
+            self.add_module(module);
+            self.add("binary", binary.iter().chain(debug_file));
+        }
+        for function in functions {
+            if let FunctionName::Known { name, signature } = &function.name {
+                self.add("function", signature.iter().chain([name]));
+            }
+        }
+        self.add("event", metrics.iter().map(|metric| &metric.event));
+        self.add("process", processes.iter().map(|process| &process.name));
+        self.add("thread", threads.iter().map(|thread| &thread.name));
+        self.add("source file", files.iter().map(|file| &file.path));
+        self.add("warning", warnings);
+        for source in &attachments.sources {
+            self.add("source text", String::from_utf8_lossy(&source.bytes).lines().map(str::trim));
+        }
+    }
+
+    fn add_run(&mut self, run: &Run, findings: &[Finding]) {
+        self.add("command", &run.command);
+        self.add("host", [&run.host]);
+        self.add("kernel release", [&run.kernel_release]);
+        self.add("sampler", [&run.sampler]);
+        self.add("event", run.metrics.iter().map(|metric| &metric.event));
+        self.add("program left out", findings.iter().flat_map(|finding| &finding.programs));
+    }
+
+    fn add_module(&mut self, module: &Module) {
+        self.add("binary", [&module.path]);
+        self.add("build id", module.identity.build_id());
+    }
+}
+
+/// Collects every name that a thread had, where a profile keeps only the last.
+struct Names<'a> {
+    strings: &'a mut Strings,
+    codes: CodeTable,
+}
+
+impl EventSink for Names<'_> {
+    fn intern(&mut self, codes: &[Code], ids: &mut Vec<CodeId>) {
+        self.codes.intern_all(codes, ids);
+    }
+
+    fn event(&mut self, event: &Event) {
+        if let Event::Task(Task { change: TaskChange::Exec { name } | TaskChange::Name(name), .. }) = event {
+            self.strings.add("thread", [name]);
+        }
+    }
+}

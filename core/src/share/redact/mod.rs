@@ -1,0 +1,231 @@
+//! Builds a profile anew from the parts that may stay: numbers, and the names of functions, programs and files.
+//!
+//! Invariant: every struct with text in it is written out field by field, so a new field does not compile until it
+//! has a rule here. Rows keep their ids, and things that differed still differ, so every figure stays.
+
+mod aliases;
+mod names;
+#[cfg(test)]
+mod tests;
+
+use std::mem::take;
+
+use crate::events::{Finding, Metric, Module, ModuleKind, Run, base_name};
+use crate::profile::{
+    Function, FunctionName, Labels, ModuleInfo, Process, Profile, RunInfo, SourceFile, Thread, path_tail,
+};
+use aliases::Aliases;
+
+const SAMPLERS: [&str; 4] = ["perf", "ptrace", "perf.data", Run::FOLDED];
+
+/// The words of the kernel's generic events. Any other event is named by whoever set it up.
+const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation faults context switches migrations \
+    cycles instructions cache references misses branch branches bus stalled frontend backend ref samples core atom \
+    L1 dcache icache LLC dTLB iTLB load loads store stores u k uk p pp ppp P up upp uppp uP H";
+
+/// A word in a warning, and what is said in its place.
+const WARNINGS: [(&str, &str); 4] = [
+    ("damaged", "The original file was damaged, so samples may be missing."),
+    ("cut short", "The original file was cut short, so its end is missing."),
+    ("no callers", "perf recorded no callers; `perf record --call-graph dwarf` adds them."),
+    ("", "The original file came with a warning, which redaction removed. Its sender can read it."),
+];
+
+/// Profiles that are redacted together can still be compared.
+pub fn redact(profiles: &mut [Profile]) {
+    // Without their folders, the paths no longer show which functions are namesakes.
+    let labels = Labels::of(&Vec::from_iter(&*profiles));
+    let details: Vec<Vec<_>> = profiles
+        .iter()
+        .map(|profile| profile.functions.iter().map(|it| labels.detail(it)).collect())
+        .collect();
+    let mut redactor = Redactor::default();
+    for (profile, details) in profiles.iter_mut().zip(details) {
+        profile.functions.iter_mut().zip(details).for_each(|(function, detail)| function.detail = detail);
+        *profile = redactor.profile(take(profile));
+    }
+}
+
+#[derive(Default)]
+struct Redactor {
+    labels: Aliases,
+    events: Aliases,
+    processes: Aliases,
+    threads: Aliases,
+    files: Aliases,
+    functions: Aliases,
+}
+
+impl Redactor {
+    fn profile(&mut self, mut old: Profile) -> Profile {
+        let processes = self.processes(&old);
+        Profile {
+            runs: old.runs.iter().map(|info| self.run(info)).collect(),
+            metrics: self.metrics(&old.metrics),
+            modules: old.modules.iter().map(module).collect(),
+            threads: old.threads.iter().map(|thread| self.thread(thread, &old, &processes)).collect(),
+            processes,
+            files: self.files(&old),
+            functions: old.functions.iter().map(|function| self.function(function, &old)).collect(),
+            warnings: warnings(&old.warnings),
+            locations: take(&mut old.locations),
+            stacks: take(&mut old.stacks),
+            samples: take(&mut old.samples),
+            switches: take(&mut old.switches),
+            losses: take(&mut old.losses),
+            // Source text and machine code are there only if the sender asked for them.
+            attachments: take(&mut old.attachments),
+            is_final: old.is_final,
+        }
+    }
+
+    fn run(&mut self, RunInfo { label, run, totals, findings }: &RunInfo) -> RunInfo {
+        let run = Run {
+            command: run.command.first().map(|program| file_name(program).to_owned()).into_iter().collect(),
+            host: String::new(),
+            kernel_release: String::new(),
+            sampler: SAMPLERS.into_iter().find(|&known| known == run.sampler).unwrap_or("unknown").into(),
+            metrics: self.metrics(&run.metrics),
+            arch: run.arch,
+            started_unix_seconds: run.started_unix_seconds,
+            frequency: run.frequency,
+            stacks: run.stacks,
+            stack_size: run.stack_size,
+            embedded: run.embedded,
+            kernel_samples: run.kernel_samples,
+            off_cpu: run.off_cpu,
+        };
+        let finding = |&Finding { kind, nanoseconds, processes, programs: _ }: &Finding| Finding {
+            kind,
+            nanoseconds,
+            processes,
+            programs: Vec::new(),
+        };
+        RunInfo {
+            label: self.labels.like(label, file_name(label), |name, n| format!("{name} ({n})")),
+            run,
+            totals: totals.clone(),
+            findings: findings.iter().map(finding).collect(),
+        }
+    }
+
+    fn metrics(&mut self, metrics: &[Metric]) -> Vec<Metric> {
+        let is_generic = |word: &str| word.is_empty() || EVENT_WORDS.split(' ').any(|known| known == word);
+        let metric = |Metric { event, unit }: &Metric| {
+            let stays = event.split(['-', '_', ':', '/']).all(is_generic);
+            Metric {
+                event: if stays { event.clone() } else { self.events.numbered(event, "event") },
+                unit: *unit,
+            }
+        };
+        metrics.iter().map(metric).collect()
+    }
+
+    /// A process can give itself any name, so that stays only where it is a program's.
+    fn processes(&mut self, profile: &Profile) -> Vec<Process> {
+        let commands = profile.runs.iter().filter_map(|info| info.run.command.first());
+        let files = profile.modules.iter().filter(|info| info.module.kind == ModuleKind::File);
+        let programs: Vec<&str> =
+            commands.chain(files.map(|info| &info.module.path)).map(|it| file_name(it)).collect();
+        let processes = profile.processes.iter().zip(outermost_programs(profile));
+        let process = |(&Process { run, pid, ref name, cpu_ns }, program): (&Process, Option<&str>)| {
+            // The kernel keeps only the start of a long name.
+            let name = match program {
+                _ if programs.iter().any(|program| program.starts_with(name.as_str())) => name.clone(),
+                Some(program) => program.into(),
+                None => self.processes.numbered(name, "process"),
+            };
+            Process { run, pid, name, cpu_ns }
+        };
+        processes.map(process).collect()
+    }
+
+    fn thread(&mut self, thread: &Thread, profile: &Profile, processes: &[Process]) -> Thread {
+        let &Thread { process, tid, ref name, start, end } = thread;
+        let name = if *name == profile[process].name {
+            processes[process.0 as usize].name.clone()
+        } else {
+            self.threads.numbered(name, "thread")
+        };
+        Thread { process, tid, name, start, end }
+    }
+
+    /// Files of one name get numbers for folders, so that their lines stay apart.
+    fn files(&mut self, profile: &Profile) -> Vec<SourceFile> {
+        // Two builds in different folders share a label with `src/lib.rs` in it, and must share its number.
+        let mut shown_parts = vec![0; profile.files.len()];
+        for (file, detail) in profile.functions.iter().filter_map(|it| Some((it.file?, it.detail))) {
+            let parts = &mut shown_parts[file.0 as usize];
+            *parts = detail.path_parts.max(*parts);
+        }
+        let file = |(SourceFile { path, md5 }, parts): (&SourceFile, u8)| {
+            let key = if parts > 1 { path_tail(path, parts) } else { path };
+            SourceFile {
+                path: self.files.like(key, file_name(path), |name, n| format!("{n}/{name}")),
+                md5: *md5,
+            }
+        };
+        profile.files.iter().zip(shown_parts).map(file).collect()
+    }
+
+    fn function(&mut self, function: &Function, profile: &Profile) -> Function {
+        let &Function { module, ref name, file, detail, own } = function;
+        // `perf inject --jit` puts a JIT's labels, which can be any text, into ELF files.
+        let holder = &profile[module].module;
+        let is_symbol = holder.kind == ModuleKind::File && !holder.base_name().starts_with("jitted-");
+        let mut rebuilt = |name: &String| {
+            self.functions.like(name, &names::rebuilt(name, is_symbol), |name, n| format!("{name} #{n}"))
+        };
+        let name = match name {
+            FunctionName::Known { name, signature } => {
+                FunctionName::Known { name: rebuilt(name), signature: signature.as_ref().map(rebuilt) }
+            }
+            &FunctionName::Unknown { start } => FunctionName::Unknown { start },
+        };
+        Function { module, name, file, detail, own }
+    }
+}
+
+fn module(info: &ModuleInfo) -> ModuleInfo {
+    let Module { kind, path, identity, segments } = &info.module;
+    let name = base_name(path).to_owned();
+    ModuleInfo {
+        // What was found may be named after a cache, a release or a version.
+        binary: info.binary.as_ref().map(|_| name.clone()),
+        debug_file: info.debug_file.as_ref().map(|_| format!("{name}.debug")),
+        module: Module { kind: *kind, path: name, identity: identity.clone(), segments: segments.clone() },
+        wrong_builds: Vec::new(),
+        has_unwind_info: info.has_unwind_info,
+        has_names: info.has_names,
+        has_lines: info.has_lines,
+    }
+}
+
+/// By `ProcessId`, the executable in which a stack of its main thread begins.
+fn outermost_programs(profile: &Profile) -> Vec<Option<&str>> {
+    let mut roots = Vec::with_capacity(profile.stacks.len());
+    for node in &profile.stacks {
+        roots.push(roots.get(node.parent.0 as usize).copied().unwrap_or(profile[node.location].module));
+    }
+    let mut programs = vec![None; profile.processes.len()];
+    for sample in &profile.samples {
+        let root = roots.get(sample.stack.0 as usize).map(|&root| &profile[root].module);
+        let program = &mut programs[profile[sample.thread].process.0 as usize];
+        if program.is_none() {
+            let files = root.filter(|module| module.kind == ModuleKind::File);
+            *program = files.map(Module::base_name).filter(|name| !name.contains(".so"));
+        }
+    }
+    programs
+}
+
+fn warnings(warnings: &[String]) -> Vec<String> {
+    let kind_of = |warning: &String| WARNINGS.iter().position(|(word, _)| warning.contains(word));
+    let kinds = std::collections::BTreeSet::from_iter(warnings.iter().filter_map(kind_of));
+    kinds.into_iter().map(|kind| WARNINGS[kind].1.into()).collect()
+}
+
+/// Debug information and imported names may come from Windows.
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
+}
