@@ -45,7 +45,7 @@ test("a rebuilt binary and a cut one are refused, even after the right one", asy
   await expect(page.getByRole("alert")).toContainText("shop is a different build");
   await expect(notices(page)).toContainText("0 of 1 binary matched");
   await viewer.drop(copied("old/shop", "renamed"));
-  await expect(page.getByRole("alert")).toContainText("renamed is none of the builds");
+  await expect(page.getByRole("alert")).toContainText("renamed matches no program or library");
   for (const size of [3000, whole.length - 100]) {
     const cut = written(`${size}/shop`, whole.subarray(0, size));
     await viewer.drop(cut);

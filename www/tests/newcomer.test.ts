@@ -31,11 +31,11 @@ test("no view names a flag of the commands that read", async ({ viewer, page }) 
 /** Runs in the page: the controls and bars that reach past its sides, but for those that can be scrolled to. */
 function offTheSide() {
   const parts = document.querySelectorAll(
-    "button, input, select, label, h1, h2, p, output, .bar, .grid, .graph, dialog",
+    "button, input, select, label, h1, h2, p, output, .bar, .grid, .graph, table, dialog",
   );
   const isOff = (part) => {
     const { left, right, width } = part.getBoundingClientRect();
-    return width > 0 && (left < 0 || right > innerWidth + 1) && !part.closest(".listing *, table *");
+    return width > 0 && (left < 0 || right > innerWidth + 1) && !part.closest(".listing *");
   };
   const names = [...parts].filter(isOff).map((part) => part.textContent.slice(0, 40));
   return document.documentElement.scrollWidth > innerWidth ? [...names, "the page"] : names;
@@ -57,7 +57,8 @@ for (const width of [360, 740]) {
       await viewer.press(key);
       expect(await page.evaluate(offTheSide), key).toEqual([]);
     }
-    await viewer.press("Escape");
+    await viewer.press("Escape", "4");
+    expect((await viewer.rows("Functions").first().locator(".name").boundingBox()).width).toBeGreaterThan(60);
     await viewer.click("button", "Save…");
     expect(await page.evaluate(offTheSide)).toEqual([]);
   });

@@ -15,7 +15,7 @@ export function refusals({ binaries }: SortedFiles, fitsOf: FitsOf): string[] {
     if (fits[0] === "other-build")
       return [`${file.path} is a different build from the one recorded, so it is not used.`];
     return fits[0] === "unrelated"
-      ? [`${file.path} is none of the builds that were recorded, so it is not used.`]
+      ? [`${file.path} matches no program or library of this recording, so it is not used.`]
       : [];
   });
 }

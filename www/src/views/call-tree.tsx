@@ -15,7 +15,6 @@ import { Flag, type NodeKey, type Row } from "../worker/protocol";
 import { COST_WIDTH, moduleColumn, SELF_HINT, TOTAL_HINT } from "./columns";
 import { NoSamples } from "./no-samples";
 
-const INDENT = 12;
 /** Beyond this many levels on screen, the outer ones give up their indentation. */
 const DEEPEST_INDENT = 24;
 /** How far the hot path is open before the user has opened anything. */
@@ -74,7 +73,10 @@ export function CallTree(): VNode {
       title: view.inverted.value ? "Function, then its callers" : "Function",
       width: "minmax(0, 1fr)",
       cell: (row) => (
-        <span class="tree-cell" style={{ paddingLeft: `${Math.max(0, row.depth - outermost) * INDENT}px` }}>
+        <span
+          class="tree-cell"
+          style={{ paddingLeft: `calc(${Math.max(0, row.depth - outermost)} * var(--indent, 12px))` }}
+        >
           <span class="twisty" onClick={() => toggle(row)} onDblClick={(event) => event.stopPropagation()}>
             {hasChildren(row) && <Icon name="chevron" />}
           </span>

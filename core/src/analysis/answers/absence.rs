@@ -78,13 +78,17 @@ impl Analysis {
             _ if *form == CodeForm::Assembly => {
                 wanted(format!("Its code is in the very build of {name} that was recorded."))
             }
-            _ if profile.is_final => settled(remedies::of_missing_binary(profile, self.audience)),
             (_, LineTables::NotBuilt(_)) if profile[module].has_lines => {
                 settled(&format!("The debug information of {name} has no lines for this function."))
             }
-            (_, LineTables::NotBuilt(setting)) => wanted(format!(
-                "{name} has no line tables. To add them, {setting}. A separate debug file may have them too."
-            )),
+            (_, LineTables::NotBuilt(setting)) => {
+                let rebuild = format!("{name} has no line tables. If you build it, {setting}.");
+                match profile.is_final {
+                    true => settled(&rebuild),
+                    false => wanted(format!("{rebuild} Otherwise they are in its debug file.")),
+                }
+            }
+            _ if profile.is_final => settled(remedies::of_missing_binary(profile, self.audience)),
             _ => wanted(format!(
                 "Its lines are in the very build of {name} that was recorded, or in its debug file."
             )),
