@@ -24,7 +24,10 @@ const expanded = signal<ReadonlySet<NodeKey>>(new Set());
 
 /** Opens the heaviest chain of calls below the selection, as far as the hot function, and selects that. */
 export function expandHotPath(): void {
-  moveSelection((from) => from.hotPath[from.hotSteps - 1]);
+  moveSelection(({ hotPath, hotSteps }) => {
+    expand(hotPath.slice(0, hotSteps));
+    return hotPath[hotSteps - 1];
+  });
 }
 
 export function CallTree(): VNode {
@@ -34,7 +37,7 @@ export function CallTree(): VNode {
   useLayoutEffect(() => expand(node?.ancestors ?? []), [node]);
   useLayoutEffect(() => {
     if (root && !view.inverted.peek())
-      expand(root.hotPath.slice(0, Math.min(FIRST_OPEN_DEPTH, Math.max(1, root.hotSteps - 1))));
+      expand(root.hotPath.slice(0, Math.min(FIRST_OPEN_DEPTH, root.hotSteps)));
   }, [root]);
 
   const locate = node?.key ?? ROOT;

@@ -20,7 +20,7 @@ pub fn of_missing_binary(profile: &Profile, audience: Audience) -> &'static str 
             "This profile is final, like any shared file: open the original recording with its binaries."
         }
         Audience::Terminal => "Supply that very build: pass --binaries PATH.",
-        Audience::Page => "Drop that very build on this page.",
+        Audience::Page => "Drop that very build of the binary on this page.",
     }
 }
 
