@@ -101,6 +101,7 @@ impl Session {
         let saver = Saver { analysis, added, ownership: &self.ownership };
         let answer = match name {
             "timeline" => timeline(&analysis.timeline(&parse(request)?)),
+            "threadWeights" => object(&analysis.thread_weights(&parse(request)?)),
             "flame" => boxes(&analysis.flame(&parse(request)?)),
             "chart" => boxes(&analysis.chart(&parse(request)?)),
             "rows" => object(&analysis.rows(&parse(request)?)),
@@ -113,6 +114,7 @@ impl Session {
             "source" => object(&analysis.source(&parse(request)?, &|file| added.text_of(file))),
             "absence" => object(&analysis.absence(&parse(request)?)),
             "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
+            "warnings" => object(&analysis.warnings(&parse(request)?)),
             "health" => object(&analysis.health(&parse(request)?)),
             "explain" => {
                 let explanation = analysis

@@ -52,7 +52,7 @@ fn flags() -> String {
     format!(
         "/** The bits of `flags`, which `calls.rs` explains. */
         export const Flag = {{ inlined: {INLINED}, waiting: {WAITING}, inferred: {INFERRED}, changed: {CHANGED},
-        hasChildren: {HAS_CHILDREN} }} as const;"
+        hasChildren: {HAS_CHILDREN}, preempted: {PREEMPTED} }} as const;"
     )
 }
 

@@ -16,10 +16,10 @@ mod text;
 pub use answers::*;
 pub use diagnosis::{
     Audience, Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, Place,
-    SampleRef, Threshold, Verdict, distorts,
+    SampleRef, Threshold, Verdict, Warning, WarningKind, distorts, narrow_noting_gaps,
 };
 pub use query::{
     Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, Tally, ThreadKeys,
     Transform, TransformKind, flag, idle_rules, matching, narrow, settle_ownership, shorten,
 };
-pub use text::{duration, grouped, printable, printable_json, quantity};
+pub use text::{duration, grouped, percent, printable, printable_json, quantity};

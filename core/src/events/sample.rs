@@ -272,9 +272,9 @@ named_enum! {
 }
 
 impl StackEnd {
-    /// Whether frames may be missing or wrong.
+    /// Whether frames may be missing.
     #[doc(hidden)]
     pub fn is_cut(self) -> bool {
-        !matches!(self, StackEnd::Root | StackEnd::NoUserStack)
+        !matches!(self, StackEnd::Root | StackEnd::Stitched | StackEnd::NoUserStack)
     }
 }

@@ -67,6 +67,7 @@ impl Strings {
             samples: _,
             switches: _,
             losses: _,
+            gaps_of_whole: _,
             is_final: _,
         } = profile;
         for RunInfo { label, run, findings, totals: _ } in runs {

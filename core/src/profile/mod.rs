@@ -81,6 +81,8 @@ pub struct Profile {
     pub attachments: Attachments,
     /// What was wrong with the input, a sentence each.
     pub warnings: Vec<String>,
+    /// The time that runs lacked before a filter took a part of them, a sentence each. It is not saved.
+    pub gaps_of_whole: Vec<String>,
     /// It was opened from a shared file, so no binary can add to its stacks, names or lines.
     pub is_final: bool,
 }

@@ -42,6 +42,7 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
         locations: reader.whole()?,
         stacks: reader.whole()?,
         warnings: reader.what_is_left()?,
+        gaps_of_whole: Vec::new(),
         samples: reader.what_is_left()?,
         switches: reader.what_is_left()?,
         losses: reader.what_is_left()?,

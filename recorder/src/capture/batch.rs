@@ -50,7 +50,7 @@ pub enum RecordKind {
         weight: u64,
         stack: StackIndex,
     },
-    /// Where the thread is as it leaves the CPU. A `Switch` follows, which says why.
+    /// Where the thread is as it leaves the CPU. A `Switch` of that moment says why.
     Leaving(StackIndex),
     Mapping(Box<Region>),
     Task(TaskChange),

@@ -1,15 +1,7 @@
 //! Shares, counts, commands and places as text.
 
 use unspool_core::analysis::grouped;
-
-/// A share that is not nothing or everything never reads as such.
-pub fn percent(part: u64, whole: u64) -> String {
-    match 100.0 * part as f64 / whole.max(1) as f64 {
-        share if part > 0 && share < 0.05 => "<0.1%".into(),
-        share if part < whole => format!("{:.1}%", share.min(99.9)),
-        share => format!("{share:.1}%"),
-    }
-}
+pub use unspool_core::analysis::percent;
 
 /// Such as "1 thread" or "1,200 samples".
 pub fn counted(count: u64, noun: &str) -> String {

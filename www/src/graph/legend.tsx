@@ -1,11 +1,14 @@
 // The line under a graph: what its marks mean, and how to move in it.
 
 import type { VNode } from "preact";
+import { session } from "../state/session";
 
 export function Legend({ kinds }: { kinds: [mark: string, meaning: string][] }): VNode {
+  const hasPreemption = session.value?.overview.measures.some(({ key }) => key === "preempted");
+  const shown = kinds.filter(([mark]) => mark !== "starved" || hasPreemption);
   return (
     <div class="legend">
-      {kinds.map(([mark, meaning]) => (
+      {shown.map(([mark, meaning]) => (
         <span key={mark}>
           <i class={`mark mark-${mark}`} />
           {meaning}
@@ -23,5 +26,6 @@ export const FRAME_KINDS: [string, string][] = [
   ["inlined", "Inlined"],
   ["kernel", "Kernel"],
   ["waiting", "Waiting"],
+  ["starved", "Preempted"],
   ["inferred", "Inferred"],
 ];

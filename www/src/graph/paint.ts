@@ -1,5 +1,6 @@
 // Draws boxes on a canvas. Each kind of frame has a mark besides its colour: inlined frames are in
-// italics, the kernel is dotted, waiting is hatched, and inferred frames have a dashed edge.
+// italics, the kernel is dotted, waiting is hatched, waiting for a CPU is barred, and inferred frames have a
+// dashed edge.
 
 import type { Span } from "../state/fragment";
 import { themeColor } from "../ui/canvas";
@@ -56,9 +57,10 @@ export function paintBoxes(context: CanvasRenderingContext2D, scene: Scene): voi
   const snap = (cssX: number) => Math.round(cssX * pixelRatio) / pixelRatio;
   const inks = { [mutedColor()]: themeColor("muted"), [themeColor("accent")]: themeColor("on-accent") };
   const labels: Record<"upright" | "italic", Label[]> = { upright: [], italic: [] };
-  const marks: Record<"kernel" | "waiting" | "inferred", Rectangle[]> = {
+  const marks: Record<"kernel" | "waiting" | "preempted" | "inferred", Rectangle[]> = {
     kernel: [],
     waiting: [],
+    preempted: [],
     inferred: [],
   };
 
@@ -79,7 +81,7 @@ export function paintBoxes(context: CanvasRenderingContext2D, scene: Scene): voi
       const flags = boxes.flags[index]!;
       const { kernel, short: text } = boxes.functions[boxes.function[index]!]!;
       if (kernel) marks.kernel.push({ x, y, width });
-      if (flags & Flag.waiting) marks.waiting.push({ x, y, width });
+      if (flags & Flag.waiting) marks[flags & Flag.preempted ? "preempted" : "waiting"].push({ x, y, width });
       if (flags & Flag.inferred) marks.inferred.push({ x, y, width });
       if (width >= NARROWEST_LABEL)
         labels[flags & Flag.inlined ? "italic" : "upright"].push({ x, y, width, text, ink });
@@ -88,6 +90,7 @@ export function paintBoxes(context: CanvasRenderingContext2D, scene: Scene): voi
 
   fillWith(context, marks.kernel, "dots");
   fillWith(context, marks.waiting, "hatch");
+  fillWith(context, marks.preempted, "bars");
   dashAround(context, marks.inferred);
   paintLabels(context, labels.upright, UPRIGHT);
   paintLabels(context, labels.italic, ITALIC);

@@ -3,6 +3,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { clearSelection, selectedFunction, selectedNode } from "../state/selection";
+import { measure } from "../state/session";
 import { addTransform, navigate, selectFunction, view } from "../state/view";
 import { baseName, formatCount } from "../text/format";
 import { CloseButton, Placeholder } from "../ui/controls";
@@ -45,6 +46,15 @@ function Details({ details, fewNeighbours }: { details: FunctionDetails; fewNeig
       </td>
     </tr>
   );
+  const part = (title: string, hint: string, weight: number) => (
+    <tr title={hint}>
+      <th scope="row">{title}</th>
+      <td>
+        <CostCell part={weight} whole={all} />
+      </td>
+      <td />
+    </tr>
+  );
   return (
     <section class="details" aria-label="Selection">
       <div class="details-title">
@@ -56,7 +66,7 @@ function Details({ details, fewNeighbours }: { details: FunctionDetails; fewNeig
       <div class="origin">
         {info.module}
         {path && <span title={path}>{` · ${baseName(path)}${line > 0 ? `:${line}` : ""}`}</span>}
-        <Tags info={info} flags={node?.flags ?? 0} />
+        <Tags info={info} flags={node?.flags ?? details.flags} />
       </div>
       <table class="costs" aria-label="Cost">
         <thead>
@@ -69,6 +79,12 @@ function Details({ details, fewNeighbours }: { details: FunctionDetails; fewNeig
         <tbody>
           {isOneOfSeveral && costs("Here", node)}
           {costs("In all", details)}
+          {details.preempted > 0 && measure.value.key !== "preempted" && (
+            <>
+              {part("Blocked", "Asleep, or waiting for a lock or for input", details.blocked)}
+              {part("Preempted", "Ready to run, and waiting for a CPU", details.preempted)}
+            </>
+          )}
         </tbody>
       </table>
       <div class="actions">

@@ -1,28 +1,45 @@
 // The recording's threads and its extent in time, as the view narrows them.
 
 import { computed } from "@preact/signals";
-import type { ThreadSummary } from "../worker/protocol";
+import type { ThreadKey, ThreadSummary } from "../worker/protocol";
+import { watchAnswer } from "./answers";
 import type { Span } from "./fragment";
 import { session } from "./session";
-import { view } from "./view";
+import { query, view } from "./view";
 
 export const wholeRun = computed((): Span => [0, Math.max(1, session.value?.overview.duration ?? 0)]);
 
-/** Busiest first. */
+/** Busiest first, over the whole run. */
 export const allThreads = computed(() =>
   (session.value?.overview.processes ?? [])
     .flatMap(({ threads }) => threads)
     .toSorted((a, b) => b.weight - a.weight),
 );
 
-export const chosenThreads = computed(() => {
-  const keys = new Set(view.threads.value);
-  return allThreads.value.filter(({ key }) => keys.size === 0 || keys.has(key));
+const weights = watchAnswer("threadWeights", () => ({ ...query.value, threads: [] }));
+
+/** What threads weigh in the chosen measure and range, after the transforms. */
+export const weigh = computed(() => {
+  const known = weights.value.answer ?? {};
+  return (keys: ThreadKey[]): number => keys.reduce((sum, key) => sum + (known[key] ?? 0), 0);
 });
 
-export const chartThread = computed(
-  () => chosenThreads.value.find(({ key }) => key === view.chartThread.value) ?? chosenThreads.value[0],
-);
+export const weightOfAll = computed(() => weigh.value(allThreads.value.map(({ key }) => key)));
+
+/** Heaviest first. */
+export const chosenThreads = computed(() => {
+  const keys = new Set(view.threads.value);
+  return allThreads.value
+    .filter(({ key }) => keys.size === 0 || keys.has(key))
+    .map((thread) => ({ ...thread, weight: weigh.value([thread.key]) }))
+    .toSorted((a, b) => b.weight - a.weight);
+});
+
+/** The one that was picked, for as long as it has something to show. */
+export const chartThread = computed(() => {
+  const picked = chosenThreads.value.find(({ key }) => key === view.chartThread.value);
+  return picked && picked.weight > 0 ? picked : chosenThreads.value[0];
+});
 
 export function threadLabel({ name, tid }: ThreadSummary): string {
   return `${name} (${tid})`;

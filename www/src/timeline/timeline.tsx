@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { within } from "../graph/viewport";
 import { useAnswer } from "../state/answers";
-import { allThreads, chosenThreads, threadLabel, wholeRun } from "../state/threads";
+import { allThreads, chosenThreads, threadLabel, weigh, weightOfAll, wholeRun } from "../state/threads";
 import { navigate, query, view } from "../state/view";
 import { clamp, formatShare, plural } from "../text/format";
 import { classes } from "../ui/classes";
@@ -15,7 +15,7 @@ import type { Timeline as Activities } from "../worker/protocol";
 import { Activity } from "./activity";
 import { dragRange, RangeOverlay } from "./range";
 import { Ruler } from "./ruler";
-import { isChosen, pickTrack, toggleTrack, tracks } from "./tracks";
+import { holdOrderUntilRelease, isChosen, pickTrack, toggleTrack, tracks } from "./tracks";
 
 const LABEL_WIDTH = 220;
 const TRACK_HEIGHT = 20;
@@ -46,10 +46,10 @@ export function Timeline(): VNode {
     mark: view.function.value,
   };
   const { answer, request } = useAnswer("timeline", cssWidth > 0 ? question : null);
-  const totalWeight = allThreads.value.reduce((sum, thread) => sum + thread.weight, 0);
 
   const onPointerDown = (press: PointerEvent) => {
     const area = (press.target as Element).closest("canvas, .ruler");
+    holdOrderUntilRelease();
     if (area) dragRange(press, area, span);
   };
   const onKeyDown = (event: KeyboardEvent) => {
@@ -135,8 +135,8 @@ export function Timeline(): VNode {
                 <span class="clipped">{track.name}</span>
                 <span class="muted small">{track.id}</span>
                 <span class="spacer" />
-                <data class="muted" value={track.weight}>
-                  {formatShare(track.weight, totalWeight)}
+                <data class="muted" value={weigh.value(track.threads)}>
+                  {formatShare(weigh.value(track.threads), weightOfAll.value)}
                 </data>
               </div>
               <Activity

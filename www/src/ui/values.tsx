@@ -63,7 +63,9 @@ export function FunctionName({ info, flags = 0 }: { info: FunctionInfo; flags?: 
 }
 
 export function Tags({ info, flags }: { info: FunctionInfo; flags: number }): VNode {
-  const kinds = (["inlined", "waiting", "inferred"] as const).filter((kind) => flags & Flag[kind]);
+  const kinds = (["inlined", flags & Flag.preempted ? "preempted" : "waiting", "inferred"] as const).filter(
+    (kind) => flags & Flag[kind],
+  );
   return (
     <>
       {[...(info.kernel ? ["kernel"] : []), ...kinds].map((tag) => (

@@ -2,12 +2,13 @@
 
 import type { VNode } from "preact";
 import { useAnswer } from "../state/answers";
+import { measure } from "../state/session";
 import { isSelected, navigate, query, search, selectFunction, view } from "../state/view";
 import { Placeholder } from "../ui/controls";
 import { showFunctionMenu } from "../ui/function-actions";
 import { findRow, Grid, useRowWindow, type Column } from "../ui/grid";
-import { CostCell, Share } from "../ui/values";
-import type { FunctionRow, FunctionsRequest } from "../worker/protocol";
+import { CostCell, FunctionName, Share } from "../ui/values";
+import { Flag, type FunctionRow, type FunctionsRequest } from "../worker/protocol";
 import { COST_WIDTH, functionColumn, moduleColumn, SELF_HINT, TOTAL_HINT } from "./columns";
 import { NoSamples } from "./no-samples";
 
@@ -35,7 +36,7 @@ export function FunctionTable(): VNode {
       ...sortedBy("total"),
       cell: (row) => <CostCell part={row.total} whole={total} />,
     },
-    { ...functionColumn(), ...sortedBy("name") },
+    { ...namesWithCauses(), ...sortedBy("name") },
     { ...moduleColumn(), ...sortedBy("module") },
   ];
   return (
@@ -54,9 +55,18 @@ export function HottestFunctions(): VNode {
   );
 }
 
+function namesWithCauses(): Column<FunctionRow> {
+  // Where every row waits, only preemption is news.
+  const shown = { wall: Flag.waiting | Flag.preempted, waiting: Flag.preempted }[measure.value.key] ?? 0;
+  return {
+    ...functionColumn(),
+    cell: (row) => <FunctionName info={row.function} flags={row.flags & shown} />,
+  };
+}
+
 function briefColumns(total: number): Column<FunctionRow>[] {
   return [
-    { ...functionColumn(), title: "Hottest functions" },
+    { ...namesWithCauses(), title: "Hottest functions" },
     {
       title: "Self",
       hint: SELF_HINT,

@@ -55,7 +55,7 @@ export function ChartThreadPicker(): VNode {
       onChange={(event) => navigate({ chartThread: event.currentTarget.value })}
     >
       {chosenThreads.value.map((thread) => (
-        <option key={thread.key} value={thread.key}>
+        <option key={thread.key} value={thread.key} disabled={thread.weight === 0}>
           {threadLabel(thread)}
         </option>
       ))}

@@ -17,11 +17,13 @@ export function StackHealth(): VNode | null {
   if (report.ends.length === 0) return <NoSamples />;
 
   const all = report.ends.reduce((sum, { samples }) => sum + samples, 0);
+  const stitched = report.ends.find(({ end }) => end === "stitched")?.samples;
   const methods = report.methods.filter(({ steps }) => steps > 0);
   return (
     <div class="document" tabIndex={0} role="region" aria-label="Health of the stacks">
       <h2 class="headline">
         <strong>{formatShare(report.complete, report.samples)}</strong> of stacks are complete
+        {stitched && `, and another ${formatShare(stitched, report.samples)} were stitched`}
       </h2>
       <p class="muted">
         {formatCount(report.complete)} of {plural(report.samples, "sample")} with a user stack. Frames were

@@ -15,6 +15,7 @@ export function Summary({ overview }: { overview: Overview }): VNode {
   const sampled = processes.reduce((sum, process) => sum + process.sampledNs, 0);
   return (
     <div class="document" tabIndex={0} role="region" aria-label="Summary of the recording">
+      <p class="muted">Of the whole recording, whatever the measure, range, threads and transforms.</p>
       <Facts
         look="tiles"
         facts={[
@@ -24,11 +25,18 @@ export function Summary({ overview }: { overview: Overview }): VNode {
             "CPU time sampled",
             sampled > 0 && formatDuration(sampled) + (used ? ` (${formatShare(sampled, used)})` : ""),
           ],
-          ["Samples", formatCount(overview.samples)],
+          ...overview.measures.flatMap(({ key, label, unit }, index): Fact[] => {
+            const format = unit === "count" ? formatCount : formatDuration;
+            return key === "cpu" ? [] : [[label, format(overview.totals[index] ?? 0)]];
+          }),
+          [
+            overview.measures.some(({ key }) => key === "samples") ? "Stacks" : "Samples",
+            formatCount(overview.samples),
+          ],
           ["Lost samples", formatCount(overview.lost)],
         ]}
       />
-      {overview.warnings.map((text) => (
+      {overview.warnings.map(({ text }) => (
         <p key={text} class="advice">
           <Prose text={text} />
         </p>
@@ -69,6 +77,7 @@ function factsOf(run: RunSummary): Fact[] {
     ["System", [run.kernelRelease && `Linux ${run.kernelRelease}`, run.arch].filter(Boolean).join(", ")],
     ["Started", run.startedUnixSeconds > 0 && new Date(1000 * run.startedUnixSeconds).toLocaleString()],
     ["Sampler", run.sampler],
+    ["Event", [...run.events, ...(run.hasWaits ? ["waiting"] : [])].join(", ")],
     ["Rate", run.frequency > 0 && `${formatCount(run.frequency)} Hz`],
     ["Exit status", run.exitStatus !== null && String(run.exitStatus)],
   ];

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::analysis::Analysis;
 use super::flame::{Boxes, Window};
 use super::spans::spans;
-use crate::analysis::query::{Call, Query, Search, flag};
+use crate::analysis::query::{Call, Query, Search};
 
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -41,7 +41,7 @@ impl Analysis {
             }
         };
         let (mut open, mut entering) = (Vec::<Open>::new(), Vec::new());
-        let (mut height, mut was_waiting) = (0, false);
+        let (mut height, mut flags) = (0, 0);
         // Steps lie on a fixed grid, so that panning picks the same samples and nothing flickers.
         let mut covered = (window.from / step).floor() * step;
         let mut rest = &spans[..];
@@ -51,7 +51,7 @@ impl Analysis {
                 break;
             };
             let start = if span.start as f64 >= covered + step { span.start as f64 } else { covered };
-            if start > covered || span.waiting != was_waiting {
+            if start > covered || span.flags != flags {
                 close(&mut open, 0, covered);
             }
             height = height.max(calls.depth(span.node));
@@ -61,7 +61,7 @@ impl Analysis {
             let mut shared = calls.depth(node).saturating_sub(depths.start) as usize;
             while shared > 0 && open.get(shared - 1).is_none_or(|open| open.node != node) {
                 let mut call = calls.nodes[node as usize];
-                call.flags |= if span.waiting { flag::WAITING } else { 0 };
+                call.flags |= span.flags;
                 entering.push(Open { node, call, start });
                 (node, shared) = (call.parent, shared - 1);
             }
@@ -73,7 +73,7 @@ impl Analysis {
             close(&mut open, shared, covered);
             open.extend(entering.drain(..).rev());
             covered = (span.end as f64).max(((start / step + 1e-6).floor() + 1.0) * step);
-            was_waiting = span.waiting;
+            flags = span.flags;
         }
         close(&mut open, 0, covered);
         boxes.height = height;

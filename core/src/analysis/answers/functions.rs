@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
 use super::listing::Listing;
-use crate::analysis::query::{Call, Cost, Func, FunctionInfo, FunctionRef, Query, ROOT, Weighed};
+use crate::analysis::query::{
+    Call, Cost, Func, FunctionInfo, FunctionRef, FunctionTally, Query, ROOT, Weighed,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -33,6 +35,24 @@ pub struct FunctionRow {
     pub function: FunctionInfo,
     #[serde(flatten)]
     pub cost: Cost,
+    /// The parts of its total that were spent blocked, and waiting for a CPU.
+    pub blocked: u64,
+    pub preempted: u64,
+    /// Only those about waiting: of its self time, if it has any.
+    pub flags: u8,
+}
+
+impl FunctionRow {
+    fn new(function: FunctionInfo, tally: FunctionTally) -> FunctionRow {
+        let (cost, total) = (tally.cost(), tally.total);
+        FunctionRow {
+            function,
+            cost,
+            blocked: total.blocked(),
+            preempted: total.preempted,
+            flags: if tally.own.weight > 0 { tally.own } else { total }.wait_flags(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -72,10 +92,11 @@ impl Analysis {
         let listed = self
             .listings
             .get(request.listing.clone(), |listing| listing.functions(&self.catalog, tallies, &matches));
-        let rows = listed.iter().skip(request.first).take(request.count).map(|&id| FunctionRow {
-            function: self.catalog.info(id, matches[id.index()]),
-            cost: tallies[id.index()].cost(),
-        });
+        let rows = listed
+            .iter()
+            .skip(request.first)
+            .take(request.count)
+            .map(|&id| FunctionRow::new(self.catalog.info(id, matches[id.index()]), tallies[id.index()]));
         let all = weighed.total(ROOT);
         FunctionTable { total: all.weight, samples: all.samples, count: listed.len(), rows: rows.collect() }
     }
@@ -89,7 +110,7 @@ impl Analysis {
         let caller = |call: &Call| weighed.calls.nodes[call.parent as usize].function;
         let line = self.heaviest_line(query, id);
         Some(FunctionDetails {
-            row: FunctionRow { function: self.catalog.info(id, false), cost: tally.cost() },
+            row: FunctionRow::new(self.catalog.info(id, false), tally),
             all: weighed.total(ROOT).weight,
             path: line.map(|(file, _)| self.profile()[file].path.clone()),
             line: line.map_or(0, |(_, line)| line),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::analysis::Analysis;
 use crate::analysis::query::{Cost, Func, FunctionInfo, FunctionRef, Query, StackWeights};
 use crate::analysis::sources::FoundSource;
-use crate::profile::{FileId, Frame, Location, SourceFile, SourceText, StackNode};
+use crate::profile::{FileId, Frame, Location, SourceFile, SourceText, StackId, StackNode};
 use crate::symbols::matches_checksum;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -139,16 +139,17 @@ impl Analysis {
         Some((String::from_utf8_lossy(&found.bytes).into_owned(), found.changed))
     }
 
-    /// Heaviest first. A sample goes to its innermost line that the query shows.
+    /// Heaviest first. A sample goes to its innermost line in the function that the query gives its self time to.
     pub fn hottest_lines(&self, query: &Query, count: usize) -> Vec<HotLine> {
         let (profile, functions) = (self.profile(), self.main.functions());
-        let mut places = Vec::with_capacity(profile.stacks.len());
+        let calls = self.main.calls(query);
+        let mut places: Vec<Option<&Frame>> = Vec::with_capacity(profile.stacks.len());
         let mut sums = FxHashMap::<_, u64>::default();
-        for (node, cost) in profile.stacks.iter().zip(&self.main.stack_weights(query).0) {
-            let mut shown = shown_frames(query, &profile[node.location]).iter();
-            let innermost =
-                shown.find(|frame| !query.own_code || self.catalog[functions[frame.function.0 as usize]].own);
-            let place = innermost.or_else(|| places.get(node.parent.0 as usize).copied().flatten());
+        for ((node, cost), stack) in profile.stacks.iter().zip(&self.main.stack_weights(query).0).zip(0..) {
+            let charged = calls.node_of(StackId(stack)).map(|node| calls.nodes[node as usize].function);
+            let above = places.get(node.parent.0 as usize).copied().flatten();
+            let mut frames = shown_frames(query, &profile[node.location]).iter().chain(above);
+            let place = frames.find(|frame| Some(self.main.function_of(frame)) == charged);
             places.push(place);
             if let Some(&Frame { function, file: Some(file), line: line @ 1.. }) =
                 place.filter(|_| cost.own > 0)

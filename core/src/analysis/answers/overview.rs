@@ -1,13 +1,13 @@
 //! What was recorded: runs, processes, threads and modules.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::analysis::Analysis;
-use crate::analysis::diagnosis::{Coverage, distorts};
-use crate::analysis::query::{Measure, Query, StackCounts};
-use crate::analysis::text::duration;
+use crate::analysis::diagnosis::{self, Coverage, Warning, WarningKind};
+use crate::analysis::query::{Measure, Query, StackCounts, Tally};
 use crate::events::{CpuUsage, ModuleId, ModuleKind};
 use crate::profile::{RunInfo, StackNode, ThreadId};
 
@@ -18,21 +18,19 @@ pub struct Overview {
     pub duration: u64,
     pub samples: usize,
     pub lost: u64,
-    /// Whether so many were lost that it distorts the picture.
-    pub lost_too_many: bool,
-    /// Whether the modules that need a binary are in so many samples that it does.
-    pub needs_binaries: bool,
     /// The CPU time that the programs used, where that is known of every run.
     pub cpu_ns: Option<u64>,
     /// The default comes first.
     pub measures: Vec<Measure>,
+    /// One for each of `measures`.
+    pub totals: Vec<u64>,
     pub runs: Vec<RunSummary>,
     /// Busiest first, as are their threads.
     pub processes: Vec<ProcessSummary>,
     /// Those that lack something come first, by the samples that it affects.
     pub modules: Vec<ModuleSummary>,
-    /// What was wrong with the input, then the gaps.
-    pub warnings: Vec<String>,
+    /// Of the whole profile, in any measure.
+    pub warnings: Vec<Warning>,
     /// Empty if there are samples.
     pub why_no_samples: Vec<String>,
 }
@@ -49,7 +47,9 @@ pub struct RunSummary {
     pub started_unix_seconds: u64,
     pub sampler: String,
     pub frequency: u32,
-    /// The CPU time really used, where known.
+    /// What it sampled, as `-e` names it.
+    pub events: Vec<String>,
+    pub has_waits: bool,
     pub exit_status: Option<i32>,
 }
 
@@ -104,20 +104,21 @@ pub struct ModuleSummary {
 impl Analysis {
     pub fn overview(&self) -> Overview {
         let (profile, modules) = (self.profile(), self.modules());
-        let samples = profile.samples.len() as u64;
-        let in_need = modules.iter().filter(|module| module.needs_binary).map(|module| module.samples).sum();
+        let total = |key: &String| {
+            let query = Query { measure: Some(key.clone()), ..Query::default() };
+            saturating_sum(self.main.selected(&query).map(|sample| sample.weight))
+        };
         Overview {
             duration: self.duration(),
             samples: profile.samples.len(),
             lost: self.lost(),
-            lost_too_many: distorts(self.lost(), samples),
-            needs_binaries: distorts(in_need, samples),
             cpu_ns: self.cpu_used().map(CpuUsage::total_ns),
             measures: self.measures().to_vec(),
+            totals: self.measures().iter().map(|measure| total(&measure.key)).collect(),
             runs: profile.runs.iter().map(run_summary).collect(),
             processes: self.processes(),
+            warnings: self.warnings_with(&Query::default(), &modules),
             modules,
-            warnings: profile.warnings.iter().cloned().chain(self.gaps()).collect(),
             why_no_samples: if profile.samples.is_empty() { self.why_no_samples() } else { Vec::new() },
         }
     }
@@ -146,50 +147,30 @@ impl Analysis {
 
     /// Sentences about what the runs lack: CPU time that was not sampled, processes, and names.
     pub fn gaps(&self) -> Vec<String> {
-        let mut sentences = Vec::new();
-        for coverage in self.coverage() {
-            let Coverage { info, sampled_ns, .. } = coverage;
-            let shortfalls = coverage.shortfalls();
-            if let Some(used) = info.totals.cpu.filter(|_| !shortfalls.is_empty()) {
-                let causes = shortfalls
-                    .iter()
-                    .map(|part| format!("{} is {}.", duration(part.nanoseconds), part.cause));
-                let run = if info.label.is_empty() { String::new() } else { format!(" by {}", info.label) };
-                sentences.push(format!(
-                    "Samples cover {} of the {} of CPU time used{run}. Of the rest, {}",
-                    duration(sampled_ns),
-                    duration(used.total_ns()),
-                    causes.collect::<Vec<_>>().join(" Another ")
-                ));
-            }
-            let label = if info.label.is_empty() { String::new() } else { format!("{}: ", info.label) };
-            sentences.extend(coverage.notes().iter().map(|note| format!("{label}{note}")));
-        }
-        sentences
+        diagnosis::gaps(self.profile(), self.measures())
+    }
+
+    /// All that makes the query's figures less than they seem.
+    pub fn warnings(&self, query: &Query) -> Vec<Warning> {
+        self.warnings_with(query, &self.modules())
+    }
+
+    fn warnings_with(&self, query: &Query, modules: &[ModuleSummary]) -> Vec<Warning> {
+        let lacking = modules.iter().filter(|module| module.needs_binary);
+        let lacking: Vec<_> = lacking.map(|module| (module.name.as_str(), module.samples)).collect();
+        let mut warnings = diagnosis::warnings(&self.main, query, &lacking, self.audience);
+        let doubts = self.doubts_about_own_code(query).into_iter();
+        warnings.extend(doubts.map(|text| Warning { kind: WarningKind::OwnCode, text, measure: None }));
+        warnings
     }
 
     /// For a profile without samples, all that is known of the reason.
     pub fn why_no_samples(&self) -> Vec<String> {
         let mut sentences = self.gaps();
-        sentences.extend(self.coverage().iter().map(Coverage::why_no_samples).filter(|why| !why.is_empty()));
+        let coverage = diagnosis::coverage(self.profile(), self.measures());
+        sentences.extend(coverage.iter().map(Coverage::why_no_samples).filter(|why| !why.is_empty()));
         sentences.dedup();
         sentences
-    }
-
-    fn coverage(&self) -> Vec<Coverage<'_>> {
-        let profile = self.profile();
-        let mut runs: Vec<_> =
-            profile.runs.iter().map(|info| Coverage { info, sampled_ns: 0, lost_samples: 0 }).collect();
-        for loss in &profile.losses {
-            if let Some(run) = loss.run.map(|run| &mut runs[run.0 as usize]) {
-                run.lost_samples = run.lost_samples.saturating_add(loss.samples);
-            }
-        }
-        for (thread, weight) in profile.threads.iter().zip(self.cpu_by_thread().unwrap_or_default()) {
-            let run = &mut runs[profile[thread.process].run.0 as usize];
-            run.sampled_ns = run.sampled_ns.saturating_add(weight);
-        }
-        runs
     }
 
     fn processes(&self) -> Vec<ProcessSummary> {
@@ -206,10 +187,11 @@ impl Analysis {
             .collect();
         let mut samples = vec![0; profile.threads.len()];
         profile.samples.iter().for_each(|sample| samples[sample.thread.0 as usize] += 1);
-        let (weights, cpu) = (self.by_thread(&Query::default()), self.cpu_by_thread());
+        let (weights, cpu) =
+            (self.by_thread(&Query::default()), Measure::sampled_cpu(self.measures(), profile));
         for (index, thread) in profile.threads.iter().enumerate() {
             let process = &mut processes[thread.process.0 as usize];
-            process.sampled_ns = process.sampled_ns.saturating_add(cpu.as_ref().map_or(0, |cpu| cpu[index]));
+            process.sampled_ns = process.sampled_ns.saturating_add(cpu[index]);
             process.threads.push(ThreadSummary {
                 key: self.main.thread_keys.of(ThreadId(index as u32)),
                 tid: thread.tid,
@@ -217,7 +199,7 @@ impl Analysis {
                 start: thread.start,
                 end: thread.end,
                 samples: samples[index],
-                weight: weights[index],
+                weight: weights[index].weight,
             });
         }
         for process in &mut processes {
@@ -227,19 +209,20 @@ impl Analysis {
         processes
     }
 
-    fn cpu_by_thread(&self) -> Option<Vec<u64>> {
-        let measure = self.main.named_measure(Measure::CPU)?;
-        Some(self.by_thread(&Query { measure: Some(measure.key.clone()), ..Query::default() }))
+    /// What each thread weighs under the rest of the query, whichever threads it chooses. Those that weigh
+    /// nothing are left out.
+    pub fn thread_weights(&self, query: &Query) -> BTreeMap<String, u64> {
+        let tallies =
+            (0..).map(ThreadId).zip(self.by_thread(&Query { threads: Vec::new(), ..query.clone() }));
+        let weighing = tallies.filter(|(_, tally)| tally.weight > 0);
+        weighing.map(|(thread, tally)| (self.main.thread_keys.of(thread), tally.weight)).collect()
     }
 
     /// What each thread weighs, by `ThreadId`.
-    pub fn by_thread(&self, query: &Query) -> Vec<u64> {
-        let mut weights = vec![0_u64; self.profile().threads.len()];
-        for sample in self.main.counted(query) {
-            let weight = &mut weights[sample.thread.0 as usize];
-            *weight = weight.saturating_add(sample.weight);
-        }
-        weights
+    pub fn by_thread(&self, query: &Query) -> Vec<Tally> {
+        let mut tallies = vec![Tally::default(); self.profile().threads.len()];
+        self.main.counted(query).for_each(|sample| tallies[sample.thread.0 as usize] += Tally::of(&sample));
+        tallies
     }
 
     fn modules(&self) -> Vec<ModuleSummary> {
@@ -289,6 +272,13 @@ impl Analysis {
     }
 }
 
+impl Overview {
+    /// The part of `cpu_ns` that samples cover.
+    pub fn sampled_ns(&self) -> u64 {
+        saturating_sum(self.processes.iter().map(|process| process.sampled_ns))
+    }
+}
+
 impl ProcessSummary {
     /// In the default measure.
     pub fn weight(&self) -> u64 {
@@ -313,6 +303,8 @@ fn run_summary(RunInfo { label, run, totals, .. }: &RunInfo) -> RunSummary {
         started_unix_seconds: run.started_unix_seconds,
         sampler: run.sampler.clone(),
         frequency: run.frequency,
+        events: run.metrics.iter().map(|metric| metric.event.clone()).collect(),
+        has_waits: run.off_cpu,
         exit_status: totals.exit_status,
     }
 }

@@ -1,6 +1,6 @@
 //! Lays one thread's samples end to end in time.
 
-use crate::analysis::query::{Query, Side};
+use crate::analysis::query::{Query, Side, Tally};
 use crate::events::{Schedule, Unit};
 use crate::profile::Switch;
 
@@ -10,27 +10,27 @@ pub(super) struct Span {
     pub end: u64,
     pub weight_so_far: u64,
     pub node: u32,
-    pub waiting: bool,
+    /// Those about waiting.
+    pub flags: u8,
 }
 
 /// How long a sample of a counted event is drawn if it follows a pause.
 const EVENT_NS: u64 = 1_000_000;
 
-/// Without switches to tell, a longer gap between samples is taken for a pause.
-const LONGEST_PREEMPTION_NS: u64 = 50_000_000;
+/// Samples are uneven by half their length, and short ones by all of it.
+const LONGEST_JITTER_NS: u64 = 3_000_000;
 
 pub(super) fn spans(side: &Side, query: &Query) -> Vec<Span> {
     let (calls, is_time) = (side.calls(query), side.measure(query).unit == Unit::Nanoseconds);
     let threads = side.threads(&query.threads).unwrap_or_default();
     let switches: Vec<&Switch> =
         side.profile.switches.iter().filter(|s| threads.contains(&s.thread)).collect();
-    // Drawing every preemption would cut the chart of a busy machine into stripes.
+    // Drawing every preemption would cut the chart of a busy machine into stripes. But without switches, any gap
+    // may be a sleep.
     let is_pause = |from: u64, to: u64| {
-        if switches.is_empty() {
-            return to.saturating_sub(from) > LONGEST_PREEMPTION_NS;
-        }
-        let later = &switches[switches.partition_point(|switch| switch.time < from)..];
-        later.iter().take_while(|switch| switch.time < to).any(|switch| switch.to == Schedule::Blocked)
+        let since = switches.partition_point(|switch| switch.time <= from).saturating_sub(1);
+        let mut during = switches[since..].iter().take_while(|switch| switch.time < to);
+        switches.is_empty() || during.any(|switch| switch.to == Schedule::Blocked)
     };
 
     let mut spans: Vec<Span> = Vec::new();
@@ -45,16 +45,23 @@ pub(super) fn spans(side: &Side, query: &Query) -> Vec<Span> {
             false => (sample.time.saturating_sub(length), sample.time),
         };
         if let Some(previous) = spans.last_mut() {
-            let is_jitter = !waiting && start.saturating_sub(previous.end) <= length / 2;
+            let is_jitter = !waiting
+                && start.saturating_sub(previous.end) <= (length / 2).max(length.min(LONGEST_JITTER_NS));
             let joins = follows && (is_jitter || !is_pause(previous.end, start));
             // A wait was timed exactly, so it is the running sample that stretches.
-            if joins && waiting && !previous.waiting {
+            if joins && waiting && previous.flags == 0 {
                 previous.end = previous.end.max(start);
             }
             start = if joins && !waiting { previous.end } else { start.max(previous.end) };
         }
         weight_so_far = weight_so_far.wrapping_add(sample.weight);
-        spans.push(Span { start, end: end.max(start), weight_so_far, node, waiting });
+        spans.push(Span {
+            start,
+            end: end.max(start),
+            weight_so_far,
+            node,
+            flags: Tally::of(&sample).wait_flags(),
+        });
     }
     spans
 }

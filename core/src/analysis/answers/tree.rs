@@ -292,8 +292,7 @@ impl Tree {
         let mostly = |part: u64| part > group.total.weight / 2;
         let flags = [
             (mostly(group.inlined), flag::INLINED),
-            (mostly(group.total.waiting), flag::WAITING),
-            (mostly(group.total.waiting) && group.total.is_mostly_for_cpu(), flag::PREEMPTED),
+            (true, group.total.wait_flags()),
             (mostly(group.inferred), flag::INFERRED),
             (group.has_children, flag::HAS_CHILDREN),
         ];

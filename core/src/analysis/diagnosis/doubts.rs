@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::exits::{ASKED_TO_END, failure};
 use super::health::distorts;
 use crate::analysis::query::{Half, Pair, ROOT, Side};
 use crate::analysis::text::{duration, grouped};
@@ -53,20 +54,6 @@ impl DoubtKind {
 /// In a short run, one stray sample is a hundredth. It takes this many, or as many milliseconds of waiting.
 const FEWEST: u64 = 5;
 
-/// A shell reports an end by signal as 128 plus its number.
-const SIGNALS: [(i32, &str); 8] = [
-    (132, "SIGILL"),
-    (133, "SIGTRAP"),
-    (134, "SIGABRT"),
-    (135, "SIGBUS"),
-    (136, "SIGFPE"),
-    (137, "SIGKILL"),
-    (139, "SIGSEGV"),
-    (141, "SIGPIPE"),
-];
-/// SIGHUP, SIGINT, SIGQUIT and SIGTERM, with which programs are ended on purpose.
-const ASKED_TO_END: [i32; 4] = [129, 130, 131, 143];
-
 pub fn doubts(before: &Side, after: &Side, pair: &Pair) -> Vec<Doubt> {
     let sides = [Suspect { side: before, half: &pair.before }, Suspect { side: after, half: &pair.after }];
     let runs = || sides.iter().flat_map(Suspect::runs).map(|(_, info)| info);
@@ -105,22 +92,16 @@ struct Suspect<'a> {
 impl Suspect<'_> {
     /// One for each exit status.
     fn failures(&self) -> Vec<String> {
-        let mut by_status = BTreeMap::<i32, Vec<RunId>>::new();
+        let mut by_failure = BTreeMap::<String, Vec<RunId>>::new();
         for (run, info) in self.runs() {
-            if let Some(status) = info.totals.exit_status.filter(|it| *it != 0 && !ASKED_TO_END.contains(it))
-            {
-                by_status.entry(status).or_default().push(run);
+            if let Some(failure) = info.totals.exit_status.and_then(failure) {
+                by_failure.entry(failure).or_default().push(run);
             }
         }
-        let describe = |(status, runs): (i32, Vec<RunId>)| {
-            let signal = SIGNALS.iter().find(|(known, _)| *known == status);
-            format!(
-                "The program failed with exit status {status}{} in {}, so part of its work may be missing.",
-                signal.map(|(_, name)| format!(" ({name})")).unwrap_or_default(),
-                self.describe(&runs)
-            )
+        let describe = |(failure, runs): (String, Vec<RunId>)| {
+            format!("{failure} in {}, so part of its work may be missing.", self.describe(&runs))
         };
-        by_status.into_iter().map(describe).collect()
+        by_failure.into_iter().map(describe).collect()
     }
 
     /// Runs that were all stopped after about the same time, as a server's are, can be compared.

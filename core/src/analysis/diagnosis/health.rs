@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::remedies::{self, Audience};
 use crate::analysis::query::{Cost, Func, Side, StackCounts, shorten};
-use crate::events::{FoundBy, StackEnd};
+use crate::events::{FoundBy, StackEnd, State};
 use crate::profile::{Sample, StackNode};
 
 #[derive(Debug, Serialize)]
@@ -17,7 +17,7 @@ pub struct Health {
     pub samples: u64,
     /// Those that end at a root.
     pub complete: u64,
-    /// Whether so many of the others are cut that they distort the picture.
+    /// Whether so many are cut that they distort the picture. A stitched stack is neither complete nor cut.
     pub distorted: bool,
     /// Commonest first.
     pub ends: Vec<Ending>,
@@ -77,6 +77,47 @@ pub fn distorts(affected: u64, samples: u64) -> bool {
     affected > 0 && affected >= samples.div_ceil(100)
 }
 
+/// How much of some samples has cut stacks.
+#[derive(Default)]
+pub struct Cuts {
+    /// Of those with a user stack.
+    pub stacks: Part,
+    /// By their length, since one wait can outweigh thousands.
+    pub waits: Part,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Part {
+    pub cut: u64,
+    pub all: u64,
+}
+
+impl Cuts {
+    pub fn of(samples: impl Iterator<Item = Sample>) -> Cuts {
+        let mut cuts = Cuts::default();
+        for sample in samples.filter(|sample| sample.end != StackEnd::NoUserStack) {
+            cuts.stacks.add(1, sample.end);
+            cuts.waits.add(if sample.state.is_waiting() { sample.weight } else { 0 }, sample.end);
+        }
+        cuts
+    }
+
+    pub fn distort(&self) -> bool {
+        self.stacks.distorts() || self.waits.distorts()
+    }
+}
+
+impl Part {
+    pub fn distorts(self) -> bool {
+        distorts(self.cut, self.all)
+    }
+
+    fn add(&mut self, amount: u64, end: StackEnd) {
+        self.all = self.all.saturating_add(amount);
+        self.cut = self.cut.saturating_add(if end.is_cut() { amount } else { 0 });
+    }
+}
+
 /// Of the samples that `samples` gives each time it is called.
 pub fn health<Samples: Iterator<Item = Sample>>(
     side: &Side,
@@ -85,7 +126,13 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     audience: Audience,
 ) -> Health {
     let profile = &side.profile;
-    let counts = StackCounts::new(profile, samples().map(|sample| sample.stack));
+    // The frames that stand in for a missing stack were not found by any method.
+    let is_stand_in = |sample: &Sample| {
+        sample.end == StackEnd::NoUserStack
+            && profile.nodes(sample.stack).next().is_some_and(|node| node.found_by != FoundBy::Kernel)
+    };
+    let counts =
+        StackCounts::new(profile, samples().filter(|it| !is_stand_in(it)).map(|sample| sample.stack));
     let mut steps = vec![0; FoundBy::ALL.len()];
     for (node, &count) in profile.stacks.iter().zip(&counts.0) {
         steps[node.found_by as usize] += u64::from(count);
@@ -98,13 +145,9 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     let fallbacks = if falls_back { fallbacks(side, &counts) } else { Vec::new() };
     drop(counts);
     let ends = endings(side, samples(), audience);
-    let count = |wanted: fn(StackEnd) -> bool| -> u64 {
-        ends.iter().filter(|ending| wanted(ending.end)).map(|ending| ending.samples).sum()
-    };
-    let (complete, cut) = (count(|end| end == StackEnd::Root), count(StackEnd::is_cut));
-    let samples = complete + cut;
-    let distorted = distorts(cut, samples);
-    Health { samples, complete, distorted, ends, methods, fallbacks, advice }
+    let cuts = Cuts::of(samples());
+    let complete = ends.iter().find(|ending| ending.end == StackEnd::Root).map_or(0, |ending| ending.samples);
+    Health { samples: cuts.stacks.all, complete, distorted: cuts.distort(), ends, methods, fallbacks, advice }
 }
 
 fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audience) -> Vec<Ending> {
@@ -118,7 +161,12 @@ fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audienc
     let mut places = FxHashMap::<(StackEnd, Func), (u64, Sample)>::default();
     for sample in samples {
         let function = outermost.get(sample.stack.0 as usize).copied().unwrap_or(Func::NO_FRAMES);
-        places.entry((sample.end, function)).or_insert((0, sample)).0 += 1;
+        let (count, example) = places.entry((sample.end, function)).or_insert((0, sample));
+        *count += 1;
+        // The stack of a preemption may be borrowed, and then there is no copy to explain it by.
+        if example.state == State::Preempted {
+            *example = sample;
+        }
     }
     let mut places: Vec<_> = places.into_iter().collect();
     places.sort_unstable_by_key(|&((end, function), (samples, _))| (end, Reverse(samples), function));

@@ -1,14 +1,17 @@
 //! Judgements: how far a profile or a comparison can be trusted, and what would help.
 
 mod doubts;
+mod exits;
 mod gaps;
 mod gate;
 mod health;
 mod mismatches;
 mod missing_lines;
+mod missing_time;
 mod noise;
 pub mod remedies;
 mod spread;
+mod warnings;
 
 pub use doubts::{Doubt, DoubtKind, doubts};
 pub use gaps::Coverage;
@@ -16,5 +19,7 @@ pub use gate::{Gate, Threshold, Verdict};
 pub use health::{Ending, Fallback, Health, Method, Place, SampleRef, distorts, health};
 pub use mismatches::mismatches;
 pub use missing_lines::{LineTables, missing_lines};
+pub use missing_time::{coverage, gaps, narrow_noting_gaps};
 pub use noise::{Comparison, Noise, Tests};
 pub use remedies::Audience;
+pub use warnings::{Warning, WarningKind, warnings};

@@ -60,7 +60,10 @@ pub fn of_end(end: StackEnd, profile: &Profile, audience: Audience) -> (&'static
         StackEnd::Unsupported => {
             ("The code is 32-bit, which is not unwound.", "Build the program for 64 bits.")
         }
-        StackEnd::NoUserStack => ("A kernel thread, or a process in the middle of exec or exit.", ""),
+        StackEnd::NoUserStack => (
+            "A kernel thread, a process in the middle of exec or exit, or time for which no stack was caught.",
+            "",
+        ),
     }
 }
 

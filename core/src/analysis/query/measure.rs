@@ -118,6 +118,18 @@ impl Measure {
         !self.waits.is_empty()
     }
 
+    /// The CPU time that each thread's samples cover, by `ThreadId`.
+    pub fn sampled_cpu(measures: &[Measure], profile: &Profile) -> Vec<u64> {
+        let mut times = vec![0_u64; profile.threads.len()];
+        let cpu = measures.iter().filter(|measure| measure.key == Self::CPU);
+        let samples = cpu.flat_map(|cpu| Selection::new(profile, cpu, None, None).samples(profile));
+        for sample in samples.filter(|sample| sample.state == State::Running) {
+            let time = &mut times[sample.thread.0 as usize];
+            *time = time.saturating_add(sample.weight);
+        }
+        times
+    }
+
     /// The names of the events behind it.
     pub fn events(&self, profile: &Profile) -> String {
         let running =

@@ -4,6 +4,10 @@ use std::ops::{Add, AddAssign};
 
 use serde::Serialize;
 
+use super::calls::flag;
+use crate::events::State;
+use crate::profile::Sample;
+
 /// A sum of samples. It wraps, so that no weights in a file can overflow it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
@@ -16,9 +20,28 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Whether most of its waiting is for a CPU.
-    pub fn is_mostly_for_cpu(self) -> bool {
-        self.preempted > self.waiting / 2
+    #[inline]
+    pub fn of(&Sample { weight, state, .. }: &Sample) -> Tally {
+        let part = |counts: bool| if counts { weight } else { 0 };
+        Tally {
+            weight,
+            waiting: part(state.is_waiting()),
+            preempted: part(state == State::Preempted),
+            samples: 1,
+        }
+    }
+
+    pub fn blocked(self) -> u64 {
+        self.waiting.wrapping_sub(self.preempted)
+    }
+
+    /// Whether most of it is waiting, and whether most of that is for a CPU.
+    pub fn wait_flags(self) -> u8 {
+        match (self.waiting > self.weight / 2, self.preempted > self.waiting / 2) {
+            (false, _) => 0,
+            (true, false) => flag::WAITING,
+            (true, true) => flag::WAITING | flag::PREEMPTED,
+        }
     }
 }
 

@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use super::calls::{Call, Calls};
 use super::tally::{Cost, Tally};
-use crate::events::State;
 use crate::profile::Sample;
 
 /// Each column holds the sum over all nodes before each, so a subtree's is one subtraction.
@@ -40,10 +39,8 @@ impl Weighed {
         weights_are_samples: bool,
     ) -> Weighed {
         let tallies = samples.filter_map(|sample| {
-            let waiting = if sample.state.is_waiting() { sample.weight } else { 0 };
-            let preempted = if sample.state == State::Preempted { sample.weight } else { 0 };
             let samples = if weights_are_samples { sample.weight as u32 } else { 1 };
-            Some((calls.node_of(sample.stack)?, Tally { weight: sample.weight, waiting, preempted, samples }))
+            Some((calls.node_of(sample.stack)?, Tally { samples, ..Tally::of(&sample) }))
         });
         Weighed::from_tallies(calls.clone(), tallies)
     }

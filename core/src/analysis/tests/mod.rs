@@ -9,6 +9,7 @@ mod properties;
 mod tables;
 mod time;
 mod trees;
+mod warnings;
 mod written;
 
 use super::*;

@@ -111,7 +111,7 @@ fn the_overview_counts_modules_once_a_sample_and_explains_gaps() {
         listed(&overview.processes[0].threads, |thread| format!("{}={}", thread.name, thread.weight / MS)),
         "t1=300 t2=200"
     );
-    assert!(overview.warnings[0].starts_with(
+    assert!(overview.warnings[0].text.starts_with(
         "Samples cover 500 ms of the 900 ms of CPU time used. Of the rest, 400 ms is system time"
     ));
 }

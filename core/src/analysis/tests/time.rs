@@ -97,9 +97,9 @@ fn the_chart_joins_neighbouring_samples_and_leaves_pauses_empty() {
 }
 
 #[test]
-fn the_chart_runs_on_through_preemption_but_not_through_blocking() {
+fn the_chart_runs_on_only_through_what_is_known_to_be_preemption() {
     for (state, expected) in [
-        (None, "0 main 0..10"),
+        (None, "0 main 0..2, 0 main 8..10"),
         (Some(Schedule::Preempted), "0 main 0..10"),
         (Some(Schedule::Blocked), "0 main 0..2, 0 main 8..10"),
     ] {
@@ -139,4 +139,42 @@ fn the_waits_of_folded_stacks_are_counts() {
     assert_eq!(measures, [("samples", crate::events::Unit::Count), ("waiting", crate::events::Unit::Count)]);
     let waiting = Query { measure: Some("waiting".into()), ..Query::default() };
     assert_eq!((analysis.duration(), analysis.total(&waiting).samples), (0, 993));
+}
+
+#[test]
+fn waiting_is_blocked_and_preempted_time() {
+    let analysis = analysis("main;work 3, main;work 6 preempted, main;nap 2 waiting");
+    let total = |key| analysis.total(&measured(key, None)).weight / MS;
+    assert_eq!(["cpu", "blocked", "preempted", "waiting", "wall"].map(total), [3, 2, 6, 8, 11]);
+    let row = |name| {
+        let request = FunctionRequest { query: measured("wall", None), function: FunctionRef::pattern(name) };
+        let row = analysis.function(&request).unwrap().row;
+        (row.blocked / MS, row.preempted / MS, row.flags)
+    };
+    assert_eq!([row("work"), row("nap")], [(0, 6, flag::WAITING | flag::PREEMPTED), (2, 0, flag::WAITING)]);
+}
+
+#[test]
+fn the_weights_of_threads_follow_all_of_the_query_but_its_threads() {
+    let analysis = analysis(MIXED);
+    let weights = |query: Query| {
+        let weights = analysis.thread_weights(&Query { threads: vec!["2.0".into()], ..query });
+        Vec::from_iter(weights.into_iter().map(|(key, weight)| format!("{key} {}", weight / MS)))
+    };
+    assert_eq!(weights(Query::default()), ["1.0 3", "2.0 2"]);
+    assert_eq!(weights(measured("waiting", None)), ["1.0 5"]);
+    assert_eq!(weights(measured("wall", Some((7, 99)))), ["1.0 1", "2.0 2"]);
+}
+
+#[test]
+fn the_hottest_lines_follow_transforms() {
+    let analysis = analysis("main:1;parse:2;copy:3 5, main:1;parse:4 1, main:5;walk:6;walk:7 2");
+    let lines = |kind, name| {
+        let transforms = vec![Transform { kind, function: FunctionRef::pattern(name) }];
+        let lines = analysis.hottest_lines(&Query { transforms, ..Query::default() }, 9);
+        Vec::from_iter(lines.iter().map(|hot| (hot.line, hot.own / MS)))
+    };
+    assert_eq!(lines(TransformKind::Merge, "copy"), [(2, 5), (7, 2), (4, 1)]);
+    assert_eq!(lines(TransformKind::Collapse, "main"), [(1, 6), (5, 2)]);
+    assert_eq!(lines(TransformKind::Recursion, "walk"), [(3, 5), (7, 2), (4, 1)]);
 }

@@ -3,6 +3,9 @@
 use crate::events::{Schedule, StackEnd, State};
 use crate::profile::{Sample, StackId, Switch};
 
+/// The sampling timer starts before a switch is stamped and stops after, by up to this much together.
+const LONGEST_SWITCH: u64 = 20_000;
+
 /// In time order and without gaps.
 pub(super) struct Life(Vec<Period>);
 
@@ -167,6 +170,19 @@ impl Life {
             }
         }
         stretches
+    }
+
+    /// Where samples show more CPU time than the switches do, takes the switching out of the waits around it.
+    pub fn count_switching_once(&self, samples: &mut [Sample]) {
+        let running = samples.iter().filter(|sample| sample.state == State::Running);
+        let sampled = running.map(|sample| sample.weight).fold(0, u64::saturating_add);
+        let mut twice = sampled.saturating_sub(self.ran_by(u64::MAX));
+        let waits: Vec<_> = samples.iter_mut().filter(|sample| sample.state.is_waiting()).collect();
+        for (left, wait) in (1..=waits.len() as u64).rev().zip(waits) {
+            let switching = (twice / left).min(LONGEST_SWITCH).min(wait.weight.saturating_sub(1));
+            wait.weight -= switching;
+            twice -= switching;
+        }
     }
 
     fn at(&self, time: u64) -> Option<&Period> {

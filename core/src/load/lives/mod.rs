@@ -39,6 +39,9 @@ pub(super) fn complete(profile: &mut Profile) {
         let unsampled = period.map(|period| life.unsampled(own, period)).unwrap_or_default();
         uncovered.extend(preemptions.into_iter().chain(unsampled).map(|stretch| (thread, stretch)));
         tails.extend(life.tell_causes(own));
+        if period.is_some() {
+            life.count_switching_once(own);
+        }
     }
     samples.append(&mut tails);
 

@@ -100,3 +100,12 @@ fn a_wait_ends_at_what_waited() {
     profile.modules[1].module.kind = ModuleKind::Kernel;
     assert_eq!(completed(profile), ["0 Blocked pipe_read 2", "2 Preempted work 3"]);
 }
+
+#[test]
+fn time_that_the_timer_counts_around_switches_is_not_waiting_too() {
+    let switches = Vec::from_iter((0..100).flat_map(|ms| [(ms, Running), (ms, Blocked)]));
+    let text = format!("{} work 1", "nap 1 waiting,".repeat(100));
+    let mut profile = life(&text, &Vec::from_iter(0..=100), &switches, 100);
+    complete(&mut profile);
+    assert_eq!(profile.samples.iter().map(|sample| sample.weight).sum::<u64>(), 100 * MS);
+}

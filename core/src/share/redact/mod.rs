@@ -60,6 +60,7 @@ impl Redactor {
     fn profile(&mut self, mut old: Profile) -> Profile {
         let processes = self.processes(&old);
         Profile {
+            gaps_of_whole: Vec::new(),
             runs: old.runs.iter().map(|info| self.run(info)).collect(),
             metrics: self.metrics(&old.metrics),
             modules: old.modules.iter().map(module).collect(),

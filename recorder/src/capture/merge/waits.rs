@@ -265,7 +265,9 @@ impl ThreadWaits {
             Schedule::Blocked => stream.counts.blocked += time - since,
             Schedule::Preempted => {
                 stream.counts.preempted += time - since;
-                if let Some(stack) = self.stack.filter(|_| self.blocked_since.is_none() && time > since) {
+                if let Some(stack) =
+                    self.stack.take_if(|_| self.blocked_since.is_none()).filter(|_| time > since)
+                {
                     let (kernel, user) = self.stacks.get(stack);
                     let sample =
                         Weighed { pid: self.pid, tid, weight: time - since, waiting_since: Some(since) };

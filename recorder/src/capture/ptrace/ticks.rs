@@ -78,7 +78,7 @@ impl Ptrace<'_> {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         // Asking for the registers waits until the thread is off the CPU, and its counts are final.
         let (Ok(registers), Some(status)) = (calls::registers(tid), Status::of(tid)) else { return };
-        thread.halt(time, &status, Halt::Stopped, batch);
+        let preempted_since = thread.halt(time, &status, Halt::Stopped, batch);
         let (was_asleep, cpu, pid) = (thread.has_stopped(&status), thread.take_cpu(), thread.pid);
         // It cannot have run while its last sample was taken. At a high rate, that is much of an interval.
         let could_run = self.last_interval - look.was_held.min(self.last_interval / 2);
@@ -103,11 +103,13 @@ impl Ptrace<'_> {
             self.bursts.carry(account, cpu - in_call);
             in_call
         };
-        if weight == 0 {
+        // A stop that is no fair sample of CPU time still shows where the thread was kept waiting.
+        let long_preemption = preempted_since.filter(|since| weight == 0 && time - since > self.period / 2);
+        if weight == 0 && long_preemption.is_none() {
             return;
         }
         if !batch.has_room() {
-            batch.lost += 1;
+            batch.lost += u64::from(weight > 0);
             return;
         }
         let user = match registers {
@@ -128,7 +130,10 @@ impl Ptrace<'_> {
             None => User::Absent(StackEnd::Unsupported),
         };
         let stack = batch.stacks.add(std::iter::empty(), user);
-        batch.push(time, pid, tid, RecordKind::Sample { weight, stack });
+        match long_preemption {
+            Some(since) => batch.push(since, pid, tid, RecordKind::Leaving(stack)),
+            None => batch.push(time, pid, tid, RecordKind::Sample { weight, stack }),
+        }
         thread.held = clock::now() - self.last_tick;
     }
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
-use unspool_core::events::TaskChange;
+use unspool_core::events::{Schedule, TaskChange};
 
 use super::ledger::{Halt, Ledger};
 use super::weights::Account;
@@ -106,12 +106,16 @@ impl Tracee {
         self.ledger.iter_mut().for_each(|ledger| ledger.note_running(self.scheduled));
     }
 
-    /// Tells its switches up to `time`.
-    pub fn halt(&mut self, time: u64, status: &Status, halt: Halt, batch: &mut Batch) {
-        let counts = self.ledger.as_ref().and_then(|_| self.counts());
-        let (Some(ledger), Some(counts)) = (&mut self.ledger, counts) else { return };
-        for (time, to) in ledger.halt(time, counts, status.switches().0, halt) {
+    /// Tells its switches up to `time`. If they end with a preemption, returns when that began.
+    pub fn halt(&mut self, time: u64, status: &Status, halt: Halt, batch: &mut Batch) -> Option<u64> {
+        let counts = self.ledger.as_ref().and_then(|_| self.counts())?;
+        let switches = self.ledger.as_mut()?.halt(time, counts, status.switches().0, halt);
+        for &(time, to) in &switches {
             batch.push(time, self.pid, self.tid, RecordKind::Task(TaskChange::Switch(to)));
+        }
+        match switches[..] {
+            [.., (_, Schedule::Running), (since, Schedule::Preempted)] => Some(since),
+            _ => None,
         }
     }
 

@@ -1,12 +1,12 @@
 //! `recorder info --json`. Its fields are a contract, so they are spelled out here and not derived.
 
 use serde_json::{Map, Value, json};
-use unspool_core::analysis::{Analysis, Health, ModuleSummary, Overview, ProcessSummary, RunSummary};
+use unspool_core::analysis::{Health, ModuleSummary, Overview, ProcessSummary, RunSummary};
 use unspool_core::events::{FoundBy, StackEnd};
 
 use crate::commands::output::json::{self, joined};
 
-pub fn describe(analysis: &Analysis, overview: &Overview, health: &Health) -> Value {
+pub fn describe(overview: &Overview, health: &Health) -> Value {
     let ends = StackEnd::ALL.iter().map(|&end| {
         let ending = health.ends.iter().find(|ending| ending.end == end);
         (end.name().to_owned(), ending.map_or(0, |ending| ending.samples).into())
@@ -15,16 +15,15 @@ pub fn describe(analysis: &Analysis, overview: &Overview, health: &Health) -> Va
         let found = health.methods.iter().find(|found| found.method == method);
         (method.name().to_owned(), found.map_or(0, |found| found.steps).into())
     });
-    let measures = overview.measures.iter().map(|measure| {
-        joined([json::measure(measure), json!({ "total": super::total_of(analysis, measure) })])
-    });
+    let measures = (overview.measures.iter().zip(&overview.totals))
+        .map(|(measure, total)| joined([json::measure(measure), json!({ "total": total })]));
     json!({
         "samples": overview.samples,
         "lost": overview.lost,
         "duration_ns": overview.duration,
         "sampler": overview.runs.first().map(|run| &run.sampler),
         "cpu_ns": overview.cpu_ns,
-        "sampled_ns": overview.processes.iter().map(|process| process.sampled_ns).fold(0, u64::saturating_add),
+        "sampled_ns": overview.sampled_ns(),
         "measures": measures.collect::<Value>(),
         "ends": ends.collect::<Map<_, _>>(),
         "steps": steps.collect::<Map<_, _>>(),
@@ -32,7 +31,7 @@ pub fn describe(analysis: &Analysis, overview: &Overview, health: &Health) -> Va
         "runs": overview.runs.iter().map(run).collect::<Value>(),
         "processes": overview.processes.iter().map(process).collect::<Value>(),
         "modules": overview.modules.iter().map(module).collect::<Value>(),
-        "warnings": overview.warnings.iter().chain(&health.advice).collect::<Vec<_>>(),
+        "warnings": overview.warnings.iter().map(|warning| &warning.text).chain(&health.advice).collect::<Vec<_>>(),
     })
 }
 

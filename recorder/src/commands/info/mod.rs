@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, UNIX_EPOCH};
 
-use unspool_core::analysis::{self, Analysis, Measure, ModuleSummary, Overview, Query, duration, grouped};
+use unspool_core::analysis::{self, Analysis, Measure, ModuleSummary, Overview, duration, grouped};
 use unspool_core::events::{FindingKind, Run, StackMode, Unit};
 use unspool_core::profile::RunInfo;
 
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let analysis = Analysis::new(args.input.load_for_modules(&args.file)?, None);
     let (overview, health) = (analysis.overview(), analysis.overall_health());
     if args.json {
-        Text::print_json(&json::describe(&analysis, &overview, &health))?;
+        Text::print_json(&json::describe(&overview, &health))?;
         return Ok(ExitCode::SUCCESS);
     }
     Text::print(|text| {
@@ -75,8 +75,8 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
     let lost = if overview.lost == 0 { "none".into() } else { grouped(overview.lost) };
     let mut facts = vec![("Samples".into(), format!("{}, {lost} lost", grouped(overview.samples as u64)))];
     facts.extend((overview.duration > 0).then(|| ("Duration".into(), duration(overview.duration))));
-    for measure in &overview.measures {
-        let mut value = analysis::quantity(total_of(analysis, measure), measure.unit);
+    for (measure, &total) in overview.measures.iter().zip(&overview.totals) {
+        let mut value = analysis::quantity(total, measure.unit);
         if let Some(used) = analysis.cpu_used().filter(|_| measure.key == Measure::CPU) {
             let runs = analysis.profile().runs.iter().filter(|info| info.is_timed());
             let unsplit = runs.filter_map(|info| info.finding(FindingKind::UnsplitTime));
@@ -86,8 +86,9 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
                 format!("system {}", duration(used.system_ns)),
                 if unsplit > 0 { format!("{} not told apart", duration(unsplit)) } else { String::new() },
             ];
-            value += &format!(
-                " sampled of {} used ({})",
+            value = format!(
+                "{} sampled of {} used ({})",
+                duration(overview.sampled_ns()),
                 duration(used.total_ns()),
                 listed(parts.each_ref().map(String::as_str))
             );
@@ -95,10 +96,6 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
         facts.push((measure.label.clone(), value));
     }
     facts
-}
-
-fn total_of(analysis: &Analysis, measure: &Measure) -> u64 {
-    analysis.total(&Query { measure: Some(measure.key.clone()), ..Query::default() }).weight
 }
 
 fn run_facts(RunInfo { run, totals, .. }: &RunInfo) -> Vec<(String, String)> {

@@ -57,7 +57,7 @@ pub struct Input {
     /// Keep the samples that have a function, and start their stacks at it (repeatable)
     #[arg(long, value_name = "FUNCTION", help_heading = "Filters")]
     focus: Vec<String>,
-    /// What to weigh by: cpu, waiting, wall, or a recorded event
+    /// What to weigh by: cpu, waiting, blocked, preempted, wall, or a recorded event
     #[arg(short = 'e', long, value_name = "MEASURE", help_heading = "Filters")]
     pub measure: Option<String>,
     /// Count inlined code as part of the function that holds it
@@ -163,7 +163,7 @@ impl Input {
             let keys = ThreadKeys::new(&profile);
             chosen.iter().map(|&thread| keys.of(thread)).collect()
         });
-        let profile = analysis::narrow(profile, &Query { threads, ..Query::default() });
+        let profile = analysis::narrow_noting_gaps(profile, &Query { threads, ..Query::default() });
         if chosen.is_some() && profile.samples.is_empty() {
             let why = Analysis::new(profile, None).gaps().join(" ");
             bail!("{}", format!("the chosen threads have no samples. {why}").trim_end());
@@ -174,7 +174,7 @@ impl Input {
             return Ok(profile);
         };
         let range = self.time.as_ref().map(|time| (time.start as f64, time.end as f64));
-        let profile = analysis::narrow(profile, &Query { range, ..Query::default() });
+        let profile = analysis::narrow_noting_gaps(profile, &Query { range, ..Query::default() });
         if profile.samples.is_empty() {
             bail!(
                 "no samples lie in that --time; they run from {} to {}",
@@ -216,10 +216,15 @@ fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<M
             Measure::WALL if measures.iter().any(Measure::has_waits) => {
                 anyhow!("it has no CPU time to add to its waits, only {keys}")
             }
-            Measure::WAITING | Measure::WALL if profile.runs.iter().any(|info| info.run.off_cpu) => {
-                anyhow!("it has no waiting time, only {keys}; no thread was seen to block")
+            Measure::BLOCKED | Measure::PREEMPTED if measures.iter().any(Measure::has_waits) => {
+                anyhow!("none of its waits is known to be for a CPU, so it has only {keys}")
             }
-            Measure::WAITING | Measure::WALL => {
+            Measure::WAITING | Measure::BLOCKED | Measure::PREEMPTED | Measure::WALL
+                if profile.runs.iter().any(|info| info.run.off_cpu) =>
+            {
+                anyhow!("it has no waiting time, only {keys}; no thread was seen to wait")
+            }
+            Measure::WAITING | Measure::BLOCKED | Measure::PREEMPTED | Measure::WALL => {
                 anyhow!("it has no waiting time, only {keys}; record with --off-cpu")
             }
             _ => anyhow!("it has no samples of `{name}`, only of {keys}"),

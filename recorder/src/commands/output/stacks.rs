@@ -38,7 +38,7 @@ pub fn print(text: &mut Text, health: &Health, detail: Detail) -> io::Result<()>
     for ending in health.ends.iter().filter(|ending| ending.end != StackEnd::Root) {
         let (name, count) = (ending.end.name(), counted(ending.samples, "sample"));
         let worst = listed(ending.places.iter().take(places).map(|place| (&place.label, place.samples)));
-        if !ending.end.is_cut() {
+        if ending.end == StackEnd::NoUserStack {
             if matters(ending.samples) {
                 text.paragraph(2, &format!("{name}: {count}, counted apart. {}", ending.meaning))?;
             }

@@ -1,7 +1,9 @@
 //! `recorder report --json`. Its fields are a contract, so they are spelled out and not derived.
 
 use serde_json::{Value, json};
-use unspool_core::analysis::{Assembly, FunctionInfo, HotLine, Instruction, LineCost, Neighbour, Row};
+use unspool_core::analysis::{
+    Assembly, FunctionInfo, HealthRequest, HotLine, Instruction, LineCost, Neighbour, Row,
+};
 
 use super::Report;
 use super::function::Subject;
@@ -24,7 +26,20 @@ impl Report<'_> {
             let tree = self.outline(self.args.min_percent.unwrap_or(MIN_PERCENT));
             json!({ "functions": functions.collect::<Value>(), "tree": tree.iter().map(node).collect::<Value>() })
         };
-        let totals = json!({ "total": self.total.weight, "samples": self.total.samples });
+        let health = self.analysis.health(&HealthRequest { query: self.query.clone() });
+        let mut warnings = Vec::from_iter(self.analysis.warnings(&self.query).into_iter().map(|it| it.text));
+        if self.total.samples == 0 {
+            let reasons = self.analysis.why_no_samples().into_iter().filter(|why| !warnings.contains(why));
+            warnings.extend(reasons.collect::<Vec<_>>());
+        }
+        let totals = json!({
+            "total": self.total.weight,
+            "samples": self.total.samples,
+            "blocked": self.total.blocked(),
+            "preempted": self.total.preempted,
+            "complete": (health.samples > 0).then(|| health.complete as f64 / health.samples as f64),
+            "warnings": warnings,
+        });
         joined([json::measure(self.measure()), totals, body])
     }
 

@@ -12,10 +12,10 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use console::Style;
 use unspool_core::analysis::{
-    self, Analysis, FunctionInfo, FunctionRef, HealthRequest, Measure, Query, Tally,
+    self, Analysis, FunctionInfo, FunctionRef, HealthRequest, Measure, Query, Tally, WarningKind, flag,
 };
 
 use super::input::{Input, LocalModule, Shaping, no_such_function, parse_percent};
@@ -86,12 +86,15 @@ struct Report<'a> {
 
 const ROWS: usize = 15;
 const TREE_LINES: usize = 45;
+/// Waiting for a CPU gets a tree of its own beyond one part in so many of the CPU time.
+const NOTABLE_PREEMPTION: u64 = 10;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let analysis = Analysis::new(args.input.load_for_queries(&args.file)?, None);
     let named = || args.file.display().to_string();
     let report =
         Report::new(&args, &analysis, args.shaping.query(&args.input, &analysis).with_context(named)?);
+    report.ensure_samples().with_context(named)?;
     let found = args.function.as_ref().map(|pattern| report.find(pattern)).transpose().with_context(named)?;
     if args.json {
         Text::print_json(&report.to_json(found.as_deref()))?;
@@ -104,6 +107,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
 impl<'a> Report<'a> {
     fn new(args: &'a Args, analysis: &'a Analysis, query: Query) -> Self {
         Report { args, analysis, total: analysis.total(&query), query, local: OnceCell::new() }
+    }
+
+    /// A file without any samples is no error, and its report says why.
+    fn ensure_samples(&self) -> Result<()> {
+        if self.total.samples > 0 || self.analysis.profile().samples.is_empty() {
+            return Ok(());
+        }
+        let has_samples = |measure: &&Measure| {
+            self.analysis.total(&Query { measure: Some(measure.key.clone()), ..self.query.clone() }).samples
+                > 0
+        };
+        let remedy = match self.analysis.measures().iter().find(has_samples) {
+            Some(other) => format!("try --measure {}", other.key),
+            None => "leave one out".into(),
+        };
+        bail!("together, the filters and transforms leave no samples of {}; {remedy}", self.measure().noun())
     }
 
     fn find(&self, pattern: &str) -> Result<Vec<FunctionInfo>> {
@@ -127,30 +146,57 @@ impl<'a> Report<'a> {
             self.own_functions(text)?;
             let title = if self.args.inverted { "Inverted call tree" } else { "Call tree" };
             self.call_tree(text, title, TREE_LINES)?;
-            self.waiting_tree(text)?;
+            self.waiting_trees(text)?;
             stacks::print(text, &health, stacks::Detail::Brief)?;
         }
-        text.notes("Notes", health.advice.iter().chain(&self.analysis.gaps()))
+        text.notes("Notes", &health.advice)?;
+        // What was wrong with the file was said as it was opened.
+        let warnings = self.analysis.warnings(&self.query);
+        let unsaid = warnings.iter().filter(|warning| warning.kind != WarningKind::Input);
+        text.notes("Warnings", unsaid.map(|warning| &warning.text))
     }
 
     /// Whoever recorded waits wants to see them without asking again.
-    fn waiting_tree(&self, text: &mut Text) -> io::Result<()> {
-        let is_hidden =
-            !self.measure().has_waits() && self.analysis.measures().iter().any(Measure::has_waits);
-        if self.args.input.measure.is_some() || !is_hidden {
+    fn waiting_trees(&self, text: &mut Text) -> io::Result<()> {
+        if self.args.input.measure.is_some() || self.measure().has_waits() {
             return Ok(());
         }
-        let query = Query { measure: Some(Measure::WAITING.into()), ..self.query.clone() };
-        let waiting = Report::new(self.args, self.analysis, query);
-        waiting.call_tree(
-            text,
-            &format!("Waiting: {}", waiting.quantity(waiting.total.weight)),
-            TREE_LINES / 2,
-        )
+        let has = |key: &str| self.analysis.measures().iter().any(|measure| measure.key == key);
+        // Apart, since on a busy machine the waits for a CPU would bury the program's own.
+        let trees: &[(&str, &str)] = match has(Measure::PREEMPTED) {
+            true => &[(Measure::BLOCKED, "Waiting, blocked"), (Measure::PREEMPTED, "Waiting for a CPU")],
+            false => &[(Measure::WAITING, "Waiting")],
+        };
+        for &(key, title) in trees.iter().filter(|(key, _)| has(key)) {
+            let query = Query { measure: Some(key.into()), ..self.query.clone() };
+            let waiting = Report::new(self.args, self.analysis, query);
+            let title = format!("{title}: {}", waiting.quantity(waiting.total.weight));
+            if key == Measure::PREEMPTED && waiting.total.weight <= self.total.weight / NOTABLE_PREEMPTION {
+                text.heading(&title, "--measure preempted shows where")?;
+            } else if waiting.total.samples > 0 {
+                waiting.call_tree(text, &title, TREE_LINES / 2)?;
+            }
+        }
+        Ok(())
     }
 
     fn measure(&self) -> &Measure {
         self.analysis.measure(&self.query)
+    }
+
+    /// What follows the name of a function that mostly waited, unless the measure says so.
+    fn cause_of(&self, flags: u8) -> &'static str {
+        match (flags & flag::WAITING != 0, flags & flag::PREEMPTED != 0) {
+            (true, true) if self.tells_causes() => " (preempted)",
+            (true, false) if self.tells_causes() => " (blocked)",
+            _ => "",
+        }
+    }
+
+    /// Whether the measure has both causes of waiting, and the file can tell them apart.
+    fn tells_causes(&self) -> bool {
+        [Measure::WAITING, Measure::WALL].contains(&&*self.measure().key)
+            && self.analysis.measures().iter().any(|measure| measure.key == Measure::PREEMPTED)
     }
 
     fn limit(&self) -> usize {

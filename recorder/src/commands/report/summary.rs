@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use rustc_hash::FxHashMap;
-use unspool_core::analysis::{Measure, Query, duration, grouped};
+use unspool_core::analysis::{Measure, Query, Tally, WarningKind, duration, grouped};
 use unspool_core::events::Unit;
 
 use super::Report;
@@ -17,7 +17,7 @@ const THREAD_ROWS: usize = 5;
 /// Threads with one name in programs with one name, as are a pool's or a script's.
 #[derive(Default)]
 struct Namesakes {
-    weight: u64,
+    tally: Tally,
     count: u64,
     last_tid: u32,
 }
@@ -35,33 +35,44 @@ impl Report<'_> {
         let all = analysis.total(&Query { measure: self.query.measure.clone(), ..Query::default() }).weight;
         let others: Vec<_> =
             analysis.measures().iter().filter(|other| *other != measure).map(|other| &*other.key).collect();
+        // Nothing tells whose samples were lost, or what they were of.
+        let in_run = if self.args.input.narrows() || total != all { " in all" } else { "" };
         let parts = [
             Some(self.amount()),
             (total != all).then(|| format!("{} of all {}", percent(total, all), self.quantity(all))),
-            (measure.key == Measure::WALL)
-                .then(|| format!("{} of it waiting", self.share(self.total.waiting))),
+            self.causes().or_else(|| {
+                (measure.key == Measure::WALL)
+                    .then(|| format!("{} of it waiting", self.share(self.total.waiting)))
+            }),
             (analysis.duration() > 0).then(|| format!("recorded for {}", duration(analysis.duration()))),
-            (analysis.lost() > 0).then(|| format!("{} lost", counted(analysis.lost(), "sample"))),
+            (analysis.lost() > 0).then(|| format!("{} lost{in_run}", counted(analysis.lost(), "sample"))),
             (!others.is_empty()).then(|| format!("also has --measure {}", others.join(", "))),
         ];
         text.paragraph(0, &parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
     }
 
+    fn causes(&self) -> Option<String> {
+        let (blocked, preempted) = (self.share(self.total.blocked()), self.share(self.total.preempted));
+        self.tells_causes()
+            .then(|| format!("{blocked} of it blocked, {preempted} preempted (waiting for a CPU)"))
+    }
+
+    /// For a file without samples.
     pub fn why_empty(&self, text: &mut Text) -> io::Result<()> {
-        if !self.analysis.profile().samples.is_empty() {
-            return text.paragraph(0, "The filters leave no samples of this measure.");
-        }
-        self.analysis.why_no_samples().iter().try_for_each(|why| text.paragraph(0, why))
+        let failures =
+            self.analysis.warnings(&self.query).into_iter().filter(|it| it.kind == WarningKind::Failed);
+        let mut reasons = failures.map(|warning| warning.text).chain(self.analysis.why_no_samples());
+        reasons.try_for_each(|why| text.paragraph(0, &why))
     }
 
     pub fn threads(&self, text: &mut Text) -> io::Result<()> {
         let profile = self.analysis.profile();
         let mut groups = FxHashMap::<_, Namesakes>::default();
         let weighed = profile.threads.iter().zip(self.analysis.by_thread(&self.query));
-        for (thread, weight) in weighed.filter(|&(_, weight)| weight > 0) {
+        for (thread, tally) in weighed.filter(|(_, tally)| tally.weight > 0) {
             let process = &profile[thread.process];
             let group = groups.entry((&profile[process.run].label, &process.name, &thread.name)).or_default();
-            group.weight = group.weight.saturating_add(weight);
+            group.tally += tally;
             group.count += 1;
             group.last_tid = thread.tid;
         }
@@ -70,7 +81,7 @@ impl Report<'_> {
             return Ok(());
         }
         let mut groups: Vec<_> = groups.into_iter().collect();
-        groups.sort_by_key(|(names, group)| (Reverse(group.weight), *names));
+        groups.sort_by_key(|(names, group)| (Reverse(group.tally.weight), *names));
         let note = (groups.len() > THREAD_ROWS).then(|| format!("the busiest of {}", grouped(threads)));
         text.heading("Threads", &note.unwrap_or_default())?;
         let rows = groups.into_iter().take(THREAD_ROWS).map(|((run, process, thread), group)| {
@@ -80,8 +91,17 @@ impl Report<'_> {
                 1 => format!("thread {}", group.last_tid),
                 count => counted(count, "thread"),
             };
-            let [share, amount] = self.weight_cells(group.weight);
-            [share, amount, name.into(), Cell::dim(which)]
+            let [share, amount] = self.weight_cells(group.tally.weight);
+            let Tally { weight, preempted, .. } = group.tally;
+            let causes = match self.tells_causes() {
+                true => format!(
+                    "{which}, {} blocked, {} preempted",
+                    percent(group.tally.blocked(), weight),
+                    percent(preempted, weight)
+                ),
+                false => which,
+            };
+            [share, amount, name.into(), Cell::dim(causes)]
         });
         text.table([("", Right), ("", Right), ("", Left), ("", Left)], rows)
     }

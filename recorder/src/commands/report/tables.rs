@@ -34,7 +34,7 @@ impl Report<'_> {
                 own_amount,
                 total,
                 total_amount,
-                self.name(&row.function, ""),
+                self.name(&row.function, self.cause_of(row.flags)),
                 Cell::dim(&row.function.module),
             ]
         });

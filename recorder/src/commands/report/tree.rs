@@ -110,7 +110,9 @@ impl Report<'_> {
         let share = |weight| if weight == 0 { String::new() } else { self.share(weight) };
         let Some(folded) = line.folded else {
             let Row { cost, function, flags, .. } = line.row;
-            let name = self.name(function, if flags & flag::INLINED != 0 { " (inlined)" } else { "" });
+            let inlined = if flags & flag::INLINED != 0 { " (inlined)" } else { "" };
+            let cause = if cost.own > 0 { self.cause_of(*flags) } else { "" };
+            let name = self.name(function, &format!("{inlined}{cause}"));
             return [
                 share(cost.total).into(),
                 share(cost.own).into(),

@@ -3,6 +3,9 @@
 use super::*;
 use crate::support::succeed;
 
+/// The milliseconds that the worker of `starved.c` asks to sleep for.
+const SLEPT: f64 = 480.0;
+
 fn with_cause<'a>(samples: &'a [Value], cause: &str) -> Vec<&'a Value> {
     samples.iter().filter(|sample| sample["cause"] == cause).collect()
 }
@@ -15,19 +18,19 @@ fn wall_time(scratch: &Scratch, file: &str, thread: &str) -> f64 {
 /// Compares the worker's time with its own account.
 fn check_life(scratch: &Scratch, command: &mut Command) {
     let said: Vec<f64> = succeed(command).split_whitespace().map(|time| time.parse().unwrap()).collect();
-    let [_, life, ran, queued, queued_in_compute] = said[..] else { panic!("{said:?}") };
+    let [_, life, ran, queued_in_compute] = said[..] else { panic!("{said:?}") };
     let samples = scratch.samples(FILE, &["--thread", "worker"]);
     let (blocked, preempted) = (with_cause(&samples, "blocked"), with_cause(&samples, "preempted"));
     assert!(blocked.iter().chain(&preempted).all(|sample| sample["state"] == "waiting"));
     let running = samples.iter().filter(|sample| sample["state"] == "running");
-    // The host of a virtual machine and the ptrace sampler take time that the thread's own clocks leave out.
+    // Time that the host of a virtual machine takes is running time by the switches, but not by the thread's clock.
     let parts = [
         ("wall", wall_time(scratch, FILE, "worker"), life, 0.02),
         ("samples", time(&samples), life, 0.02),
         ("running", time(running), ran, 0.08),
-        ("preempted", time(preempted.iter().copied()), queued, 0.08),
+        ("preempted", time(preempted.iter().copied()), life - ran - SLEPT, 0.08),
         ("preempted in compute", time_under(preempted, "compute"), queued_in_compute, 0.1),
-        ("blocked in doze", time_under(blocked, "doze"), 480.0, 0.05),
+        ("blocked in doze", time_under(blocked, "doze"), SLEPT, 0.05),
     ];
     for (part, found, truth, tolerance) in parts {
         println!("{part}: {found:.1} ms, truly {truth:.1}");

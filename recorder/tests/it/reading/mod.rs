@@ -10,6 +10,7 @@ mod limits;
 mod paths;
 mod recorded;
 mod unsampled;
+mod warnings;
 
 use std::process::Output;
 

@@ -237,6 +237,15 @@ export type FunctionDetails = {
   callers: Array<Neighbour>;
   callees: Array<Neighbour>;
   function: FunctionInfo;
+  /**
+   * The parts of its total that were spent blocked, and waiting for a CPU.
+   */
+  blocked: number;
+  preempted: number;
+  /**
+   * Only those about waiting.
+   */
+  flags: number;
   self: number;
   total: number;
 };
@@ -272,7 +281,20 @@ export type FunctionRef = {
 
 export type FunctionRequest = { query: Query; function: FunctionRef };
 
-export type FunctionRow = { function: FunctionInfo; self: number; total: number };
+export type FunctionRow = {
+  function: FunctionInfo;
+  /**
+   * The parts of its total that were spent blocked, and waiting for a CPU.
+   */
+  blocked: number;
+  preempted: number;
+  /**
+   * Only those about waiting.
+   */
+  flags: number;
+  self: number;
+  total: number;
+};
 
 export type FunctionTable = {
   total: number;
@@ -306,7 +328,7 @@ export type Health = {
    */
   complete: number;
   /**
-   * Whether so many of the others are cut that they distort the picture.
+   * Whether so many are cut that they distort the picture. A stitched stack is neither complete nor cut.
    */
   distorted: boolean;
   /**
@@ -478,14 +500,6 @@ export type Overview = {
   samples: number;
   lost: number;
   /**
-   * Whether so many were lost that it distorts the picture.
-   */
-  lostTooMany: boolean;
-  /**
-   * Whether the modules that need a binary are in so many samples that it does.
-   */
-  needsBinaries: boolean;
-  /**
    * The CPU time that the programs used, where that is known of every run.
    */
   cpuNs: number | null;
@@ -493,6 +507,10 @@ export type Overview = {
    * The default comes first.
    */
   measures: Array<Measure>;
+  /**
+   * One for each of `measures`.
+   */
+  totals: Array<number>;
   runs: Array<RunSummary>;
   /**
    * Busiest first, as are their threads.
@@ -503,9 +521,9 @@ export type Overview = {
    */
   modules: Array<ModuleSummary>;
   /**
-   * What was wrong with the input, then the gaps.
+   * Of the whole profile, in any measure.
    */
-  warnings: Array<string>;
+  warnings: Array<Warning>;
   /**
    * Empty if there are samples.
    */
@@ -627,8 +645,10 @@ export type RunSummary = {
   sampler: string;
   frequency: number;
   /**
-   * The CPU time really used, where known.
+   * What it sampled, as `-e` names it.
    */
+  events: Array<string>;
+  hasWaits: boolean;
   exitStatus: number | null;
 };
 
@@ -793,6 +813,17 @@ export type Usage = {
   fits: Array<Array<Fit>>;
 };
 
+export type Warning = {
+  kind: WarningKind;
+  text: string;
+  /**
+   * The key of the measure whose stacks are cut.
+   */
+  measure: string | null;
+};
+
+export type WarningKind = "input" | "failed" | "cutStacks" | "missingBinaries" | "missing" | "ownCode";
+
 /**
  * What is on screen: fractions of the total in a flame graph, times in a stack chart.
  */
@@ -811,4 +842,11 @@ export type Window = {
 };
 
 /** The bits of `flags`, which `calls.rs` explains. */
-export const Flag = { inlined: 1, waiting: 2, inferred: 4, changed: 8, hasChildren: 16 } as const;
+export const Flag = {
+  inlined: 1,
+  waiting: 2,
+  inferred: 4,
+  changed: 8,
+  hasChildren: 16,
+  preempted: 32,
+} as const;

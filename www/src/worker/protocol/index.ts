@@ -42,6 +42,8 @@ export interface Session {
 export interface Questions {
   timeline(request: Rust.TimelineRequest): Timeline;
   flame(request: Rust.FlameRequest): Boxes;
+  /** By `ThreadKey`, whichever threads the query chooses. Those that weigh nothing are left out. */
+  threadWeights(request: Rust.Query): Partial<Record<string, number>>;
   /** Keys, `self` and `baseline` are left empty. */
   chart(request: Rust.ChartRequest): Boxes;
   rows(request: Rust.RowsRequest): Rust.Rows;
@@ -61,6 +63,7 @@ export interface Questions {
   assembly(request: Rust.FunctionRequest): Rust.Assembly | null;
   /** Why `source` or `assembly` gave null. */
   absence(request: Rust.AbsenceRequest): Rust.Absence;
+  warnings(request: Rust.Query): Rust.Warning[];
   health(request: Rust.HealthRequest): Rust.Health;
   explain(request: Rust.SampleRef): Rust.Explanation;
   changes(request: Rust.ChangesRequest): Rust.Changes;

@@ -1,19 +1,13 @@
 // A thread that shares one CPU with two busy loops. In rounds, it computes, makes system calls and sleeps.
 // Prints its process id. Given an argument, it then goes on for ever. Otherwise it prints, in milliseconds, how
-// long the thread lived, ran and waited for a CPU, and how much of that waiting fell in `compute`.
+// long the thread lived, how long it ran, and how long it waited for a CPU in `compute`.
 #include "spin.h"
 #include <fcntl.h>
 #include <sched.h>
 
 static int rounds = 12;
 
-static double queued(void) {
-    unsigned long long ran, waited;
-    FILE *counts = fopen("/proc/thread-self/schedstat", "r");
-    if (!counts || fscanf(counts, "%llu %llu", &ran, &waited) != 2) abort();
-    fclose(counts);
-    return waited / 1e6;
-}
+static double off_cpu(void) { return milliseconds(CLOCK_MONOTONIC) - milliseconds(CLOCK_THREAD_CPUTIME_ID); }
 
 APART static void compute(void) { spin(30); }
 
@@ -35,14 +29,14 @@ static void *work(void *born) {
     pthread_setname_np(pthread_self(), "worker");
     double in_compute = 0;
     for (int round = 0; round != rounds; round++) {
-        in_compute -= queued();
+        in_compute -= off_cpu();
         compute();
-        in_compute += queued();
+        in_compute += off_cpu();
         call_kernel();
         doze();
     }
-    printf("%f %f %f %f\n", milliseconds(CLOCK_MONOTONIC) - *(double *)born,
-           milliseconds(CLOCK_THREAD_CPUTIME_ID), queued(), in_compute);
+    printf("%f %f %f\n", milliseconds(CLOCK_MONOTONIC) - *(double *)born,
+           milliseconds(CLOCK_THREAD_CPUTIME_ID), in_compute);
     return NULL;
 }
 
