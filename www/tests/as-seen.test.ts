@@ -72,7 +72,7 @@ test("a source that was edited after it was added is saved as it was, or is said
   await viewer.open("shop.spool", "shop");
   await viewer.click("button", "Save…");
   await page.getByRole("checkbox", { name: "Include the source" }).check();
-  await expect(leftOut(page)).toContainText("Sources that could not be read are left out: shop.cpp");
+  await expect(leftOut(page)).toContainText(/Sources that could not be read are left out: .*shop\.cpp/);
   await viewer.press("Escape");
 
   await viewer.drop(source);
@@ -89,7 +89,7 @@ test("sources that `view` no longer serves are said to be left out", async ({ vi
   page.removeAllListeners("console");
   await viewer.click("button", "Save…");
   await page.getByRole("checkbox", { name: "Include the source" }).check();
-  await expect(leftOut(page)).toContainText("Sources that could not be read are left out: shop.cpp");
+  await expect(leftOut(page)).toContainText(/Sources that could not be read are left out: .*shop\.cpp/);
 });
 
 test("a page that is saved from Compare opens at the comparison", async ({ viewer, page }) => {

@@ -37,11 +37,13 @@ static void run_generated_code() {
 }
 
 int main() {
+    pid_t parent = getpid();
     if (fork() == 0) {
         // It outlives the recording, which therefore names it.
         prctl(PR_SET_NAME, "SECRETorphan");
         close(1), close(2);
-        return sleep(3);
+        while (getppid() == parent) usleep(100000);
+        return sleep(5);
     }
     prctl(PR_SET_NAME, "SECRETtitle");
     std::thread([] {
