@@ -31,6 +31,16 @@ pub(super) fn joined<'a>(names: impl Iterator<Item = &'a str>) -> String {
     Vec::from_iter(names.collect::<BTreeSet<_>>()).join(", ")
 }
 
+/// The first few names, and how many more there are.
+pub fn listed(names: &[&str]) -> String {
+    const NAMED: usize = 3;
+    match names {
+        _ if names.len() > NAMED => format!("{} and {} more", names[..NAMED].join(", "), names.len() - NAMED),
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
 /// With commas between the thousands.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();

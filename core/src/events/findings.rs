@@ -22,6 +22,8 @@ named_enum! {
         KernelHiddenFromUser = "kernel-hidden-from-user",
         Stopped = "stopped",
         Incomplete = "incomplete",
+        OnlyWaits = "only-waits",
+        OnlyOneCause = "only-one-cause",
     }
 }
 

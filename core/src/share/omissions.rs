@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::Audience;
-use crate::events::{ModuleId, ModuleKind};
+use crate::analysis::{self, Audience};
+use crate::events::{ModuleId, ModuleKind, base_name};
 use crate::profile::{FileId, Frame, Profile};
-
-const LISTED: usize = 3;
 
 /// A sentence for each. `profile` is about to be written: it is compact, and its ownership is settled.
 pub fn omissions(profile: &Profile, with_sources: bool, audience: Audience) -> Vec<String> {
@@ -47,7 +45,7 @@ pub fn omissions(profile: &Profile, with_sources: bool, audience: Audience) -> V
     let attached: BTreeSet<FileId> = profile.attachments.sources.iter().map(|source| source.file).collect();
     let missing = own_frames().filter_map(|frame| frame.file).filter(|file| !attached.contains(file));
     sentences.extend(
-        listed(missing.map(|file| crate::events::base_name(&profile[file].path)))
+        listed(missing.map(|file| base_name(&profile[file].path)))
             .map(|names| format!("Sources that could not be read are left out: {names}. {add_sources}")),
     );
     let has_code = |id: ModuleId| profile.attachments.code.iter().any(|code| code.module == id);
@@ -60,8 +58,5 @@ pub fn omissions(profile: &Profile, with_sources: bool, audience: Audience) -> V
 /// None if there are no names.
 fn listed<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
     let names = Vec::from_iter(BTreeSet::from_iter(names));
-    match names.split_at_checked(LISTED) {
-        Some((first, rest @ [_, ..])) => Some(format!("{} and {} more", first.join(", "), rest.len())),
-        _ => (!names.is_empty()).then(|| names.join(", ")),
-    }
+    (!names.is_empty()).then(|| analysis::listed(&names))
 }

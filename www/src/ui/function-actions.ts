@@ -49,7 +49,8 @@ async function showOwnershipMenu({ name, module, own }: FunctionInfo, at: Point)
 }
 
 export function describeRule({ scope, name }: OwnRule): string {
-  return scope === "path" ? name : `${scope} ${name}`;
+  const end = name.split("/").slice(-2).join("/");
+  return scope === "path" ? `${end === name ? "" : "…/"}${end}` : `${scope} ${name}`;
 }
 
 function copyText(text: string): void {

@@ -103,7 +103,7 @@ export function Menu(): VNode | null {
             onPointerMove={(event) => event.currentTarget.focus()}
             onClick={() => choose(item)}
           >
-            <span>{item.label}</span>
+            <span class="clipped">{item.label}</span>
             <kbd aria-hidden="true">{item.shortcut}</kbd>
           </button>
         ))}

@@ -119,7 +119,10 @@ impl Analysis {
                 && (request.search.text.is_empty() || matches[id.index()])
         });
         let mut listed: Vec<_> = listed.map(|id| (rank(id.index()), id)).collect();
-        listed.sort_by(|((a_class, a), _), ((b_class, b), _)| b_class.cmp(a_class).then(b.total_cmp(a)));
+        listed.sort_by(|((a_class, a), a_id), ((b_class, b), b_id)| {
+            let by_name = || self.catalog[*a_id].name.cmp(&self.catalog[*b_id].name);
+            b_class.cmp(a_class).then(b.total_cmp(a)).then_with(by_name)
+        });
         let rows = listed.iter().skip(request.first).take(request.count).map(|&(_, function)| {
             let id = function.index();
             let (before, after) = pairs[id];

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::doubts::was_stopped;
 use super::remedies::Audience;
-use crate::analysis::query::{Half, Measure, Pair, Query, ROOT, Side, is_own_module};
+use crate::analysis::query::{Half, Measure, Pair, Query, ROOT, Side};
 use crate::analysis::text::{duration, joined};
 use crate::events::{Identity, base_name};
 use crate::profile::{Location, ModuleInfo, Profile, RunInfo};
@@ -40,7 +40,7 @@ pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) 
     warnings.extend(unequal_coverage(sides));
     warnings.extend(unequal_load(after.measure(&pair.after.query), pair));
     if pair.after.query.inline {
-        warnings.extend(unequal_inlining(&before.profile, &after.profile, audience));
+        warnings.extend(unequal_inlining(before, after, audience));
     }
     warnings
 }
@@ -108,7 +108,8 @@ fn unequal_load(measure: &Measure, pair: &Pair) -> Option<String> {
     })
 }
 
-fn unequal_inlining(before: &Profile, after: &Profile, audience: Audience) -> Option<String> {
+fn unequal_inlining(baseline: &Side, main: &Side, audience: Audience) -> Option<String> {
+    let (before, after) = (&baseline.profile, &main.profile);
     let sampled =
         |profile: &Profile| profile.locations.iter().map(|location| location.module).collect::<BTreeSet<_>>();
     let in_before = sampled(before);
@@ -121,11 +122,11 @@ fn unequal_inlining(before: &Profile, after: &Profile, audience: Audience) -> Op
         .map(|(old, _)| old.module.base_name())
         .collect();
     unequal.extend(inlined_differently(before, after));
-    let has_lines = |profile: &Profile| {
-        let is_own_with_lines = |info: &ModuleInfo| info.has_lines && is_own_module(&info.module);
-        sampled(profile).into_iter().any(|id| is_own_with_lines(&profile[id]))
+    let has_lines = |side: &Side| {
+        let mut functions = side.profile.functions.iter().zip(side.functions());
+        functions.any(|(function, &id)| side.profile[function.module].has_lines && side.catalog[id].own)
     };
-    if unequal.is_empty() && has_lines(before) != has_lines(after) {
+    if unequal.is_empty() && has_lines(baseline) != has_lines(main) {
         unequal.insert("the program");
     }
     let remedy = match audience {

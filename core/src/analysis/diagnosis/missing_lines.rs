@@ -1,14 +1,13 @@
 //! Why modules have no source lines, and which of them matter: the hot ones of the user's own.
 
 use super::remedies::{self, Audience};
-use crate::analysis::query::{Side, StackCounts, is_own_module};
+use crate::analysis::query::{Side, StackCounts};
+use crate::analysis::text::listed;
 use crate::events::{Identity, ModuleId, ModuleKind};
-use crate::profile::{LocationId, ModuleInfo, Profile, StackNode};
+use crate::profile::{LocationId, Profile, StackNode};
 
 /// A module is hot when this share of the samples has it as its innermost own code.
 const HOT_SHARE: f64 = 0.05;
-/// More modules than this are counted, and not named.
-const NAMED: usize = 3;
 
 /// What keeps a module's code from having lines.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,22 +76,13 @@ pub fn missing_lines(side: &Side, audience: Audience) -> Vec<String> {
     causes.iter().filter_map(|(cause, names)| cause.advice(names, profile, audience)).collect()
 }
 
-fn listed(names: &[&str]) -> String {
-    match names {
-        _ if names.len() > NAMED => format!("{} and {} more", names[..NAMED].join(", "), names.len() - NAMED),
-        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => names.concat(),
-    }
-}
-
 /// Heaviest first.
 fn hot_without_lines(side: &Side) -> Vec<ModuleId> {
     let profile = &side.profile;
-    let is_own = |info: &ModuleInfo| info.module.kind == ModuleKind::File && is_own_module(&info.module);
-    let own: Vec<bool> = profile.modules.iter().map(is_own).collect();
     // Only the user's functions count: Rust's standard library brings its own lines into any binary.
-    let is_own_code =
-        |id: LocationId| own[profile[id].module.0 as usize] && side.catalog[side.holder(id)].own;
+    let is_own_code = |id: LocationId| {
+        profile[profile[id].module].module.kind == ModuleKind::File && side.catalog[side.holder(id)].own
+    };
     let own_code: Vec<bool> =
         (0..profile.locations.len() as u32).map(|id| is_own_code(LocationId(id))).collect();
 

@@ -128,6 +128,8 @@ impl Catalog {
         let mut by_name = FxHashMap::default();
         for (side, profile) in profiles.iter().enumerate() {
             let own = own_functions(profile, ownership);
+            // A baseline may lack the lines that show whose a function is, so the profile's verdicts stand.
+            let judged = if side > 0 { catalog.len() } else { 0 };
             let libraries: Vec<Func> = (profile.modules.iter().map(|info| &info.module))
                 .map(|module| {
                     let name = module.base_name();
@@ -141,14 +143,14 @@ impl Catalog {
                     return Func::OTHER_CODE;
                 }
                 let library = libraries[function.module.0 as usize];
-                catalog.entries[library.index()].own |= own[index];
+                catalog.entries[library.index()].own |= own[index] && library.index() >= judged;
                 let (module, kernel) = (profile[function.module].module.base_name(), catalog[library].kernel);
                 let moved = (side > 0 && catalog.get(&name, module).is_none())
                     .then(|| by_name.get(&(name.clone(), kernel)).copied())
                     .flatten();
                 let id = moved.unwrap_or_else(|| catalog.intern(&name, module, Some(library), kernel));
                 let entry = &mut catalog.entries[id.index()];
-                entry.own |= own[index];
+                entry.own |= own[index] && id.index() >= judged;
                 if matches!(&function.name, FunctionName::Known { name, signature } if *name != entry.name || signature.is_some()) {
                     entry.identity = Some(function.name.clone());
                 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::analysis::text::joined;
-use crate::events::{State, Unit};
+use crate::events::{FindingKind, State, Unit};
 use crate::profile::{Profile, Sample, ThreadId};
 
 /// Something that samples can be weighed by.
@@ -44,16 +44,19 @@ impl Measure {
         let run_of_thread: Vec<usize> =
             profile.threads.iter().map(|t| profile[t.process].run.0 as usize).collect();
         let mut sampled = FxHashSet::default();
-        let (mut waited, mut was_preempted, mut last) = (false, false, None);
+        let (mut was_blocked, mut was_preempted, mut last) = (false, false, None);
         for sample in &profile.samples {
             let pair = (run_of_thread[sample.thread.0 as usize], sample.metric);
             if sample.state.is_waiting() {
-                waited = true;
+                was_blocked |= sample.state == State::Blocked;
                 was_preempted |= sample.state == State::Preempted;
             } else if last.replace(pair) != Some(pair) {
                 sampled.insert(pair);
             }
         }
+        let waited = was_blocked || was_preempted;
+        let was_cut_to = |kind| profile.runs.iter().any(|info| info.finding(kind).is_some());
+        let has_one_cause = was_cut_to(FindingKind::OnlyOneCause);
         let ids = || (0..=u16::MAX).take(metrics);
         let first_in_each_run = |wanted: &dyn Fn(u16) -> bool| -> Vec<Option<u16>> {
             let runs = 0..profile.runs.len();
@@ -82,7 +85,7 @@ impl Measure {
             }
         }
         let are_waits_timed = profile.has_times();
-        if waited {
+        if waited && !has_one_cause {
             let (label, unit) = if are_waits_timed {
                 ("Waiting time", Unit::Nanoseconds)
             } else {
@@ -93,13 +96,20 @@ impl Measure {
         }
         // Threads that were watched for waits and never blocked have a wall time too.
         let was_watched = profile.runs.iter().all(|info| info.run.off_cpu);
-        if waited && are_waits_timed && sampled.is_empty() || has_clock && (waited || was_watched) {
+        let has_wall =
+            waited && are_waits_timed && sampled.is_empty() || has_clock && (waited || was_watched);
+        if has_wall && !has_one_cause && !was_cut_to(FindingKind::OnlyWaits) {
             measures.push(time(Self::WALL, "Wall time", clocks.clone(), ALL_WAITS));
         }
-        if was_preempted {
-            let no_running = vec![None; clocks.len()];
-            measures.push(time(Self::BLOCKED, "Blocked time", no_running.clone(), &[State::Blocked]));
-            measures.push(time(Self::PREEMPTED, "Preempted time", no_running, &[State::Preempted]));
+        let causes = [
+            (Self::BLOCKED, "Blocked time", &[State::Blocked], was_blocked),
+            (Self::PREEMPTED, "Preempted time", &[State::Preempted], was_preempted),
+        ];
+        for (key, label, waits, has_samples) in causes {
+            let is_offered = if has_one_cause { has_samples } else { was_preempted };
+            if is_offered {
+                measures.push(time(key, label, vec![None; clocks.len()], waits));
+            }
         }
         measures
     }

@@ -8,6 +8,7 @@ use super::measure::{Measure, Selection, clip};
 use super::question::Query;
 use super::reshape::reshape;
 use super::threads::ThreadKeys;
+use crate::events::{Finding, FindingKind};
 use crate::profile::{ProcessId, Profile, RunId, RunInfo, Switch, ThreadId};
 
 /// Each function and each chain of calls costs in the result what it costs, with `query`, in `profile`.
@@ -20,8 +21,7 @@ pub fn narrow(mut profile: Profile, query: &Query) -> Profile {
         let measures = Measure::all(&profile);
         let measure = query.measure_among(&measures);
         profile.samples = Selection::new(&profile, measure, None, None).samples(&profile).collect();
-        // With the waits left out, CPU time must not pass for wall time.
-        profile.runs.iter_mut().for_each(|info| info.run.off_cpu &= measure.has_waits());
+        profile.runs.iter_mut().for_each(|info| mark_as_one_measure(info, measure));
     }
     if !query.threads.is_empty() {
         let threads = ThreadKeys::new(&profile).find(&query.threads);
@@ -35,6 +35,18 @@ pub fn narrow(mut profile: Profile, query: &Query) -> Profile {
         profile.runs.iter_mut().for_each(mark_as_part);
     }
     profile
+}
+
+/// What is left must not pass for a sum that it is only a part of, as CPU time would for wall time.
+fn mark_as_one_measure(info: &mut RunInfo, measure: &Measure) {
+    info.run.off_cpu &= measure.has_waits();
+    let kind = match measure.key.as_str() {
+        Measure::WAITING => Some(FindingKind::OnlyWaits),
+        Measure::BLOCKED | Measure::PREEMPTED => Some(FindingKind::OnlyOneCause),
+        _ => None,
+    };
+    let new = kind.filter(|&kind| info.finding(kind).is_none());
+    info.findings.extend(new.map(Finding::new));
 }
 
 /// What the whole run used says nothing about a part of it, and other programs are not in that.

@@ -114,3 +114,18 @@ fn a_verdict_outlives_the_evidence_for_it() {
     let without_main = crate::profile::compact(&narrow(profile, &query("focus sync_tool_core::run")));
     assert_eq!(own(without_main, &[]).len(), 3);
 }
+
+#[test]
+fn a_baseline_without_lines_does_not_make_a_function_the_users() {
+    let rule = OwnRule { own: false, scope: Some(OwnScope::Path), name: "/src".into() };
+    let analysis = Analysis::new(profile("main;zip:1 1"), Some(profile("main;zip 1"))).under(&[rule]);
+    assert_eq!(stacks(&analysis, query("own")), "main 1");
+}
+
+#[test]
+fn a_guess_that_hides_much_is_named_with_its_remedy() {
+    let doubts = |profile| Analysis::new(profile, None).doubts_about_own_code(&query("own")).concat();
+    assert!(doubts(module_at("/usr/lib/db/bin/server", &["serve"])).ends_with("pass --own server."));
+    assert!(doubts(module_at("/work/app", &["app::main", "engine::run"])).ends_with("pass --own engine."));
+    assert_eq!(doubts(module_at("/work/app", &["app::main", "core::ptr::drop_in_place"])), "");
+}

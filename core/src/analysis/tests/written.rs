@@ -124,3 +124,14 @@ fn what_is_left_of_a_frame_keeps_its_line_and_stays_inlined() {
     let frames: Vec<_> = items(&sample["frames"]).map(describe).collect();
     assert_eq!(frames, ["\"inner\":4 true", "\"outer\":2 false", "\"main\":1 false"]);
 }
+
+#[test]
+fn one_measure_alone_is_not_offered_as_a_sum_that_it_is_part_of() {
+    for (kept, offered) in
+        [("waiting", "waiting blocked preempted"), ("blocked", "blocked"), ("preempted", "preempted")]
+    {
+        let whole = profile("main 2, main;read 3 waiting, main 4 preempted");
+        let part = narrow(whole, &Query { measure: Some(kept.into()), ..Query::default() });
+        assert_eq!(Vec::from_iter(Measure::all(&part).into_iter().map(|it| it.key)).join(" "), offered);
+    }
+}

@@ -15,6 +15,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use unspool_core::analysis::{
     self, Analysis, Column, FunctionRef, FunctionsRequest, Listing, Measure, Query, ThreadKeys,
 };
+use unspool_core::events::FindingKind;
 use unspool_core::load;
 use unspool_core::profile::Profile;
 
@@ -212,7 +213,11 @@ fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<M
     let found = by_key.or_else(|| measures.iter().find(|measure| measure.events(profile) == name));
     found.cloned().ok_or_else(|| {
         let keys = measures.iter().map(|measure| measure.key.as_str()).collect::<Vec<_>>().join(", ");
+        let is_part = |kind| profile.runs.iter().any(|info| info.finding(kind).is_some());
         match name {
+            _ if is_part(FindingKind::OnlyWaits) || is_part(FindingKind::OnlyOneCause) => {
+                anyhow!("it was shared with only {keys}; share the recording again without --measure")
+            }
             Measure::WALL if measures.iter().any(Measure::has_waits) => {
                 anyhow!("it has no CPU time to add to its waits, only {keys}")
             }
@@ -234,6 +239,10 @@ fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<M
 
 /// Says that a pattern matches nothing, and suggests the heaviest functions that begin as it does.
 pub fn no_such_function(analysis: &Analysis, query: &Query, pattern: &str) -> anyhow::Error {
+    let whole = Query { measure: query.measure.clone(), ..Query::default() };
+    if !analysis.resolve(&whole, &FunctionRef::pattern(pattern)).is_empty() {
+        return anyhow!("`{pattern}` was sampled, but the other filters and transforms leave none of it");
+    }
     let own_name = pattern.rsplit("::").next().unwrap_or_default();
     let beginnings = own_name.char_indices().map(|(at, c)| &own_name[..at + c.len_utf8()]).skip(2).take(32);
     let mut attempts: Vec<(&str, Column)> = beginnings.map(|text| (text, Column::Total)).collect();

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use indicatif::DecimalBytes;
+use unspool_core::analysis::listed;
 use unspool_core::profile::Profile;
 
 use crate::terminal::phrases::counted;
-
-const LISTED: usize = 3;
 
 pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) -> Vec<String> {
     let runs = || profile.runs.iter().map(|info| &info.run);
@@ -57,8 +56,5 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
     let mut seen = BTreeSet::new();
     let items: Vec<String> =
         items.into_iter().filter(|item| !item.is_empty() && seen.insert(item.clone())).collect();
-    match items.split_at_checked(LISTED) {
-        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => items.join(", "),
-    }
+    listed(&Vec::from_iter(items.iter().map(String::as_str)))
 }

@@ -45,6 +45,8 @@ fn a_function_is_found_by_the_name_that_is_shown() {
         assert_eq!(serde_json::from_str::<Value>(&report).unwrap()["total"], expected, "{pattern}");
     }
     assert!(text(&scratch, "report shapes --function Circle::area").contains("75.0%"));
+    let merged = run(&scratch, "report shapes --merge grow --function grow");
+    assert!(String::from_utf8_lossy(&merged.stderr).contains("was sampled, but the other filters"));
     let invalid = run(&scratch, "report shapes --focus are(?=a)");
     assert!(String::from_utf8_lossy(&invalid.stderr).contains("no valid regular expression"));
 }
