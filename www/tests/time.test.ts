@@ -164,3 +164,11 @@ test("the hottest function of blocked time is what waited, and not the scheduler
     .click();
   await expect(viewer.rows("Hottest functions").first()).toContainText("nanosleep");
 });
+
+test("wall time from an earlier release says that it lacks the waits for a CPU", async ({ viewer, page }) => {
+  await viewer.open(join(ROOT, "recorder/tests/format-1/pointers.spool"));
+  const banner = page.locator(".banner").filter({ hasText: "waited for a CPU" });
+  await expect(banner).toHaveCount(0);
+  await viewer.click("button", "Wall time");
+  await expect(banner).toContainText("Wall time leaves out 191 ms");
+});

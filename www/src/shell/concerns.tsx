@@ -4,9 +4,10 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useAnswer } from "../state/answers";
 import type { Tab } from "../state/fragment";
-import { EVERYTHING, navigate, query, view } from "../state/view";
+import { EVERYTHING, navigate, view } from "../state/view";
+import { warnings } from "../state/warnings";
 import { Banner, CloseButton } from "../ui/controls";
-import type { Overview, Warning, WarningKind } from "../worker/protocol";
+import type { Warning, WarningKind } from "../worker/protocol";
 
 interface Concern {
   level?: "info";
@@ -17,17 +18,13 @@ interface Concern {
   measure?: string | null;
 }
 
-export function Concerns({ overview }: { overview: Overview }): VNode {
+export function Concerns(): VNode {
   const [dismissed, setDismissed] = useState<string[]>([]);
   // Of the whole recording, so that the page does not jump while a range is dragged.
   const health = useAnswer("health", { query: EVERYTHING }).answer;
-  const ofOwnCode =
-    useAnswer("warnings", view.ownCode.value ? { ...query.value, range: null } : null).answer ?? [];
-  const doubts = ofOwnCode.filter(({ kind }) => kind === "ownCode").slice(0, 1);
   return (
     <>
-      {(health ? concerns(overview.warnings, health.advice) : [])
-        .concat(doubts.map(({ text }) => ({ level: "info", text })))
+      {(health ? concerns(warnings.value, health.advice) : [])
         .filter(({ text }) => !dismissed.includes(text))
         .map(({ level, text, tab, action, measure }) => (
           <Banner key={text} level={level ?? "warning"} text={text}>
@@ -43,32 +40,26 @@ export function Concerns({ overview }: { overview: Overview }): VNode {
   );
 }
 
-const DETAILS: Record<WarningKind, { tab: Tab; action: string }> = {
-  input: { tab: "summary", action: "See summary" },
-  failed: { tab: "summary", action: "See summary" },
-  missing: { tab: "summary", action: "See summary" },
-  ownCode: { tab: "summary", action: "See summary" },
-  cutStacks: { tab: "health", action: "See why" },
-  missingBinaries: { tab: "binaries", action: "See binaries" },
-};
+const WHY = { tab: "health", action: "See why" } as const;
+const BINARIES = { tab: "binaries", action: "See binaries" } as const;
 
-/** At most one line about stacks and binaries, one of advice, and one for all the rest. */
-function concerns(warnings: Warning[], [advice]: string[]): Concern[] {
-  const [aboutStacks, others] = [true, false].map((isAboutStacks) =>
-    warnings.filter(({ kind }) => (DETAILS[kind].tab !== "summary") === isAboutStacks),
-  ) as [Warning[], Warning[]];
+/** At most one line each about stacks and binaries, line tables, the user's code, and all the rest. */
+function concerns(all: Warning[], [advice]: string[]): Concern[] {
+  const ofKinds = (...kinds: WarningKind[]) => all.filter(({ kind }) => kinds.includes(kind));
+  const aboutStacks = ofKinds("cutStacks", "missingBinaries");
   const found: Concern[] = [];
   const cause = aboutStacks.at(-1);
   if (cause) {
     const text = aboutStacks.map((warning) => warning.text).join(" ");
-    found.push({ ...DETAILS[cause.kind], text, measure: cause.measure });
+    found.push({ ...(cause.kind === "cutStacks" ? WHY : BINARIES), text, measure: cause.measure });
   }
-  if (advice && cause?.kind !== "missingBinaries")
-    found.push({ ...DETAILS.missingBinaries, level: "info", text: advice });
-  const [first, ...more] = others;
+  if (advice && cause?.kind !== "missingBinaries") found.push({ ...BINARIES, level: "info", text: advice });
+  const [doubt] = ofKinds("ownCode");
+  if (doubt) found.push({ level: "info", text: doubt.text });
+  const [first, ...more] = ofKinds("input", "failed", "missing");
   if (first) {
-    const { tab, action } = DETAILS[first.kind];
-    found.push({ text: first.text, tab, action: more.length > 0 ? `And ${more.length} more` : action });
+    const action = more.length > 0 ? `And ${more.length} more` : "See summary";
+    found.push({ text: first.text, tab: "summary", action });
   }
   return found;
 }

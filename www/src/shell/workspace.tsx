@@ -52,7 +52,7 @@ export function Workspace(session: Session): VNode {
     <>
       <Header {...session} />
       <main class="workspace">
-        <Concerns overview={session.overview} />
+        <Concerns />
         <Timeline />
         <Splitter label="Resize the timeline" pane="above" />
         <div class="bar tab-bar">

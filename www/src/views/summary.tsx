@@ -2,6 +2,7 @@
 
 import type { VNode } from "preact";
 import { navigate } from "../state/view";
+import { warnings } from "../state/warnings";
 import { formatCount, formatDuration, formatShare, formatWeight } from "../text/format";
 import { Prose } from "../ui/controls";
 import { Share } from "../ui/values";
@@ -36,7 +37,7 @@ export function Summary({ overview }: { overview: Overview }): VNode {
           ["Lost samples", formatCount(overview.lost)],
         ]}
       />
-      {overview.warnings.map(({ text }) => (
+      {warnings.value.map(({ text }) => (
         <p key={text} class="advice">
           <Prose text={text} />
         </p>

@@ -29,7 +29,7 @@ pub struct Overview {
     pub processes: Vec<ProcessSummary>,
     /// Those that lack something come first, by the samples that it affects.
     pub modules: Vec<ModuleSummary>,
-    /// Of the whole profile, in any measure.
+    /// Of the whole profile, before a measure is chosen.
     pub warnings: Vec<Warning>,
     /// Empty if there are samples.
     pub why_no_samples: Vec<String>,

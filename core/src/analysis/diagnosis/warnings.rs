@@ -39,13 +39,12 @@ const NAMED_BINARIES: usize = 3;
 
 /// `lacking` has the name of each module that needs its binary, and the samples that it is in.
 ///
-/// A query without a measure is warned of what is wrong with any.
+/// A query without a measure is warned of cut waits too.
 pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: Audience) -> Vec<Warning> {
     let profile = &side.profile;
     let waiting = side.named_measure(Measure::WAITING).filter(|_| query.measure.is_none());
     let waiting = waiting.map(|measure| Query { measure: Some(measure.key.clone()), ..query.clone() });
     let queries: Vec<&Query> = std::iter::once(query).chain(&waiting).collect();
-    let of_waits = queries.iter().find(|query| side.measure(query).has_waits());
 
     let mut warnings = Vec::new();
     let mut add = |kind, texts: Vec<String>, measure: Option<&Measure>| {
@@ -60,7 +59,7 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
     add(WarningKind::MissingBinaries, Vec::from_iter(missing_binaries(profile, lacking, audience)), None);
     add(WarningKind::Missing, gaps(profile, &side.measures), None);
     add(WarningKind::Missing, Vec::from_iter(lost_samples(profile)), None);
-    add(WarningKind::Missing, of_waits.map(|query| missing_waits(side, query)).unwrap_or_default(), None);
+    add(WarningKind::Missing, missing_waits(side, query), None);
     warnings.dedup_by(|a, b| a.text == b.text);
     warnings
 }
@@ -101,9 +100,11 @@ fn lost_samples(profile: &Profile) -> Option<String> {
     distorts(lost, profile.samples.len() as u64).then(|| format!("{} {were} lost.", grouped(lost)))
 }
 
-/// For a query whose measure has waits.
 fn missing_waits(side: &Side, query: &Query) -> Vec<String> {
-    let profile = &side.profile;
+    let (profile, measure) = (&side.profile, side.measure(query));
+    if !measure.has_waits() {
+        return Vec::new();
+    }
     let (mut all, mut stackless) = (0_u64, 0_u64);
     for sample in side.counted(query) {
         all = all.saturating_add(sample.weight);
@@ -119,9 +120,10 @@ fn missing_waits(side: &Side, query: &Query) -> Vec<String> {
         sentences.push(format!("Waits were not recorded in {}.", unwatched.join(", ")));
     }
     let preempted = preempted_without_samples(profile);
-    if side.measure(query).key != Measure::BLOCKED && distorts(preempted, all) {
+    if measure.key != Measure::BLOCKED && distorts(preempted, all) {
         sentences.push(format!(
-            "Waiting and wall time leave out {} that threads waited for a CPU: this file has no samples of that.",
+            "{} leaves out {} that threads waited for a CPU: this file has no samples of that.",
+            measure.label,
             duration(preempted)
         ));
     }

@@ -62,7 +62,11 @@ fn wall_time_says_which_waits_it_lacks() {
     watched.switches = vec![switch(20, Schedule::Preempted), switch(50, Schedule::Running)];
     let both = merge([("old".into(), watched), ("plain".into(), profile("main 5"))]);
     let found = warnings(both, Some("wall"));
-    let expected = ["not recorded in plain", "leave out 30 ms", "10 ms of waits have no stack"];
+    let expected = [
+        "not recorded in plain",
+        "leaves out 30 ms that threads waited for a CPU",
+        "10 ms of waits have no stack",
+    ];
     assert!(
         found.len() == 3 && found.iter().zip(expected).all(|(text, part)| text.contains(part)),
         "{found:?}"

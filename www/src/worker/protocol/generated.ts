@@ -521,7 +521,7 @@ export type Overview = {
    */
   modules: Array<ModuleSummary>;
   /**
-   * Of the whole profile, in any measure.
+   * Of the whole profile, before a measure is chosen.
    */
   warnings: Array<Warning>;
   /**
