@@ -243,7 +243,7 @@ export type FunctionDetails = {
   blocked: number;
   preempted: number;
   /**
-   * Only those about waiting.
+   * Only those about waiting: of its self time, if it has any.
    */
   flags: number;
   self: number;
@@ -289,7 +289,7 @@ export type FunctionRow = {
   blocked: number;
   preempted: number;
   /**
-   * Only those about waiting.
+   * Only those about waiting: of its self time, if it has any.
    */
   flags: number;
   self: number;
