@@ -24,6 +24,8 @@ pub struct Noise {
     scales: [f64; 2],
     /// The mean weight of a sample.
     sample_weights: [f64; 2],
+    /// The split variance of all the waits, whose sum is exact. Infinite if only some of them count.
+    split_variances: [f64; 2],
     tests: Tests,
     /// The change in the total, if that is beyond noise, and otherwise zero.
     total_change: f64,
@@ -68,6 +70,8 @@ impl Noise {
             scales: [&before, &after].map(|runs| 1.0 / runs.len() as f64),
             sample_weights: [weight_before.or(weight_after), weight_after.or(weight_before)]
                 .map(|weight| weight.unwrap_or(1.0)),
+            split_variances: [&before, &after]
+                .map(|runs| if pair.drops_stacks() { f64::INFINITY } else { sum(runs).split_variance }),
             tests: Tests::TOTAL,
             total_change: 0.0,
         };
@@ -134,17 +138,18 @@ impl Noise {
             |side: usize| sample_weight(sums[side]).unwrap_or(self.sample_weights[side]) * self.scales[side];
         // The variance of the difference if both sides had one true cost, estimated from both.
         let of_samples = (sums[0].samples + sums[1].samples) * weight(0) * weight(1);
-        let of_waits = |runs: &[Amount], scale: f64| {
-            let jitter = |run: &Amount| JITTER.0.powi(2) + (JITTER.1 * run.waited).powi(2);
-            let waits = runs.iter().filter(|run| run.waited > 0.0);
-            waits.map(|run| run.length_variance + run.split_variance + jitter(run)).sum::<f64>()
-                * scale
-                * scale
+        let of_waits = |side: usize, runs: &[Amount]| {
+            let Amount { length_variance, split_variance, .. } = sums[side];
+            // The more of an exact sum a part holds, the less it is free to vary.
+            let freedom = (1.0 - split_variance / self.split_variances[side].max(1.0)).max(0.0);
+            let waited = runs.iter().map(|run| run.waited).filter(|&waited| waited > 0.0);
+            let jitter: f64 = waited.map(|waited| JITTER.0.powi(2) + (JITTER.1 * waited).powi(2)).sum();
+            (length_variance + split_variance * freedom + jitter) * self.scales[side].powi(2)
         };
         // Bonferroni's correction, and the asymptotic quantile of the normal distribution.
         let tail = -2.0 * (FALSE_ALARMS / 2.0 / self.tests.count as f64).ln();
         let critical = (tail - (tail * std::f64::consts::TAU).ln()).sqrt();
-        critical * (of_samples + of_waits(before, self.scales[0]) + of_waits(after, self.scales[1])).sqrt()
+        critical * (of_samples + of_waits(0, before) + of_waits(1, after)).sqrt()
     }
 
     fn spread_error(&self, before: &[Amount], after: &[Amount]) -> f64 {

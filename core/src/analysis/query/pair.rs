@@ -88,9 +88,6 @@ impl Half {
     pub fn totals(&self) -> Vec<Amount> {
         let mut totals = self.zeros();
         self.amounts.add_total(ROOT, &mut totals);
-        if !self.query.drops_stacks() {
-            totals.iter_mut().for_each(|total| total.split_variance = 0.0);
-        }
         totals
     }
 

@@ -144,7 +144,10 @@ fn polled_waits_have_an_exact_total_and_a_sampled_split() {
     let exact = changes(waits(50, 50), waits(65, 45), measured("waiting"));
     assert_eq!((verdict(&exact), causes(&exact)[0]), (Verdict::Regression, "read"));
     let found = changes(polled(waits(50, 50)), polled(waits(65, 45)), measured("waiting"));
-    assert_eq!((verdict(&found), causes(&found)), (Verdict::Regression, vec![]));
+    // The total is known to have grown, but not in which of the two.
+    assert_eq!((verdict(&found), causes(&found)), (Verdict::Regression, vec!["main"]));
+    let found = changes(polled(waits(100, 0)), polled(waits(110, 0)), measured("waiting"));
+    assert_eq!(causes(&found), ["read"]);
 }
 
 /// Its threads have these names, and ids from `pid` on. The first is the main one.

@@ -6,7 +6,7 @@ use console::Style;
 use unspool_core::analysis::{self, Change, Doubt, Gate, Outcome, RunTotal, Threshold, Verdict};
 
 use super::Diff;
-use crate::terminal::phrases::counted;
+use crate::terminal::phrases::{counted, percent};
 use crate::terminal::text::Align::{Left, Right};
 use crate::terminal::text::{Cell, Text};
 
@@ -86,9 +86,13 @@ impl Diff<'_> {
             Threshold::Percent(percent) => format!("{percent}%"),
             Threshold::Nanoseconds(most) => analysis::duration(most),
         };
-        let verdict = self.changes.outcome.verdict(gate);
+        let outcome = &self.changes.outcome;
+        let verdict = outcome.verdict(gate);
         let mut lines = vec![match verdict {
-            Verdict::Passed => format!("Passed: {measure} did not grow measurably by more than {threshold}."),
+            Verdict::Passed => format!(
+                "Passed: {measure} did not grow measurably by more than {threshold}. The {noise} is {} of it.",
+                percent(outcome.error, outcome.before)
+            ),
             Verdict::Inconclusive => format!(
                 "Passed, but inconclusive: {measure} grew by more than {threshold}, yet within the {noise}. \
                  More runs, longer ones or a quieter machine would tell."

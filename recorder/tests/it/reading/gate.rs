@@ -65,6 +65,20 @@ fn a_crash_or_a_cut_file_fails_the_gate_and_says_why() {
 }
 
 #[test]
+fn a_filter_does_not_hide_a_merged_run_that_failed() {
+    let scratch = built();
+    scratch.shell(
+        "$RECORDER -q -o good -- ./gate 50 0; $RECORDER -q -o bad -- false || true
+         $RECORDER merge good bad -o both.spool",
+    );
+    let errors = String::from_utf8(run(&scratch, "diff good both.spool --process gate").stderr).unwrap();
+    assert!(
+        errors.contains("run bad has no such process and is left out; its exit status was 1"),
+        "{errors}"
+    );
+}
+
+#[test]
 fn a_run_that_was_stopped_on_purpose_has_not_failed() {
     let scratch = built();
     scratch.shell(
