@@ -14,6 +14,7 @@ mod spread;
 mod warnings;
 
 pub use doubts::{Doubt, DoubtKind, doubts};
+pub use exits::failure;
 pub use gaps::Coverage;
 pub use gate::{Gate, Threshold, Verdict};
 pub use health::{Ending, Fallback, Health, Method, Place, SampleRef, distorts, health};

@@ -126,6 +126,8 @@ impl Catalog {
         let naming = Naming::new(profiles);
         // A baseline's program may have had another file name, so its functions also match by name alone.
         let mut by_name = FxHashMap::default();
+        let earlier_modules: FxHashSet<&str> =
+            profiles.iter().skip(1).flat_map(|it| &it.modules).map(|info| info.module.base_name()).collect();
         for (side, profile) in profiles.iter().enumerate() {
             let own = own_functions(profile, ownership);
             // A baseline may lack the lines that show whose a function is, so the profile's verdicts stand.
@@ -155,7 +157,9 @@ impl Catalog {
                     entry.identity = Some(function.name.clone());
                 }
                 if side + 1 < profiles.len() {
-                    by_name.entry((name, kernel)).or_insert(id);
+                    // Of namesakes, as `_start` has one in the loader, that of the renamed file is meant.
+                    let known = by_name.entry((name, kernel)).or_insert(id);
+                    *known = if earlier_modules.contains(module) { *known } else { id };
                 }
                 id
             });

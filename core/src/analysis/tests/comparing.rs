@@ -35,6 +35,7 @@ fn the_edited_function_comes_first() {
         ("main;a 300, main;b 300", "main;a 300, main;c 200", "b c"),
         ("main;a 300, main;b 300", "main;a 330, main;b 280", ""),
         ("main@old;a@old 300", "main@new;a@new 300", ""),
+        ("start@libld 1, start@old;a@old 300", "start@libld 1, start@new;a@new 300", ""),
         ("main;a.constprop.0 300, main;b.llvm.123 300", "main;a.isra.0 300, main;b.llvm.456 300", ""),
         ("main;?16 300, main;?32 300", "main;?48 300, main;?80 300", ""),
         ("main;f(int) 300, main;f(char) 300", "main;f(int) 300", "f(char)"),

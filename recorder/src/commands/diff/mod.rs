@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unspool_core::analysis::{
-    Analysis, Change, Changes, ChangesRequest, Column, Comparison, DoubtKind, Gate, Measure, Threshold,
+    self, Analysis, Change, Changes, ChangesRequest, Column, Comparison, DoubtKind, Gate, Measure, Threshold,
     Verdict,
 };
 use unspool_core::events::Unit;
@@ -119,15 +119,12 @@ fn load_side(input: &Input, files: &[PathBuf]) -> Result<Profile> {
 }
 
 fn load(input: &Input, file: &Path) -> Result<Profile> {
-    let profile = input.load_for_queries(file)?;
+    let profile = input.load_for_comparing(file)?;
     // A gate that an empty recording passed would hide a benchmark that never ran.
     if profile.samples.is_empty() {
-        let status =
-            profile.runs.iter().find_map(|info| info.totals.exit_status.filter(|&status| status != 0));
-        let why = status.map_or("run the program for longer, or raise -F".into(), |status| {
-            format!("the program ended with exit status {status}")
-        });
-        bail!("{}: it has no samples to compare; {why}", file.display());
+        let failure = profile.runs.iter().find_map(|info| analysis::failure(info.totals.exit_status?));
+        let why = failure.map_or("; run the program for longer, or raise -F".into(), |it| format!(". {it}"));
+        bail!("{}: it has no samples to compare{why}", file.display());
     }
     Ok(profile)
 }

@@ -99,6 +99,23 @@ impl Input {
         self.open(path, SAMPLED)
     }
 
+    /// The same, but a merged run must not drop out because it failed before it started the chosen threads.
+    pub fn load_for_comparing(&self, path: &Path) -> Result<Profile> {
+        let whole = self.open_whole(path, SAMPLED)?;
+        let runs = if self.run.is_empty() { whole.runs.clone() } else { Vec::new() };
+        let profile = self.keep_threads_and_time(whole).with_context(|| path.display().to_string())?;
+        let mut dropped = runs.iter().filter(|run| profile.runs.iter().all(|kept| kept.label != run.label));
+        let failed = dropped.find_map(|run| Some((&run.label, analysis::failure(run.totals.exit_status?)?)));
+        if let Some((label, failure)) = failed {
+            bail!(
+                "{}: {failure} in run {label}, which lacks the chosen threads. Record it again, or choose the \
+                 others with --run",
+                path.display()
+            );
+        }
+        Ok(profile)
+    }
+
     pub fn finder(&self) -> DiskFinder {
         DiskFinder::new(&self.binaries, !self.no_system_binaries)
     }
@@ -122,6 +139,11 @@ impl Input {
     }
 
     fn open(&self, path: &Path, options: load::Options) -> Result<Profile> {
+        self.keep_threads_and_time(self.open_whole(path, options)?)
+            .with_context(|| path.display().to_string())
+    }
+
+    fn open_whole(&self, path: &Path, options: load::Options) -> Result<Profile> {
         check_binaries(&self.binaries)?;
         if let Some(root) = self.source_root.iter().find(|root| !root.is_dir()) {
             bail!("--source-root {}: this is no folder; name the one that holds the sources", root.display());
@@ -155,7 +177,7 @@ impl Input {
             }
             analysis::settle_ownership(&mut profile, rules);
         }
-        self.keep_threads_and_time(profile).with_context(|| path.display().to_string())
+        Ok(profile)
     }
 
     fn keep_threads_and_time(&self, profile: Profile) -> Result<Profile> {

@@ -1,13 +1,10 @@
 //! Finds the threads that `--run`, `--process` and `--thread` mean.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, bail};
 use unspool_core::analysis;
-use unspool_core::profile::{Profile, RunInfo, Thread, ThreadId};
+use unspool_core::profile::{Profile, Thread, ThreadId};
 
 use super::Input;
-use crate::terminal::warn;
 
 /// What a thread is known as at one level: a name, and a number if it has one.
 type Known<'a> = (&'a str, Option<u32>);
@@ -36,25 +33,9 @@ pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>>
             }
             found.into_iter().for_each(|index| kept[index] = true);
         }
-        let left: Vec<ThreadId> =
-            candidates.iter().zip(kept).filter_map(|(&id, kept)| kept.then_some(id)).collect();
-        if level != "run" {
-            warn_of_failed_runs(profile, &candidates, &left, level);
-        }
-        chosen = Some(left);
+        chosen = Some(candidates.into_iter().zip(kept).filter_map(|(id, kept)| kept.then_some(id)).collect());
     }
     Ok(chosen)
-}
-
-/// A merged run that crashed before it started the thread must not vanish from a comparison unnoticed.
-fn warn_of_failed_runs(profile: &Profile, candidates: &[ThreadId], left: &[ThreadId], level: &str) {
-    let runs = |ids: &[ThreadId]| BTreeSet::from_iter(ids.iter().map(|&id| profile[profile[id].process].run));
-    for run in &runs(candidates) - &runs(left) {
-        let RunInfo { label, totals, .. } = &profile[run];
-        if let Some(status) = totals.exit_status.filter(|&status| status != 0) {
-            warn(&format!("run {label} has no such {level} and is left out; its exit status was {status}"));
-        }
-    }
 }
 
 fn find(pattern: &str, known: &[Known]) -> Vec<usize> {

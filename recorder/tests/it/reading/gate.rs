@@ -71,11 +71,9 @@ fn a_filter_does_not_hide_a_merged_run_that_failed() {
         "$RECORDER -q -o good -- ./gate 50 0; $RECORDER -q -o bad -- false || true
          $RECORDER merge good bad -o both.spool",
     );
-    let errors = String::from_utf8(run(&scratch, "diff good both.spool --process gate").stderr).unwrap();
-    assert!(
-        errors.contains("run bad has no such process and is left out; its exit status was 1"),
-        "{errors}"
-    );
+    let output = run(&scratch, "diff good both.spool --process gate --threshold 5%");
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && errors.contains("exit status 1 in run bad"), "{errors}");
 }
 
 #[test]
