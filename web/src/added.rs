@@ -9,7 +9,7 @@ use unspool_core::analysis::sources::{Candidate, FoundSource, LARGEST_SOURCE, ch
 use unspool_core::binary::{ElfError, Pool};
 use unspool_core::import::perf_data;
 use unspool_core::load::{self, FileKind};
-use unspool_core::profile::SourceFile;
+use unspool_core::profile::{Profile, SourceFile};
 use unspool_core::source::{ReadAt, Source, read_range};
 
 use crate::files::BrowserFile;
@@ -87,7 +87,10 @@ impl AddedFiles {
     }
 
     /// The text whose path has the longest tail in common with the compiled file's.
-    pub fn text_of(&self, wanted: &SourceFile) -> Option<FoundSource> {
+    pub fn text_of(&self, wanted: &SourceFile, profile: &Profile) -> Option<FoundSource> {
+        // A dropped binary may be a copy, so the recording's time stands for the build's.
+        let recorded =
+            profile.runs.iter().map(|info| info.run.started_unix_seconds).max().filter(|&time| time > 0);
         let texts = || self.entries.iter().rev().filter(|entry| entry.is_text).map(|entry| &entry.file);
         let candidates = path_tails(&wanted.path)
             .flat_map(|tail| texts().filter(move |file| Path::new(file.name()).ends_with(&tail)));
@@ -96,7 +99,7 @@ impl AddedFiles {
         let candidates = candidates.filter(|file| file.size() <= LARGEST_SOURCE && seen.insert(file.name()));
         let candidates = candidates.filter_map(|file| {
             let bytes = read_range(&**file, 0, file.size()).ok()?;
-            Some(Candidate { place: (), bytes, is_newer_than_build: file.is_newer_than_build() })
+            Some(Candidate { place: (), bytes, is_newer_than_build: file.is_newer_than_build(recorded) })
         });
         choose(wanted, candidates).map(|((), found)| found)
     }

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use js_sys::Uint8Array;
 use unspool_core::source::{ReadAt, ReadError};
-use wasm_bindgen::JsValue;
-use web_sys::{Blob, FileReaderSync, XmlHttpRequest, XmlHttpRequestResponseType};
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{Blob, File, FileReaderSync, XmlHttpRequest, XmlHttpRequestResponseType};
 
 /// A read costs a millisecond however small it is, and a megabyte only a few. So a stray read takes
 /// a small block, and one that continues another takes a large one.
@@ -27,12 +27,13 @@ pub struct BrowserFile {
 }
 
 enum Origin {
-    Blob(Mutex<Blob>),
-    /// The server says whether a source file is newer than its binary.
-    Url {
-        url: String,
-        is_newer: bool,
+    Blob {
+        blob: Mutex<Blob>,
+        /// Seconds since 1970, where known.
+        modified: Option<u64>,
     },
+    /// The server says whether a source file is newer than its binary.
+    Url { url: String, is_newer: bool },
 }
 
 #[derive(Default)]
@@ -56,7 +57,8 @@ pub fn take_failures() -> Vec<String> {
 
 impl BrowserFile {
     pub fn from_blob(path: String, blob: Blob) -> Arc<BrowserFile> {
-        BrowserFile::new(path, blob.size() as u64, Origin::Blob(blob.into()))
+        let modified = blob.dyn_ref::<File>().map(|file| (file.last_modified() / 1000.0) as u64);
+        BrowserFile::new(path, blob.size() as u64, Origin::Blob { blob: blob.into(), modified })
     }
 
     pub fn from_url(path: String, url: String, size: u64, is_newer: bool) -> Arc<BrowserFile> {
@@ -65,14 +67,19 @@ impl BrowserFile {
 
     /// Reads from a copy from now on, since the browser refuses a file once it has changed on disk.
     pub fn use_copy(&self, copy: Blob) {
-        if let Origin::Blob(blob) = &self.origin {
+        if let Origin::Blob { blob, .. } = &self.origin {
             *blob.lock().unwrap_or_else(PoisonError::into_inner) = copy;
         }
     }
 
-    /// A dropped file may be a copy or a fresh checkout, whose time says nothing about its contents.
-    pub fn is_newer_than_build(&self) -> bool {
-        matches!(self.origin, Origin::Url { is_newer: true, .. })
+    /// `recorded` is in seconds since 1970.
+    pub fn is_newer_than_build(&self, recorded: Option<u64>) -> bool {
+        match self.origin {
+            Origin::Blob { modified, .. } => {
+                modified.zip(recorded).is_some_and(|(own, recorded)| own > recorded)
+            }
+            Origin::Url { is_newer, .. } => is_newer,
+        }
     }
 
     fn new(path: String, size: u64, origin: Origin) -> Arc<BrowserFile> {
@@ -84,7 +91,7 @@ impl BrowserFile {
     fn fetch(&self, start: u64, buffer: &mut [u8]) -> Result<(), ReadError> {
         let end = start + buffer.len() as u64;
         let (bytes, failure) = match &self.origin {
-            Origin::Blob(blob) => (
+            Origin::Blob { blob, .. } => (
                 (blob.lock().unwrap_or_else(PoisonError::into_inner))
                     .slice_with_f64_and_f64(start as f64, end as f64)
                     .and_then(|range| FileReaderSync::new()?.read_as_array_buffer(&range))

@@ -98,7 +98,7 @@ impl Session {
         }
         let (source, analysis) = self.opened.as_ref().ok_or_else(|| JsError::new("no recording is open"))?;
         let (added, binaries) = (&self.added, &self.added.binaries);
-        let saver = Saver { analysis, added, ownership: &self.ownership };
+        let saver = Saver { analysis, added };
         let answer = match name {
             "timeline" => timeline(&analysis.timeline(&parse(request)?)),
             "threadWeights" => object(&analysis.thread_weights(&parse(request)?)),
@@ -111,7 +111,9 @@ impl Session {
             "functions" => object(&analysis.functions(&parse(request)?)),
             "function" => object(&analysis.function(&parse(request)?)),
             "shows" => object(&analysis.shows(&parse(request)?)),
-            "source" => object(&analysis.source(&parse(request)?, &|file| added.text_of(file))),
+            "source" => {
+                object(&analysis.source(&parse(request)?, &|file| added.text_of(file, analysis.profile())))
+            }
             "absence" => object(&analysis.absence(&parse(request)?)),
             "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
             "warnings" => object(&analysis.warnings(&parse(request)?)),

@@ -1,7 +1,7 @@
 //! Writes what the page shows as a shared file or an export.
 
 use serde::{Deserialize, Serialize};
-use unspool_core::analysis::{self, Analysis, Audience, FunctionRef, Measure, OwnRule, Query, Renaming};
+use unspool_core::analysis::{Analysis, Audience, FunctionRef, Measure, Query, Renaming};
 use unspool_core::events::base_name;
 use unspool_core::export::{self, Format};
 use unspool_core::profile::{FileId, Profile, SourceText};
@@ -50,7 +50,6 @@ pub struct SavePlan {
 pub struct Saver<'a> {
     pub analysis: &'a Analysis,
     pub added: &'a AddedFiles,
-    pub ownership: &'a [OwnRule],
 }
 
 impl Saver<'_> {
@@ -64,7 +63,7 @@ impl Saver<'_> {
         };
         let measure = Some(self.analysis.measure(&request.query).key.clone());
         let mut profiles =
-            [self.narrowed(self.analysis.profile(), &Query { measure, ..request.query.clone() })];
+            [share::compact(&self.analysis.narrowed(&Query { measure, ..request.query.clone() }))];
         if request.redact {
             share::redact(&mut profiles);
         }
@@ -82,10 +81,12 @@ impl Saver<'_> {
     /// The profile and any baseline, as they are to be written.
     fn prepare(&self, request: &SaveRequest) -> (Vec<Profile>, SavePlan) {
         let (analysis, query) = (self.analysis, &request.query);
-        let (profile, omissions) = self.shareable(analysis.profile(), query, request.sources);
+        // Whoever opens a shared file can switch measures, so it keeps them all.
+        let profile = analysis.narrowed(&Query { measure: None, ..query.clone() });
+        let (profile, omissions) = self.shareable(&profile, request.sources);
         let mut profiles = vec![profile];
-        if let Some(baseline) = analysis.baseline_profile().filter(|_| request.compare) {
-            profiles.push(self.shareable(baseline, &analysis.query_of_baseline(query), false).0);
+        if let Some(baseline) = request.compare.then(|| analysis.narrowed_baseline(query)).flatten() {
+            profiles.push(self.shareable(&baseline, false).0);
         }
         let measure = Measure::all(&profiles[0]).iter().position(|it| it.key == analysis.measure(query).key);
         let renaming = Renaming::new(&profiles, &request.functions);
@@ -97,16 +98,9 @@ impl Saver<'_> {
         (profiles, plan)
     }
 
-    fn narrowed(&self, profile: &Profile, query: &Query) -> Profile {
-        let mut profile = profile.clone();
-        analysis::settle_ownership(&mut profile, self.ownership);
-        share::compact(&analysis::narrow(profile, query))
-    }
-
     /// With what it leaves out.
-    fn shareable(&self, profile: &Profile, query: &Query, with_sources: bool) -> (Profile, Vec<String>) {
-        // Whoever opens a shared file can switch measures, so it keeps them all.
-        let mut profile = self.narrowed(profile, &Query { measure: None, ..query.clone() });
+    fn shareable(&self, profile: &Profile, with_sources: bool) -> (Profile, Vec<String>) {
+        let mut profile = share::compact(profile);
         let mut remarks = Vec::new();
         if with_sources {
             remarks = self.attach_sources(&mut profile);
@@ -123,7 +117,7 @@ impl Saver<'_> {
         let mut remarks = Vec::new();
         for file in (0..profile.files.len() as u32).map(FileId) {
             if profile.attachments.sources.iter().all(|source| source.file != file)
-                && let Some(found) = self.added.text_of(&profile[file])
+                && let Some(found) = self.added.text_of(&profile[file], profile)
             {
                 let name = base_name(&profile[file].path).to_owned();
                 remarks.extend(share::attach_source(

@@ -73,6 +73,7 @@ impl Gatherer {
         self.add_attachments(&mut ids, &used);
 
         let first_run = self.profile.runs.len() as u32;
+        self.profile.is_final = from.is_final && (first_run == 0 || self.profile.is_final);
         let threads = self.add_threads(from);
         let metrics = from.metrics.iter().map(|metric| {
             let known = &mut self.profile.metrics;

@@ -21,6 +21,14 @@ pub struct Detail {
 /// The detail of each name that needs any.
 pub struct Labels<'a>(FxHashMap<&'a str, Detail>);
 
+/// How a profile tells functions of one name apart.
+#[derive(Clone, Copy, PartialEq)]
+enum Way<'a> {
+    None,
+    AddressIn(&'a Identity),
+    File,
+}
+
 impl<'a> Labels<'a> {
     /// A name is spelled alike in all the profiles, and with the detail that any one of them needs.
     pub fn of(profiles: &[&'a Profile]) -> Self {
@@ -48,7 +56,7 @@ impl<'a> Labels<'a> {
             _ => profile.function_label(id),
         };
         match function.file.filter(|_| detail.path_parts > 0) {
-            Some(file) if is_number(&profile[file].path) => format!("{name} {}", profile[file].path).into(),
+            Some(file) if is_address(&profile[file].path) => format!("{name} {}", profile[file].path).into(),
             Some(file) => format!("{name} ({})", path_tail(&profile[file].path, detail.path_parts)).into(),
             None => name,
         }
@@ -127,14 +135,19 @@ impl<'a> Labels<'a> {
     fn join_unevenly_known(&mut self, profiles: &[&'a Profile]) {
         let mut first_ways = FxHashMap::default();
         for profile in profiles {
-            // For each name: whether any function has a file, and whether that is a real one and no number.
-            let mut ways = FxHashMap::<&str, Option<bool>>::default();
+            let mut ways = FxHashMap::<&str, Way>::default();
             for function in &profile.functions {
                 if let FunctionName::Known { name, .. } = &function.name
                     && self.0.contains_key(name.as_str())
                 {
-                    let way = ways.entry(name).or_default();
-                    *way = function.file.map(|file| !is_number(&profile[file].path)).max(*way);
+                    let way = match function.file {
+                        Some(file) if is_address(&profile[file].path) => {
+                            Way::AddressIn(&profile[function.module].module.identity)
+                        }
+                        Some(_) => Way::File,
+                        None => ways.get(name.as_str()).copied().unwrap_or(Way::None),
+                    };
+                    ways.insert(name, way);
                 }
             }
             for (name, way) in ways {
@@ -169,9 +182,9 @@ fn parts_that_tell_apart(mut paths: Vec<&str>) -> u8 {
     differences.max().unwrap_or(0)
 }
 
-/// Where nothing tells a function's file, a number such as `#2` stands for it.
-fn is_number(path: &str) -> bool {
-    path.starts_with('#')
+/// Where nothing tells a function's file, its address, such as `@0x1140`, stands for it.
+fn is_address(path: &str) -> bool {
+    path.starts_with("@0x")
 }
 
 fn least_parts(path: &str) -> u8 {

@@ -21,8 +21,9 @@ pub fn attach_source(
     if source.bytes.len() > MAX_SOURCE {
         return Some(format!("{name} is over {} MiB, and is left out.", MAX_SOURCE >> 20));
     }
+    let how = if profile[source.file].md5.is_some() { "changed after" } else { "is newer than" };
     profile.attachments.sources.push(source);
-    is_changed.then(|| format!("{name} changed after the build, so its lines may be off."))
+    is_changed.then(|| format!("{name} {how} the build, so its lines may be off."))
 }
 
 /// Code that is attached already stays, for the modules whose binary is not found.

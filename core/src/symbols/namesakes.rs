@@ -20,7 +20,7 @@ pub fn has_namesakes(symbols: &[Cow<Symbol>]) -> bool {
     whole.any(|it| *starts.entry(without_copy_suffixes(&it.name)).or_insert(it.start) != it.start)
 }
 
-/// For the start of each namesake, what stands for its file: the name in the symbol table, or else `#1`, `#2`.
+/// For the start of each namesake, what stands for its file: the name in the symbol table, or else its address, as `@0x1140`.
 pub fn files_of_namesakes(symbols: &[Cow<Symbol>], files: &ModuleFiles) -> FxHashMap<ElfAddr, String> {
     let mut groups = FxHashMap::<&str, Group>::default();
     for symbol in symbols.iter().filter(|symbol| may_be_static(&symbol.name)) {
@@ -31,7 +31,10 @@ pub fn files_of_namesakes(symbols: &[Cow<Symbol>], files: &ModuleFiles) -> FxHas
         return FxHashMap::default();
     }
     let origins = origins(files, &groups.values().flat_map(Group::keys).copied().collect());
-    groups.values().flat_map(|group| by_origin(group, &origins).unwrap_or_else(|| numbered(group))).collect()
+    groups
+        .values()
+        .flat_map(|group| by_origin(group, &origins).unwrap_or_else(|| by_address(group)))
+        .collect()
 }
 
 /// Each unit has its own copy of a C++ template, but a mangled name says whether it is private to its file.
@@ -49,12 +52,12 @@ fn by_origin(group: &Group, origins: &FxHashMap<ElfAddr, String>) -> Option<Vec<
 }
 
 /// Only the very same symbol twice is sure to be two functions: `work.part.0` may be a part of `work`.
-fn numbered(group: &Group) -> Vec<(ElfAddr, String)> {
+fn by_address(group: &Group) -> Vec<(ElfAddr, String)> {
     let mut starts = FxHashMap::<&str, Vec<ElfAddr>>::default();
     for (&start, name) in group.iter().filter(|(_, name)| !name.contains(".cold")) {
         // Link-time optimization numbers the statics that would clash.
         starts.entry(name.split(".lto_priv.").next().unwrap_or(name)).or_default().push(start);
     }
     let twins = starts.into_values().filter(|starts| starts.len() > 1);
-    twins.flat_map(|starts| starts.into_iter().zip(1..).map(|(start, n)| (start, format!("#{n}")))).collect()
+    twins.flatten().map(|start| (start, format!("@{:#x}", start.0))).collect()
 }

@@ -92,8 +92,12 @@ function Panes({ selected }: { selected: FunctionRef }): VNode {
           )}
           {listing?.changed && (
             <Banner
-              level="warning"
-              text="This file has changed since the build, so costs may be on the wrong lines."
+              level={listing.byTimeAlone ? "info" : "warning"}
+              text={
+                listing.byTimeAlone
+                  ? "This file is newer than the build. If it was edited, costs may be on the wrong lines."
+                  : "This file has changed since the build, so costs may be on the wrong lines."
+              }
             />
           )}
           {listing?.text === null && (

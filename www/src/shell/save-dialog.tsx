@@ -5,10 +5,11 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { pageWith } from "../files/embedded";
 import { ask, useAnswer } from "../state/answers";
+import { fromFragment } from "../state/fragment";
 import { notify } from "../state/notices";
 import { namedFunctions, savedView } from "../state/saved-view";
 import type { Session } from "../state/session";
-import { EVERYTHING, query, view } from "../state/view";
+import { EVERYTHING, fragment, query, view } from "../state/view";
 import { baseName } from "../text/format";
 import { Checkbox } from "../ui/controls";
 import { Dialog } from "../ui/overlays";
@@ -65,15 +66,17 @@ export function SaveDialog({ recording, baseline }: Session): VNode {
   const { measure, threads, range, transforms, ownCode, inline } = query.value;
   const hasFilters = threads.length > 0 || range !== null || transforms.length > 0 || ownCode || !inline;
   const compare = baseline !== null && view.tab.value === "compare";
+  const shown = fromFragment(fragment());
   const request: SaveRequest = {
     format: "spool",
     query: filtered ? query.value : { ...EVERYTHING, measure },
     sources,
     redact,
     compare,
-    functions: namedFunctions(),
+    functions: namedFunctions(shown),
   };
-  const omissions = useAnswer("savePlan", request).answer?.omissions ?? [];
+  const preview = useAnswer("savePlan", request).answer;
+  const losesTransform = !filtered && preview?.functions.slice(0, transforms.length).includes(null);
   const stem = (path: string, redacted: string) =>
     redact ? redacted : baseName(path).replace(/(\.shared)?\.[^.]*$/, "");
 
@@ -89,7 +92,7 @@ export function SaveDialog({ recording, baseline }: Session): VNode {
     return pageWith(
       { name: `${stem(recording.path, "profile")}.spool`, bytes: profile },
       before && baseline && { name: `${stem(baseline.path, "baseline")}.spool`, bytes: before },
-      savedView(plan, { filtered, redact, compare }),
+      savedView(shown, plan, { filtered, redact, compare }),
     );
   };
   const save = async ({ format, suffix }: Form) => {
@@ -110,7 +113,8 @@ export function SaveDialog({ recording, baseline }: Session): VNode {
     </div>
   );
   const leftOut = [
-    ...omissions,
+    ...(preview?.omissions ?? []),
+    losesTransform && "A transform names a function that the file will not have, and is left out.",
     baseline &&
       (compare
         ? "Only the HTML page holds the baseline and the comparison."

@@ -1,8 +1,7 @@
 // The view at which a saved HTML file opens.
 
 import type { FunctionRef, SavePlan } from "../worker/protocol";
-import { DEFAULT_VIEW, fromFragment, toFragment, type ViewState } from "./fragment";
-import { fragment, view } from "./view";
+import { DEFAULT_VIEW, toFragment, type ViewState } from "./fragment";
 
 interface Choices {
   /** The file lacks what is hidden, and is transformed already. */
@@ -29,8 +28,8 @@ const WITHOUT_TEXT = [
 ] as const;
 
 /** What to ask the plan about: the function of each transform, then any selected one. */
-export function namedFunctions(): FunctionRef[] {
-  const named = [...view.transforms.value, ...(view.function.value ? [view.function.value] : [])];
+export function namedFunctions(shown: ViewState): FunctionRef[] {
+  const named = [...shown.transforms, ...(shown.function ? [shown.function] : [])];
   return named.map(({ name, module }) => ({ name, module }));
 }
 
@@ -38,8 +37,7 @@ export function namedFunctions(): FunctionRef[] {
  * It is built up from the default, and every name in it comes from the file. Whose code is whose is in the
  * file itself.
  */
-export function savedView(plan: SavePlan, { filtered, redact, compare }: Choices): string {
-  const shown = fromFragment(fragment());
+export function savedView(shown: ViewState, plan: SavePlan, { filtered, redact, compare }: Choices): string {
   const transforms = shown.transforms.flatMap(({ kind }, index) => {
     const target = plan.functions[index];
     return target ? [{ kind, ...target }] : [];

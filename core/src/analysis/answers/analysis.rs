@@ -13,7 +13,7 @@ use super::tree::{Layout, Tree, TreeSpec};
 use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{
     Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, OwnRule, Pair, Query, ROOT, Search, Side, Tally,
-    Transform, Weighed,
+    Transform, Weighed, narrow_side,
 };
 use crate::profile::{Profile, ThreadId};
 
@@ -70,10 +70,16 @@ impl Analysis {
         self.baseline.as_ref().map(|baseline| &baseline.profile)
     }
 
-    /// The same question in the baseline's terms, whose threads have other keys.
-    pub fn query_of_baseline(&self, query: &Query) -> Query {
-        let pair = self.pair(query).and_then(Result::ok);
-        pair.map_or_else(|| query.everywhere(), |pair| pair.before.query.clone())
+    /// What the query shows of the profile, to be written.
+    pub fn narrowed(&self, query: &Query) -> Profile {
+        narrow_side(&self.main, query)
+    }
+
+    /// The same of the baseline, in every measure. Its threads have other keys.
+    pub fn narrowed_baseline(&self, query: &Query) -> Option<Profile> {
+        let in_its_terms =
+            self.pair(query)?.map_or_else(|_| query.everywhere(), |pair| pair.before.query.clone());
+        Some(narrow_side(self.baseline.as_ref()?, &Query { measure: None, ..in_its_terms }))
     }
 
     pub fn profile(&self) -> &Profile {

@@ -30,6 +30,9 @@ pub struct SourceListing {
     pub text: Option<String>,
     /// The text is not what was compiled.
     pub changed: bool,
+    /// Only its time says so, which a fresh checkout has too.
+    #[serde(rename = "byTimeAlone")]
+    pub by_time_alone: bool,
     /// The lines of `path`, in the samples that have the function.
     pub lines: Vec<LineCost>,
     /// Where in `path` the function, with the code inlined into it, costs most.
@@ -115,12 +118,13 @@ impl Analysis {
             listed.push(FileCost { path: path.clone(), total: 0 });
         }
         let last_line = lines.last().map_or(0, |&(line, _)| line as usize);
+        let is_too_short = text.as_ref().is_some_and(|text| text.lines().count() < last_line);
         Some(SourceListing {
             path: path.clone(),
             hottest,
             files: listed,
-            changed: changed == Some(true)
-                || text.as_ref().is_some_and(|text| text.lines().count() < last_line),
+            changed: changed == Some(true) || is_too_short,
+            by_time_alone: file.md5.is_none() && !is_too_short,
             text,
             lines: lines.into_iter().map(|(line, cost)| LineCost { line, cost }).collect(),
         })

@@ -30,7 +30,8 @@ impl Analysis {
         let profile = self.profile();
         let mut others = Vec::from_iter(profile.functions.iter().zip(self.main.functions()));
         others.retain(|(function, id)| {
-            !self.catalog[**id].own && profile[function.module].module.kind == ModuleKind::File
+            !self.catalog[**id].own
+                && matches!(profile[function.module].module.kind, ModuleKind::File | ModuleKind::Symbolic)
         });
         others.retain(|(_, id)| tallies[id.index()].total.samples > 0);
         others.sort_by_key(|(_, id)| Reverse(tallies[id.index()].total.weight));

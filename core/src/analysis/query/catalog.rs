@@ -83,15 +83,15 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// By its label or its own name, and by its signature if the pattern has parameters.
+    /// By its label, its own name or its signature.
     pub fn closeness(&self, pattern: &Pattern) -> Option<Closeness> {
         let (name, signature) = match &self.identity {
             Some(FunctionName::Known { name, signature }) => (Some(name), signature.as_ref()),
             _ => (None, None),
         };
-        let others = name.into_iter().chain(signature.filter(|_| pattern.has_parameters()));
-        let spellings = others.filter(|other| **other != self.name).chain([&self.name]);
-        spellings.filter_map(|spelling| pattern.closeness(spelling)).min()
+        let names = name.into_iter().filter(|name| **name != self.name).chain([&self.name]);
+        let by_signature = signature.and_then(|signature| pattern.closeness_to_signature(signature));
+        names.filter_map(|name| pattern.closeness(name)).chain(by_signature).min()
     }
 
     fn is_named(&self, text: &str) -> bool {

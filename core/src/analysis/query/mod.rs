@@ -35,7 +35,7 @@ pub use catalog::{Catalog, Func, FunctionInfo, FunctionRef};
 pub use measure::Measure;
 pub use memo::Memo;
 pub use names::shorten;
-pub use narrow::narrow;
+pub use narrow::{narrow, narrow_side};
 pub use ownership::{
     OwnRule, OwnScope, idle_rules, is_own_path, library_of_name, scopes_of, settle_ownership,
 };

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::catalog::Catalog;
 use super::measure::{Measure, Selection, clip};
 use super::question::Query;
 use super::reshape::reshape;
+use super::side::Side;
 use super::threads::ThreadKeys;
 use crate::events::{Finding, FindingKind};
 use crate::profile::{ProcessId, Profile, RunId, RunInfo, Switch, ThreadId};
@@ -16,7 +18,20 @@ use crate::profile::{ProcessId, Profile, RunId, RunInfo, Switch, ThreadId};
 ///
 /// The runs, processes and threads that it leaves out are gone. Files and functions keep their ids,
 /// whether or not a sample still uses them.
-pub fn narrow(mut profile: Profile, query: &Query) -> Profile {
+pub fn narrow(profile: Profile, query: &Query) -> Profile {
+    narrow_by(profile, query, None)
+}
+
+/// The same for one side of a comparison, whose functions are named and judged together with the other's.
+pub fn narrow_side(side: &Side, query: &Query) -> Profile {
+    let mut profile = side.profile.clone();
+    for (function, &id) in profile.functions.iter_mut().zip(side.functions()) {
+        function.own = Some(side.catalog[id].own);
+    }
+    narrow_by(profile, query, Some((&side.catalog, side.index)))
+}
+
+fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usize)>) -> Profile {
     if query.measure.is_some() {
         let measures = Measure::all(&profile);
         let measure = query.measure_among(&measures);
@@ -30,7 +45,7 @@ pub fn narrow(mut profile: Profile, query: &Query) -> Profile {
     if let Some(time) = query.time() {
         keep_time(&mut profile, &time);
     }
-    reshape(&mut profile, &query.steps());
+    reshape(&mut profile, &query.steps(), catalog);
     if query.range.is_some() || query.drops_stacks() {
         profile.runs.iter_mut().for_each(mark_as_part);
     }

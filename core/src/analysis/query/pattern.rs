@@ -17,8 +17,6 @@ pub struct Pattern<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Closeness {
     Whole,
-    /// The whole of the shortened name.
-    AsShown,
     /// Its last parts, as `push` is of `Vec<T>::push`.
     Tail,
     Part,
@@ -43,9 +41,10 @@ impl<'a> Pattern<'a> {
         Regex::new(self.text).is_ok()
     }
 
-    /// Whether it spells out parameters, and so is meant for signatures.
-    pub fn has_parameters(&self) -> bool {
-        self.text.contains('(')
+    /// A signature is mostly not shown, so only text that spells out its parameters matches it, and literally.
+    pub fn closeness_to_signature(&self, signature: &str) -> Option<Closeness> {
+        let closeness = self.text.contains('(').then(|| self.closeness(signature))?;
+        closeness.filter(|&closeness| closeness <= Closeness::Part)
     }
 
     /// Empty text matches nothing.
@@ -64,9 +63,7 @@ impl<'a> Pattern<'a> {
             return None;
         } else if name == self.text {
             Closeness::Whole
-        } else if shown == self.text {
-            Closeness::AsShown
-        } else if self.is_tail_of(&bare) {
+        } else if shown == self.text || self.is_tail_of(&bare) {
             Closeness::Tail
         } else if spellings().any(|name| name.contains(self.text)) {
             Closeness::Part

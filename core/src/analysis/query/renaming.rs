@@ -3,17 +3,27 @@
 use super::catalog::{Catalog, FunctionRef};
 use crate::profile::Profile;
 
-/// Where each reference points, by the rows of the profiles: a profile, and a function or its library.
-pub struct Renaming(Vec<Option<(usize, usize, bool)>>);
+pub struct Renaming(Vec<Option<Target>>);
+
+/// What a reference points at, in terms that redaction keeps.
+enum Target {
+    /// A row of one profile's functions, or that function's library.
+    Row { side: usize, row: usize, is_library: bool },
+    /// A name of our own, such as `[other code]`.
+    Placeholder(FunctionRef),
+}
 
 impl Renaming {
     pub fn new(profiles: &[Profile], references: &[FunctionRef]) -> Renaming {
         let catalog = Catalog::new(&Vec::from_iter(profiles), &[]);
         let locate = |reference: &FunctionRef| {
             let wanted = *catalog.resolve(reference).first()?;
+            if catalog[wanted].module.is_empty() {
+                return Some(Target::Placeholder(catalog.info(wanted, false).reference()));
+            }
             catalog.of_profile.iter().enumerate().find_map(|(side, functions)| {
                 let row = functions.iter().position(|&it| it == wanted || catalog[it].library == wanted)?;
-                Some((side, row, functions[row] != wanted))
+                Some(Target::Row { side, row, is_library: functions[row] != wanted })
             })
         };
         Renaming(references.iter().map(locate).collect())
@@ -22,10 +32,13 @@ impl Renaming {
     /// The references in the same profiles, now that those are redacted. None for one that they never had.
     pub fn references(&self, profiles: &[Profile]) -> Vec<Option<FunctionRef>> {
         let catalog = Catalog::new(&Vec::from_iter(profiles), &[]);
-        let name = |(side, row, is_library): (usize, usize, bool)| {
-            let function = catalog.of_profile[side][row];
-            catalog.info(if is_library { catalog[function].library } else { function }, false).reference()
+        let name = |target: &Target| match *target {
+            Target::Row { side, row, is_library } => {
+                let function = catalog.of_profile[side][row];
+                catalog.info(if is_library { catalog[function].library } else { function }, false).reference()
+            }
+            Target::Placeholder(ref reference) => reference.clone(),
         };
-        self.0.iter().map(|place| place.map(name)).collect()
+        self.0.iter().map(|target| target.as_ref().map(name)).collect()
     }
 }

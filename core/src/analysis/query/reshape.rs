@@ -3,6 +3,8 @@
 //! The transforms work on a tree in which each node is one frame of one stack. So whatever is left of a
 //! frame keeps its address and its line.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 
 use super::calls::{Calls, Origin, ROOT};
@@ -15,14 +17,18 @@ use crate::profile::{
     StackInterner, StackNode, Table,
 };
 
-pub fn reshape(profile: &mut Profile, steps: &[Step]) {
+/// Without a catalog that has the profile at some index, it makes one of its own.
+pub fn reshape(profile: &mut Profile, steps: &[Step], known: Option<(&Catalog, usize)>) {
     let has_inlined = || profile.locations.iter().any(|location| location.frames.len() > 1);
     if steps.is_empty() || steps == [Step::HideInline] && !has_inlined() {
         return;
     }
-    let catalog = Catalog::new(&[profile], &[]);
-    let (frames, origins) = Calls::of_each_frame(profile, &catalog.of_profile[0]);
-    let calls = steps.iter().fold(frames, |calls, step| step.apply(&calls, &catalog));
+    let own_catalog = OnceCell::new();
+    let (catalog, index) =
+        known.unwrap_or_else(|| (own_catalog.get_or_init(|| Catalog::new(&[profile], &[])), 0));
+    let functions = &catalog.of_profile[index];
+    let (frames, origins) = Calls::of_each_frame(profile, functions);
+    let calls = steps.iter().fold(frames, |calls, step| step.apply(&calls, catalog));
 
     // Of the frames whose samples a node has taken over, the outermost is its own.
     let mut own_origins = vec![None; calls.nodes.len()];
@@ -32,7 +38,7 @@ pub fn reshape(profile: &mut Profile, steps: &[Step]) {
         }
     }
     let (locations, stacks, stand_ins) = Default::default();
-    let mut rebuilt = Rebuilt { profile, catalog: &catalog, locations, stacks, stand_ins };
+    let mut rebuilt = Rebuilt { profile, catalog, functions, locations, stacks, stand_ins };
     let stack_of = rebuilt.stacks_of(&calls, &own_origins);
     (profile.locations, profile.stacks) = (rebuilt.locations.into_rows(), rebuilt.stacks.finish());
     profile.samples.retain_mut(|sample| match calls.node_of(sample.stack) {
@@ -47,6 +53,8 @@ pub fn reshape(profile: &mut Profile, steps: &[Step]) {
 struct Rebuilt<'a> {
     profile: &'a mut Profile,
     catalog: &'a Catalog,
+    /// By `FunctionId`.
+    functions: &'a [Func],
     locations: Table<Location>,
     stacks: StackInterner,
     /// The functions that had to be added: collapsed libraries, and the one for others' code.
@@ -86,7 +94,7 @@ impl Rebuilt<'_> {
         let old = self.profile[origin.stack];
         let &Location { module, address, is_return, ref frames } = &self.profile[old.location];
         let mut frame = frames[origin.frame as usize];
-        if self.catalog.of_profile[0][frame.function.0 as usize] != function {
+        if self.functions[frame.function.0 as usize] != function {
             frame = self.stand_in(function, module);
         }
         let outer = holder.map_or(&[][..], |holder| &self.locations.rows[holder.location.0 as usize].frames);

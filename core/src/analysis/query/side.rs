@@ -26,7 +26,7 @@ pub struct Side {
     stack_order: OnceCell<StackOrder>,
     pub catalog: Rc<Catalog>,
     /// Its index in `Catalog::of_profile`.
-    index: usize,
+    pub(super) index: usize,
     calls: OnceCell<Rc<Calls>>,
     reshaped: Memo<Vec<Step>, Calls, 3>,
     weighed: Memo<Query, Weighed, 3>,

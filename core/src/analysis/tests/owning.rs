@@ -129,3 +129,25 @@ fn a_guess_that_hides_much_is_named_with_its_remedy() {
     assert!(doubts(module_at("/work/app", &["app::main", "engine::run"])).ends_with("pass --own engine."));
     assert_eq!(doubts(module_at("/work/app", &["app::main", "core::ptr::drop_in_place"])), "");
 }
+
+#[test]
+fn imported_names_alone_do_not_hide_the_users_code() {
+    let imported = |names: &[&str]| {
+        let mut profile = module_at("[folded]", names);
+        profile.modules[0].module.kind = crate::events::ModuleKind::Symbolic;
+        own(profile, &[])
+    };
+    assert_eq!(imported(&["main", "App::main", "Mesh::load"]), ["main", "App::main", "Mesh::load"]);
+    assert_eq!(imported(&["runtime.main", "example.com/shop/cart.Sum"]), ["example.com/shop/cart.Sum"]);
+}
+
+#[test]
+fn a_saved_baseline_is_transformed_as_on_screen_though_its_program_had_another_name() {
+    let analysis =
+        Analysis::new(profile("main@new;work@new 2"), Some(profile("main@old;work@old 1, main@old 5")));
+    let function = FunctionRef { name: "work".into(), module: Some("new".into()) };
+    let focus =
+        Query { transforms: vec![Transform { kind: TransformKind::Focus, function }], ..Query::default() };
+    let saved = Analysis::new(analysis.narrowed_baseline(&focus).unwrap(), None);
+    assert_eq!(stacks(&saved, Query::default()), "work 1");
+}

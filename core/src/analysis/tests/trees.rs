@@ -130,3 +130,12 @@ fn an_empty_profile_answers_every_question() {
     assert_eq!(analysis.overview().measures[0].key, "cpu");
     assert_eq!(analysis.overall_health().samples, 0);
 }
+
+#[test]
+fn a_pattern_takes_every_instance_of_a_template_and_no_hidden_parameter() {
+    let long = "v::vector<a_name_of_more_than_forty_letters_in_all>::push";
+    let analysis = analysis(&format!("v::vector<int>::push 7, {long} 3, sort(alloc) 1"));
+    assert_eq!(analysis.total(&query("focus v::vector::push")).weight, 10 * MS);
+    assert_eq!(analysis.total(&query("drop (alloc|push)")).weight, MS);
+    assert_eq!(analysis.total(&query("focus sort(alloc)")).weight, MS);
+}

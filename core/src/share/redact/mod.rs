@@ -10,6 +10,8 @@ mod tests;
 
 use std::mem::take;
 
+use rustc_hash::FxHashMap;
+
 use crate::events::{Finding, Metric, Module, ModuleKind, Run, base_name};
 use crate::profile::{
     Function, FunctionName, Labels, ModuleInfo, Process, Profile, RunInfo, SourceFile, Thread, path_tail,
@@ -131,9 +133,9 @@ impl Redactor {
         let processes = profile.processes.iter().zip(outermost_programs(profile));
         let process = |(&Process { run, pid, ref name, cpu_ns }, program): (&Process, Option<&str>)| {
             // The kernel keeps only the start of a long name.
-            let name = match program {
-                _ if programs.iter().any(|program| program.starts_with(name.as_str())) => name.clone(),
-                Some(program) => program.into(),
+            let is_program = programs.iter().any(|program| program.starts_with(name.as_str()));
+            let name = match if is_program { Some(name.as_str()) } else { program } {
+                Some(program) => self.processes.like(name, program, with_number),
                 None => self.processes.numbered(name, "process"),
             };
             Process { run, pid, name, cpu_ns }
@@ -153,20 +155,26 @@ impl Redactor {
 
     /// Files of one name get numbers for folders, so that their lines stay apart.
     fn files(&mut self, profile: &Profile) -> Vec<SourceFile> {
-        // Two builds in different folders share a label with `src/lib.rs` in it, and must share its number.
-        let mut shown_parts = vec![0; profile.files.len()];
-        for (file, detail) in profile.functions.iter().filter_map(|it| Some((it.file?, it.detail))) {
-            let parts = &mut shown_parts[file.0 as usize];
-            *parts = detail.path_parts.max(*parts);
+        // Two builds in different folders share a label such as `new (src/lib.rs)`, and must share its number.
+        let mut labels = FxHashMap::<&str, String>::default();
+        for function in profile.functions.iter().filter(|function| function.detail.path_parts > 1) {
+            if let (Some(file), FunctionName::Known { name, .. }) = (function.file, &function.name) {
+                let path = &profile[file].path;
+                let label = format!("{name} ({})", path_tail(path, function.detail.path_parts));
+                labels
+                    .entry(path)
+                    .and_modify(|first| *first = label.clone().min(take(first)))
+                    .or_insert(label);
+            }
         }
-        let file = |(SourceFile { path, md5 }, parts): (&SourceFile, u8)| {
-            let key = if parts > 1 { path_tail(path, parts) } else { path };
+        let file = |SourceFile { path, md5 }: &SourceFile| {
+            let key = labels.get(path.as_str()).unwrap_or(path);
             SourceFile {
                 path: self.files.like(key, file_name(path), |name, n| format!("{n}/{name}")),
                 md5: *md5,
             }
         };
-        profile.files.iter().zip(shown_parts).map(file).collect()
+        profile.files.iter().map(file).collect()
     }
 
     fn function(&mut self, function: &Function, profile: &Profile) -> Function {
@@ -174,9 +182,8 @@ impl Redactor {
         // `perf inject --jit` puts a JIT's labels, which can be any text, into ELF files.
         let holder = &profile[module].module;
         let is_symbol = holder.kind == ModuleKind::File && !holder.base_name().starts_with("jitted-");
-        let mut rebuilt = |name: &String| {
-            self.functions.like(name, &names::rebuilt(name, is_symbol), |name, n| format!("{name} #{n}"))
-        };
+        let mut rebuilt =
+            |name: &String| self.functions.like(name, &names::rebuilt(name, is_symbol), with_number);
         let name = match name {
             FunctionName::Known { name, signature } => {
                 FunctionName::Known { name: rebuilt(name), signature: signature.as_ref().map(rebuilt) }
@@ -224,6 +231,10 @@ fn warnings(warnings: &[String]) -> Vec<String> {
     let kind_of = |warning: &String| WARNINGS.iter().position(|(word, _)| warning.contains(word));
     let kinds = std::collections::BTreeSet::from_iter(warnings.iter().filter_map(kind_of));
     kinds.into_iter().map(|kind| WARNINGS[kind].1.into()).collect()
+}
+
+fn with_number(name: &str, number: u32) -> String {
+    format!("{name} #{number}")
 }
 
 /// Debug information and imported names may come from Windows.

@@ -12,13 +12,22 @@ const PUNCTUATION: &str = "_:.,;<>()[]{}*&~^+-$#!?|%` ";
 /// Words that a function's name follows: return types, and JavaScript's, Ruby's and C++'s prefixes.
 const LEADING_WORDS: &str = "void bool boolean char byte short int long float double signed unsigned auto const \
     int32 int64 uint32 uint64 string object class valuetype instance static get set async block in operator \
-    virtual non-virtual thunk to";
+    virtual non-virtual thunk to rescue ensure";
 const TRAILING_WORDS: &str = "const volatile & && (library) [inlined] (inlined)";
 const CODE_FILE_ENDINGS: &str = "c cc cpp cxx h hh hpp rs go py pyx js mjs cjs jsx ts tsx wasm rb lua php java kt \
     scala clj cs fs ex exs erl jl pl ml hs swift zig dart R dll exe so";
 
+/// Where the packages of Java and of Go's standard library begin. Other Go packages begin with a domain.
+const PACKAGE_ROOTS: &str = "java javax jdk sun com org io net scala kotlin archive compress container crypto \
+    database encoding go hash html image internal log math mime os path regexp runtime sync text unicode";
+/// No function has more slashes than this, and each costs a pass over its name.
+const MOST_SLASHES: usize = 256;
+
 /// With `is_symbol`, a compiler wrote the name, and only a path in it is suspect.
 pub fn rebuilt(name: &str, is_symbol: bool) -> String {
+    if name.matches(SEPARATORS).count() + name.matches(" at ").count() > MOST_SLASHES {
+        return CUT.into();
+    }
     let name = without_folders_of_unnamed_types(name.trim());
     let is_part_of_name = |at| is_slash_of_name(&name, at, is_symbol);
     if is_symbol && name.match_indices(SEPARATORS).all(|(at, _)| is_part_of_name(at)) {
@@ -58,25 +67,29 @@ fn is_place(text: &str) -> bool {
     text.rsplit_once(':').is_some_and(|(_, number)| number.parse::<u32>().is_ok())
 }
 
-/// Whether the separator at `at` is C++'s operator, or lies in the package of a Go or Java name.
+/// Whether the separator at `at` belongs to a function's name, and to no path.
 fn is_slash_of_name(name: &str, at: usize, is_symbol: bool) -> bool {
     let is_in_path = |c: char| c.is_alphanumeric() || "/\\_.-%$;~+".contains(c);
-    let start = name[..at].trim_end_matches(is_in_path).len();
-    let path = &name[start..name.len() - name[at..].trim_start_matches(is_in_path).len()];
-    let is_alone = name[..start].is_empty() || !name[..start].ends_with(' ') || is_symbol;
-    let last = file_name(path);
-    let Some((owner, member)) = last.split_once('.').or(last.split_once(';')) else {
-        return path == "operator/";
-    };
-    // `http.serve` could as well be a file. A type's name, or an ending that no file has, rules that out.
-    let could_be_file = (1..=5).contains(&member.len())
-        && member.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
-        && !owner.starts_with(char::is_uppercase);
-    is_alone
-        && path.starts_with(char::is_alphanumeric)
-        && !path.contains('\\')
-        && !is_code_file(last)
-        && (is_symbol || !could_be_file)
+    let (before, after) =
+        (name[..at].trim_end_matches(is_in_path), name[at..].trim_start_matches(is_in_path));
+    let path = &name[before.len()..name.len() - after.len()];
+    let (first, last) = (path.split(SEPARATORS).next().unwrap_or_default(), file_name(path));
+    if path.contains('\\') {
+        // PHP's `App\Http\Kernel::handle`.
+        return after.starts_with("::") && path.split('\\').all(|part| part.starts_with(char::is_uppercase));
+    }
+    // Erlang's and Elixir's `map/2`.
+    let is_arity = !first.is_empty() && after.is_empty() && path[first.len() + 1..].parse::<u8>().is_ok();
+    if path == "operator/" || is_arity {
+        return true;
+    }
+    let Some((_, member)) = last.split_once(['.', ';']) else { return false };
+    let is_package = is_symbol
+        || first.contains('.')
+        || is_among(first.trim_start_matches('L'), PACKAGE_ROOTS)
+        || member.starts_with(char::is_uppercase)
+        || member.is_empty() && after.starts_with('(');
+    is_package && path.starts_with(char::is_alphanumeric) && !is_code_file(last)
 }
 
 /// Where the text stops being made of what names are made of. No bracket is left open, and no path begun.
@@ -85,8 +98,9 @@ fn end_of_code(name: &str, is_slash_of_name: impl Fn(usize) -> bool) -> usize {
     for (at, c) in name.char_indices() {
         let is_code = match c {
             '/' | '\\' => is_slash_of_name(at),
-            '=' => brackets.is_in_arguments() || name[..at].contains("operator") || at + 1 == name.len(),
+            '=' => brackets.is_in_arguments() || is_in_operator(name, at) || at + 1 == name.len(),
             '\'' => brackets.is_in_arguments(),
+            '"' => name[at..].starts_with("\"C\"") || name[..at].ends_with("\"C"),
             '@' => name[at..].starts_with("@plt") || name[at..].trim_start_matches('@').starts_with("GLIBC"),
             _ => c.is_alphanumeric() || PUNCTUATION.contains(c),
         };
@@ -116,34 +130,74 @@ fn start_of_path(name: &str, separator: usize) -> usize {
 
 /// The words of `code` that make up a function's name. Of a command line, that is the program alone.
 fn leading_function(code: &str) -> &str {
-    let mut brackets = Brackets::default();
-    let mut ends = Vec::new();
-    for (at, c) in code.trim_end().char_indices() {
-        ends.extend((c == ' ' && brackets.outermost.is_none()).then_some(at));
-        brackets.pass(code, at, c);
-    }
-    ends.push(code.trim_end().len());
-    let word =
-        |index: usize| code[index.checked_sub(1).map_or(0, |before| ends[before] + 1)..ends[index]].trim();
-    // V8 writes `JS:~get length`.
-    let leads = |index| {
-        is_among(word(index).rsplit([':', '~', '*', '^', '+']).next().unwrap_or_default(), LEADING_WORDS)
-    };
-    let is_type = |index| leads(index) || word(index).starts_with('[') || word(index).contains(['.', ':']);
-    let is_method =
-        |index| word(index).contains("::") || word(index).contains('.') && word(index).contains('(');
-    let is_option = |index| word(index).starts_with(['-', ':']);
-
-    let mut after_types =
-        (1..ends.len()).take_while(|&index| !is_option(index) && (index == 1 || is_type(index - 1)));
-    let mut last = after_types.find(|&index| is_method(index) && !word(index).starts_with('(')).unwrap_or(0);
-    while last + 1 < ends.len()
-        && (leads(last) && word(last + 1).starts_with(char::is_alphabetic)
-            || is_among(word(last + 1), TRAILING_WORDS))
-    {
+    let words = words(code.trim_end());
+    let word = |index: usize| words[index].trim();
+    // A method may follow its return type, and in .NET that takes several words.
+    let may_follow_types =
+        |&index: &usize| !is_option(word(index)) && (index == 1 || is_type(word(index - 1)));
+    let mut last = (1..words.len()).take_while(may_follow_types).find(|&it| is_method(word(it))).unwrap_or(0);
+    while last + 1 < words.len() && belong_together(word(last), word(last + 1)) {
         last += 1;
     }
-    &code[..ends[last]]
+    if last == 0 && (is_remark(word(0)) || is_host(word(0))) {
+        return "";
+    }
+    &code[..words[..=last].iter().map(|word| word.len()).sum()]
+}
+
+/// Split before each space outside brackets. There is at least one.
+fn words(code: &str) -> Vec<&str> {
+    let (mut words, mut start, mut brackets) = (Vec::new(), 0, Brackets::default());
+    for (at, c) in code.char_indices() {
+        if c == ' ' && brackets.outermost.is_none() {
+            words.push(&code[start..at]);
+            start = at;
+        }
+        brackets.pass(code, at, c);
+    }
+    words.push(&code[start..]);
+    words
+}
+
+fn belong_together(word: &str, next: &str) -> bool {
+    // Ruby writes `block (2 levels) in run`.
+    let is_nesting = |word: &str| word.ends_with(" levels)");
+    (leads(word) || is_nesting(word)) && (next.starts_with(char::is_alphabetic) || is_nesting(next))
+        || is_among(next, TRAILING_WORDS)
+}
+
+/// V8 writes `JS:~get length`.
+fn leads(word: &str) -> bool {
+    is_among(word.rsplit([':', '~', '*', '^', '+']).next().unwrap_or_default(), LEADING_WORDS)
+}
+
+fn is_type(word: &str) -> bool {
+    leads(word) || word.starts_with('[') || word.contains(['.', ':'])
+}
+
+fn is_method(word: &str) -> bool {
+    !word.starts_with('(') && (word.contains("::") || word.contains('('))
+}
+
+fn is_option(word: &str) -> bool {
+    word.starts_with(['-', ':'])
+}
+
+/// Words in brackets, unless they are as few and as plain as those of `[other code]`.
+fn is_remark(word: &str) -> bool {
+    let Some(inner) = word.strip_prefix(['[', '(']).and_then(|rest| rest.strip_suffix([']', ')'])) else {
+        return false;
+    };
+    let is_plain = inner.split(' ').count() <= 4 && inner.chars().all(|c| c.is_ascii_lowercase() || c == ' ');
+    inner.contains(' ') && !inner.contains(")::") && !is_plain
+}
+
+/// `db.example.com:5432`, where `main.work:12` is a function and a line.
+fn is_host(word: &str) -> bool {
+    is_place(word)
+        && word.matches('.').count() > 1
+        && !word.contains(char::is_uppercase)
+        && !is_code_file(word)
 }
 
 /// The file's name with what follows it, as in `app.js:12:3`. Among several words, only its ending shows it to be one.
@@ -161,6 +215,12 @@ fn is_code_file(text: &str) -> bool {
         || file.rsplit_once('.').is_some_and(|(_, ending)| is_among(ending, CODE_FILE_ENDINGS))
 }
 
+/// Whether the sign at `at` is part of a name such as `operator<<=`.
+fn is_in_operator(name: &str, at: usize) -> bool {
+    let before = &name[name.floor_char_boundary(at.saturating_sub("operator<<".len()))..at];
+    before.trim_end_matches(|c: char| "<>=!+-*/%^&|".contains(c)).ends_with("operator")
+}
+
 fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|known| known == word)
 }
@@ -175,9 +235,8 @@ struct Brackets {
 
 impl Brackets {
     fn pass(&mut self, text: &str, at: usize, c: char) {
-        let is_operator = || text[..at].trim_end_matches(['<', '>', '=']).ends_with("operator");
         match c {
-            '<' | '>' if is_operator() || text[..at].ends_with('-') => {}
+            '<' | '>' if is_in_operator(text, at) || text[..at].ends_with('-') => {}
             '<' | '(' | '[' | '{' => {
                 self.depth += 1;
                 self.outermost.get_or_insert((at, c));
@@ -225,10 +284,21 @@ mod tests {
             "f (a.py:3)",
             "JS:~get length a.js:1:2",
             "計算",
+            "github.com/acme/shop/cart.parse",
+            "compress/flate.load",
+            "void com.acme.App$$Lambda$1/0x0000000800c03000.run()",
+            "com/acme/App$$Lambda$12/0x0000000800c03000.run",
+            "Elixir.Enum.map/2",
+            "lists:map/2",
+            "Shape make<int>(int)",
+            "block (2 levels) in run",
+            r#"<extern "C" fn() as Call>::call"#,
+            r"App\Http\Kernel::handle",
+            "Flags::operator|=",
         ] {
             assert_eq!([rebuilt(name, false), rebuilt(name, true)], [name; 2]);
         }
-        assert_eq!(rebuilt("compress/flate.load", true), "compress/flate.load");
+        assert_eq!(rebuilt("shop/cart.load", true), "shop/cart.load");
     }
 
     #[test]
@@ -247,6 +317,11 @@ mod tests {
             (r"C:\Users\ada lovelace\app.exe!main", "app.exe!main"),
             ("/home/ada/bin/app", "app"),
             ("ada/app.bin", "app.bin"),
+            ("Users/ada/Report.pdf", "Report.pdf"),
+            ("home/ada/job.groovy:run:3", "job.groovy:run:3"),
+            ("f(home/ada/Main.java)", "f (Main.java)"),
+            ("[sh -c curl ada]", "…"),
+            ("db.ada.example:5432", "…"),
             ("/home/ada lovelace/app --ada", "…"),
             ("python3 app.py --password=ada", "python3 …"),
             ("mysql ada -p", "mysql …"),

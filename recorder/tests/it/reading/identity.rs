@@ -74,8 +74,9 @@ fn static_functions_of_one_name_stay_apart_with_and_without_debug_information() 
         ));
         check(&format!("{name}.spool"), ["work (first.c)", "work (second.c)"]);
     }
+    let starts = scratch.shell("nm -n app | sed -n 's/^0*\\(.*\\) t work$/work @0x\\1/p'");
     scratch.shell("$RECORDER share plain.spool -o named.spool; rm -r app cache");
-    check("plain.spool --no-system-binaries", ["work #1", "work #2"]);
+    check("plain.spool --no-system-binaries", Vec::from_iter(starts.lines()).try_into().unwrap());
     let changes = json(&scratch, "diff named.spool plain.spool --no-system-binaries");
     assert_eq!(changes["functions"], serde_json::json!([]));
 }

@@ -149,4 +149,5 @@ fn sharing_says_what_it_had_to_leave_out() {
     assert!(said.contains("Sources that could not be read are left out: app.c"), "{said}");
     let said = remarks(&scratch, "share recording.spool -o out.spool --no-system-binaries", 0);
     assert!(said.contains("lacks source lines and inlined functions for app, and is final"), "{said}");
+    assert!(remarks(&scratch, "share out.spool -o again.spool", 0).contains("Only the original recording"));
 }

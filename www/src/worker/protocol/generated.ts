@@ -711,6 +711,10 @@ export type SourceListing = {
    */
   changed: boolean;
   /**
+   * Only its time says so, which a fresh checkout has too.
+   */
+  byTimeAlone: boolean;
+  /**
    * The lines of `path`, in the samples that have the function.
    */
   lines: Array<LineCost>;

@@ -2,6 +2,7 @@
 
 use super::OTHER_CODE;
 use super::places::is_own_path;
+use crate::events::ModuleKind;
 use crate::profile::{FunctionName, LocationId, Profile};
 
 const RUST_TOOLCHAIN: [&str; 4] = ["std", "core", "alloc", "hashbrown"];
@@ -23,6 +24,7 @@ pub struct Namespaces<'a> {
     /// The crates that hold `main`, or that Rust's start-up code calls. Folded stacks may have several.
     main_crates: Vec<&'a str>,
     has_crate_of_its_name: bool,
+    has_package_of_its_name: bool,
 }
 
 impl<'a> Namespaces<'a> {
@@ -35,6 +37,11 @@ impl<'a> Namespaces<'a> {
             if let FunctionName::Known { name, signature: None } = &function.name {
                 modules[function.module.0 as usize].note(name);
             }
+        }
+        for (module, info) in modules.iter_mut().zip(&profile.modules) {
+            // Imported C++ has no signatures, so there `App::main` alone proves nothing.
+            module.is_rust |= info.module.kind == ModuleKind::File && !module.main_crates.is_empty();
+            module.main_crates.retain(|_| module.is_rust);
         }
         // A `main` that ends in a call may have become a jump, and is then in no stack.
         let name = |location: LocationId| match &profile[profile[location].frames.last()?.function].name {
@@ -64,7 +71,10 @@ impl<'a> Namespaces<'a> {
         if self.is_go
             && let Some(package) = go_package(name)
         {
-            return package == "main" || package.split('/').any(|part| crate_name(part) == self.program);
+            // Only the standard library's paths begin without a domain.
+            let has_domain = package.split('/').next().is_some_and(|first| first.contains('.'));
+            return package == "main"
+                || if self.has_package_of_its_name { self.is_named_in(package) } else { has_domain };
         }
         let mut namespaces = paths(name).filter_map(namespace).peekable();
         match namespaces.peek() {
@@ -91,6 +101,10 @@ impl<'a> Namespaces<'a> {
             || self.has_crate_of_its_name && is_part_of(&self.program)
     }
 
+    fn is_named_in(&self, package: &str) -> bool {
+        package.split('/').any(|part| crate_name(part) == self.program)
+    }
+
     fn knows_its_crate(&self) -> bool {
         self.has_crate_of_its_name || !self.main_crates.is_empty()
     }
@@ -99,6 +113,7 @@ impl<'a> Namespaces<'a> {
         self.is_go |= name.starts_with("runtime.");
         self.is_rust |= SIGNS_OF_RUST.iter().any(|sign| name.starts_with(sign));
         self.has_crate_of_its_name |= paths(name).filter_map(namespace).any(|name| name == self.program);
+        self.has_package_of_its_name |= go_package(name).is_some_and(|package| self.is_named_in(package));
         // A thread that never runs `main` may still have one of its closures as a generic argument.
         for (at, _) in name.match_indices("::main") {
             let path =
@@ -111,7 +126,6 @@ impl<'a> Namespaces<'a> {
     }
 
     fn add_main_crate(&mut self, name: &'a str) {
-        self.is_rust = true;
         if !self.main_crates.contains(&name) {
             self.main_crates.push(name);
         }
@@ -124,9 +138,10 @@ pub fn is_toolchain_name(name: &str, is_cpp: bool) -> bool {
     is_runtime(name) || namespace(defining_path(name)).is_some_and(|namespace| toolchain.contains(&namespace))
 }
 
-/// The crate or namespace of a function, unless that is a standard library, which no one takes for their own.
+/// The crate, package or namespace of a function, unless that is a standard library, which no one takes for their own.
 pub fn library_of_name(name: &str) -> Option<&str> {
-    namespace(defining_path(name)).filter(|_| !is_toolchain_name(name, false))
+    let in_go = || go_package(name).filter(|package| package.contains('.'));
+    namespace(defining_path(name)).filter(|_| !is_toolchain_name(name, false)).or_else(in_go)
 }
 
 /// The crate, package or outermost namespace that defines a function.
