@@ -15,7 +15,7 @@ fn each_part_imports_only_from_the_layers_below_it() {
         ("core/src", core),
         ("core/src/analysis", "text < query < diagnosis sources < answers"),
         ("recorder/src", "musl terminal < files < capture < commands < cli"),
-        ("www/src", "worker < files text < state < ui < graph < code timeline < views < shell"),
+        ("www/src", "worker < text < files < state < ui < graph < code timeline < views < shell"),
     ] {
         let layer = |part: &str| {
             let found = layers.split('<').position(|layer| layer.split_whitespace().any(|name| name == part));

@@ -1,6 +1,6 @@
 // What is saved is what was seen, or the dialog says what is left out.
 
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { allSamples, fixture, recorder, samples, weight, whileServing } from "./support/programs";
@@ -69,6 +69,7 @@ test("a source that was edited after it was added is saved as it was, or is said
   const source = join(test.info().outputPath("src"), "shop.cpp");
   mkdirSync(join(source, ".."), { recursive: true });
   copyFileSync(fixture("src/shop.cpp"), source);
+  utimesSync(source, new Date(), new Date(Date.now() + 60_000));
   await viewer.open("shop.spool", "shop");
   await viewer.click("button", "Save…");
   await page.getByRole("checkbox", { name: "Include the source" }).check();
@@ -76,6 +77,9 @@ test("a source that was edited after it was added is saved as it was, or is said
   await viewer.press("Escape");
 
   await viewer.drop(source);
+  await viewer.select("price_basket");
+  await viewer.press("s");
+  await expect(page.getByText("This file is newer than the build")).toBeVisible();
   writeFileSync(source, "edited");
   expect(recorder("info", "--strings", await viewer.save("Shared .spool"))).toContain("the hot line");
 });

@@ -15,18 +15,10 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { gunzipSync } from "node:zlib";
 import { fixture, RECORDER, recorder, ROOT, run } from "./support/programs";
-import { expect, test } from "./support/viewer";
+import { expect, EXPORTS, test } from "./support/viewer";
 
 const FOLDER = fixture("SECRETbinary");
 const MERGED = join(FOLDER, "SECRETfile.spool");
-const EXPORTS = {
-  svg: "SVG",
-  folded: "Folded",
-  pprof: "pprof",
-  firefox: "Firefox",
-  speedscope: "speedscope",
-  samples: "Samples",
-};
 const PLACES =
   `argument binary command crate debug event label lambda orphan pattern python script source spaced
   thread title windows`.split(/\s+/);

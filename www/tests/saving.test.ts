@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { gunzipSync } from "node:zlib";
 import { FIXTURES, RECORDER, recorder, ROOT, run, samples, total, weight } from "./support/programs";
-import { expect, test, values } from "./support/viewer";
+import { expect, EXPORTS, test, values } from "./support/viewer";
 
 const AS_DROPPED = ["--no-system-binaries", "--binaries", "shop"];
 
@@ -85,15 +85,7 @@ test("redaction covers the exports too", async ({ viewer }) => {
 
 test("each export equals the command line's", async ({ viewer }) => {
   await viewer.open("shop.spool", "shop");
-  const forms = {
-    svg: "SVG",
-    folded: "Folded",
-    pprof: "pprof",
-    firefox: "Firefox",
-    speedscope: "speedscope",
-    samples: "Samples",
-  };
-  for (const [format, title] of Object.entries(forms)) {
+  for (const [format, title] of Object.entries(EXPORTS)) {
     const expected = test.info().outputPath(`expected.${format}`);
     recorder("export", "shop.spool", "--format", format, "-o", expected, ...AS_DROPPED);
     const content = (path) => (format === "pprof" ? gunzipSync(readFileSync(path)) : readFileSync(path));

@@ -41,6 +41,15 @@ pub fn listed(names: &[&str]) -> String {
     }
 }
 
+/// A share that is not nothing or everything never reads as such.
+pub fn percent(part: u64, whole: u64) -> String {
+    match 100.0 * part as f64 / whole.max(1) as f64 {
+        share if part > 0 && share < 0.05 => "<0.1%".into(),
+        share if part < whole => format!("{:.1}%", share.min(99.9)),
+        share => format!("{share:.1}%"),
+    }
+}
+
 /// With commas between the thousands.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
@@ -79,14 +88,5 @@ mod tests {
         let shown =
             [999, 999_499, 999_500, 9_949_999, 999_499_999, 999_500_000, 3_600_400_000_000].map(duration);
         assert_eq!(shown, ["999 ns", "999 µs", "1.0 ms", "9.9 ms", "999 ms", "1.00 s", "3,600 s"]);
-    }
-}
-
-/// A share that is not nothing or everything never reads as such.
-pub fn percent(part: u64, whole: u64) -> String {
-    match 100.0 * part as f64 / whole.max(1) as f64 {
-        share if part > 0 && share < 0.05 => "<0.1%".into(),
-        share if part < whole => format!("{:.1}%", share.min(99.9)),
-        share => format!("{share:.1}%"),
     }
 }

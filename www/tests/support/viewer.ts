@@ -5,6 +5,16 @@ import { fixture, PAGE } from "./programs";
 
 export { expect };
 
+/** Each format of `recorder export`, and how its button in the Save dialog begins. */
+export const EXPORTS = {
+  svg: "SVG",
+  folded: "Folded",
+  pprof: "pprof",
+  firefox: "Firefox",
+  speedscope: "speedscope",
+  samples: "Samples",
+};
+
 export const test = base.extend<{ viewer: Viewer }>({
   async viewer({ page }, provide) {
     const errors = [];
