@@ -24,6 +24,7 @@ named_enum! {
         Incomplete = "incomplete",
         OnlyWaits = "only-waits",
         OnlyOneCause = "only-one-cause",
+        WholeLives = "whole-lives",
     }
 }
 

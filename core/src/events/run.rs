@@ -103,6 +103,11 @@ impl Run {
     /// What stands for the sampler of imported folded stacks.
     pub const FOLDED: &str = "folded";
 
+    /// The nanoseconds from one sample to the next. A second if the rate is unknown.
+    pub fn period(&self) -> u64 {
+        1_000_000_000 / u64::from(self.frequency.max(1))
+    }
+
     /// Folded stacks have only counts, for their waits too.
     pub fn has_times(&self) -> bool {
         self.sampler != Run::FOLDED

@@ -212,12 +212,25 @@ pub enum State {
     Blocked,
     /// Ready to run, and waiting for a CPU.
     Preempted,
+    /// Like those two, for a wait that switches show and that was not sampled by itself. Its stack is borrowed.
+    InferredBlocked,
+    InferredPreempted,
 }
 
 impl State {
+    /// Whether the recorder took such a sample. The others are made from switches, and count as time only.
+    pub fn is_taken(self) -> bool {
+        matches!(self, State::Running | State::Blocked | State::Preempted)
+    }
+
+    #[inline]
+    pub fn is_preempted(self) -> bool {
+        matches!(self, State::Preempted | State::InferredPreempted)
+    }
+
     #[inline]
     pub fn is_waiting(self) -> bool {
-        matches!(self, State::Blocked | State::Preempted)
+        !matches!(self, State::Running | State::Unsampled)
     }
 }
 

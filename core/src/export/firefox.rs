@@ -198,7 +198,9 @@ impl Tables {
                 })
             });
             let func = match sample.state {
-                State::Blocked | State::Preempted => Func::Marker(WAITING),
+                State::Blocked | State::Preempted | State::InferredBlocked | State::InferredPreempted => {
+                    Func::Marker(WAITING)
+                }
                 _ if sample.stack == StackId::EMPTY => Func::Marker(NO_FRAMES),
                 _ => return stack,
             };

@@ -41,8 +41,8 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
 fn state_fields(state: State) -> &'static str {
     match state {
         State::Running | State::Unsampled => r#""state":"running""#,
-        State::Blocked => r#""state":"waiting","cause":"blocked""#,
-        State::Preempted => r#""state":"waiting","cause":"preempted""#,
+        State::Blocked | State::InferredBlocked => r#""state":"waiting","cause":"blocked""#,
+        State::Preempted | State::InferredPreempted => r#""state":"waiting","cause":"preempted""#,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Weights as the whole numbers that folded stacks and flame graphs show.
 
-use crate::events::Unit;
+use crate::events::{Run, Unit};
 use crate::profile::Profile;
 
 /// One event of a profile, and how much of its weight counts as one.
@@ -24,11 +24,11 @@ impl Scale {
         let mut weights = profile.samples.iter().filter(|s| s.metric == metric).map(|s| s.weight);
         let first = weights.next().unwrap_or(1);
         let is_even = weights.all(|weight| weight == first);
-        let frequency = profile.runs.iter().map(|info| info.run.frequency).max().filter(|&hz| hz > 0);
+        let rated = profile.runs.iter().map(|info| &info.run).filter(|run| run.frequency > 0);
         let period = match unit {
             Unit::Count => 1,
             Unit::Nanoseconds if is_even => first,
-            Unit::Nanoseconds => 1_000_000_000 / u64::from(frequency.unwrap_or(1000)),
+            Unit::Nanoseconds => rated.map(Run::period).min().unwrap_or(1_000_000),
         };
         Scale { metric, unit, period: period.max(1), is_even: is_even && period == first }
     }

@@ -131,7 +131,7 @@ impl Walk<'_> {
             };
             let kind = FrameKind::Marker { weight: sample.weight };
             match sample.state {
-                State::Blocked | State::Preempted => {
+                State::Blocked | State::Preempted | State::InferredBlocked | State::InferredPreempted => {
                     self.pending.push(Pending { name: waiting, depth, kind })
                 }
                 _ if stack == StackId::EMPTY => self.pending.push(Pending { name: no_frames, depth, kind }),

@@ -62,6 +62,9 @@ impl std::ops::Index<ModuleId> for Profile {
     }
 }
 
+/// The module of the frames that stand in for time of which no stack is known. They are nobody's code.
+pub const STAND_IN_MODULE: &str = "[no stack]";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
     /// One, unless recordings were merged.
@@ -237,7 +240,7 @@ impl Sample {
         match self.state {
             State::Running => None,
             State::Unsampled => Some(self.time.saturating_sub(self.weight)..self.time),
-            State::Blocked | State::Preempted => Some(self.time..self.time.saturating_add(self.weight)),
+            _ => Some(self.time..self.time.saturating_add(self.weight)),
         }
     }
 }
@@ -263,6 +266,11 @@ impl Profile {
     /// False if all its runs are folded stacks.
     pub fn has_times(&self) -> bool {
         self.runs.iter().any(|info| info.run.has_times())
+    }
+
+    /// Those that the recorder took, without the stretches that were made from switches.
+    pub fn samples_taken(&self) -> impl Iterator<Item = &Sample> {
+        self.samples.iter().filter(|sample| sample.state.is_taken())
     }
 
     /// A stack's physical frames, innermost first.

@@ -260,10 +260,14 @@ by_rows! {
         State::Running | State::Blocked => 0,
         State::Preempted => 1,
         State::Unsampled => 2,
+        State::InferredBlocked => 3,
+        State::InferredPreempted => 4,
     },
     |code| match code {
         1 => State::Preempted,
         2 => State::Unsampled,
+        3 => State::InferredBlocked,
+        4 => State::InferredPreempted,
         _ => State::Running,
     }
 }

@@ -52,7 +52,7 @@ fn findings(profile: &Profile) -> Vec<(RunId, wire::Finding)> {
 /// Empty if the table of samples says it all.
 fn finer_states(profile: &Profile) -> Vec<State> {
     let states = profile.samples.iter().map(|sample| sample.state);
-    let is_needed = states.clone().any(|state| matches!(state, State::Preempted | State::Unsampled));
+    let is_needed = states.clone().any(|state| !matches!(state, State::Running | State::Blocked));
     if is_needed { states.collect() } else { Vec::new() }
 }
 

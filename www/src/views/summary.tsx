@@ -12,8 +12,7 @@ import type { Overview, ProcessSummary, RunSummary } from "../worker/protocol";
 const MOST_PROCESSES = 200;
 
 export function Summary({ overview }: { overview: Overview }): VNode {
-  const { runs, processes, cpuNs: used } = overview;
-  const sampled = processes.reduce((sum, process) => sum + process.sampledNs, 0);
+  const { runs, processes, cpuNs: used, sampledNs: sampled } = overview;
   return (
     <div class="document" tabIndex={0} role="region" aria-label="Summary of the recording">
       <p class="muted">Of the whole recording, whatever the measure, range, threads and transforms.</p>

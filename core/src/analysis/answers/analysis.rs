@@ -104,6 +104,14 @@ impl Analysis {
         self.main.weighed(query).total(ROOT)
     }
 
+    /// How many of them the recorder took. The rest are stretches that were made from switches.
+    pub fn samples_taken(&self, query: &Query) -> u32 {
+        if self.profile().runs.iter().all(|info| !info.run.off_cpu) && self.profile().switches.is_empty() {
+            return self.total(query).samples;
+        }
+        self.main.counted(query).filter(|sample| sample.state.is_taken()).count() as u32
+    }
+
     /// The functions that a reference means and that the query's samples have, heaviest first.
     pub fn resolve(&self, query: &Query, reference: &FunctionRef) -> Vec<FunctionInfo> {
         let weighed = self.main.weighed(query);

@@ -97,8 +97,8 @@ impl Analysis {
             .skip(request.first)
             .take(request.count)
             .map(|&id| FunctionRow::new(self.catalog.info(id, matches[id.index()]), tallies[id.index()]));
-        let all = weighed.total(ROOT);
-        FunctionTable { total: all.weight, samples: all.samples, count: listed.len(), rows: rows.collect() }
+        let (total, samples) = (weighed.total(ROOT).weight, self.samples_taken(query));
+        FunctionTable { total, samples, count: listed.len(), rows: rows.collect() }
     }
 
     /// None if no sample that counts has the function.

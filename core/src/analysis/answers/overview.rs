@@ -20,6 +20,8 @@ pub struct Overview {
     pub lost: u64,
     /// The CPU time that the programs used, where that is known of every run.
     pub cpu_ns: Option<u64>,
+    /// The part of it that samples cover.
+    pub sampled_ns: u64,
     /// The default comes first.
     pub measures: Vec<Measure>,
     /// One for each of `measures`.
@@ -108,18 +110,24 @@ impl Analysis {
             let query = Query { measure: Some(key.clone()), ..Query::default() };
             saturating_sum(self.main.selected(&query).map(|sample| sample.weight))
         };
+        let processes = self.processes();
         Overview {
             duration: self.duration(),
-            samples: profile.samples.len(),
+            samples: profile.samples_taken().count(),
             lost: self.lost(),
             cpu_ns: self.cpu_used().map(CpuUsage::total_ns),
+            sampled_ns: saturating_sum(processes.iter().map(|process| process.sampled_ns)),
             measures: self.measures().to_vec(),
             totals: self.measures().iter().map(|measure| total(&measure.key)).collect(),
             runs: profile.runs.iter().map(run_summary).collect(),
-            processes: self.processes(),
+            processes,
             warnings: self.warnings_with(&Query::default(), &modules),
             modules,
-            why_no_samples: if profile.samples.is_empty() { self.why_no_samples() } else { Vec::new() },
+            why_no_samples: if profile.samples_taken().next().is_none() {
+                self.why_no_samples()
+            } else {
+                Vec::new()
+            },
         }
     }
 
@@ -186,7 +194,7 @@ impl Analysis {
             })
             .collect();
         let mut samples = vec![0; profile.threads.len()];
-        profile.samples.iter().for_each(|sample| samples[sample.thread.0 as usize] += 1);
+        profile.samples_taken().for_each(|sample| samples[sample.thread.0 as usize] += 1);
         let (weights, cpu) =
             (self.by_thread(&Query::default()), Measure::sampled_cpu(self.measures(), profile));
         for (index, thread) in profile.threads.iter().enumerate() {
@@ -227,7 +235,7 @@ impl Analysis {
 
     fn modules(&self) -> Vec<ModuleSummary> {
         let profile = self.profile();
-        let counts = StackCounts::new(profile, profile.samples.iter().map(|sample| sample.stack));
+        let counts = StackCounts::new(profile, profile.samples_taken().map(|sample| sample.stack));
         let module = |node: &StackNode| profile[node.location].module;
         let entered = |node: &StackNode| {
             Some(module(node))
@@ -269,13 +277,6 @@ impl Analysis {
         modules
             .sort_by_key(|module| Reverse((module.samples > 0 && module.lacks_something(), module.samples)));
         modules
-    }
-}
-
-impl Overview {
-    /// The part of `cpu_ns` that samples cover.
-    pub fn sampled_ns(&self) -> u64 {
-        saturating_sum(self.processes.iter().map(|process| process.sampled_ns))
     }
 }
 

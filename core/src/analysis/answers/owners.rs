@@ -6,7 +6,7 @@ use super::analysis::Analysis;
 use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{Func, FunctionRef, OwnRule, OwnScope, Query, ROOT, library_of_name, scopes_of};
 use crate::events::ModuleKind;
-use crate::profile::FunctionId;
+use crate::profile::{FunctionId, STAND_IN_MODULE};
 
 /// A crate that is in so many of the samples is worth a question.
 const NOTABLE_SHARE: f64 = 0.05;
@@ -41,7 +41,7 @@ impl Analysis {
         let modules =
             others.iter().map(|(_, id)| &self.catalog[**id]).filter(|it| !self.catalog[it.library].own);
         let mut modules = modules.map(|entry| entry.module.as_str());
-        if foreign.weight > total / 2
+        if foreign.weight > self.weight_with_code(query) / 2
             && let Some(module) =
                 modules.clone().find(|name| !name.contains(".so")).or_else(|| modules.next())
         {
@@ -66,6 +66,14 @@ impl Analysis {
             ));
         }
         sentences
+    }
+
+    /// What the query's samples weigh, without the time of which nothing tells whose code it was.
+    pub fn weight_with_code(&self, query: &Query) -> u64 {
+        let weighed = self.main.weighed(query);
+        let tallies = self.catalog.all().zip(weighed.functions(self.catalog.len()));
+        let stand_ins = tallies.filter(|(id, _)| self.catalog[*id].module == STAND_IN_MODULE);
+        stand_ins.fold(weighed.total(ROOT).weight, |rest, (_, tally)| rest.saturating_sub(tally.own.weight))
     }
 
     /// From the narrowest to the widest.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::analysis::Analysis;
 use crate::analysis::query::{FunctionRef, Measure, Query};
-use crate::events::{Schedule, State, Unit};
+use crate::events::{Schedule, Unit};
 use crate::profile::ThreadId;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -92,7 +92,7 @@ impl Analysis {
                 .selected(&in_measure(Measure::WAITING))
                 .filter(|wait| since[wait.thread.0 as usize].is_none())
             {
-                let column = if wait.state == State::Preempted { &mut preempted } else { &mut blocked };
+                let column = if wait.state.is_preempted() { &mut preempted } else { &mut blocked };
                 grid.spread(column, wait.thread, wait.time, wait.time.saturating_add(wait.weight));
             }
         }

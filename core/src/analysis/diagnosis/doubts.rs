@@ -134,8 +134,7 @@ impl Suspect<'_> {
         }
         // Nothing tells whose the lost samples were, so they are set against those of all threads.
         let kept = profile
-            .samples
-            .iter()
+            .samples_taken()
             .filter(|sample| time.contains(&{ sample.time }) && is_compared(self.side.run_of(sample.thread)));
         let kept = kept.count() as u64;
         let runs = self.those(|run, _| losses.clone().any(|loss| loss.run.is_none_or(|own| own == run)))?;

@@ -31,7 +31,7 @@ impl Coverage<'_> {
         let RunInfo { run, totals, .. } = self.info;
         let Some(cpu) = totals.cpu.filter(|_| self.info.is_timed()) else { return Vec::new() };
         let unwatched = self.time_of(FindingKind::Unwatched);
-        let lost = self.lost_samples.saturating_mul(self.period()).saturating_sub(unwatched);
+        let lost = self.lost_samples.saturating_mul(self.info.run.period()).saturating_sub(unwatched);
         let lost_cause = format!("lost samples, which found the buffers full; {}", self.loss_remedy());
         let system = if run.sampler == "perf" && !run.kernel_samples { cpu.system_ns } else { 0 };
         // Each with the most that it can account for, those that are measured best first.
@@ -115,13 +115,9 @@ impl Coverage<'_> {
         self.info.finding(kind).map_or(0, |finding| finding.nanoseconds)
     }
 
-    fn period(&self) -> u64 {
-        SECOND / u64::from(self.info.run.frequency.max(1))
-    }
-
     /// So little time can go unsampled by chance.
     fn least_time(&self) -> u64 {
-        5 * self.period()
+        5 * self.info.run.period()
     }
 }
 

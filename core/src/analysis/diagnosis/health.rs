@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::remedies::{self, Audience};
 use crate::analysis::query::{Cost, Func, Side, StackCounts, shorten};
-use crate::events::{FoundBy, StackEnd, State};
+use crate::events::{FoundBy, StackEnd};
 use crate::profile::{Sample, StackNode};
 
 #[derive(Debug, Serialize)]
@@ -96,7 +96,7 @@ impl Cuts {
     pub fn of(samples: impl Iterator<Item = Sample>) -> Cuts {
         let mut cuts = Cuts::default();
         for sample in samples.filter(|sample| sample.end != StackEnd::NoUserStack) {
-            cuts.stacks.add(1, sample.end);
+            cuts.stacks.add(sample.state.is_taken().into(), sample.end);
             cuts.waits.add(if sample.state.is_waiting() { sample.weight } else { 0 }, sample.end);
         }
         cuts
@@ -126,13 +126,8 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     audience: Audience,
 ) -> Health {
     let profile = &side.profile;
-    // The frames that stand in for a missing stack were not found by any method.
-    let is_stand_in = |sample: &Sample| {
-        sample.end == StackEnd::NoUserStack
-            && profile.nodes(sample.stack).next().is_some_and(|node| node.found_by != FoundBy::Kernel)
-    };
-    let counts =
-        StackCounts::new(profile, samples().filter(|it| !is_stand_in(it)).map(|sample| sample.stack));
+    let taken = || samples().filter(|sample| sample.state.is_taken());
+    let counts = StackCounts::new(profile, taken().map(|sample| sample.stack));
     let mut steps = vec![0; FoundBy::ALL.len()];
     for (node, &count) in profile.stacks.iter().zip(&counts.0) {
         steps[node.found_by as usize] += u64::from(count);
@@ -144,7 +139,7 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     let falls_back = methods.iter().any(|found| is_fallback(found.method));
     let fallbacks = if falls_back { fallbacks(side, &counts) } else { Vec::new() };
     drop(counts);
-    let ends = endings(side, samples(), audience);
+    let ends = endings(side, taken(), audience);
     let cuts = Cuts::of(samples());
     let complete = ends.iter().find(|ending| ending.end == StackEnd::Root).map_or(0, |ending| ending.samples);
     Health { samples: cuts.stacks.all, complete, distorted: cuts.distort(), ends, methods, fallbacks, advice }
@@ -161,12 +156,7 @@ fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audienc
     let mut places = FxHashMap::<(StackEnd, Func), (u64, Sample)>::default();
     for sample in samples {
         let function = outermost.get(sample.stack.0 as usize).copied().unwrap_or(Func::NO_FRAMES);
-        let (count, example) = places.entry((sample.end, function)).or_insert((0, sample));
-        *count += 1;
-        // The stack of a preemption may be borrowed, and then there is no copy to explain it by.
-        if example.state == State::Preempted {
-            *example = sample;
-        }
+        places.entry((sample.end, function)).or_insert((0, sample)).0 += 1;
     }
     let mut places: Vec<_> = places.into_iter().collect();
     places.sort_unstable_by_key(|&((end, function), (samples, _))| (end, Reverse(samples), function));

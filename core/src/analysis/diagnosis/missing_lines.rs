@@ -87,7 +87,7 @@ fn hot_without_lines(side: &Side) -> Vec<ModuleId> {
         (0..profile.locations.len() as u32).map(|id| is_own_code(LocationId(id))).collect();
 
     let in_own_code = |node: &StackNode| own_code[node.location.0 as usize];
-    let counts = StackCounts::up_to(profile, profile.samples.iter().map(|sample| sample.stack), in_own_code);
+    let counts = StackCounts::up_to(profile, profile.samples_taken().map(|sample| sample.stack), in_own_code);
     let mut by_module = vec![(0, 0); profile.modules.len()];
     for (node, count) in profile.stacks.iter().zip(counts.0).filter(|(node, _)| in_own_code(node)) {
         let location = &profile[node.location];
@@ -95,7 +95,7 @@ fn hot_without_lines(side: &Side) -> Vec<ModuleId> {
         *(if location.frames.iter().any(|frame| frame.file.is_some()) { with } else { without }) += count;
     }
     let hot = by_module.iter().zip(0..).filter(|&(&(with, without), _)| {
-        without > with && f64::from(without) > HOT_SHARE * profile.samples.len() as f64
+        without > with && f64::from(without) > HOT_SHARE * profile.samples_taken().count() as f64
     });
     let mut hot: Vec<_> = hot.collect();
     hot.sort_by_key(|&(&(_, without), _)| std::cmp::Reverse(without));

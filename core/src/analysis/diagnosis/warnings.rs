@@ -8,7 +8,7 @@ use super::missing_time::gaps;
 use super::remedies::{self, Audience};
 use crate::analysis::query::{Measure, Query, Side};
 use crate::analysis::text::{duration, grouped, percent};
-use crate::events::{Schedule, State};
+use crate::events::Schedule;
 use crate::profile::{Profile, RunInfo, StackId};
 
 #[derive(Clone, Debug, Serialize)]
@@ -81,7 +81,7 @@ fn cut_stacks(side: &Side, query: &Query) -> Option<String> {
 
 fn missing_binaries(profile: &Profile, lacking: &[(&str, u64)], audience: Audience) -> Option<String> {
     let affected = lacking.iter().map(|&(_, samples)| samples).sum();
-    if !distorts(affected, profile.samples.len() as u64) {
+    if !distorts(affected, profile.samples_taken().count() as u64) {
         return None;
     }
     let names = Vec::from_iter(lacking.iter().take(NAMED_BINARIES).map(|&(name, _)| name)).join(", ");
@@ -97,7 +97,7 @@ fn missing_binaries(profile: &Profile, lacking: &[(&str, u64)], audience: Audien
 fn lost_samples(profile: &Profile) -> Option<String> {
     let lost = profile.losses.iter().map(|loss| loss.samples).fold(0, u64::saturating_add);
     let were = if lost == 1 { "sample was" } else { "samples were" };
-    distorts(lost, profile.samples.len() as u64).then(|| format!("{} {were} lost.", grouped(lost)))
+    distorts(lost, profile.samples_taken().count() as u64).then(|| format!("{} {were} lost.", grouped(lost)))
 }
 
 fn missing_waits(side: &Side, query: &Query) -> Vec<String> {
@@ -141,7 +141,7 @@ fn missing_waits(side: &Side, query: &Query) -> Vec<String> {
 fn preempted_without_samples(profile: &Profile) -> u64 {
     let run_of: Vec<usize> = profile.threads.iter().map(|it| profile[it.process].run.0 as usize).collect();
     let mut has_samples = vec![false; profile.runs.len()];
-    for sample in profile.samples.iter().filter(|sample| sample.state == State::Preempted) {
+    for sample in profile.samples.iter().filter(|sample| sample.state.is_preempted()) {
         has_samples[run_of[sample.thread.0 as usize]] = true;
     }
     let (mut since, mut total) = (vec![None; profile.threads.len()], 0_u64);

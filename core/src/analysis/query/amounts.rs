@@ -72,6 +72,7 @@ impl Amounts {
         }
         let run_of = |sample: &Sample| &profile[side.run_of(sample.thread)].run;
         let weights_are_samples = measure.counts_samples();
+        let mut missed = FxHashMap::default();
         let mut sums = FxHashMap::<(u32, u32), Amount>::default();
         for sample in side.selected(query) {
             let (thread, weight) = (sample.thread.0 as usize, sample.weight as f64);
@@ -80,14 +81,19 @@ impl Amounts {
                 _ if weights_are_samples => Amount { sampled: weight, samples: weight, ..Amount::default() },
                 State::Running => Amount { sampled: weight, samples: 1.0, ..Amount::default() },
                 // It varies from run to run as other CPU time does.
-                State::Unsampled => {
-                    Amount { sampled: weight, samples: weight / period(run_of(&sample)), ..Amount::default() }
-                }
+                State::Unsampled => Amount {
+                    sampled: weight,
+                    samples: weight / run_of(&sample).period().max(1) as f64,
+                    ..Amount::default()
+                },
                 // When a thread loses its CPU, and for how long, is up to the machine.
-                State::Preempted => {
+                State::Preempted | State::InferredPreempted => {
                     Amount { waited: weight, length_variance: weight * weight, ..Amount::default() }
                 }
-                State::Blocked => blocked(&sample, run_of(&sample), &switches[thread]),
+                State::Blocked | State::InferredBlocked => {
+                    let missed = missed.entry((sample.thread, sample.stack)).or_default();
+                    blocked(&sample, run_of(&sample), &switches[thread], missed)
+                }
             };
             let sum = sums.entry(key).or_default();
             *sum = *sum + amount;
@@ -118,23 +124,27 @@ impl Amounts {
     }
 }
 
-/// `switches` are those of the sample's thread.
-fn blocked(sample: &Sample, run: &Run, switches: &[&Switch]) -> Amount {
+/// `switches` are those of the sample's thread. `missed` is the weight that its stack has had there, for waits
+/// that polling missed, since it was last caught.
+fn blocked(sample: &Sample, run: &Run, switches: &[&Switch], missed: &mut f64) -> Amount {
     let weight = sample.weight as f64;
-    // A polled wait also carries the time of those that were missed. The share of its weight that it lasted
-    // is its chance of being caught, which gives Horvitz and Thompson's variance.
+    // A polled wait also carries the time of those that were missed. The share of all this that it lasted is its
+    // chance of being caught, which gives Horvitz and Thompson's variance: all × (all − lasted). The missed waits
+    // come first, and between them add the square of their sum.
+    if !sample.state.is_taken() {
+        let split_variance = weight * (weight + 2.0 * *missed);
+        *missed += weight;
+        return Amount { waited: weight, split_variance, ..Amount::default() };
+    }
+    // In the files of earlier releases they are part of its own weight.
     let end = switches.get(switches.partition_point(|switch| switch.time <= sample.time));
     let lasted = end.map_or(weight, |switch| (switch.time - sample.time) as f64);
     // ptrace sees a wait begin and end only at its ticks.
-    let tick = if run.sampler == "ptrace" { period(run) } else { 0.0 };
+    let tick = if run.sampler == "ptrace" { run.period() as f64 } else { 0.0 };
     Amount {
         waited: weight,
         length_variance: tick.min(weight).powi(2),
-        split_variance: weight * (weight - lasted).max(0.0),
+        split_variance: weight * (std::mem::take(missed) + (weight - lasted).max(0.0)),
         ..Amount::default()
     }
-}
-
-fn period(run: &Run) -> f64 {
-    1e9 / f64::from(run.frequency.max(1))
 }

@@ -27,7 +27,10 @@ pub struct Measure {
     waits: &'static [State],
 }
 
-const ALL_WAITS: &[State] = &[State::Blocked, State::Preempted];
+const BLOCKED_WAITS: &[State] = &[State::Blocked, State::InferredBlocked];
+const PREEMPTED_WAITS: &[State] = &[State::Preempted, State::InferredPreempted];
+const ALL_WAITS: &[State] =
+    &[State::Blocked, State::InferredBlocked, State::Preempted, State::InferredPreempted];
 
 impl Measure {
     pub const CPU: &str = "cpu";
@@ -38,7 +41,7 @@ impl Measure {
     /// What folded stacks count.
     pub const SAMPLES: &str = "samples";
 
-    /// The measures that a profile has samples for, the default first. There is always one.
+    /// The measures that a profile can tell, the default first. There is always one.
     pub fn all(profile: &Profile) -> Vec<Measure> {
         let metrics = profile.metrics.len();
         let run_of_thread: Vec<usize> =
@@ -48,8 +51,8 @@ impl Measure {
         for sample in &profile.samples {
             let pair = (run_of_thread[sample.thread.0 as usize], sample.metric);
             if sample.state.is_waiting() {
-                was_blocked |= sample.state == State::Blocked;
-                was_preempted |= sample.state == State::Preempted;
+                was_blocked |= !sample.state.is_preempted();
+                was_preempted |= sample.state.is_preempted();
             } else if last.replace(pair) != Some(pair) {
                 sampled.insert(pair);
             }
@@ -57,6 +60,11 @@ impl Measure {
         let waited = was_blocked || was_preempted;
         let was_cut_to = |kind| profile.runs.iter().any(|info| info.finding(kind).is_some());
         let has_one_cause = was_cut_to(FindingKind::OnlyOneCause);
+        // A script that asks for a cause must not fail on the run in which no thread happened to have it.
+        let tells_causes = profile
+            .runs
+            .iter()
+            .any(|info| info.run.off_cpu && info.finding(FindingKind::WholeLives).is_some());
         let ids = || (0..=u16::MAX).take(metrics);
         let first_in_each_run = |wanted: &dyn Fn(u16) -> bool| -> Vec<Option<u16>> {
             let runs = 0..profile.runs.len();
@@ -85,7 +93,7 @@ impl Measure {
             }
         }
         let are_waits_timed = profile.has_times();
-        if waited && !has_one_cause {
+        if (waited || tells_causes) && !has_one_cause {
             let (label, unit) = if are_waits_timed {
                 ("Waiting time", Unit::Nanoseconds)
             } else {
@@ -102,11 +110,11 @@ impl Measure {
             measures.push(time(Self::WALL, "Wall time", clocks.clone(), ALL_WAITS));
         }
         let causes = [
-            (Self::BLOCKED, "Blocked time", &[State::Blocked], was_blocked),
-            (Self::PREEMPTED, "Preempted time", &[State::Preempted], was_preempted),
+            (Self::BLOCKED, "Blocked time", BLOCKED_WAITS, was_blocked),
+            (Self::PREEMPTED, "Preempted time", PREEMPTED_WAITS, was_preempted),
         ];
         for (key, label, waits, has_samples) in causes {
-            let is_offered = if has_one_cause { has_samples } else { was_preempted };
+            let is_offered = if has_one_cause { has_samples } else { tells_causes || was_preempted };
             if is_offered {
                 measures.push(time(key, label, vec![None; clocks.len()], waits));
             }
@@ -146,8 +154,8 @@ impl Measure {
             self.running.iter().flatten().map(|&id| profile.metrics[usize::from(id)].event.as_str());
         let waits = match self.waits {
             [] => None,
-            [_] => Some(self.key.as_str()),
-            _ => Some(Self::WAITING),
+            ALL_WAITS => Some(Self::WAITING),
+            _ => Some(self.key.as_str()),
         };
         joined(running.chain(waits))
     }

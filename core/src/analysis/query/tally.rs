@@ -5,7 +5,6 @@ use std::ops::{Add, AddAssign};
 use serde::Serialize;
 
 use super::calls::flag;
-use crate::events::State;
 use crate::profile::Sample;
 
 /// A sum of samples. It wraps, so that no weights in a file can overflow it.
@@ -23,12 +22,7 @@ impl Tally {
     #[inline]
     pub fn of(&Sample { weight, state, .. }: &Sample) -> Tally {
         let part = |counts: bool| if counts { weight } else { 0 };
-        Tally {
-            weight,
-            waiting: part(state.is_waiting()),
-            preempted: part(state == State::Preempted),
-            samples: 1,
-        }
+        Tally { weight, waiting: part(state.is_waiting()), preempted: part(state.is_preempted()), samples: 1 }
     }
 
     pub fn blocked(self) -> u64 {

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::calls::{Call, Calls, DROPPED, ROOT, flag};
 use super::catalog::{Catalog, Func, FunctionRef};
+use crate::profile::STAND_IN_MODULE;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -66,9 +67,11 @@ impl Step {
                 return rebuild(calls, orphans, |_, call, _| unless(call.flags & flag::INLINED != 0, call));
             }
             Step::OwnCode => {
-                let own: Vec<bool> = catalog.entries.iter().map(|entry| entry.own).collect();
+                // Time without a stack may be the user's or not, so it stays apart.
+                let stays = catalog.entries.iter().map(|entry| entry.own || entry.module == STAND_IN_MODULE);
+                let stays: Vec<bool> = stays.collect();
                 return rebuild(calls, Some(Func::OTHER_CODE), |_, call, _| {
-                    unless(!own[call.function.index()], call)
+                    unless(!stays[call.function.index()], call)
                 });
             }
             Step::Transform(transform) => transform,

@@ -1,6 +1,8 @@
 //! One thread's life, as periods between its switches, and what its samples leave out of them.
 
-use crate::events::{Schedule, StackEnd, State};
+use std::ops::Range;
+
+use crate::events::{MAX_WEIGHT, Schedule, StackEnd, State};
 use crate::profile::{Sample, StackId, Switch};
 
 /// The sampling timer starts before a switch is stamped and stops after, by up to this much together.
@@ -14,9 +16,8 @@ struct Period {
     start: u64,
     end: u64,
     phase: Phase,
-    /// The time that the thread had run by `start`, and that it had spent waking.
+    /// The time that the thread had run by `start`.
     ran: u64,
-    woke: u64,
     /// Where the wait that it belongs to ends. For a period that is no part of a wait, zero.
     wait_end: u64,
 }
@@ -29,6 +30,14 @@ enum Phase {
     Blocked,
     /// Waiting for a CPU after being blocked. The file's sample of that wait includes this.
     Waking,
+}
+
+/// A part of a wait that began by blocking.
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
+    pub start: u64,
+    pub length: u64,
+    pub is_for_cpu: bool,
 }
 
 /// Time for which the file has no sample. `time` is as in a sample of that state.
@@ -60,62 +69,51 @@ impl Life {
                 (Some(Phase::Blocked | Phase::Waking), Schedule::Preempted) => Phase::Waking,
                 (Some(Phase::Running | Phase::Preempted), Schedule::Preempted) => Phase::Preempted,
             };
-            let (mut ran, mut woke) = (0, 0);
+            let mut ran = 0;
             if let Some(last) = periods.last_mut() {
                 if last.phase == phase {
                     continue;
                 }
                 last.end = time;
-                (ran, woke) = (last.ran_by(time), last.woke_by(time));
+                ran = last.ran_by(time);
             }
-            periods.push(Period { start: time, end: end.max(time), phase, ran, woke, wait_end: 0 });
+            periods.push(Period { start: time, end: end.max(time), phase, ran, wait_end: 0 });
         }
-        let is_wait = |period: &Period| matches!(period.phase, Phase::Blocked | Phase::Waking);
-        for wait in periods.chunk_by_mut(|a, b| is_wait(a) == is_wait(b)).filter(|run| is_wait(&run[0])) {
+        for wait in periods.chunk_by_mut(|a, b| a.is_wait() == b.is_wait()).filter(|run| run[0].is_wait()) {
             let end = wait[wait.len() - 1].end;
             wait.iter_mut().for_each(|period| period.wait_end = end);
         }
         Life(periods)
     }
 
-    /// Marks the samples of preemptions, and cuts off each other wait the part that was for a CPU. Returns
-    /// those parts.
-    pub fn tell_causes(&self, samples: &mut [Sample]) -> Vec<Sample> {
-        let mut waits = Vec::new();
-        for sample in samples.iter_mut().filter(|sample| sample.state.is_waiting()) {
-            match self.at(sample.time) {
-                Some(period) if period.is_sampled_by(sample) => sample.state = State::Preempted,
-                period => {
-                    // The rest of its weight is from short waits whose stacks were missed.
-                    let rest_of_wait = period.map_or(0, |period| period.wait_end.saturating_sub(sample.time));
-                    let own = rest_of_wait.min(sample.weight);
-                    let waking = self.woke_by(sample.time + own) - self.woke_by(sample.time);
-                    waits.push((sample.weight - own, waking, sample));
-                }
-            }
-        }
-        let missed: u128 = waits.iter().map(|&(missed, ..)| u128::from(missed)).sum();
-        let caught_waking = waits.iter().map(|&(_, waking, _)| waking).fold(0, u64::saturating_add);
-        let missed_waking = u128::from(self.woke_by(u64::MAX).saturating_sub(caught_waking)).min(missed);
+    pub fn is_preemption(&self, sample: &Sample) -> bool {
+        self.at(sample.time).is_some_and(|period| period.is_sampled_by(sample))
+    }
 
-        let mut tails = Vec::new();
-        for (own_missed, waking, sample) in waits {
-            let tail = waking + (u128::from(own_missed) * missed_waking / missed.max(1)) as u64;
-            if tail == sample.weight {
-                sample.state = State::Preempted;
-            } else if tail > 0 {
-                sample.weight -= tail;
-                let time = sample.time + sample.weight;
-                tails.push(Sample { time, weight: tail, state: State::Preempted, ..*sample });
-            }
-        }
-        tails
+    /// Zero unless the thread is blocked or waking at `time`.
+    pub fn rest_of_wait(&self, time: u64) -> u64 {
+        self.at(time).map_or(0, |period| period.wait_end.saturating_sub(time))
+    }
+
+    /// In time order, and cut to `time`.
+    pub fn waits(&self, time: Range<u64>) -> impl Iterator<Item = Wait> {
+        let first = self.0.partition_point(|period| period.end <= time.start);
+        let periods = self.0[first..].iter().take_while(move |period| period.start < time.end);
+        periods.filter(|period| period.is_wait()).filter_map(move |period| {
+            let (start, end) = (period.start.max(time.start), period.end.min(time.end));
+            (start < end).then(|| Wait {
+                start,
+                length: end - start,
+                is_for_cpu: period.phase == Phase::Waking,
+            })
+        })
     }
 
     /// A preempted thread stands still, so the sample that is nearest on its own clock is the best sign of
     /// where it stood. One that is over a sampling `period` away, or that counts events, is none.
     pub fn preemptions_without_samples(&self, samples: &[Sample], period: Option<u64>) -> Vec<Stretch> {
-        let lends = |sample: &&Sample| sample.state == State::Running && { sample.stack } != StackId::EMPTY;
+        let shows_work = |sample: &Sample| sample.state == State::Running || self.is_preemption(sample);
+        let lends = |sample: &&Sample| shows_work(sample) && { sample.stack } != StackId::EMPTY;
         let lenders: Vec<_> = samples.iter().filter(lends).map(|it| (self.ran_by(it.time), it)).collect();
         let nearest = |ran: u64| {
             let next = lenders.partition_point(|&(other, _)| other < ran);
@@ -135,7 +133,12 @@ impl Life {
                 Phase::Preempted if !has_sample(period) => nearest(period.ran).unwrap_or(Place::Unknown),
                 _ => return None,
             };
-            Some(Stretch { time: period.start, weight: period.length(), state: State::Preempted, place })
+            Some(Stretch {
+                time: period.start,
+                weight: period.length(),
+                state: State::InferredPreempted,
+                place,
+            })
         };
         self.0.iter().filter_map(stretch).collect()
     }
@@ -192,10 +195,6 @@ impl Life {
     fn ran_by(&self, time: u64) -> u64 {
         self.at(time).map_or(0, |period| period.ran_by(time))
     }
-
-    fn woke_by(&self, time: u64) -> u64 {
-        self.at(time).map_or(0, |period| period.woke_by(time))
-    }
 }
 
 impl Period {
@@ -203,21 +202,19 @@ impl Period {
         self.end - self.start
     }
 
+    fn is_wait(&self) -> bool {
+        matches!(self.phase, Phase::Blocked | Phase::Waking)
+    }
+
+    /// A very long one is read as several samples.
     fn is_sampled_by(&self, sample: &Sample) -> bool {
         self.phase == Phase::Preempted
             && sample.state.is_waiting()
-            && (sample.time, sample.weight) == (self.start, self.length())
+            && (sample.time - self.start).is_multiple_of(MAX_WEIGHT)
+            && sample.weight == self.end.saturating_sub(sample.time).min(MAX_WEIGHT)
     }
 
     fn ran_by(&self, time: u64) -> u64 {
-        self.ran + self.spent(Phase::Running, time)
-    }
-
-    fn woke_by(&self, time: u64) -> u64 {
-        self.woke + self.spent(Phase::Waking, time)
-    }
-
-    fn spent(&self, phase: Phase, until: u64) -> u64 {
-        if self.phase == phase { until.min(self.end) - self.start } else { 0 }
+        self.ran + if self.phase == Phase::Running { time.min(self.end) - self.start } else { 0 }
     }
 }

@@ -7,56 +7,86 @@ mod life;
 mod scheduler;
 #[cfg(test)]
 mod tests;
+mod waits;
 
 use crate::address::ElfAddr;
-use crate::events::{FoundBy, MAX_WEIGHT, ModuleId, ModuleKind, StackEnd, State};
+use crate::events::{Finding, FindingKind, FoundBy, MAX_WEIGHT, ModuleId, ModuleKind, StackEnd, State};
 use crate::profile::{
-    Frame, Function, FunctionId, FunctionName, Location, LocationId, ModuleInfo, Profile, Sample, StackId,
-    StackNode, ThreadId,
+    Frame, Function, FunctionId, FunctionName, Location, LocationId, ModuleInfo, Profile, STAND_IN_MODULE,
+    Sample, StackId, StackNode, ThreadId,
 };
 use life::{Life, Place};
 
-/// The module of the two frames that stand for time without a stack.
-const MODULE: &str = "[scheduler]";
 const UNSAMPLED: &str = "[unsampled]";
+const UNSAMPLED_PREEMPTION: &str = "[unsampled preemption]";
 const NOT_STARTED: &str = "[not yet started]";
+
+/// A few switches can claim any length of time, and each `MAX_WEIGHT` of it takes a sample. This allows 36 years.
+const MOST_SPLITS: u64 = 1 << 20;
 
 /// For a profile of one run, fresh from its recording.
 pub(super) fn complete(profile: &mut Profile) {
-    let Some(info) = profile.runs.first() else { return };
-    let period = info.is_timed().then(|| 1_000_000_000 / u64::from(info.run.frequency.max(1)));
-    let (mut samples, mut switches) = (std::mem::take(&mut profile.samples), profile.switches.clone());
-    samples.sort_by_key(|sample| sample.thread);
+    // Without an event, a sample has nothing to weigh.
+    let Some(info) = profile.runs.first_mut().filter(|info| !info.run.metrics.is_empty()) else { return };
+    info.findings.push(Finding::new(FindingKind::WholeLives));
+    let period = info.is_timed().then(|| info.run.period());
+    let (mut taken, mut switches) = (std::mem::take(&mut profile.samples), profile.switches.clone());
+    taken.sort_by_key(|sample| sample.thread);
     switches.sort_by_key(|switch| switch.thread);
 
-    let (mut tails, mut uncovered) = (Vec::new(), Vec::new());
+    let (mut samples, mut uncovered, mut done) = (Vec::with_capacity(taken.len()), Vec::new(), 0);
     for switches in switches.chunk_by(|a, b| a.thread == b.thread) {
         let thread = switches[0].thread;
-        let first = samples.partition_point(|sample| { sample.thread } < thread);
-        let end = samples.partition_point(|sample| { sample.thread } <= thread);
-        let (life, own) = (Life::new(switches, profile[thread].end), &mut samples[first..end]);
+        let first = taken.partition_point(|sample| { sample.thread } < thread);
+        let end = taken.partition_point(|sample| { sample.thread } <= thread);
+        samples.extend(&taken[std::mem::replace(&mut done, end)..first]);
+        let (life, own) = (Life::new(switches, profile[thread].end), &taken[first..end]);
         let preemptions = life.preemptions_without_samples(own, period);
         let unsampled = period.map(|period| life.unsampled(own, period)).unwrap_or_default();
         uncovered.extend(preemptions.into_iter().chain(unsampled).map(|stretch| (thread, stretch)));
-        tails.extend(life.tell_causes(own));
+
+        let start = samples.len();
+        samples.extend(waits::lay_out(&life, own.iter().copied().filter(|sample| sample.state.is_waiting())));
+        samples.extend(own.iter().filter(|sample| !sample.state.is_waiting()));
         if period.is_some() {
-            life.count_switching_once(own);
+            life.count_switching_once(&mut samples[start..]);
         }
     }
-    samples.append(&mut tails);
+    samples.extend(&taken[done..]);
+    drop(taken);
 
     let mut room = room_for_unsampled(profile, &samples);
-    let mut stand_ins = StandIns::default();
+    let (mut stand_ins, mut splits) = (StandIns::default(), 0_u64);
     for (thread, mut stretch) in uncovered {
         if stretch.state == State::Unsampled {
             stretch.weight = stretch.weight.min(room);
             room -= stretch.weight;
         }
-        samples.extend((stretch.weight > 0).then(|| stand_ins.sample(profile, thread, stretch)));
+        splits = splits.saturating_add(stretch.weight / MAX_WEIGHT);
+        if splits > MOST_SPLITS {
+            let warning =
+                "The context switches claim over 36 years without samples. Part of that is left out.";
+            profile.warnings.push(warning.into());
+            break;
+        }
+        if stretch.weight > 0 {
+            samples.extend(split(stand_ins.sample(profile, thread, stretch)));
+        }
     }
     samples.sort_by_key(|sample| (sample.time, sample.thread));
     profile.samples = samples;
     scheduler::leave_out_its_frames(profile);
+}
+
+/// In pieces of at most `MAX_WEIGHT`.
+fn split(whole: Sample) -> impl Iterator<Item = Sample> {
+    (0..whole.weight.div_ceil(MAX_WEIGHT)).map(move |nth| {
+        let before = nth * MAX_WEIGHT;
+        // Running time ends at its sample, and a wait begins there.
+        let time =
+            if whole.state.is_waiting() { whole.time + before } else { whole.time.saturating_sub(before) };
+        Sample { time, weight: (whole.weight - before).min(MAX_WEIGHT), ..whole }
+    })
 }
 
 /// A thread whose last switch was lost seems to run on. So after a loss, the kernel's count is the limit.
@@ -82,10 +112,13 @@ impl StandIns {
         let life::Stretch { time, weight, state, place } = stretch;
         let (stack, end) = match place {
             Place::Near { stack, end } => (stack, end),
+            Place::Unknown if state.is_waiting() => {
+                (self.stack(profile, UNSAMPLED_PREEMPTION), StackEnd::NoUserStack)
+            }
             Place::Unknown => (self.stack(profile, UNSAMPLED), StackEnd::NoUserStack),
             Place::NotStarted => (self.stack(profile, NOT_STARTED), StackEnd::NoUserStack),
         };
-        Sample { time, weight: weight.min(MAX_WEIGHT), thread, stack, metric: 0, state, end }
+        Sample { time, weight, thread, stack, metric: 0, state, end }
     }
 
     fn stack(&mut self, profile: &mut Profile, name: &'static str) -> StackId {
@@ -96,9 +129,8 @@ impl StandIns {
         let function = FunctionId(profile.functions.len() as u32);
         let location = LocationId(profile.locations.len() as u32);
         let stack = StackId(profile.stacks.len() as u32);
-        profile
-            .functions
-            .push(Function::new(module, FunctionName::Known { name: name.into(), signature: None }));
+        let known = FunctionName::Known { name: name.into(), signature: None };
+        profile.functions.push(Function { own: Some(false), ..Function::new(module, known) });
         let frames = [Frame { function, file: None, line: 0 }].into();
         profile.locations.push(Location { module, address: ElfAddr(0), is_return: false, frames });
         profile.stacks.push(StackNode { parent: StackId::EMPTY, location, found_by: FoundBy::Registers });
@@ -108,6 +140,6 @@ impl StandIns {
 }
 
 fn add_module(profile: &mut Profile) -> ModuleId {
-    profile.modules.push(ModuleInfo::of_names(ModuleKind::Symbolic, MODULE));
+    profile.modules.push(ModuleInfo::of_names(ModuleKind::Symbolic, STAND_IN_MODULE));
     ModuleId(profile.modules.len() as u32 - 1)
 }

@@ -16,8 +16,8 @@ pub(super) fn leave_out_its_frames(profile: &mut Profile) {
     for sample in profile.samples.iter_mut().filter(|sample| { sample.stack } != StackId::EMPTY) {
         let index = sample.stack.0 as usize;
         let choices = match sample.state {
-            State::Blocked => [sleepers[index]; 2],
-            State::Preempted => [callers_of_kernel[index], sleepers[index]],
+            State::Blocked | State::InferredBlocked => [sleepers[index]; 2],
+            State::Preempted | State::InferredPreempted => [callers_of_kernel[index], sleepers[index]],
             State::Running | State::Unsampled => continue,
         };
         sample.stack = choices.into_iter().find(|&stack| stack != StackId::EMPTY).unwrap_or(sample.stack);

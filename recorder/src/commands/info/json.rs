@@ -23,7 +23,7 @@ pub fn describe(overview: &Overview, health: &Health) -> Value {
         "duration_ns": overview.duration,
         "sampler": overview.runs.first().map(|run| &run.sampler),
         "cpu_ns": overview.cpu_ns,
-        "sampled_ns": overview.sampled_ns(),
+        "sampled_ns": overview.sampled_ns,
         "measures": measures.collect::<Value>(),
         "ends": ends.collect::<Map<_, _>>(),
         "steps": steps.collect::<Map<_, _>>(),

@@ -88,7 +88,7 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
             ];
             value = format!(
                 "{} sampled of {} used ({})",
-                duration(overview.sampled_ns()),
+                duration(overview.sampled_ns),
                 duration(used.total_ns()),
                 listed(parts.each_ref().map(String::as_str))
             );

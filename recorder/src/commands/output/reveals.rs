@@ -39,7 +39,8 @@ pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) 
         ),
     ];
 
-    let (samples, size) = (counted(profile.samples.len() as u64, "sample"), DecimalBytes(size as u64));
+    let (samples, size) =
+        (counted(profile.samples_taken().count() as u64, "sample"), DecimalBytes(size as u64));
     let mut lines = vec![format!("Wrote {} ({size}, {samples}). It reveals:", path.display())];
     lines
         .extend(rows.iter().filter(|row| !row.1.is_empty()).map(|(what, text)| format!("  {what:16}{text}")));

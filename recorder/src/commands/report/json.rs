@@ -28,13 +28,13 @@ impl Report<'_> {
         };
         let health = self.analysis.health(&HealthRequest { query: self.query.clone() });
         let mut warnings = Vec::from_iter(self.analysis.warnings(&self.query).into_iter().map(|it| it.text));
-        if self.total.samples == 0 {
+        if self.analysis.profile().samples.is_empty() {
             let reasons = self.analysis.why_no_samples().into_iter().filter(|why| !warnings.contains(why));
             warnings.extend(reasons.collect::<Vec<_>>());
         }
         let totals = json!({
             "total": self.total.weight,
-            "samples": self.total.samples,
+            "samples": self.analysis.samples_taken(&self.query),
             "blocked": self.total.blocked(),
             "preempted": self.total.preempted,
             "complete": (health.samples > 0).then(|| health.complete as f64 / health.samples as f64),

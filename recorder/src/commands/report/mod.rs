@@ -109,9 +109,10 @@ impl<'a> Report<'a> {
         Report { args, analysis, total: analysis.total(&query), query, local: OnceCell::new() }
     }
 
-    /// A file without any samples is no error, and its report says why.
+    /// A file without any samples is no error, and its report says why. Nor is a kind of wait that never came.
     fn ensure_samples(&self) -> Result<()> {
-        if self.total.samples > 0 || self.analysis.profile().samples.is_empty() {
+        let unfiltered = Query { measure: self.query.measure.clone(), ..Query::default() };
+        if self.total.samples > 0 || self.analysis.total(&unfiltered).samples == 0 {
             return Ok(());
         }
         let has_samples = |measure: &&Measure| {
@@ -133,7 +134,7 @@ impl<'a> Report<'a> {
     fn print(&self, text: &mut Text, found: Option<&[FunctionInfo]>) -> io::Result<()> {
         self.summary(text)?;
         if self.total.samples == 0 {
-            return self.why_empty(text);
+            return if self.analysis.profile().samples.is_empty() { self.why_empty(text) } else { Ok(()) };
         }
         let health = self.analysis.health(&HealthRequest { query: self.query.clone() });
         if let Some(found) = found {
@@ -170,10 +171,13 @@ impl<'a> Report<'a> {
         for &(key, title) in trees.iter().filter(|(key, _)| has(key)) {
             let query = Query { measure: Some(key.into()), ..self.query.clone() };
             let waiting = Report::new(self.args, self.analysis, query);
+            if waiting.total.samples == 0 {
+                continue;
+            }
             let title = format!("{title}: {}", waiting.quantity(waiting.total.weight));
             if key == Measure::PREEMPTED && waiting.total.weight <= self.total.weight / NOTABLE_PREEMPTION {
                 text.heading(&title, "--measure preempted shows where")?;
-            } else if waiting.total.samples > 0 {
+            } else {
                 waiting.call_tree(text, &title, TREE_LINES / 2)?;
             }
         }

@@ -117,6 +117,6 @@ impl Report<'_> {
         if measure.counts_samples() {
             return amount;
         }
-        format!("{amount} in {}", counted(self.total.samples.into(), "sample"))
+        format!("{amount} in {}", counted(self.analysis.samples_taken(&self.query).into(), "sample"))
     }
 }

@@ -79,7 +79,7 @@ impl Report<'_> {
         let mut rows = self.heaviest(query, Column::Own, usize::MAX).rows;
         rows.retain(|row| row.function.own && row.cost.own > 0);
         let weight = rows.iter().map(|row| row.cost.own).fold(0, u64::saturating_add);
-        (weight > self.total.weight / 2).then_some(rows)
+        (weight > self.analysis.weight_with_code(&self.query) / 2).then_some(rows)
     }
 
     fn heaviest(&self, query: Query, sort: Column, count: usize) -> FunctionTable {

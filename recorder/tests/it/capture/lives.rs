@@ -79,6 +79,32 @@ fn each_thread_of_a_running_program_has_the_recordings_length() {
 }
 
 #[test]
+fn a_range_of_short_naps_has_its_length_in_wall_time() {
+    let scratch = with_programs(&["naps"]);
+    for sampler in SAMPLERS {
+        let line = format!("\"$RECORDER\" --off-cpu --sampler {sampler} -- ./naps");
+        succeed(&mut unprivileged(&scratch, &line));
+        for range in ["0.25..0.75", "0.75..1.25", "1.25..1.75"] {
+            let report = scratch.recorder(&["report", FILE, "--json", "-e", "wall", "--time", range]);
+            let wall = serde_json::from_str::<Value>(&report).unwrap()["total"].as_f64().unwrap() / 1e6;
+            assert!((wall - 500.0).abs() < 50.0, "{sampler}, {range}: {wall}");
+        }
+    }
+}
+
+#[test]
+fn sharing_keeps_the_measures_and_the_count_of_samples() {
+    let scratch = with_programs(&["naps"]);
+    succeed(&mut unprivileged(&scratch, "\"$RECORDER\" --off-cpu -- ./naps"));
+    scratch.shell("$RECORDER share recording.spool -o shared.spool");
+    let [recorded, shared] = [FILE, "shared.spool"].map(|file| scratch.info(file, &[]));
+    let keys = shared["measures"].as_array().unwrap().iter().map(|it| it["measure"].as_str().unwrap());
+    assert_eq!(Vec::from_iter(keys), ["cpu", "waiting", "wall", "blocked", "preempted"]);
+    assert_eq!((&shared["measures"], &shared["samples"]), (&recorded["measures"], &recorded["samples"]));
+    assert!(shared["samples"].as_u64().unwrap() < scratch.samples(FILE, &[]).len() as u64);
+}
+
+#[test]
 fn the_causes_of_waits_survive_sharing_and_merging() {
     let scratch = with_programs(&["starved"]);
     scratch.shell("$RECORDER --off-cpu -- ./starved; $RECORDER share recording.spool -o shared.spool");

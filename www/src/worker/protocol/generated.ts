@@ -504,6 +504,10 @@ export type Overview = {
    */
   cpuNs: number | null;
   /**
+   * The part of it that samples cover.
+   */
+  sampledNs: number;
+  /**
    * The default comes first.
    */
   measures: Array<Measure>;

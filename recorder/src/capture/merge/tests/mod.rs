@@ -195,10 +195,10 @@ fn running(profile: &Profile) -> Vec<String> {
 
 /// Each sample of a blocked thread, as its function and length.
 fn waiting(profile: &Profile) -> Vec<String> {
-    stretches(profile, State::Blocked)
+    stretches(profile, |state| state.is_waiting() && !state.is_preempted())
 }
 
-fn stretches(profile: &Profile, state: State) -> Vec<String> {
+fn stretches(profile: &Profile, is_wanted: fn(State) -> bool) -> Vec<String> {
     let describe = |it: &Sample| format!("{} {}", leaf(profile, it), it.weight / MILLISECOND);
-    profile.samples.iter().filter(|sample| sample.state == state).map(describe).collect()
+    profile.samples.iter().filter(|sample| is_wanted(sample.state)).map(describe).collect()
 }

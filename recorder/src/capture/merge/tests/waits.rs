@@ -61,7 +61,7 @@ fn missed_short_waits_go_to_caught_ones_and_the_total_stays_exact() {
     script.merge(60, 60);
     script.wake(61);
     // One catch stands for 4 ms. The rest has no stack.
-    assert_eq!(waiting(&script.finish(100)), ["poll 4", "- 2"]);
+    assert_eq!(waiting(&script.finish(100)), ["- 1", "- 1", "poll 1", "poll 1", "poll 1", "poll 1"]);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn preemption_is_a_wait_for_a_cpu_and_a_threads_last_switch_is_none() {
     script.block(110);
     let profile = script.finish(500);
     assert_eq!((running(&profile), waiting(&profile)), (vec!["app work".into()], vec![]));
-    assert_eq!(stretches(&profile, State::Preempted), ["work 90"]);
+    assert_eq!(stretches(&profile, State::is_preempted), ["work 90"]);
     assert_eq!(profile.samples.iter().map(|sample| sample.weight).sum::<u64>(), 110 * MILLISECOND);
 }
 
@@ -100,7 +100,7 @@ fn time_in_the_run_queue_that_was_no_preemption_ends_a_wait() {
     script.merge(115, 120);
     let profile = script.finish(200);
     assert_eq!(waiting(&profile), ["read 70"]);
-    assert_eq!(stretches(&profile, State::Preempted), ["read 30", "[unsampled] 7"]);
+    assert_eq!(stretches(&profile, State::is_preempted), ["read 30", "[unsampled preemption] 7"]);
 }
 
 #[test]
@@ -111,6 +111,9 @@ fn a_new_thread_waits_for_its_first_turn_and_an_exec_loses_no_time() {
     script.exec(17, OTHER, "child");
     script.task(22, OTHER, TaskChange::Exit);
     let profile = script.finish(30);
-    assert_eq!(stretches(&profile, State::Preempted), ["[not yet started] 4"]);
-    assert_eq!(stretches(&profile, State::Unsampled), ["[unsampled] 3", "[unsampled] 5", "[unsampled] 30"]);
+    assert_eq!(stretches(&profile, State::is_preempted), ["[not yet started] 4"]);
+    assert_eq!(
+        stretches(&profile, |state| state == State::Unsampled),
+        ["[unsampled] 3", "[unsampled] 5", "[unsampled] 30"]
+    );
 }
