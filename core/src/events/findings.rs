@@ -25,6 +25,8 @@ named_enum! {
         OnlyWaits = "only-waits",
         OnlyOneCause = "only-one-cause",
         WholeLives = "whole-lives",
+        Part = "part",
+        MissedInWhole = "missed-in-whole",
     }
 }
 

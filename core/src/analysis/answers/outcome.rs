@@ -42,14 +42,15 @@ impl Outcome {
         };
         let noise = Noise::new(pair, Comparison::Absolute, Tests::TOTAL);
         let error = noise.error(&pair.before.totals(), &pair.after.totals()) as u64;
+        let significant = mean(&pair.before).abs_diff(mean(&pair.after)) > error;
         Outcome {
             before: mean(&pair.before),
             after: mean(&pair.after),
             before_runs: runs(before, &pair.before),
             after_runs: runs(after, &pair.after),
             error,
-            significant: mean(&pair.before).abs_diff(mean(&pair.after)) > error,
-            doubts: diagnosis::doubts(before, after, pair),
+            significant,
+            doubts: diagnosis::doubts(before, after, pair, significant),
             warnings: diagnosis::mismatches(before, after, pair, audience),
         }
     }
@@ -61,5 +62,10 @@ impl Outcome {
 
     pub fn verdict(&self, gate: &Gate) -> Verdict {
         gate.judge([self.before, self.after], self.significant, &self.doubts)
+    }
+
+    /// The doubts that bear on that verdict.
+    pub fn objections(&self, gate: &Gate) -> Vec<&Doubt> {
+        gate.objections([self.before, self.after], self.significant, &self.doubts).collect()
     }
 }

@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::exits::{ASKED_TO_END, failure};
 use super::health::distorts;
-use crate::analysis::query::{Half, Pair, ROOT, Side};
+use super::hidden_growth;
+use crate::analysis::query::{Half, Measure, Pair, Query, ROOT, Side};
 use crate::analysis::text::{duration, grouped};
 use crate::events::FindingKind;
 use crate::profile::{RunId, RunInfo};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Doubt {
     pub kind: DoubtKind,
@@ -21,6 +22,9 @@ pub struct Doubt {
     /// Whether it can make the total seem to have grown.
     #[serde(skip)]
     pub can_fake_growth: bool,
+    /// What the totals before and after could be without it, if there is a bound to its effect.
+    #[serde(skip)]
+    pub totals_could_be: Option<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -33,11 +37,21 @@ pub enum DoubtKind {
     Lost,
     Cut,
     Empty,
+    Unsampled,
+    Noisy,
 }
 
 impl DoubtKind {
-    pub const ALL: [DoubtKind; 6] =
-        [Self::Failed, Self::Stopped, Self::Incomplete, Self::Lost, Self::Cut, Self::Empty];
+    pub const ALL: [DoubtKind; 8] = [
+        Self::Failed,
+        Self::Stopped,
+        Self::Incomplete,
+        Self::Lost,
+        Self::Cut,
+        Self::Empty,
+        Self::Unsampled,
+        Self::Noisy,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -47,6 +61,8 @@ impl DoubtKind {
             Self::Lost => "lost",
             Self::Cut => "cut",
             Self::Empty => "empty",
+            Self::Unsampled => "unsampled",
+            Self::Noisy => "noisy",
         }
     }
 }
@@ -54,25 +70,41 @@ impl DoubtKind {
 /// In a short run, one stray sample is a hundredth. It takes this many, or as many milliseconds of waiting.
 const FEWEST: u64 = 5;
 
-pub fn doubts(before: &Side, after: &Side, pair: &Pair) -> Vec<Doubt> {
+/// `significant` says whether the totals differ beyond their noise.
+pub fn doubts(before: &Side, after: &Side, pair: &Pair, significant: bool) -> Vec<Doubt> {
     let sides = [Suspect { side: before, half: &pair.before }, Suspect { side: after, half: &pair.after }];
     let runs = || sides.iter().flat_map(Suspect::runs).map(|(_, info)| info);
     let longest_if_all_stopped =
         runs().map(|info| info.totals.duration_ns).max().filter(|_| runs().all(was_stopped));
+    let are_all_parts = runs().all(is_part);
     let mut doubts = Vec::new();
     for (suspect, is_before) in sides.iter().zip([true, false]) {
         let failures = suspect.failures().into_iter().map(|text| (DoubtKind::Failed, Some(text)));
         let others = [
             (DoubtKind::Stopped, suspect.stopped(longest_if_all_stopped)),
             (DoubtKind::Incomplete, suspect.incomplete()),
+            (DoubtKind::Incomplete, suspect.filtered().filter(|_| !are_all_parts)),
             (DoubtKind::Lost, suspect.lost()),
             (DoubtKind::Cut, suspect.cut()),
-            (DoubtKind::Empty, suspect.unsampled().or_else(|| suspect.vanished().filter(|_| !is_before))),
+            (
+                DoubtKind::Empty,
+                suspect.without_samples().or_else(|| suspect.vanished().filter(|_| !is_before)),
+            ),
         ];
         doubts.extend(failures.chain(others).filter_map(|(kind, text)| {
             let can_fake_growth = if kind == DoubtKind::Cut { pair.drops_stacks() } else { is_before };
-            Some(Doubt { kind, side: suspect.half.runs.when, text: text?, can_fake_growth })
+            Some(Doubt {
+                kind,
+                side: suspect.half.runs.when,
+                text: text?,
+                can_fake_growth,
+                totals_could_be: None,
+            })
         }));
+    }
+    doubts.extend(hidden_growth::unsampled(before, after, pair));
+    if !significant {
+        doubts.extend(hidden_growth::noisy(pair));
     }
     doubts
 }
@@ -81,6 +113,11 @@ pub fn doubts(before: &Side, after: &Side, pair: &Pair) -> Vec<Doubt> {
 pub(super) fn was_stopped(info: &RunInfo) -> bool {
     info.finding(FindingKind::Stopped).is_some()
         || info.totals.exit_status.is_some_and(|status| ASKED_TO_END.contains(&status))
+}
+
+/// Whether it was saved with a filter.
+pub(super) fn is_part(info: &RunInfo) -> bool {
+    info.finding(FindingKind::Part).is_some()
 }
 
 /// One side. Each of its checks gives a sentence, if it finds something.
@@ -119,6 +156,11 @@ impl Suspect<'_> {
     fn incomplete(&self) -> Option<String> {
         let runs = self.those(|_, info| info.finding(FindingKind::Incomplete).is_some())?;
         Some(format!("Part of {runs} is missing, because the file is damaged or cut short."))
+    }
+
+    fn filtered(&self) -> Option<String> {
+        let runs = self.those(|_, info| is_part(info))?;
+        Some(format!("Part of {runs} is missing, because the file was saved with a filter."))
     }
 
     fn lost(&self) -> Option<String> {
@@ -169,7 +211,7 @@ impl Suspect<'_> {
         })
     }
 
-    fn unsampled(&self) -> Option<String> {
+    fn without_samples(&self) -> Option<String> {
         let profile = &self.side.profile;
         let mut has_some = vec![false; profile.runs.len()];
         for sample in &profile.samples {
@@ -178,9 +220,14 @@ impl Suspect<'_> {
         Some(format!("There are no samples in {}.", self.those(|run, _| !has_some[run.0 as usize])?))
     }
 
-    /// A gate on one function would otherwise pass for ever once that has another name.
+    /// A gate on one function would otherwise pass for ever once that has another name. If it has samples of
+    /// another measure, it has only ceased to wait, or to compute.
     fn vanished(&self) -> Option<String> {
-        (self.half.weighed.total(ROOT).samples == 0).then(|| {
+        let has_none = |measure: &Measure| {
+            let query = Query { measure: Some(measure.key.clone()), ..self.half.query.clone() };
+            self.side.counted(&query).next().is_none()
+        };
+        (self.half.weighed.total(ROOT).samples == 0 && self.side.measures.iter().all(has_none)).then(|| {
             let runs = self.describe(&self.half.runs.ids);
             format!("The filters leave no samples of {runs}. A function may have been renamed or inlined.")
         })

@@ -55,7 +55,7 @@ impl Coverage<'_> {
             (self.time_of(FindingKind::StolenTime), "time that the host took from this virtual machine"),
             (u64::MAX, "time that no sample fell in, for an unknown reason"),
         ];
-        let noise = (cpu.total_ns() / 25).max(self.least_time());
+        let noise = least_shortfall(self.info);
         let mut gap = cpu.total_ns().saturating_sub(self.sampled_ns);
         let mut found = Vec::new();
         for (most, cause) in causes {
@@ -95,7 +95,7 @@ impl Coverage<'_> {
             (_, Some(cpu)) if cpu.total_ns() == 0 => {
                 "No CPU time was used. Record for longer, or add --off-cpu to see waiting.".into()
             }
-            (_, Some(cpu)) if cpu.total_ns() <= self.least_time() => format!(
+            (_, Some(cpu)) if cpu.total_ns() <= least_time(self.info) => format!(
                 "Only {} of CPU time was used, too little to be sampled. Record for longer, raise -F, or \
                  add --off-cpu to see waiting.",
                 duration(cpu.total_ns())
@@ -114,11 +114,16 @@ impl Coverage<'_> {
     fn time_of(&self, kind: FindingKind) -> u64 {
         self.info.finding(kind).map_or(0, |finding| finding.nanoseconds)
     }
+}
 
-    /// So little time can go unsampled by chance.
-    fn least_time(&self) -> u64 {
-        5 * self.info.run.period()
-    }
+/// So little time can go unsampled by chance.
+fn least_time(info: &RunInfo) -> u64 {
+    5 * info.run.period()
+}
+
+/// And so little is within a run's sampling error.
+pub(super) fn least_shortfall(info: &RunInfo) -> u64 {
+    info.totals.cpu.map_or(0, |cpu| cpu.total_ns() / 25).max(least_time(info))
 }
 
 fn note(finding: &Finding) -> Option<String> {

@@ -26,8 +26,20 @@ pub enum Verdict {
 }
 
 impl Gate {
-    pub fn objects_to(&self, doubt: &Doubt) -> bool {
-        !self.allowed.contains(&doubt.kind)
+    /// The doubts that keep it from passing, or from calling a growth a regression.
+    pub(in crate::analysis) fn objections<'a>(
+        &self,
+        totals: [u64; 2],
+        significant: bool,
+        doubts: &'a [Doubt],
+    ) -> impl Iterator<Item = &'a Doubt> {
+        let has_grown = significant && self.is_past(totals);
+        let matters = move |doubt: &Doubt| match doubt.totals_could_be {
+            Some(totals) if doubt.can_fake_growth => has_grown && !self.is_past(totals),
+            Some(totals) => !has_grown && self.is_past(totals),
+            None => true,
+        };
+        doubts.iter().filter(move |doubt| !self.allowed.contains(&doubt.kind) && matters(doubt))
     }
 
     pub(in crate::analysis) fn judge(
@@ -36,13 +48,8 @@ impl Gate {
         significant: bool,
         doubts: &[Doubt],
     ) -> Verdict {
-        let [before, after] = totals;
-        let growth = after.saturating_sub(before);
-        let is_past = match self.threshold {
-            Threshold::Percent(percent) => growth as f64 > before as f64 * percent / 100.0,
-            Threshold::Nanoseconds(most) => growth > most,
-        };
-        let objections = || doubts.iter().filter(|doubt| self.objects_to(doubt));
+        let is_past = self.is_past(totals);
+        let objections = || self.objections(totals, significant, doubts);
         if is_past && significant && !objections().any(|doubt| doubt.can_fake_growth) {
             Verdict::Regression
         } else if objections().next().is_some() {
@@ -51,6 +58,14 @@ impl Gate {
             Verdict::Inconclusive
         } else {
             Verdict::Passed
+        }
+    }
+
+    fn is_past(&self, [before, after]: [u64; 2]) -> bool {
+        let growth = after.saturating_sub(before);
+        match self.threshold {
+            Threshold::Percent(percent) => growth as f64 > before as f64 * percent / 100.0,
+            Threshold::Nanoseconds(most) => growth > most,
         }
     }
 }

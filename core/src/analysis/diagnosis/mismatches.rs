@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::doubts::was_stopped;
+use super::doubts::{is_part, was_stopped};
 use super::remedies::Audience;
-use crate::analysis::query::{Half, Measure, Pair, Query, ROOT, Side};
+use crate::analysis::query::{Half, Measure, Pair, ROOT, Side};
 use crate::analysis::text::{duration, joined};
 use crate::events::{Identity, base_name};
 use crate::profile::{Location, ModuleInfo, Profile, RunInfo};
@@ -29,6 +29,8 @@ pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) 
     differ("samplers", of_runs(|info| &info.run.sampler), "and each has its own bias");
     let modes = of_runs(|info| if info.run.kernel_samples { "with the kernel" } else { "user space only" });
     differ("sampled modes", modes, "so system time shows as a change");
+    let options = of_runs(|info| if info.run.off_cpu { "with --off-cpu" } else { "without --off-cpu" });
+    differ("options", options, "and that costs the program time and counts what no sample fell in");
 
     if sides.iter().all(|(side, half)| runs(side, half).all(was_stopped)) {
         warnings.push(
@@ -36,8 +38,11 @@ pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) 
                 .into(),
         );
     }
+    if sides.iter().all(|(side, half)| runs(side, half).all(is_part)) {
+        warnings
+            .push("Every run was saved with a filter, so the totals compare only if it was the same.".into());
+    }
     warnings.extend(sides.iter().flat_map(|(side, half)| unlike_repeats(side, half)));
-    warnings.extend(unequal_coverage(sides));
     warnings.extend(unequal_load(after.measure(&pair.after.query), pair));
     if pair.after.query.inline {
         warnings.extend(unequal_inlining(before, after, audience));
@@ -72,24 +77,6 @@ fn unlike_repeats(side: &Side, half: &Half) -> Vec<String> {
             .push(format!("A run is among those {when} more than once, which makes the error too small."));
     }
     warnings
-}
-
-/// Growth can hide in CPU time that was not sampled, such as an ordinary user's system time.
-fn unequal_coverage(sides: [(&Side, &Half); 2]) -> Option<String> {
-    let [before, after] = sides.map(|(side, half)| {
-        let is_cpu = side.measure(&half.query).key == Measure::CPU;
-        let used = runs(side, half).try_fold(0_u64, |sum, info| sum.checked_add(info.totals.cpu?.total_ns()));
-        let used = used.filter(|_| is_cpu)?;
-        let sampled = side.selected(&Query::default()).fold(0, |sum: u64, it| sum.saturating_add(it.weight));
-        Some((half.mean(used), half.mean(used.saturating_sub(sampled))))
-    });
-    let ((used, missed_before), (_, missed_after)) = before.zip(after)?;
-    (missed_before.abs_diff(missed_after) > (used / 10).max(LEAST_NS)).then(|| {
-        let [before, after] = [missed_before, missed_after].map(duration);
-        format!(
-            "The CPU time that samples miss differs ({before} before, {after} after), and is not compared."
-        )
-    })
 }
 
 /// Waiting for a CPU follows the machine's load as much as the program.

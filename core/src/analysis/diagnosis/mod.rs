@@ -5,6 +5,7 @@ mod exits;
 mod gaps;
 mod gate;
 mod health;
+mod hidden_growth;
 mod mismatches;
 mod missing_lines;
 mod missing_time;

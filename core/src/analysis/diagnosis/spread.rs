@@ -6,6 +6,12 @@ pub fn mean(runs: &[f64]) -> f64 {
     runs.iter().sum::<f64>() / runs.len() as f64
 }
 
+pub fn median(runs: &[f64]) -> f64 {
+    let mut sorted = runs.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    f64::midpoint(sorted[(runs.len() - 1) / 2], sorted[runs.len() / 2])
+}
+
 /// The difference of means that runs of one program exceed only with the given chance. One run against one
 /// shows no spread, and so gives zero.
 pub fn margin(before: &[f64], after: &[f64], chance: f64) -> f64 {

@@ -32,23 +32,26 @@ pub fn narrow_side(side: &Side, query: &Query) -> Profile {
 }
 
 fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usize)>) -> Profile {
+    let threads = (!query.threads.is_empty()).then(|| ThreadKeys::new(&profile).find(&query.threads));
+    let are_parts = match &threads {
+        _ if query.range.is_some() || query.drops_stacks() => vec![true; profile.runs.len()],
+        Some(chosen) => runs_with_other_threads(&profile, chosen),
+        None => Vec::new(),
+    };
+    mark_parts(&mut profile, &are_parts);
     if query.measure.is_some() {
         let measures = Measure::all(&profile);
         let measure = query.measure_among(&measures);
         profile.samples = Selection::new(&profile, measure, None, None).samples(&profile).collect();
         profile.runs.iter_mut().for_each(|info| mark_as_one_measure(info, measure));
     }
-    if !query.threads.is_empty() {
-        let threads = ThreadKeys::new(&profile).find(&query.threads);
+    if let Some(threads) = threads {
         keep_threads(&mut profile, &threads);
     }
     if let Some(time) = query.time() {
         keep_time(&mut profile, &time);
     }
     reshape(&mut profile, &query.steps(), catalog);
-    if query.range.is_some() || query.drops_stacks() {
-        profile.runs.iter_mut().for_each(mark_as_part);
-    }
     profile
 }
 
@@ -64,18 +67,37 @@ fn mark_as_one_measure(info: &mut RunInfo, measure: &Measure) {
     info.findings.extend(new.map(Finding::new));
 }
 
+/// By `RunId`.
+fn runs_with_other_threads(profile: &Profile, chosen: &[ThreadId]) -> Vec<bool> {
+    let mut is_chosen = vec![false; profile.threads.len()];
+    chosen.iter().for_each(|id| is_chosen[id.0 as usize] = true);
+    let mut has_others = vec![false; profile.runs.len()];
+    for (thread, is_chosen) in profile.threads.iter().zip(is_chosen) {
+        has_others[profile[thread.process].run.0 as usize] |= !is_chosen;
+    }
+    has_others
+}
+
 /// What the whole run used says nothing about a part of it, and other programs are not in that.
-fn mark_as_part(run: &mut RunInfo) {
-    run.totals.cpu = None;
-    run.findings.iter_mut().for_each(|finding| finding.programs.clear());
+fn mark_parts(profile: &mut Profile, are_parts: &[bool]) {
+    if !are_parts.contains(&true) {
+        return;
+    }
+    let missed = Measure::missed_cpu(&Measure::all(profile), profile);
+    for ((info, missed), _) in
+        profile.runs.iter_mut().zip(missed).zip(are_parts).filter(|(_, is_part)| **is_part)
+    {
+        info.totals.cpu = None;
+        info.findings.iter_mut().for_each(|finding| finding.programs.clear());
+        info.findings.retain(|it| !matches!(it.kind, FindingKind::Part | FindingKind::MissedInWhole));
+        info.findings.push(Finding::new(FindingKind::Part));
+        let missed =
+            missed.map(|nanoseconds| Finding { nanoseconds, ..Finding::new(FindingKind::MissedInWhole) });
+        info.findings.extend(missed);
+    }
 }
 
 fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {
-    let mut is_chosen = vec![false; profile.threads.len()];
-    chosen.iter().for_each(|id| is_chosen[id.0 as usize] = true);
-    for (thread, _) in profile.threads.iter().zip(is_chosen).filter(|(_, is_chosen)| !is_chosen) {
-        mark_as_part(&mut profile.runs[profile.processes[thread.process.0 as usize].run.0 as usize]);
-    }
     let threads = keep_rows(&mut profile.threads, chosen.iter().map(|id| id.0));
     let processes = keep_rows(&mut profile.processes, profile.threads.iter().map(|thread| thread.process.0));
     for thread in &mut profile.threads {

@@ -52,7 +52,7 @@ impl Query {
     }
 
     /// Whether its transforms can leave samples out.
-    pub(super) fn drops_stacks(&self) -> bool {
+    pub(in crate::analysis) fn drops_stacks(&self) -> bool {
         self.transforms.iter().any(|it| matches!(it.kind, TransformKind::Focus | TransformKind::Drop))
     }
 }

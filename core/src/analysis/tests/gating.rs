@@ -255,13 +255,87 @@ fn a_gate_on_a_function_that_is_gone_does_not_pass() {
 }
 
 #[test]
-fn growth_that_no_sample_saw_gets_a_warning() {
-    let used = |system: u64| {
-        let cpu = Some(CpuUsage { user_ns: 500 * MS, system_ns: system * MS });
-        changed("main 500", |profile| profile.runs[0].totals.cpu = cpu)
-    };
-    let warnings = changes(used(10), used(400), Query::default()).outcome.warnings;
-    assert!(warnings.len() == 1 && warnings[0].contains("(10 ms before, 400 ms after)"), "{warnings:?}");
+fn a_function_that_has_ceased_to_wait_is_not_gone() {
+    let before = profile("main;parse 100, main;parse 50 waiting, main 9 waiting");
+    let after = profile("main;parse 100, main 9 waiting");
+    let found = changes(before, after, Query { measure: Some("waiting".into()), ..query("focus parse") });
+    assert_eq!((means(&found), verdict(&found)), ((50, 0), Verdict::Passed));
+}
+
+/// A run with so many milliseconds of user time, all sampled, and of system time, none sampled.
+fn used(user: u64, system: u64) -> Profile {
+    let cpu = Some(CpuUsage { user_ns: user * MS, system_ns: system * MS });
+    changed(&format!("main;parse {user}"), |profile| {
+        profile.runs[0].totals.cpu = cpu;
+        profile.runs[0].run.metrics = profile.metrics.clone();
+    })
+}
+
+#[test]
+fn growth_that_no_sample_saw_does_not_pass() {
+    for query in [Query::default(), query("focus parse")] {
+        let found = changes(used(500, 10), used(500, 400), query);
+        let [doubt] = &found.outcome.doubts[..] else { panic!("{:?}", found.outcome) };
+        assert!(doubt.text.contains("(10 ms before, 400 ms after)"), "{doubt:?}");
+        assert_eq!(
+            (doubt.kind, doubt.side, verdict(&found)),
+            (DoubtKind::Unsampled, "after", Verdict::Untrustworthy)
+        );
+    }
+    let first_half = Query { range: Some((0.0, 250e6)), ..Query::default() };
+    let [before, after] = [used(500, 10), used(500, 400)].map(|whole| narrow(whole, &first_half));
+    assert_eq!(verdict(&changes(before, after, Query::default())), Verdict::Untrustworthy);
+}
+
+#[test]
+fn unsampled_time_matters_only_if_it_could_turn_the_verdict() {
+    let judged = |before, after| verdict(&changes(before, after, Query::default()));
+    assert_eq!(judged(used(500, 400), used(500, 10)), Verdict::Passed);
+    assert_eq!(judged(used(500, 10), used(300, 200)), Verdict::Passed);
+    assert_eq!(judged(used(500, 10), used(900, 400)), Verdict::Regression);
+    assert_eq!(judged(used(500, 100), used(900, 10)), Verdict::Regression);
+    // The work has only moved out of the kernel.
+    assert_eq!(judged(used(500, 400), used(890, 10)), Verdict::Untrustworthy);
+
+    let restless = |least: u64| merged([0, 100, 200, 300, 400].map(|more| used(500, least + more)));
+    assert_eq!(judged(restless(0), restless(50)), Verdict::Passed);
+}
+
+#[test]
+fn a_doubling_that_noise_would_hide_does_not_pass() {
+    let of = |times: &[u32]| merged(times.iter().map(|time| profile(&format!("main {time}"))));
+    let doubled = [2000, 2010, 1990, 2005, 1995];
+    for (before, after) in [
+        (&[2600, 1000, 1010, 990, 1000][..], &doubled[..]),
+        (&[6000, 1000, 1010, 990, 1000], &doubled),
+        (&[1000, 1010, 990], &[2000, 2010, 3000]),
+        (&[1000, 5000], &[2000, 10000]),
+        (&[5], &[10]),
+    ] {
+        let found = changes(of(before), of(after), Query::default());
+        assert_eq!(
+            (verdict(&found), found.outcome.doubts[0].kind),
+            (Verdict::Untrustworthy, DoubtKind::Noisy)
+        );
+        let generous = Gate { threshold: Threshold::Percent(150.0), allowed: Vec::new() };
+        assert_eq!(found.outcome.verdict(&generous), Verdict::Passed);
+    }
+    let with_a_stray = changes(of(&doubled), of(&[2000, 2010, 1990, 2005, 3000]), Query::default());
+    assert_eq!(verdict(&with_a_stray), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_saved_part_does_not_pass_for_the_whole() {
+    let whole = || profile("main;parse 500, main;render 500");
+    let part = || narrow(whole(), &query("focus parse"));
+    let found = changes(whole(), part(), Query::default());
+    assert_eq!(
+        (verdict(&found), found.outcome.doubts[0].kind),
+        (Verdict::Untrustworthy, DoubtKind::Incomplete)
+    );
+    assert_eq!(verdict(&changes(part(), whole(), Query::default())), Verdict::Untrustworthy);
+    let found = changes(part(), part(), Query::default());
+    assert!(verdict(&found) == Verdict::Passed && found.outcome.warnings[0].contains("saved with a filter"));
 }
 
 #[test]

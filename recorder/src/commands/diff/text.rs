@@ -18,9 +18,9 @@ impl Diff<'_> {
         text.title(&self.args.title())?;
         self.print_totals(text)?;
         self.print_functions(text)?;
-        let objects = |doubt: &&Doubt| self.gate.as_ref().is_some_and(|gate| gate.objects_to(doubt));
-        let (objections, others): (Vec<&Doubt>, Vec<&Doubt>) = outcome.doubts.iter().partition(objects);
-        text.notes("Warnings", others.iter().map(|doubt| &doubt.text).chain(&outcome.warnings))?;
+        let objections = self.gate.as_ref().map_or(Vec::new(), |gate| outcome.objections(gate));
+        let others = outcome.doubts.iter().filter(|doubt| !objections.contains(doubt));
+        text.notes("Warnings", others.map(|doubt| &doubt.text).chain(&outcome.warnings))?;
         text.notes("Threshold", &self.gate.as_ref().map_or(Vec::new(), |gate| self.ruling(gate, &objections)))
     }
 

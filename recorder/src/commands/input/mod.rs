@@ -102,16 +102,24 @@ impl Input {
     /// The same, but a merged run must not drop out because it failed before it started the chosen threads.
     pub fn load_for_comparing(&self, path: &Path) -> Result<Profile> {
         let whole = self.open_whole(path, SAMPLED)?;
-        let runs = if self.run.is_empty() { whole.runs.clone() } else { Vec::new() };
-        let profile = self.keep_threads_and_time(whole).with_context(|| path.display().to_string())?;
-        let mut dropped = runs.iter().filter(|run| profile.runs.iter().all(|kept| kept.label != run.label));
-        let failed = dropped.find_map(|run| Some((&run.label, analysis::failure(run.totals.exit_status?)?)));
-        if let Some((label, failure)) = failed {
-            bail!(
-                "{}: {failure} in run {label}, which lacks the chosen threads. Record it again, or choose the \
-                 others with --run",
-                path.display()
-            );
+        let runs = whole.runs.clone();
+        let wanted = threads::choose_runs(self, &whole);
+        let mut profile = self.keep_threads_and_time(whole).with_context(|| path.display().to_string())?;
+        for run in wanted.into_iter().map(|index| &runs[index]) {
+            let kept = profile.runs.iter_mut().find(|kept| kept.label == run.label);
+            match (kept, run.totals.exit_status.and_then(analysis::failure)) {
+                // The filters of this command apply to every run alike, so they are no flaw.
+                (Some(kept), _) if run.finding(FindingKind::Part).is_none() => {
+                    kept.findings.retain(|finding| finding.kind != FindingKind::Part);
+                }
+                (None, Some(failure)) => bail!(
+                    "{}: {failure} in run {}, which lacks the chosen threads. Record it again, or choose the \
+                     others with --run",
+                    path.display(),
+                    run.label
+                ),
+                _ => {}
+            }
         }
         Ok(profile)
     }

@@ -38,6 +38,15 @@ pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>>
     Ok(chosen)
 }
 
+/// The indexes of the runs that `--run` leaves.
+pub fn choose_runs(input: &Input, profile: &Profile) -> Vec<usize> {
+    if input.run.is_empty() {
+        return (0..profile.runs.len()).collect();
+    }
+    let known: Vec<Known> = profile.runs.iter().map(|info| (info.label.as_str(), None)).collect();
+    input.run.iter().flat_map(|pattern| find(pattern, &known)).collect()
+}
+
 fn find(pattern: &str, known: &[Known]) -> Vec<usize> {
     let indexes = |test: &dyn Fn(&Known) -> bool| -> Vec<usize> {
         (0..known.len()).filter(|&index| test(&known[index])).collect()

@@ -74,6 +74,24 @@ fn a_filter_does_not_hide_a_merged_run_that_failed() {
     let output = run(&scratch, "diff good both.spool --process gate --threshold 5%");
     let errors = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.code() == Some(1) && errors.contains("exit status 1 in run bad"), "{errors}");
+    let output =
+        run(&scratch, "diff both.spool both.spool --run good --run bad --process gate --threshold 5%");
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    assert_eq!(diff(&scratch, "both.spool both.spool --run good --process gate --threshold 5%").0, 0);
+}
+
+#[test]
+fn a_saved_filter_is_a_flaw_and_one_given_to_diff_is_none() {
+    let scratch = built();
+    scratch.shell(
+        "$RECORDER -q -o alone -- ./gate 200 0; $RECORDER -q -o under -- sh -c './gate 200 0; true'
+         $RECORDER share alone --time ..100ms -o half.spool",
+    );
+    let (status, found) = diff(&scratch, "alone half.spool --threshold 5%");
+    assert_eq!((status, flaws(&found)), (4, vec!["incomplete after".into()]));
+    assert_eq!(diff(&scratch, "alone half.spool --time ..50ms --threshold 5%").0, 4);
+    let (status, found) = diff(&scratch, "alone under --process gate --threshold 50%");
+    assert!(status == 0 && !found["warnings"].to_string().contains("filter"), "{found:#}");
 }
 
 #[test]

@@ -161,7 +161,8 @@ export type Doubt = {
   text: string;
 };
 
-export type DoubtKind = "failed" | "stopped" | "incomplete" | "lost" | "cut" | "empty";
+export type DoubtKind =
+  "failed" | "stopped" | "incomplete" | "lost" | "cut" | "empty" | "unsampled" | "noisy";
 
 export type Ending = {
   end: StackEnd;
