@@ -37,7 +37,7 @@ fn build(profile: &Profile) -> Pprof {
     for sample in &profile.samples {
         let kind = kinds.id((sample.metric, sample.state.is_waiting()));
         let (count, weight) = totals.entry((sample.thread, sample.stack, kind)).or_default();
-        *count += 1;
+        *count += i64::from(sample.state.is_taken());
         *weight = weight.saturating_add_unsigned(sample.weight);
     }
 

@@ -43,6 +43,8 @@ impl Outcome {
         let noise = Noise::new(pair, Comparison::Absolute, Tests::TOTAL);
         let error = noise.error(&pair.before.totals(), &pair.after.totals()) as u64;
         let significant = mean(&pair.before).abs_diff(mean(&pair.after)) > error;
+        let mut doubts = diagnosis::doubts(before, after, pair);
+        doubts.extend(diagnosis::hidden_growth(before, after, pair, significant));
         Outcome {
             before: mean(&pair.before),
             after: mean(&pair.after),
@@ -50,7 +52,7 @@ impl Outcome {
             after_runs: runs(after, &pair.after),
             error,
             significant,
-            doubts: diagnosis::doubts(before, after, pair, significant),
+            doubts,
             warnings: diagnosis::mismatches(before, after, pair, audience),
         }
     }

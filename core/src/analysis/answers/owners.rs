@@ -30,8 +30,10 @@ impl Analysis {
         let profile = self.profile();
         let mut others = Vec::from_iter(profile.functions.iter().zip(self.main.functions()));
         others.retain(|(function, id)| {
+            let module = &profile[function.module].module;
             !self.catalog[**id].own
-                && matches!(profile[function.module].module.kind, ModuleKind::File | ModuleKind::Symbolic)
+                && matches!(module.kind, ModuleKind::File | ModuleKind::Symbolic)
+                && module.base_name() != STAND_IN_MODULE
         });
         others.retain(|(_, id)| tallies[id.index()].total.samples > 0);
         others.sort_by_key(|(_, id)| Reverse(tallies[id.index()].total.weight));

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::exits::{ASKED_TO_END, failure};
 use super::health::distorts;
-use super::hidden_growth;
 use crate::analysis::query::{Half, Measure, Pair, Query, ROOT, Side};
 use crate::analysis::text::{duration, grouped};
 use crate::events::FindingKind;
@@ -22,9 +21,9 @@ pub struct Doubt {
     /// Whether it can make the total seem to have grown.
     #[serde(skip)]
     pub can_fake_growth: bool,
-    /// What the totals before and after could be without it, if there is a bound to its effect.
+    /// What the totals before and after could be without it, if there is a bound to its effect. Otherwise empty.
     #[serde(skip)]
-    pub totals_could_be: Option<[u64; 2]>,
+    pub totals_could_be: Vec<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -70,8 +69,7 @@ impl DoubtKind {
 /// In a short run, one stray sample is a hundredth. It takes this many, or as many milliseconds of waiting.
 const FEWEST: u64 = 5;
 
-/// `significant` says whether the totals differ beyond their noise.
-pub fn doubts(before: &Side, after: &Side, pair: &Pair, significant: bool) -> Vec<Doubt> {
+pub fn doubts(before: &Side, after: &Side, pair: &Pair) -> Vec<Doubt> {
     let sides = [Suspect { side: before, half: &pair.before }, Suspect { side: after, half: &pair.after }];
     let runs = || sides.iter().flat_map(Suspect::runs).map(|(_, info)| info);
     let longest_if_all_stopped =
@@ -98,13 +96,9 @@ pub fn doubts(before: &Side, after: &Side, pair: &Pair, significant: bool) -> Ve
                 side: suspect.half.runs.when,
                 text: text?,
                 can_fake_growth,
-                totals_could_be: None,
+                totals_could_be: Vec::new(),
             })
         }));
-    }
-    doubts.extend(hidden_growth::unsampled(before, after, pair));
-    if !significant {
-        doubts.extend(hidden_growth::noisy(pair));
     }
     doubts
 }
@@ -189,19 +183,22 @@ impl Suspect<'_> {
     /// Before the transforms, since a stack that is cut short escapes a focus on what it lost.
     fn cut(&self) -> Option<String> {
         let profile = &self.side.profile;
-        let (mut all, mut cut, mut samples) = (0_u64, 0_u64, 0_u64);
+        let (mut all, mut cut, mut samples, mut waited) = (0_u64, 0_u64, 0_u64, 0_u64);
         let mut has_some = vec![false; profile.runs.len()];
         for sample in self.side.selected(&self.half.query) {
             all = all.saturating_add(sample.weight);
             if sample.end.is_cut() {
                 cut = cut.saturating_add(sample.weight);
-                let count = if sample.state.is_waiting() { sample.weight / 1_000_000 } else { 1 };
-                samples = samples.saturating_add(count);
+                if sample.state.is_waiting() {
+                    waited = waited.saturating_add(sample.weight);
+                } else {
+                    samples += 1;
+                }
                 has_some[self.side.run_of(sample.thread).0 as usize] = true;
             }
         }
         let runs = self.those(|run, _| has_some[run.0 as usize])?;
-        (samples >= FEWEST && distorts(cut, all)).then(|| {
+        (samples + waited / 1_000_000 >= FEWEST && distorts(cut, all)).then(|| {
             format!(
                 "Stacks are cut short in {runs}, for {:.1}% of the {} {}, so callers can show false changes.",
                 100.0 * cut as f64 / all as f64,

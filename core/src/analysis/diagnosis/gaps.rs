@@ -117,7 +117,7 @@ impl Coverage<'_> {
 }
 
 /// So little time can go unsampled by chance.
-fn least_time(info: &RunInfo) -> u64 {
+pub(super) fn least_time(info: &RunInfo) -> u64 {
     5 * info.run.period()
 }
 

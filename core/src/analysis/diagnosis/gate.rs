@@ -33,13 +33,20 @@ impl Gate {
         significant: bool,
         doubts: &'a [Doubt],
     ) -> impl Iterator<Item = &'a Doubt> {
-        let has_grown = significant && self.is_past(totals);
-        let matters = move |doubt: &Doubt| match doubt.totals_could_be {
-            Some(totals) if doubt.can_fake_growth => has_grown && !self.is_past(totals),
-            Some(totals) => !has_grown && self.is_past(totals),
-            None => true,
+        let has_grown = self.has_grown(totals, significant);
+        // A doubt with a bounded effect matters only if that could turn the verdict.
+        let turns = move |doubt: &Doubt, &other: &[u64; 2]| {
+            if doubt.can_fake_growth {
+                has_grown && !self.is_past(other)
+            } else {
+                !has_grown && self.is_past(other)
+            }
         };
-        doubts.iter().filter(move |doubt| !self.allowed.contains(&doubt.kind) && matters(doubt))
+        doubts.iter().filter(move |doubt| {
+            let bounds = &doubt.totals_could_be;
+            let matters = bounds.is_empty() || bounds.iter().any(|other| turns(doubt, other));
+            matters && !self.allowed.contains(&doubt.kind)
+        })
     }
 
     pub(in crate::analysis) fn judge(
@@ -48,17 +55,20 @@ impl Gate {
         significant: bool,
         doubts: &[Doubt],
     ) -> Verdict {
-        let is_past = self.is_past(totals);
         let objections = || self.objections(totals, significant, doubts);
-        if is_past && significant && !objections().any(|doubt| doubt.can_fake_growth) {
+        if self.has_grown(totals, significant) && !objections().any(|doubt| doubt.can_fake_growth) {
             Verdict::Regression
         } else if objections().next().is_some() {
             Verdict::Untrustworthy
-        } else if is_past {
+        } else if self.is_past(totals) {
             Verdict::Inconclusive
         } else {
             Verdict::Passed
         }
+    }
+
+    fn has_grown(&self, totals: [u64; 2], significant: bool) -> bool {
+        significant && self.is_past(totals)
     }
 
     fn is_past(&self, [before, after]: [u64; 2]) -> bool {

@@ -94,9 +94,11 @@ fn hot_without_lines(side: &Side) -> Vec<ModuleId> {
         let (with, without) = &mut by_module[location.module.0 as usize];
         *(if location.frames.iter().any(|frame| frame.file.is_some()) { with } else { without }) += count;
     }
-    let hot = by_module.iter().zip(0..).filter(|&(&(with, without), _)| {
-        without > with && f64::from(without) > HOT_SHARE * profile.samples_taken().count() as f64
-    });
+    let least = HOT_SHARE * profile.samples_taken().count() as f64;
+    let hot = by_module
+        .iter()
+        .zip(0..)
+        .filter(|&(&(with, without), _)| without > with && f64::from(without) > least);
     let mut hot: Vec<_> = hot.collect();
     hot.sort_by_key(|&(&(_, without), _)| std::cmp::Reverse(without));
     hot.into_iter().map(|(_, id)| ModuleId(id)).collect()

@@ -19,6 +19,7 @@ pub use exits::failure;
 pub use gaps::Coverage;
 pub use gate::{Gate, Threshold, Verdict};
 pub use health::{Ending, Fallback, Health, Method, Place, SampleRef, distorts, health};
+pub use hidden_growth::hidden_growth;
 pub use mismatches::mismatches;
 pub use missing_lines::{LineTables, missing_lines};
 pub use missing_time::{coverage, gaps, narrow_noting_gaps};

@@ -10,7 +10,7 @@ use super::question::Query;
 use super::reshape::reshape;
 use super::side::Side;
 use super::threads::ThreadKeys;
-use crate::events::{Finding, FindingKind};
+use crate::events::{Finding, FindingKind, State};
 use crate::profile::{ProcessId, Profile, RunId, RunInfo, Switch, ThreadId};
 
 /// Each function and each chain of calls costs in the result what it costs, with `query`, in `profile`.
@@ -51,8 +51,26 @@ fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usi
     if let Some(time) = query.time() {
         keep_time(&mut profile, &time);
     }
+    let stand_ins = stand_in_time(&profile);
     reshape(&mut profile, &query.steps(), catalog);
+    // A stand-in has no stack by which a focus could keep it, so its time is missed from now on.
+    let left = stand_in_time(&profile);
+    for (info, (before, after)) in profile.runs.iter_mut().zip(stand_ins.into_iter().zip(left)) {
+        if let Some(missed) = info.findings.iter_mut().find(|it| it.kind == FindingKind::MissedInWhole) {
+            missed.nanoseconds = missed.nanoseconds.saturating_add(before - after);
+        }
+    }
     profile
+}
+
+/// The CPU time that no sample fell in, by `RunId`.
+fn stand_in_time(profile: &Profile) -> Vec<u64> {
+    let mut times = vec![0_u64; profile.runs.len()];
+    for sample in profile.samples.iter().filter(|sample| sample.state == State::Unsampled) {
+        let time = &mut times[profile[profile[sample.thread].process].run.0 as usize];
+        *time = time.saturating_add(sample.weight);
+    }
+    times
 }
 
 /// What is left must not pass for a sum that it is only a part of, as CPU time would for wall time.

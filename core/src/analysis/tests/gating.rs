@@ -1,8 +1,8 @@
 //! Comparisons as a gate: repeated runs, waits, one query for both sides, and runs that cannot be trusted.
 
 use super::*;
-use crate::events::{CpuUsage, Finding, FindingKind, Schedule};
-use crate::profile::{Loss, Profile, RunId, Switch, ThreadId, merge};
+use crate::events::{CpuUsage, Finding, FindingKind, Schedule, State};
+use crate::profile::{Loss, Profile, RunId, Sample, StackId, Switch, ThreadId, merge};
 
 fn changes(before: Profile, after: Profile, query: Query) -> Changes {
     let (search, compare) = (Search::default(), Comparison::Absolute);
@@ -136,7 +136,7 @@ fn polled_waits_have_an_exact_total_and_a_sampled_split() {
     };
     // Each lasted a tenth of the time that it stands for.
     let polled = |mut profile: Profile| {
-        let end = |sample: &crate::profile::Sample| sample.time + sample.weight / 10;
+        let end = |sample: &Sample| sample.time + sample.weight / 10;
         let woken = |sample| Switch { time: end(sample), thread: ThreadId(0), to: Schedule::Running };
         profile.switches = profile.samples.iter().map(woken).collect();
         profile
@@ -268,6 +268,7 @@ fn used(user: u64, system: u64) -> Profile {
     changed(&format!("main;parse {user}"), |profile| {
         profile.runs[0].totals.cpu = cpu;
         profile.runs[0].run.metrics = profile.metrics.clone();
+        profile.runs[0].run.frequency = 1000;
     })
 }
 
@@ -299,6 +300,31 @@ fn unsampled_time_matters_only_if_it_could_turn_the_verdict() {
 
     let restless = |least: u64| merged([0, 100, 200, 300, 400].map(|more| used(500, least + more)));
     assert_eq!(judged(restless(0), restless(50)), Verdict::Passed);
+    let of = |user, system: [u64; 5]| merged(system.map(|system| used(user, system)));
+    assert_eq!(judged(of(500, [10, 10, 10, 10, 900]), of(500, [400; 5])), Verdict::Untrustworthy);
+    assert_eq!(judged(of(100, [1, 2, 1, 2, 1]), of(100, [19, 20, 19, 20, 19])), Verdict::Untrustworthy);
+}
+
+#[test]
+fn a_focus_does_not_lose_the_time_that_stand_ins_hold() {
+    let run = |system: u64| {
+        let mut whole = used(500, system);
+        let stand_in = Sample { state: State::Unsampled, stack: StackId::EMPTY, ..whole.samples[499] };
+        whole.samples.push(Sample { weight: system * MS, ..stand_in });
+        whole
+    };
+    assert_eq!(verdict(&changes(run(10), run(400), Query::default())), Verdict::Regression);
+    assert_eq!(verdict(&changes(run(10), run(400), query("focus parse"))), Verdict::Untrustworthy);
+    let [before, after] = [run(10), run(400)].map(|whole| narrow(whole, &query("focus parse")));
+    assert_eq!(verdict(&changes(before, after, Query::default())), Verdict::Untrustworthy);
+}
+
+#[test]
+fn many_brief_waits_with_cut_stacks_are_a_flaw() {
+    let brief = changed(&"main 1 waiting, a 1 waiting copy-exhausted,".repeat(50), |profile| {
+        profile.samples.iter_mut().for_each(|sample| sample.weight /= 2);
+    });
+    assert_eq!(changes(brief.clone(), brief, measured("waiting")).outcome.doubts[0].kind, DoubtKind::Cut);
 }
 
 #[test]
@@ -310,7 +336,7 @@ fn a_doubling_that_noise_would_hide_does_not_pass() {
         (&[6000, 1000, 1010, 990, 1000], &doubled),
         (&[1000, 1010, 990], &[2000, 2010, 3000]),
         (&[1000, 5000], &[2000, 10000]),
-        (&[5], &[10]),
+        (&[25], &[45]),
     ] {
         let found = changes(of(before), of(after), Query::default());
         assert_eq!(
@@ -320,6 +346,11 @@ fn a_doubling_that_noise_would_hide_does_not_pass() {
         let generous = Gate { threshold: Threshold::Percent(150.0), allowed: Vec::new() };
         assert_eq!(found.outcome.verdict(&generous), Verdict::Passed);
     }
+    let found =
+        changes(of(&[6000, 1000, 1010, 990, 1000]), of(&[7000, 1800, 1800, 1800, 1800]), Query::default());
+    let half = Gate { threshold: Threshold::Percent(50.0), allowed: Vec::new() };
+    assert_eq!(found.outcome.verdict(&half), Verdict::Untrustworthy);
+    assert_eq!(verdict(&changes(of(&[5]), of(&[10]), Query::default())), Verdict::Inconclusive);
     let with_a_stray = changes(of(&doubled), of(&[2000, 2010, 1990, 2005, 3000]), Query::default());
     assert_eq!(verdict(&with_a_stray), Verdict::Inconclusive);
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use unspool_core::analysis::{
     Assembly, FunctionInfo, HealthRequest, HotLine, Instruction, LineCost, Neighbour, Row,
 };
+use unspool_core::events::StackEnd;
 
 use super::Report;
 use super::function::Subject;
@@ -32,12 +33,15 @@ impl Report<'_> {
             let reasons = self.analysis.why_no_samples().into_iter().filter(|why| !warnings.contains(why));
             warnings.extend(reasons.collect::<Vec<_>>());
         }
+        let share = |samples: u64| (health.samples > 0).then(|| samples as f64 / health.samples as f64);
+        let stitched = health.ends.iter().find(|ending| ending.end == StackEnd::Stitched);
         let totals = json!({
             "total": self.total.weight,
             "samples": self.analysis.samples_taken(&self.query),
             "blocked": self.total.blocked(),
             "preempted": self.total.preempted,
-            "complete": (health.samples > 0).then(|| health.complete as f64 / health.samples as f64),
+            "complete": share(health.complete),
+            "stitched": share(stitched.map_or(0, |ending| ending.samples)),
             "warnings": warnings,
         });
         joined([json::measure(self.measure()), totals, body])

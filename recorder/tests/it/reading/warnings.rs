@@ -12,7 +12,11 @@ fn has_warning(report: &Value, part: &str) -> bool {
 fn every_form_of_report_has_the_warnings_and_the_share_of_complete_stacks() {
     let scratch = Scratch::default();
     record(&scratch, "-g", "");
-    scratch.shell("$RECORDER -q -o bad.spool --stack-size 16 -- sh -c './app; kill -ABRT $$' || true");
+    // The stacks of a long run are stitched. Those of brief ones stay cut.
+    scratch.shell(
+        "$RECORDER -q -o bad.spool --stack-size 16 -- \
+           sh -c './app; for n in $(seq 200); do /bin/true; done; kill -ABRT $$' || true",
+    );
     for form in FORMS {
         let good = json(&scratch, &format!("report recording.spool{form}"));
         assert!(number(&good["complete"]) > 0.95, "{form}: {}", good["complete"]);
@@ -23,6 +27,7 @@ fn every_form_of_report_has_the_warnings_and_the_share_of_complete_stacks() {
             text(&scratch, &format!("report bad.spool{form}")),
         );
         assert!(number(&bad["complete"]) < 0.05, "{form}: {}", bad["complete"]);
+        assert!(number(&bad["stitched"]) > 0.1 && number(&good["stitched"]) < 0.05, "{form}: {bad}");
         for part in ["stacks are cut short", "134 (SIGABRT)"] {
             assert!(has_warning(&bad, part) && printed.contains(part), "{form}: {}", bad["warnings"]);
         }
