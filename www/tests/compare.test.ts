@@ -69,7 +69,7 @@ test("a baseline with cut stacks, lost samples or a failure gets a warning", asy
   const failed = test.info().outputPath("failed.spool");
   expect(() => recorder("-q", "-o", failed, "--", "sh", "-c", "./shop; exit 7")).toThrow();
   for (const [baseline, warning] of [
-    ["short-copies.spool", "Stacks are cut short in the run before"],
+    ["full.spool", "Stacks are cut short in the run before"],
     ["lossy.spool", "samples were lost in the run before"],
     [failed, "failed with exit status 7 in the run before"],
   ]) {

@@ -41,7 +41,7 @@ function offTheSide() {
   return document.documentElement.scrollWidth > innerWidth ? [...names, "the page"] : names;
 }
 
-for (const width of [360, 740]) {
+for (const width of [360, 740, 1000]) {
   test(`at a width of ${width}, nothing runs off the side`, async ({ viewer, page }) => {
     await viewer.open();
     await page.setViewportSize({ width, height: 740 });

@@ -84,7 +84,7 @@ pub struct Profile {
     pub attachments: Attachments,
     /// What was wrong with the input, a sentence each.
     pub warnings: Vec<String>,
-    /// The time that runs lacked before a filter took a part of them, a sentence each. It is not saved.
+    /// That a filter took a part of the runs, and the time that they lacked before, a sentence each. It is not saved.
     pub gaps_of_whole: Vec<String>,
     /// It was opened from a shared file, so no binary can add to its stacks, names or lines.
     pub is_final: bool,
@@ -235,6 +235,12 @@ pub struct Sample {
 const _: () = assert!(size_of::<Sample>() <= 28);
 
 impl Sample {
+    /// Whether it is time that any function could have spent: a stand-in, or a wait that polling missed.
+    pub fn lacks_stack(&self) -> bool {
+        let is_stand_in = !self.state.is_taken() && self.end == StackEnd::NoUserStack;
+        is_stand_in || self.state.is_waiting() && { self.stack } == StackId::EMPTY
+    }
+
     /// The time that it stands for, where that was measured. A running sample has only a moment.
     pub fn stretch(&self) -> Option<Range<u64>> {
         match self.state {

@@ -81,6 +81,11 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     if !reader.warnings.is_empty() {
         profile.runs.iter_mut().for_each(|info| info.findings.push(Finding::new(FindingKind::Incomplete)));
     }
+    if profile.runs.iter().any(|info| info.finding(FindingKind::Part).is_some()) {
+        profile
+            .gaps_of_whole
+            .push("This file was saved with a filter, so it holds only a part of what was recorded.".into());
+    }
     profile.warnings.append(&mut reader.warnings);
     validate(&profile).map_err(ShareError::Invalid)?;
     Ok(profile)

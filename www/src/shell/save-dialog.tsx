@@ -120,6 +120,7 @@ export function SaveDialog({ recording, baseline }: Session): VNode {
         ? "Only the HTML page holds the baseline and the comparison."
         : "The baseline is left out. To keep it, save the HTML page from Compare."),
     redact && view.search.value !== "" && "The search is left out, since it can hold any text.",
+    measure !== null && "The shared files hold every measure, and only the HTML page opens at this one.",
     view.inverted.value && "Only the HTML page opens inverted. The others hold stacks from the root.",
   ].filter((sentence) => typeof sentence === "string");
   return (

@@ -5,7 +5,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAnswer } from "../state/answers";
 import { query } from "../state/view";
 import { formatCount, formatMoment, formatShare, plural } from "../text/format";
-import { Prose } from "../ui/controls";
+import { Placeholder, Prose } from "../ui/controls";
 import { Share } from "../ui/values";
 import type { Health, SampleRef, Ending } from "../worker/protocol";
 import { NoSamples } from "./no-samples";
@@ -14,16 +14,25 @@ export function StackHealth(): VNode | null {
   const [example, setExample] = useState<SampleRef | null>(null);
   const report = useAnswer("health", { query: query.value }).answer;
   if (!report) return null;
-  if (report.ends.length === 0) return <NoSamples />;
+  if (report.ends.length === 0)
+    return report.hasFolded ? (
+      <Placeholder title="Folded stacks do not say how they were unwound" />
+    ) : (
+      <NoSamples />
+    );
 
   const all = report.ends.reduce((sum, { samples }) => sum + samples, 0);
-  const stitched = report.ends.find(({ end }) => end === "stitched")?.samples;
+  const isByTime = report.times.length > 0;
+  const parts = new Map(isByTime ? report.times : report.ends.map(({ end, samples }) => [end, samples]));
+  const whole = isByTime ? report.times.reduce((sum, [, time]) => sum + time, 0) : report.samples;
+  const stitched = parts.get("stitched");
   const methods = report.methods.filter(({ steps }) => steps > 0);
   return (
     <div class="document" tabIndex={0} role="region" aria-label="Health of the stacks">
       <h2 class="headline">
-        <strong>{formatShare(report.complete, report.samples)}</strong> of stacks are complete
-        {stitched && `, and another ${formatShare(stitched, report.samples)} were stitched`}
+        <strong>{formatShare(parts.get("root") ?? 0, whole)}</strong> of stacks are complete
+        {isByTime && " by time"}
+        {stitched && `, and another ${formatShare(stitched, whole)} were stitched`}
       </h2>
       <p class="muted">
         {formatCount(report.complete)} of {plural(report.samples, "sample")} with a user stack. Frames were

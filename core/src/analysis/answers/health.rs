@@ -14,7 +14,14 @@ pub struct HealthRequest {
 
 impl Analysis {
     pub fn health(&self, HealthRequest { query }: &HealthRequest) -> Health {
-        diagnosis::health(&self.main, || self.main.counted(query), self.advice().to_vec(), self.audience)
+        let by_time = self.main.measure(query).has_waits();
+        diagnosis::health(
+            &self.main,
+            || self.main.counted(query),
+            by_time,
+            self.advice().to_vec(),
+            self.audience,
+        )
     }
 
     /// Of every sample, whatever it measures.
@@ -22,6 +29,7 @@ impl Analysis {
         diagnosis::health(
             &self.main,
             || self.profile().samples.iter().copied(),
+            false,
             self.advice().to_vec(),
             self.audience,
         )

@@ -99,7 +99,15 @@ impl Analysis {
             .iter()
             .map(|location| !self.frames_inside(query, function, location).is_empty());
         let weights = weights.through(profile, &inside.collect::<Vec<_>>());
-        let lines = self.costs_by_frame(&weights, |location| shown_frames(query, location), line);
+        let mut lines = self.costs_by_frame(&weights, |location| shown_frames(query, location), line);
+        // The line that it was inlined at is its caller's, and would count its self time a second time.
+        let without_hosts = |location| match self.frames_inside(query, function, location) {
+            [] => shown_frames(query, location),
+            inside => inside,
+        };
+        let own: FxHashMap<u32, Cost> =
+            self.costs_by_frame(&weights, without_hosts, line).into_iter().collect();
+        lines.iter_mut().for_each(|(line, cost)| cost.own = own.get(line).map_or(0, |cost| cost.own));
 
         let hottest = match profile[own_file].path == *path {
             true => Some(own_line),

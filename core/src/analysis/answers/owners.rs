@@ -74,7 +74,8 @@ impl Analysis {
     pub fn weight_with_code(&self, query: &Query) -> u64 {
         let weighed = self.main.weighed(query);
         let tallies = self.catalog.all().zip(weighed.functions(self.catalog.len()));
-        let stand_ins = tallies.filter(|(id, _)| self.catalog[*id].module == STAND_IN_MODULE);
+        let stand_ins =
+            tallies.filter(|(id, _)| *id == Func::NO_FRAMES || self.catalog[*id].module == STAND_IN_MODULE);
         stand_ins.fold(weighed.total(ROOT).weight, |rest, (_, tally)| rest.saturating_sub(tally.own.weight))
     }
 

@@ -1,6 +1,7 @@
 //! How far the stacks can be trusted: how they ended, how their frames were found, and what would help.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ use crate::profile::{Sample, StackNode};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub struct Health {
     /// Those with a user stack.
     pub samples: u64,
@@ -19,6 +21,10 @@ pub struct Health {
     pub complete: u64,
     /// Whether so many are cut that they distort the picture. A stitched stack is neither complete nor cut.
     pub distorted: bool,
+    /// Where waits are weighed, and one can outweigh thousands of samples: the time with a user stack, by its end.
+    pub times: Vec<(StackEnd, u64)>,
+    /// Whether it leaves out folded stacks, which do not say how they were unwound.
+    pub has_folded: bool,
     /// Commonest first.
     pub ends: Vec<Ending>,
     pub methods: Vec<Method>,
@@ -26,6 +32,17 @@ pub struct Health {
     pub fallbacks: Vec<Fallback>,
     /// About the whole profile, whatever the query.
     pub advice: Vec<String>,
+}
+
+impl Health {
+    /// What has this end, and what has a user stack at all: in time if that is known, and otherwise in samples.
+    pub fn part(&self, end: StackEnd) -> (u64, u64) {
+        if self.times.is_empty() {
+            return (self.ends.iter().find(|it| it.end == end).map_or(0, |it| it.samples), self.samples);
+        }
+        let all = self.times.iter().map(|it| it.1).fold(0, u64::saturating_add);
+        (self.times.iter().find(|it| it.0 == end).map_or(0, |it| it.1), all)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -122,10 +139,14 @@ impl Part {
 pub fn health<Samples: Iterator<Item = Sample>>(
     side: &Side,
     samples: impl Fn() -> Samples,
+    by_time: bool,
     advice: Vec<String>,
     audience: Audience,
 ) -> Health {
     let profile = &side.profile;
+    let is_unwound: Vec<bool> =
+        profile.threads.iter().map(|it| profile[profile[it.process].run].run.has_times()).collect();
+    let samples = || samples().filter(|sample| is_unwound[sample.thread.0 as usize]);
     let taken = || samples().filter(|sample| sample.state.is_taken());
     let counts = StackCounts::new(profile, taken().map(|sample| sample.stack));
     let mut steps = vec![0; FoundBy::ALL.len()];
@@ -142,7 +163,28 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     let ends = endings(side, taken(), audience);
     let cuts = Cuts::of(samples());
     let complete = ends.iter().find(|ending| ending.end == StackEnd::Root).map_or(0, |ending| ending.samples);
-    Health { samples: cuts.stacks.all, complete, distorted: cuts.distort(), ends, methods, fallbacks, advice }
+    let times = if by_time { times_by_end(samples()) } else { Vec::new() };
+    let has_folded = is_unwound.contains(&false);
+    Health {
+        samples: cuts.stacks.all,
+        complete,
+        distorted: cuts.distort(),
+        times,
+        has_folded,
+        ends,
+        methods,
+        fallbacks,
+        advice,
+    }
+}
+
+fn times_by_end(samples: impl Iterator<Item = Sample>) -> Vec<(StackEnd, u64)> {
+    let mut times = BTreeMap::<StackEnd, u64>::new();
+    for sample in samples.filter(|sample| sample.end != StackEnd::NoUserStack) {
+        let time = times.entry(sample.end).or_default();
+        *time = time.saturating_add(sample.weight);
+    }
+    Vec::from_iter(times)
 }
 
 fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audience) -> Vec<Ending> {

@@ -2,11 +2,11 @@
 
 use super::doubts::{Doubt, DoubtKind};
 use super::gaps::{least_shortfall, least_time};
-use super::spread::{self, mean, median};
+use super::spread::{self, mean, median, without_stray};
 use crate::analysis::query::{Amount, Half, Measure, Pair, ROOT, Side};
 use crate::analysis::text::duration;
-use crate::events::{State, Unit};
-use crate::profile::{RunInfo, Sample};
+use crate::events::Unit;
+use crate::profile::RunInfo;
 
 /// So much time comes and goes with how a program starts.
 const START_UP_NS: u64 = 20_000_000;
@@ -20,11 +20,8 @@ pub fn hidden_growth(before: &Side, after: &Side, pair: &Pair, significant: bool
     unsampled(before, after, pair).into_iter().chain(noisy).collect()
 }
 
-/// Growth can hide in CPU time that was not sampled, such as an ordinary user's system time.
+/// Growth can hide in time that was not sampled, such as an ordinary user's system time or brief waits.
 fn unsampled(before: &Side, after: &Side, pair: &Pair) -> Option<Doubt> {
-    if ![Measure::CPU, Measure::WALL].contains(&after.measure(&pair.after.query).key.as_str()) {
-        return None;
-    }
     let (earlier, later) = (missed(before, &pair.before)?, missed(after, &pair.after)?);
     let mut totals = [&pair.before, &pair.after].map(|half| half.mean(half.weighed.total(ROOT).weight));
     let most = |of_run: fn(&RunInfo) -> u64| {
@@ -52,24 +49,22 @@ fn unsampled(before: &Side, after: &Side, pair: &Pair) -> Option<Doubt> {
         kind: DoubtKind::Unsampled,
         side: half.runs.when,
         text: format!(
-            "The CPU time that a whole run's samples miss differs ({before} before, {after} after), and is not \
-             in the totals."
+            "The time that samples miss differs ({before} before, {after} after), and is not in the totals."
         ),
         can_fake_growth,
         totals_could_be: vec![totals],
     })
 }
 
-/// The CPU time of each run that could belong to the total, and is not in it.
+/// The time of each run that could belong to the total, and is not in it. None if a run does not tell.
 fn missed(side: &Side, half: &Half) -> Option<Vec<f64>> {
-    let mut missed = Measure::missed_cpu(&side.measures, &side.profile);
-    // A stand-in has no stack by which a focus could keep it.
-    let is_stand_in = |sample: &Sample| sample.state == State::Unsampled;
-    if half.query.drops_stacks() && !side.counted(&half.query).any(|sample| is_stand_in(&sample)) {
-        for sample in side.selected(&half.query).filter(is_stand_in) {
-            let time = &mut missed[side.run_of(sample.thread).0 as usize];
-            *time = time.map(|time| time.saturating_add(sample.weight));
-        }
+    let mut missed = match side.measure(&half.query).key.as_str() {
+        Measure::CPU | Measure::WALL => Measure::missed_cpu(&side.measures, &side.profile),
+        _ => vec![Some(0); side.profile.runs.len()],
+    };
+    for sample in side.dropped_without_stack(&half.query) {
+        let time = &mut missed[side.run_of(sample.thread).0 as usize];
+        *time = time.map(|time| time.saturating_add(sample.weight));
     }
     half.runs.ids.iter().map(|run| Some(missed[run.0 as usize]? as f64)).collect()
 }
@@ -83,14 +78,21 @@ fn noisy(pair: &Pair, unit: Unit) -> Option<Doubt> {
         [&pair.before, &pair.after].map(|half| Vec::from_iter(half.totals().iter().map(Amount::weight)));
     let mut middles = vec![[mean(&before), mean(&after)], [median(&before), median(&after)]];
     middles.retain(|[before, after]| after - before >= least.max(before * LARGE_SHARE));
-    let what = if before.len() + after.len() > 2 { "A typical run" } else { "The total" };
+    let (steady_before, steady_after) = (without_stray(&before), without_stray(&after));
+    let steady = [mean(&steady_before), mean(&steady_after)];
+    let has_stray = steady_before.len() + steady_after.len() < before.len() + after.len();
+    let what = if has_stray
+        && steady[1] - steady[0] > least.max(spread::margin(&steady_before, &steady_after, 0.01))
+    {
+        middles.push(steady);
+        "The total grew but for a stray run, which makes the noise too great to be sure"
+    } else {
+        "The total grew by a quarter or more in the mean or the median, but the noise is too great to be sure"
+    };
     (!middles.is_empty()).then(|| Doubt {
         kind: DoubtKind::Noisy,
         side: pair.after.runs.when,
-        text: format!(
-            "{what} grew by a quarter or more, but the noise is too great to tell whether the program did. \
-             More runs, longer ones or a quieter machine would tell."
-        ),
+        text: format!("{what}. More runs, longer ones or a quieter machine would tell."),
         can_fake_growth: false,
         totals_could_be: middles.iter().map(|totals| totals.map(|total| total as u64)).collect(),
     })

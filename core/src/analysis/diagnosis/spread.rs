@@ -12,6 +12,18 @@ pub fn median(runs: &[f64]) -> f64 {
     f64::midpoint(sorted[(runs.len() - 1) / 2], sorted[runs.len() / 2])
 }
 
+/// Leaves out a run that lies several times as far from the others as they lie apart, if there are three of those.
+pub fn without_stray(runs: &[f64]) -> Vec<f64> {
+    let mut sorted = runs.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    match sorted[..] {
+        [least, _, .., next, most] if most - next > 3.0 * (next - least) => _ = sorted.pop(),
+        [least, next, .., _, most] if next - least > 3.0 * (most - next) => _ = sorted.remove(0),
+        _ => {}
+    }
+    sorted
+}
+
 /// The difference of means that runs of one program exceed only with the given chance. One run against one
 /// shows no spread, and so gives zero.
 pub fn margin(before: &[f64], after: &[f64], chance: f64) -> f64 {

@@ -17,6 +17,8 @@ pub struct Pattern<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Closeness {
     Whole,
+    /// All of it as it is shown, or all but its template arguments.
+    Shown,
     /// Its last parts, as `push` is of `Vec<T>::push`.
     Tail,
     Part,
@@ -63,7 +65,9 @@ impl<'a> Pattern<'a> {
             return None;
         } else if name == self.text {
             Closeness::Whole
-        } else if shown == self.text || self.is_tail_of(&bare) {
+        } else if shown == self.text || bare == self.text {
+            Closeness::Shown
+        } else if self.is_tail_of(&bare) {
             Closeness::Tail
         } else if spellings().any(|name| name.contains(self.text)) {
             Closeness::Part
@@ -99,6 +103,14 @@ pub fn matching<'a>(pattern: &str, names: impl Iterator<Item = &'a str>) -> Vec<
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_as_it_is_shown_is_closer_than_the_end_of_another() {
+        let long = "run<some::very::long::path::to::a::Type, and::another::very::long::path::to::a::Type>";
+        let shown = shorten(long);
+        assert_ne!(shown, long);
+        assert_eq!(matching(&shown, [long, &format!("std::{shown}")].into_iter()), [0]);
+    }
 
     #[test]
     fn the_closest_rule_decides_what_a_pattern_means() {

@@ -14,7 +14,7 @@ use super::physical::{StackCosts, StackOrder, StackWeights};
 use super::question::Query;
 use super::tally::Cost;
 use super::threads::ThreadKeys;
-use super::transform::Step;
+use super::transform::{Step, TransformKind};
 use super::weighed::Weighed;
 use crate::profile::{Frame, LocationId, Profile, RunId, Sample, StackNode, ThreadId};
 
@@ -91,6 +91,15 @@ impl Side {
         let calls = query.drops_stacks().then(|| self.calls(query));
         self.selected(query)
             .filter(move |sample| calls.as_ref().is_none_or(|c| c.node_of(sample.stack).is_some()))
+    }
+
+    /// The selected samples that are dropped only for having no stack by which a focus could keep them.
+    pub fn dropped_without_stack(&self, query: &Query) -> impl Iterator<Item = Sample> + use<'_> {
+        let has_focus = query.transforms.iter().any(|transform| transform.kind == TransformKind::Focus);
+        let calls = has_focus.then(|| self.calls(query));
+        self.selected(query).filter(move |sample| {
+            sample.lacks_stack() && calls.as_ref().is_some_and(|calls| calls.node_of(sample.stack).is_none())
+        })
     }
 
     pub fn calls(&self, query: &Query) -> Rc<Calls> {

@@ -69,7 +69,8 @@ impl Step {
             Step::OwnCode => {
                 // Time without a stack may be the user's or not, so it stays apart.
                 let stays = catalog.entries.iter().map(|entry| entry.own || entry.module == STAND_IN_MODULE);
-                let stays: Vec<bool> = stays.collect();
+                let mut stays: Vec<bool> = stays.collect();
+                stays[Func::NO_FRAMES.index()] = true;
                 return rebuild(calls, Some(Func::OTHER_CODE), |_, call, _| {
                     unless(!stays[call.function.index()], call)
                 });

@@ -1,7 +1,7 @@
 //! Comparisons as a gate: repeated runs, waits, one query for both sides, and runs that cannot be trusted.
 
 use super::*;
-use crate::events::{CpuUsage, Finding, FindingKind, Schedule, State};
+use crate::events::{CpuUsage, Finding, FindingKind, Schedule, StackEnd, State};
 use crate::profile::{Loss, Profile, RunId, Sample, StackId, Switch, ThreadId, merge};
 
 fn changes(before: Profile, after: Profile, query: Query) -> Changes {
@@ -309,7 +309,12 @@ fn unsampled_time_matters_only_if_it_could_turn_the_verdict() {
 fn a_focus_does_not_lose_the_time_that_stand_ins_hold() {
     let run = |system: u64| {
         let mut whole = used(500, system);
-        let stand_in = Sample { state: State::Unsampled, stack: StackId::EMPTY, ..whole.samples[499] };
+        let stand_in = Sample {
+            state: State::Unsampled,
+            stack: StackId::EMPTY,
+            end: StackEnd::NoUserStack,
+            ..whole.samples[499]
+        };
         whole.samples.push(Sample { weight: system * MS, ..stand_in });
         whole
     };
@@ -317,6 +322,24 @@ fn a_focus_does_not_lose_the_time_that_stand_ins_hold() {
     assert_eq!(verdict(&changes(run(10), run(400), query("focus parse"))), Verdict::Untrustworthy);
     let [before, after] = [run(10), run(400)].map(|whole| narrow(whole, &query("focus parse")));
     assert_eq!(verdict(&changes(before, after, Query::default())), Verdict::Untrustworthy);
+}
+
+#[test]
+fn waits_that_lose_their_stacks_are_no_gain_of_the_focused_function() {
+    let run = |caught: u32, missed: u32| {
+        changed(&format!("main;nap {caught} waiting, main {missed} waiting"), |it| {
+            it.samples[1].stack = StackId::EMPTY;
+            it.runs[0].run.frequency = 1000;
+        })
+    };
+    let focused = Query { measure: Some("waiting".into()), ..query("focus nap") };
+    let found = changes(run(189, 296), run(64, 697), focused.clone());
+    assert_eq!(
+        (verdict(&found), found.outcome.doubts[0].kind),
+        (Verdict::Untrustworthy, DoubtKind::Unsampled)
+    );
+    let analysis = Analysis::new(run(64, 697), None);
+    assert!(analysis.warnings(&focused)[0].text.starts_with("697 ms of waits have no stack, so the focus"));
 }
 
 #[test]
@@ -351,6 +374,12 @@ fn a_doubling_that_noise_would_hide_does_not_pass() {
     let half = Gate { threshold: Threshold::Percent(50.0), allowed: Vec::new() };
     assert_eq!(found.outcome.verdict(&half), Verdict::Untrustworthy);
     assert_eq!(verdict(&changes(of(&[5]), of(&[10]), Query::default())), Verdict::Inconclusive);
+    let cold_start =
+        changes(of(&[1630, 296, 295, 298, 297]), of(&[357, 360, 362, 359, 358]), Query::default());
+    assert_eq!(verdict(&cold_start), Verdict::Untrustworthy);
+    let cold_start =
+        changes(of(&[1630, 296, 295, 298, 297]), of(&[297, 300, 295, 299, 298]), Query::default());
+    assert_eq!(verdict(&cold_start), Verdict::Passed);
     let with_a_stray = changes(of(&doubled), of(&[2000, 2010, 1990, 2005, 3000]), Query::default());
     assert_eq!(verdict(&with_a_stray), Verdict::Inconclusive);
 }

@@ -151,3 +151,22 @@ fn a_saved_baseline_is_transformed_as_on_screen_though_its_program_had_another_n
     let saved = Analysis::new(analysis.narrowed_baseline(&focus).unwrap(), None);
     assert_eq!(stacks(&saved, Query::default()), "work 1");
 }
+
+#[test]
+fn a_rule_takes_a_function_by_the_name_that_is_shown() {
+    let names = ["app::main", "app::geo::over()", "app::Grid<int, 3>::sum", "app::summary"];
+    let left = |rule| own(module_at("/work/app", &names), &[rule]);
+    for rule in ["-app::Grid::sum", "-sum"] {
+        assert_eq!(left(rule), ["app::main", "app::geo::over", "app::summary"]);
+    }
+    assert_eq!(left("-geo::over()"), ["app::main", "app::Grid<int, 3>::sum", "app::summary"]);
+    assert_eq!(left("-summ").len(), 4);
+}
+
+#[test]
+fn a_wait_without_a_stack_is_not_someone_elses_code() {
+    let analysis = analysis("main 2 waiting, - 7 waiting");
+    let rows = table(&analysis, Query { own_code: true, ..Query::default() }).rows;
+    let found = Vec::from_iter(rows.iter().map(|row| (row.function.name.as_str(), row.cost.own / MS)));
+    assert_eq!(found, [("[no frames]", 7), ("main", 2)]);
+}

@@ -58,8 +58,9 @@ fn model(stack: &Stack, steps: &[(&str, &str)], inline: bool, own_code: bool) ->
             _ => {}
         }
     }
+    let orphan = if stack.is_empty() { "[no frames]" } else { "[other code]" };
     stack.retain(|frame| !own_code || ["a", "b", "c"].contains(frame));
-    Some(if stack.is_empty() { vec![if own_code { "[other code]" } else { "[no frames]" }] } else { stack })
+    Some(if stack.is_empty() { vec![orphan] } else { stack })
 }
 
 fn add(costs: &mut BTreeMap<String, Cost>, key: String, count: u64, is_own: bool) {

@@ -34,7 +34,7 @@ fn lines_cost_through_inlined_code() {
             .map(|source| listed(source.lines, |line| cost(line.line, line.cost)))
     };
     assert_eq!(lines("f", "").unwrap(), "3=0/7 10=6/6 11=0/2 12=0/1 20=4/4 30=1/1");
-    assert_eq!(lines("g", "").unwrap(), "3=0/4 10=4/4 20=4/4");
+    assert_eq!(lines("g", "").unwrap(), "3=0/4 10=0/4 20=4/4");
     assert_eq!(lines("f", "drop g, drop h").unwrap(), "3=0/2 10=2/2 11=0/2");
     assert_eq!(lines("g", "no-inline"), None);
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::events::{CpuUsage, Schedule};
+use crate::events::{CpuUsage, Schedule, StackEnd};
 use crate::profile::{Loss, Profile, RunId, Switch, ThreadId, merge};
 
 fn warnings(profile: Profile, measure: Option<&str>) -> Vec<String> {
@@ -71,4 +71,14 @@ fn wall_time_says_which_waits_it_lacks() {
         found.len() == 3 && found.iter().zip(expected).all(|(text, part)| text.contains(part)),
         "{found:?}"
     );
+}
+
+#[test]
+fn the_share_of_complete_stacks_goes_by_time_where_waits_count() {
+    let analysis = analysis("main 200, nap 800 waiting copy-exhausted");
+    let complete = |measure: &str| {
+        let query = Query { measure: Some(measure.into()), ..Query::default() };
+        analysis.health(&HealthRequest { query }).part(StackEnd::Root)
+    };
+    assert_eq!((complete("cpu"), complete("wall")), ((200, 200), (200 * MS, 1000 * MS)));
 }

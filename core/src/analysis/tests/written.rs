@@ -59,13 +59,11 @@ fn from_samples(profile: &Profile) -> Weighed {
     exported(profile, Format::Samples).lines().map(weighed).collect()
 }
 
-/// Counts are of the samples' weight if they all have the same, and otherwise of milliseconds.
+/// Counts are of sampling periods, which are milliseconds here.
 fn from_folded(profile: &Profile) -> Weighed {
-    let weights: BTreeSet<u64> = profile.samples.iter().map(|sample| sample.weight).collect();
-    let unit = weights.first().copied().filter(|_| weights.len() == 1).unwrap_or(MS);
     let weighed = |line: &str| {
         let (stack, count) = line.rsplit_once(' ').unwrap();
-        (stack.split(';').map(String::from).collect(), count.parse::<u64>().unwrap() * unit)
+        (stack.split(';').map(String::from).collect(), count.parse::<u64>().unwrap() * MS)
     };
     exported(profile, Format::Folded).lines().map(weighed).collect()
 }

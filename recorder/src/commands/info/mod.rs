@@ -73,7 +73,9 @@ fn facts(text: &mut Text, facts: Vec<(String, String)>) -> io::Result<()> {
 
 fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
     let lost = if overview.lost == 0 { "none".into() } else { grouped(overview.lost) };
-    let mut facts = vec![("Samples".into(), format!("{}, {lost} lost", grouped(overview.samples as u64)))];
+    // A line of folded stacks is many samples, and their measure has the sum.
+    let samples = || ("Samples".into(), format!("{}, {lost} lost", grouped(overview.samples as u64)));
+    let mut facts = Vec::from_iter(analysis.profile().has_times().then(samples));
     facts.extend((overview.duration > 0).then(|| ("Duration".into(), duration(overview.duration))));
     for (measure, &total) in overview.measures.iter().zip(&overview.totals) {
         let mut value = analysis::quantity(total, measure.unit);
@@ -112,7 +114,7 @@ fn run_facts(RunInfo { run, totals, .. }: &RunInfo) -> Vec<(String, String)> {
         ),
         ("Machine", listed([&run.host, &kernel, if is_machine_known { run.arch.name() } else { "" }])),
         ("Sampler", sampler(run)),
-        ("Stacks", stack_mode(run)),
+        ("Stacks", if run.has_times() { stack_mode(run) } else { String::new() }),
     ];
     facts.map(|(name, value)| (name.into(), value)).into()
 }

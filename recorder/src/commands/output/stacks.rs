@@ -23,9 +23,17 @@ pub fn print(text: &mut Text, health: &Health, detail: Detail) -> io::Result<()>
     let Health { samples, complete, .. } = *health;
     let steps: Vec<_> =
         health.methods.iter().map(|m| format!("{} {}", grouped(m.steps), m.method.name())).collect();
+    let share = |end| {
+        let (part, all) = health.part(end);
+        percent(part, all) + if health.times.is_empty() { "" } else { " by time" }
+    };
     if samples > 0 {
-        let share = percent(complete, samples);
-        let mut line = format!("{share} are complete ({} of {}).", grouped(complete), grouped(samples));
+        let mut line = format!(
+            "{} are complete ({} of {}).",
+            share(StackEnd::Root),
+            grouped(complete),
+            grouped(samples)
+        );
         if !steps.is_empty() {
             line += &format!(" Frames found by: {}.", steps.join(", "));
         }
@@ -38,15 +46,13 @@ pub fn print(text: &mut Text, health: &Health, detail: Detail) -> io::Result<()>
     for ending in health.ends.iter().filter(|ending| ending.end != StackEnd::Root) {
         let (name, count) = (ending.end.name(), counted(ending.samples, "sample"));
         let worst = listed(ending.places.iter().take(places).map(|place| (&place.label, place.samples)));
+        let (part, all) = health.part(ending.end);
         if ending.end == StackEnd::NoUserStack {
             if matters(ending.samples) {
                 text.paragraph(2, &format!("{name}: {count}, counted apart. {}", ending.meaning))?;
             }
-        } else if matters(ending.samples) {
-            text.paragraph(
-                2,
-                &format!("{name}: {} ({count}), ending at {worst}.", percent(ending.samples, samples)),
-            )?;
+        } else if matters(ending.samples) || distorts(part, all) {
+            text.paragraph(2, &format!("{name}: {} ({count}), ending at {worst}.", share(ending.end)))?;
             text.paragraph(4, &format!("{} {}", ending.meaning, ending.remedy))?;
         } else {
             rare.push(format!("{name} at {worst}"));

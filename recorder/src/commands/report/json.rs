@@ -33,15 +33,17 @@ impl Report<'_> {
             let reasons = self.analysis.why_no_samples().into_iter().filter(|why| !warnings.contains(why));
             warnings.extend(reasons.collect::<Vec<_>>());
         }
-        let share = |samples: u64| (health.samples > 0).then(|| samples as f64 / health.samples as f64);
-        let stitched = health.ends.iter().find(|ending| ending.end == StackEnd::Stitched);
+        let share = |end| {
+            let (part, all) = health.part(end);
+            (all > 0).then(|| part as f64 / all as f64)
+        };
         let totals = json!({
             "total": self.total.weight,
             "samples": self.analysis.samples_taken(&self.query),
             "blocked": self.total.blocked(),
             "preempted": self.total.preempted,
-            "complete": share(health.complete),
-            "stitched": share(stitched.map_or(0, |ending| ending.samples)),
+            "complete": share(StackEnd::Root),
+            "stitched": share(StackEnd::Stitched),
             "warnings": warnings,
         });
         joined([json::measure(self.measure()), totals, body])

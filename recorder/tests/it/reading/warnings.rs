@@ -58,3 +58,32 @@ fn a_filter_keeps_the_note_about_missing_time() {
         assert!(has_warning(&report, "In the whole run, samples cover"), "{filter}: {}", report["warnings"]);
     }
 }
+
+#[test]
+fn a_file_that_was_saved_with_a_filter_says_so() {
+    let scratch = Scratch::default();
+    record(&scratch, "-g", "");
+    scratch.shell("$RECORDER share recording.spool --drop parse -o part.spool");
+    scratch.shell("$RECORDER share recording.spool -o whole.spool");
+    for command in ["report", "info"] {
+        assert!(has_warning(&json(&scratch, &format!("{command} part.spool")), "saved with a filter"));
+        assert!(
+            text(&scratch, &format!("{command} part.spool --time ..200ms")).contains("saved with a filter")
+        );
+        assert!(!has_warning(&json(&scratch, &format!("{command} whole.spool --time ..200ms")), "filter"));
+    }
+}
+
+#[test]
+fn folded_stacks_are_not_said_to_be_complete() {
+    let scratch = Scratch::default();
+    scratch.write("stacks", "main;parse 900\n[unknown];read 100\n");
+    assert_eq!(json(&scratch, "report stacks")["complete"], Value::Null);
+    for command in ["report stacks", "info stacks"] {
+        let shown = text(&scratch, command);
+        assert!(
+            shown.contains("1,000") && !shown.contains("complete") && !shown.contains("copies"),
+            "{shown}"
+        );
+    }
+}

@@ -333,6 +333,14 @@ export type Health = {
    */
   distorted: boolean;
   /**
+   * Where waits are weighed, and one can outweigh thousands of samples: the time with a user stack, by its end.
+   */
+  times: Array<[StackEnd, number]>;
+  /**
+   * Whether it leaves out folded stacks, which do not say how they were unwound.
+   */
+  hasFolded: boolean;
+  /**
    * Commonest first.
    */
   ends: Array<Ending>;

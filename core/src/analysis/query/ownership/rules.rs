@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::namespaces::{defining_path, home_of, is_toolchain_name};
 use super::places::{Sources, is_toolchain_path};
+use crate::analysis::query::pattern::{Closeness, Pattern};
 use crate::profile::{Function, FunctionId, FunctionName, Profile};
 
 /// Of several rules that cover a function, the last decides.
@@ -49,6 +50,7 @@ impl OwnRule {
         let modules: Vec<bool> = modules.collect();
         let files: Vec<bool> =
             profile.files.iter().map(|file| scope == OwnScope::Path && regex.is_match(&file.path)).collect();
+        let typed = self.scope.is_none().then(|| Pattern::new(&self.name, false));
         let is_covered = |&id: &FunctionId| {
             let (function, home) = (&profile[id], sources.home(id));
             // A module of the user's still holds pieces of the standard library.
@@ -58,7 +60,11 @@ impl OwnRule {
             };
             match scope {
                 OwnScope::Namespace => regex.is_match(defining_path(&profile.function_label(id))),
-                OwnScope::Function => regex.is_match(&profile.function_label(id)),
+                OwnScope::Function => {
+                    let label = profile.function_label(id);
+                    regex.is_match(&label)
+                        || typed.as_ref().is_some_and(|typed| names(typed, &label, function))
+                }
                 _ if home.is_some_and(|file| files[file.0 as usize]) => true,
                 _ => modules[function.module.0 as usize] && !(self.own && is_toolchain()),
             }
@@ -99,6 +105,14 @@ pub fn scopes_of(profile: &Profile, id: FunctionId) -> Vec<(OwnScope, String)> {
     ];
     let known = scopes.into_iter().filter_map(|(scope, name)| Some((scope, name?.to_owned())));
     known.filter(|(_, name)| !name.is_empty()).collect()
+}
+
+/// Whether it is the function's name as a report shows it, or its last parts. A mere piece would take in too much.
+fn names(typed: &Pattern, label: &str, function: &Function) -> bool {
+    let is_close = |name: &str| typed.closeness(name).is_some_and(|closeness| closeness <= Closeness::Tail);
+    let FunctionName::Known { name, signature } = &function.name else { return false };
+    let has_signature = signature.as_ref().is_some_and(|it| typed.closeness_to_signature(it).is_some());
+    is_close(label) || is_close(name) || has_signature
 }
 
 fn has_toolchain_name(function: &Function) -> bool {
