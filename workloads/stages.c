@@ -1,6 +1,7 @@
 // A fixed amount of work, half in each of two functions. With -DSLOWER, parse adds a quarter to the total.
 
-#define ROUNDS 50000000L
+// About a second in all, which gives enough samples to see 5% in five runs.
+#define ROUNDS 350000000L
 #ifdef SLOWER
 #define PARSE_ROUNDS (ROUNDS + ROUNDS / 2)
 #else

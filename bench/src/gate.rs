@@ -26,13 +26,13 @@ pub fn five_against_five(bench: &Bench, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-/// The runs take turns, as the manual's recipe has them. They are short, so it takes a high rate to see 5%.
+/// The runs take turns, as the manual's recipe has them.
 fn trial(bench: &Bench) -> Result<Trial> {
     bench.output(
         "for n in 1 2 3 4 5; do
-           $recorder -q -F 9999 -o gate-before-$n.spool -- ./stages
-           $recorder -q -F 9999 -o gate-same-$n.spool -- ./stages
-           $recorder -q -F 9999 -o gate-slower-$n.spool -- ./stages-slower
+           $recorder -q -o gate-before-$n.spool -- ./stages
+           $recorder -q -o gate-same-$n.spool -- ./stages
+           $recorder -q -o gate-slower-$n.spool -- ./stages-slower
          done",
     )?;
     let ((same_status, same), (slower_status, slower)) = (gate(bench, "same")?, gate(bench, "slower")?);
