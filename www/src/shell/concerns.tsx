@@ -50,7 +50,8 @@ function concerns(all: Warning[], [advice]: string[]): Concern[] {
   const found: Concern[] = [];
   const cause = aboutStacks.at(-1);
   if (cause) {
-    const text = aboutStacks.map((warning) => warning.text).join(" ");
+    const scope = aboutStacks[0]?.kind === "cutStacks" ? "In the whole recording: " : "";
+    const text = scope + aboutStacks.map((warning) => warning.text).join(" ");
     found.push({ ...(cause.kind === "cutStacks" ? WHY : BINARIES), text, measure: cause.measure });
   }
   if (advice && cause?.kind !== "missingBinaries") found.push({ ...BINARIES, level: "info", text: advice });

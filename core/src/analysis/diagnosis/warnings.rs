@@ -54,11 +54,7 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
     add(WarningKind::Input, profile.warnings.clone(), None);
     add(WarningKind::Failed, profile.runs.iter().filter_map(failed).collect(), None);
     for query in &queries {
-        add(
-            WarningKind::CutStacks,
-            Vec::from_iter(cut_stacks(side, query, audience)),
-            Some(side.measure(query)),
-        );
+        add(WarningKind::CutStacks, Vec::from_iter(cut_stacks(side, query)), Some(side.measure(query)));
     }
     add(WarningKind::MissingBinaries, Vec::from_iter(missing_binaries(profile, lacking, audience)), None);
     add(WarningKind::Missing, gaps(profile, &side.measures), None);
@@ -73,16 +69,14 @@ fn failed(info: &RunInfo) -> Option<String> {
     Some(format!("{}{in_run}, so part of its work may be missing.", failure(info.totals.exit_status?)?))
 }
 
-fn cut_stacks(side: &Side, query: &Query, audience: Audience) -> Option<String> {
+fn cut_stacks(side: &Side, query: &Query) -> Option<String> {
     let (Cuts { stacks, waits }, measure) = (Cuts::of(side.counted(query)), side.measure(query));
-    // The page asks once for all of it, so that its banners do not jump while a range is dragged.
-    let scope = if audience == Audience::Page { " in the whole recording" } else { "" };
     if waits.distorts() {
         let noun = if measure.key == Measure::WALL { "waiting time".into() } else { measure.noun() };
         let share = percent(waits.cut, waits.all);
-        return Some(format!("Stacks are cut short for {share} of the {noun}{scope}."));
+        return Some(format!("Stacks are cut short for {share} of the {noun}."));
     }
-    stacks.distorts().then(|| format!("{} of stacks{scope} are cut short.", percent(stacks.cut, stacks.all)))
+    stacks.distorts().then(|| format!("{} of stacks are cut short.", percent(stacks.cut, stacks.all)))
 }
 
 fn missing_binaries(profile: &Profile, lacking: &[(&str, u64)], audience: Audience) -> Option<String> {
