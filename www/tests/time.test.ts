@@ -46,7 +46,9 @@ test("one long wait with a cut stack has a banner, in the words of the terminal"
   await viewer.open(file);
   await expect(page.locator(".banner").filter({ hasText: warning })).toHaveCount(1);
   await viewer.click("button", "See why");
-  await expect(page.getByRole("region", { name: "stack-switch" })).toBeVisible();
+  // Its share is that of its time, as in the banner, and not that of one sample among many.
+  const [share] = warning.match(/[\d.]+%/);
+  await expect(page.getByRole("region", { name: "stack-switch" })).toContainText(share);
 });
 
 test("the summary of merged runs has the figures of info, their events and their waits", async ({

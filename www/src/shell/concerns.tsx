@@ -50,7 +50,7 @@ function concerns(all: Warning[], [advice]: string[]): Concern[] {
   const found: Concern[] = [];
   const cause = aboutStacks.at(-1);
   if (cause) {
-    const scope = aboutStacks[0]?.kind === "cutStacks" ? "In the whole recording: " : "";
+    const scope = aboutStacks[0]?.kind === "cutStacks" ? "In the whole file: " : "";
     const text = scope + aboutStacks.map((warning) => warning.text).join(" ");
     found.push({ ...(cause.kind === "cutStacks" ? WHY : BINARIES), text, measure: cause.measure });
   }

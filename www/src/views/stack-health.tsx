@@ -44,7 +44,14 @@ export function StackHealth(): VNode | null {
         </p>
       ))}
       {report.ends.map((ending) => (
-        <Ending key={ending.end} ending={ending} all={all} example={example} onExplain={setExample} />
+        <Ending
+          key={ending.end}
+          ending={ending}
+          part={parts.get(ending.end)}
+          whole={isByTime ? whole : all}
+          example={example}
+          onExplain={setExample}
+        />
       ))}
       {report.fallbacks.length > 0 && <Fallbacks fallbacks={report.fallbacks} />}
     </div>
@@ -76,19 +83,21 @@ function Fallbacks({ fallbacks }: Pick<Health, "fallbacks">): VNode {
 
 interface EndingProps {
   ending: Ending;
-  all: number;
+  /** Its share, in time or in samples. Time without a user stack has none. */
+  part: number | undefined;
+  whole: number;
   example: SampleRef | null;
   onExplain(sample: SampleRef | null): void;
 }
 
-function Ending({ ending, all, example, onExplain }: EndingProps): VNode {
+function Ending({ ending, part, whole, example, onExplain }: EndingProps): VNode {
   return (
     <section class="card" aria-label={ending.end}>
       <div class="card-title">
         <h3>{ending.end}</h3>
         <span class="cost">
           <data value={ending.samples}>{formatCount(ending.samples)}</data>
-          <Share part={ending.samples} whole={all} />
+          {part !== undefined && <Share part={part} whole={whole} />}
         </span>
       </div>
       <p>
