@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::frames::{NO_FRAMES, Track, function_names, title};
 use super::scale::Scale;
-use crate::events::{ModuleId, ModuleKind, State, Unit};
+use crate::events::{ModuleId, ModuleKind, Unit};
 use crate::import::folded::WAITING;
 use crate::profile::{FileId, FunctionId, Profile, StackCopier, StackId, Table};
 
@@ -198,9 +198,7 @@ impl Tables {
                 })
             });
             let func = match sample.state {
-                State::Blocked | State::Preempted | State::InferredBlocked | State::InferredPreempted => {
-                    Func::Marker(WAITING)
-                }
+                state if state.is_waiting() => Func::Marker(WAITING),
                 _ if sample.stack == StackId::EMPTY => Func::Marker(NO_FRAMES),
                 _ => return stack,
             };

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::mem::replace;
 
 use super::frames::{NO_FRAMES, function_names};
-use crate::events::State;
 use crate::import::folded::WAITING;
 use crate::profile::{FunctionId, Profile, StackId};
 
@@ -131,9 +130,7 @@ impl Walk<'_> {
             };
             let kind = FrameKind::Marker { weight: sample.weight };
             match sample.state {
-                State::Blocked | State::Preempted | State::InferredBlocked | State::InferredPreempted => {
-                    self.pending.push(Pending { name: waiting, depth, kind })
-                }
+                state if state.is_waiting() => self.pending.push(Pending { name: waiting, depth, kind }),
                 _ if stack == StackId::EMPTY => self.pending.push(Pending { name: no_frames, depth, kind }),
                 _ => add(own, sample.weight),
             }

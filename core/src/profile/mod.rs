@@ -279,6 +279,16 @@ impl Profile {
         self.samples.iter().filter(|sample| sample.state.is_taken())
     }
 
+    /// What some of its samples weigh, by `RunId`.
+    pub fn weight_by_run(&self, samples: impl Iterator<Item = Sample>) -> Vec<u64> {
+        let mut weights = vec![0_u64; self.runs.len()];
+        for sample in samples {
+            let weight = &mut weights[self[self[sample.thread].process].run.0 as usize];
+            *weight = weight.saturating_add(sample.weight);
+        }
+        weights
+    }
+
     /// A stack's physical frames, innermost first.
     pub fn nodes(&self, stack: StackId) -> impl Iterator<Item = &StackNode> {
         let node = |id: StackId| self.stacks.get(id.0 as usize);

@@ -106,6 +106,7 @@ impl Analysis {
 
     /// How many of them the recorder took. The rest are stretches that were made from switches.
     pub fn samples_taken(&self, query: &Query) -> u32 {
+        // Without waits all were taken, and the remembered total saves a pass over them.
         if self.profile().runs.iter().all(|info| !info.run.off_cpu) && self.profile().switches.is_empty() {
             return self.total(query).samples;
         }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::analysis::diagnosis::{self, Audience, Comparison, Doubt, Gate, Noise, Tests, Verdict};
-use crate::analysis::query::{Half, Pair, ROOT, Side};
+use crate::analysis::query::{Half, Pair, Side};
 
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -31,7 +31,6 @@ pub struct RunTotal {
 
 impl Outcome {
     pub(super) fn new(before: &Side, after: &Side, pair: &Pair, audience: Audience) -> Outcome {
-        let mean = |half: &Half| half.mean(half.weighed.total(ROOT).weight);
         let runs = |side: &Side, half: &Half| {
             let runs = half.runs.ids.iter().zip(half.totals());
             runs.map(|(&run, all)| RunTotal {
@@ -42,12 +41,12 @@ impl Outcome {
         };
         let noise = Noise::new(pair, Comparison::Absolute, Tests::TOTAL);
         let error = noise.error(&pair.before.totals(), &pair.after.totals()) as u64;
-        let significant = mean(&pair.before).abs_diff(mean(&pair.after)) > error;
+        let significant = pair.before.mean_total().abs_diff(pair.after.mean_total()) > error;
         let mut doubts = diagnosis::doubts(before, after, pair);
         doubts.extend(diagnosis::hidden_growth(before, after, pair, significant));
         Outcome {
-            before: mean(&pair.before),
-            after: mean(&pair.after),
+            before: pair.before.mean_total(),
+            after: pair.after.mean_total(),
             before_runs: runs(before, &pair.before),
             after_runs: runs(after, &pair.after),
             error,

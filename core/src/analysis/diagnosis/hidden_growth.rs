@@ -2,8 +2,9 @@
 
 use super::doubts::{Doubt, DoubtKind};
 use super::gaps::{least_shortfall, least_time};
+use super::noise::FALSE_ALARMS;
 use super::spread::{self, mean, median, without_stray};
-use crate::analysis::query::{Amount, Half, Measure, Pair, ROOT, Side};
+use crate::analysis::query::{Amount, Half, Measure, Pair, Side};
 use crate::analysis::text::duration;
 use crate::events::Unit;
 use crate::profile::RunInfo;
@@ -23,7 +24,7 @@ pub fn hidden_growth(before: &Side, after: &Side, pair: &Pair, significant: bool
 /// Growth can hide in time that was not sampled, such as an ordinary user's system time or brief waits.
 fn unsampled(before: &Side, after: &Side, pair: &Pair) -> Option<Doubt> {
     let (earlier, later) = (missed(before, &pair.before)?, missed(after, &pair.after)?);
-    let mut totals = [&pair.before, &pair.after].map(|half| half.mean(half.weighed.total(ROOT).weight));
+    let mut totals = [&pair.before, &pair.after].map(Half::mean_total);
     let most = |of_run: fn(&RunInfo) -> u64| {
         let sides = [(before, &pair.before), (after, &pair.after)];
         let runs =
@@ -32,8 +33,11 @@ fn unsampled(before: &Side, after: &Side, pair: &Pair) -> Option<Doubt> {
     };
     let of_one_run = most(least_shortfall).max(START_UP_NS as f64);
     let is_repeated = earlier.len() + later.len() > 2;
-    let noise =
-        if is_repeated { spread::margin(&earlier, &later, 0.01).max(most(least_time)) } else { of_one_run };
+    let noise = if is_repeated {
+        spread::margin(&earlier, &later, FALSE_ALARMS).max(most(least_time))
+    } else {
+        of_one_run
+    };
     // A stray run can widen the noise until it covers a large difference between all the others.
     let large = of_one_run.max(totals[0] as f64 * LARGE_SHARE);
     let tests = [([mean(&earlier), mean(&later)], noise), ([median(&earlier), median(&later)], large)];
@@ -58,15 +62,13 @@ fn unsampled(before: &Side, after: &Side, pair: &Pair) -> Option<Doubt> {
 
 /// The time of each run that could belong to the total, and is not in it. None if a run does not tell.
 fn missed(side: &Side, half: &Half) -> Option<Vec<f64>> {
-    let mut missed = match side.measure(&half.query).key.as_str() {
+    let cpu = match side.measure(&half.query).key.as_str() {
         Measure::CPU | Measure::WALL => Measure::missed_cpu(&side.measures, &side.profile),
         _ => vec![Some(0); side.profile.runs.len()],
     };
-    for sample in side.dropped_without_stack(&half.query) {
-        let time = &mut missed[side.run_of(sample.thread).0 as usize];
-        *time = time.map(|time| time.saturating_add(sample.weight));
-    }
-    half.runs.ids.iter().map(|run| Some(missed[run.0 as usize]? as f64)).collect()
+    let dropped = side.profile.weight_by_run(side.dropped_without_stack(&half.query));
+    let runs = half.runs.ids.iter().map(|run| run.0 as usize);
+    runs.map(|run| Some(cpu[run]?.saturating_add(dropped[run]) as f64)).collect()
 }
 
 /// For totals that are within noise of each other. A stray run can widen the noise until a doubling lies within
@@ -82,7 +84,7 @@ fn noisy(pair: &Pair, unit: Unit) -> Option<Doubt> {
     let steady = [mean(&steady_before), mean(&steady_after)];
     let has_stray = steady_before.len() + steady_after.len() < before.len() + after.len();
     let what = if has_stray
-        && steady[1] - steady[0] > least.max(spread::margin(&steady_before, &steady_after, 0.01))
+        && steady[1] - steady[0] > least.max(spread::margin(&steady_before, &steady_after, FALSE_ALARMS))
     {
         middles.push(steady);
         "The total grew but for a stray run, which makes the noise too great to be sure"

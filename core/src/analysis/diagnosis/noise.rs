@@ -40,7 +40,7 @@ pub struct Tests {
 }
 
 /// The chance that comparing runs of one program reports any change at all.
-const FALSE_ALARMS: f64 = 0.01;
+pub(super) const FALSE_ALARMS: f64 = 0.01;
 
 /// Waits are timed exactly, but no timer or device repeats itself exactly. This is the standard deviation
 /// allowed to the waits of one run: so many nanoseconds, and this share.

@@ -151,12 +151,9 @@ impl Measure {
     /// The CPU time that each run used beyond what its samples and stand-ins weigh, by `RunId`, where that is
     /// known. For a part of a run it is that of the whole.
     pub fn missed_cpu(measures: &[Measure], profile: &Profile) -> Vec<Option<u64>> {
-        let mut weighed = vec![0_u64; profile.runs.len()];
         let cpu = measures.iter().filter(|measure| measure.key == Self::CPU);
-        for sample in cpu.flat_map(|cpu| Selection::new(profile, cpu, None, None).samples(profile)) {
-            let time = &mut weighed[profile[profile[sample.thread].process].run.0 as usize];
-            *time = time.saturating_add(sample.weight);
-        }
+        let samples = cpu.flat_map(|cpu| Selection::new(profile, cpu, None, None).samples(profile));
+        let weighed = profile.weight_by_run(samples);
         let missed = profile.runs.iter().zip(weighed).map(|(info, weighed)| match info.totals.cpu {
             Some(used) => info.is_timed().then(|| used.total_ns().saturating_sub(weighed)),
             None => Some(info.finding(FindingKind::MissedInWhole)?.nanoseconds),

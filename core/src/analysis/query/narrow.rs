@@ -51,26 +51,27 @@ fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usi
     if let Some(time) = query.time() {
         keep_time(&mut profile, &time);
     }
-    let stand_ins = stand_in_time(&profile);
+    let stand_ins = query.drops_stacks().then(|| stand_in_time(&profile));
     reshape(&mut profile, &query.steps(), catalog);
-    // A stand-in has no stack by which a focus could keep it, so its time is missed from now on.
-    let left = stand_in_time(&profile);
-    for (info, (before, after)) in profile.runs.iter_mut().zip(stand_ins.into_iter().zip(left)) {
-        if let Some(missed) = info.findings.iter_mut().find(|it| it.kind == FindingKind::MissedInWhole) {
-            missed.nanoseconds = missed.nanoseconds.saturating_add(before - after);
-        }
+    if let Some(before) = stand_ins {
+        note_dropped_stand_ins(&mut profile, before);
     }
     profile
 }
 
 /// The CPU time that no sample fell in, by `RunId`.
 fn stand_in_time(profile: &Profile) -> Vec<u64> {
-    let mut times = vec![0_u64; profile.runs.len()];
-    for sample in profile.samples.iter().filter(|sample| sample.state == State::Unsampled) {
-        let time = &mut times[profile[profile[sample.thread].process].run.0 as usize];
-        *time = time.saturating_add(sample.weight);
+    profile.weight_by_run(profile.samples.iter().copied().filter(|sample| sample.state == State::Unsampled))
+}
+
+/// A stand-in has no stack by which a focus could keep it, so its time is missed from now on.
+fn note_dropped_stand_ins(profile: &mut Profile, before: Vec<u64>) {
+    let left = stand_in_time(profile);
+    for (info, (before, left)) in profile.runs.iter_mut().zip(before.into_iter().zip(left)) {
+        if let Some(missed) = info.findings.iter_mut().find(|it| it.kind == FindingKind::MissedInWhole) {
+            missed.nanoseconds = missed.nanoseconds.saturating_add(before - left);
+        }
     }
-    times
 }
 
 /// What is left must not pass for a sum that it is only a part of, as CPU time would for wall time.

@@ -111,6 +111,11 @@ impl Half {
         })
     }
 
+    /// What all that counts comes to in one run.
+    pub fn mean_total(&self) -> u64 {
+        self.mean(self.weighed.total(ROOT).weight)
+    }
+
     /// What a weight of all runs together comes to in one.
     pub fn mean(&self, weight: u64) -> u64 {
         let runs = self.runs.ids.len() as u64;

@@ -96,10 +96,12 @@ impl Side {
     /// The selected samples that are dropped only for having no stack by which a focus could keep them.
     pub fn dropped_without_stack(&self, query: &Query) -> impl Iterator<Item = Sample> + use<'_> {
         let has_focus = query.transforms.iter().any(|transform| transform.kind == TransformKind::Focus);
-        let calls = has_focus.then(|| self.calls(query));
-        self.selected(query).filter(move |sample| {
-            sample.lacks_stack() && calls.as_ref().is_some_and(|calls| calls.node_of(sample.stack).is_none())
-        })
+        let dropped = has_focus.then(|| {
+            let calls = self.calls(query);
+            self.selected(query)
+                .filter(move |sample| sample.lacks_stack() && calls.node_of(sample.stack).is_none())
+        });
+        dropped.into_iter().flatten()
     }
 
     pub fn calls(&self, query: &Query) -> Rc<Calls> {
