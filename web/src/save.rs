@@ -62,8 +62,9 @@ impl Saver<'_> {
             return Ok(share::write(&self.prepare(request).0[0], &mut share::compress_fast)?);
         };
         let measure = Some(self.analysis.measure(&request.query).key.clone());
-        let mut profiles =
-            [share::compact(&self.analysis.narrowed(&Query { measure, ..request.query.clone() }))];
+        let interpreter = request.query.interpreter || format.keeps_interpreter();
+        let query = Query { measure, interpreter, ..request.query.clone() };
+        let mut profiles = [share::compact(&self.analysis.narrowed(&query))];
         if request.redact {
             share::redact(&mut profiles);
         }

@@ -3,6 +3,7 @@
 use std::io;
 
 use super::{Error, Input};
+use crate::analysis::{Query, narrow};
 use crate::binary::Pool;
 use crate::events::Unit;
 use crate::export::{self, Format};
@@ -49,7 +50,11 @@ impl Profile {
 
     /// Writes the profile for another tool, as `recorder export` does.
     pub fn export(&self, format: Format, mut out: impl io::Write) -> io::Result<()> {
-        export::write(&self.0, format, &mut out)
+        if format.keeps_interpreter() || !self.0.has_interpreted_frames() {
+            return export::write(&self.0, format, &mut out);
+        }
+        let folded = narrow(self.0.clone(), &Query { interpreter: false, ..Query::default() });
+        export::write(&folded, format, &mut out)
     }
 
     /// The bytes of a shared `.spool`, which needs no binaries and holds no stack memory.

@@ -4,6 +4,7 @@
 mod answers;
 pub(crate) mod cfi;
 mod coverage;
+mod defined;
 mod elf;
 mod finder;
 mod fit;
@@ -14,6 +15,7 @@ mod symbol_table;
 pub use answers::Binary;
 pub use cfi::CfiIndex;
 pub use coverage::{Coverage, coverage};
+pub use defined::defined;
 pub use elf::identity::content as content_identity;
 pub use elf::{Elf, ElfError, MAX_DECOMPRESSED, Paged, Section, SectionHeader, decompress_xz, slice};
 pub use finder::{FileFinder, ModuleFiles, NoFiles, Role, Wanted, sibling};

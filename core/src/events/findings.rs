@@ -20,6 +20,8 @@ named_enum! {
         Unreadable = "unreadable",
         KernelHiddenBySetting = "kernel-hidden-by-setting",
         KernelHiddenFromUser = "kernel-hidden-from-user",
+        PythonUnknown = "python-unknown",
+        PythonUnreadable = "python-unreadable",
         Stopped = "stopped",
         Incomplete = "incomplete",
         OnlyWaits = "only-waits",

@@ -5,6 +5,7 @@
 mod code;
 mod embedded;
 mod findings;
+mod interpreted;
 mod module;
 mod run;
 mod sample;
@@ -14,6 +15,7 @@ pub use embedded::{
     BareCode, Boundary, Call, CfiSection, Embedded, FrameEntry, FrameLayout, Region, Shape, UnwindFacts,
 };
 pub use findings::{Finding, FindingKind};
+pub use interpreted::{INTERPRETER_LOOP, InterpretedCall, InterpretedStacks, SampleKey, UNREAD_CALLS};
 pub use module::{Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous};
 pub use run::*;
 pub use sample::{

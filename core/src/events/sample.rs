@@ -251,6 +251,8 @@ named_enum! {
         Guess = "guess",
         /// In a later read of a stack that was deeper than its copy.
         Stitched = "stitched",
+        /// In an interpreter's own list of calls.
+        Interpreter = "interpreter",
     }
 }
 

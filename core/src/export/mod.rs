@@ -53,6 +53,12 @@ impl Format {
         }
     }
 
+    /// Whether it has an interpreter's own frames even where a view folds them.
+    #[doc(hidden)]
+    pub const fn keeps_interpreter(self) -> bool {
+        matches!(self, Format::Samples)
+    }
+
     /// Whether the format has only names and one number for a stack, and so holds one event only.
     pub const fn is_flame_graph(self) -> bool {
         matches!(self, Format::Folded | Format::Svg)

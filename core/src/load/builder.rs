@@ -11,8 +11,8 @@ use crate::source::{Allowance, Source};
 use crate::unwind::{Frame, Site, SiteTable, Unwound};
 
 /// Memory, counted in stack nodes of 12 bytes, their share of the index included.
-const NODES: Allowance = Allowance { base: 12 << 20, per_kib: 256 << 10 };
-const EFFORT: Allowance = Allowance { base: 1 << 28, per_kib: 8 << 20 };
+pub(super) const NODES: Allowance = Allowance { base: 12 << 20, per_kib: 256 << 10 };
+pub(super) const EFFORT: Allowance = Allowance { base: 1 << 28, per_kib: 8 << 20 };
 
 /// Half the size of an `Option`, in a table with two places for every code.
 const UNSEEN: LocationId = LocationId(u32::MAX);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::binary::FileFinder;
-use crate::events::{EventSink, Finding, FindingKind, ModuleId, Run, Symbol, Totals};
+use crate::events::{EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Run, Symbol, Totals};
 use crate::import::perf_data;
 use crate::profile::{Profile, RunInfo};
 use crate::source::Source;
@@ -95,6 +95,13 @@ impl Input {
     /// Whether its switches account for all of each thread's time.
     pub(super) fn has_whole_lives(&self) -> bool {
         matches!(self, Input::Spool { recording, .. } if recording.has_whole_lives)
+    }
+
+    pub(super) fn take_interpreted(&mut self) -> Vec<InterpretedStacks> {
+        match self {
+            Input::Spool { recording, .. } => std::mem::take(&mut recording.interpreted),
+            Input::Perf { .. } => Vec::new(),
+        }
     }
 
     /// Adds the run, its totals, and what was wrong with the file.

@@ -3,6 +3,7 @@
 mod builder;
 mod explain;
 mod input;
+mod interpreted;
 mod lives;
 mod naming;
 mod order;
@@ -92,8 +93,10 @@ pub fn open(
     };
     let names = unnamed.resolve(&input, finder, &mut |done| progress(Progress { step: "Naming", done }));
     let has_whole_lives = input.has_whole_lives();
+    let interpreted = input.take_interpreted();
     input.describe(&mut profile)?;
     names.add_to(&mut profile);
+    interpreted::interleave(&mut profile, interpreted, source)?;
     if has_whole_lives {
         lives::complete(&mut profile);
     }

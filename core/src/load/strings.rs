@@ -38,6 +38,10 @@ pub fn strings(source: &Source) -> Result<Option<Strings>, OpenError> {
                     strings.add_module(module);
                     strings.add("symbol", embedded.symbols.iter().map(|symbol| &symbol.name));
                 }
+                for stacks in &recording.interpreted {
+                    strings.add("function", stacks.functions.iter().map(|(name, _)| name));
+                    strings.add("source file", stacks.files.iter().map(|(path, _)| path));
+                }
             }
         }
     }

@@ -6,6 +6,7 @@
 mod attachments;
 mod copier;
 mod gather;
+mod interpreted;
 mod labels;
 mod stacks;
 mod table;
@@ -19,9 +20,10 @@ pub use attachments::*;
 pub(crate) use copier::StackCopier;
 pub(crate) use gather::used_locations;
 pub use gather::{compact, merge};
+pub use interpreted::{GIL_WAIT, PYTHON_MODULE};
 pub use labels::{Detail, Labels, path_tail};
 pub use stacks::{MAX_DEPTH, StackInterner, StackNode};
-pub(crate) use table::Table;
+pub use table::Table;
 
 use crate::address::ElfAddr;
 use crate::events::{

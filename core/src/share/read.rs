@@ -8,7 +8,7 @@ use super::tables::{
 use super::upgrade::upgrade_from_first_release;
 use super::validate::validate;
 use super::{ShareError, budget};
-use crate::events::{Finding, FindingKind, ModuleKind, State};
+use crate::events::{Finding, FindingKind, FoundBy, ModuleKind, State};
 use crate::profile::{Attachments, MachineCode, Profile, RunId};
 use crate::source::Source;
 use crate::spool::{Blocks, Damage, MAX_PAYLOAD, StoredBlock, wire};
@@ -88,6 +88,12 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     }
     profile.warnings.append(&mut reader.warnings);
     validate(&profile).map_err(ShareError::Invalid)?;
+    for node in &mut profile.stacks {
+        let module = profile.locations[node.location.0 as usize].module;
+        if profile.modules[module.0 as usize].module.is_interpreted() {
+            node.found_by = FoundBy::Interpreter;
+        }
+    }
     Ok(profile)
 }
 

@@ -11,6 +11,7 @@ mod embedded;
 mod embedder;
 mod filter;
 mod image;
+mod interpreted;
 mod reader;
 mod replay;
 mod stack_encoder;

@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::container::{Blocks, Damage, FormatError, StoredBlock};
 use super::embedded::EmbeddedColumns;
+use super::interpreted::{self, InterpretedColumns};
 use super::replay::Replay;
 use super::wire::{self, Wire};
 use super::{WHOLE_LIVES, kind};
-use crate::events::{Embedded, Finding, Module, ModuleId, Run, Totals};
+use crate::events::{Embedded, Finding, InterpretedStacks, Module, ModuleId, Run, Totals};
 use crate::source::{Allowance, Source};
 
 const UNPACKED_BYTES: Allowance = Allowance { base: 8 << 20, per_kib: 50 << 10 };
@@ -30,6 +31,7 @@ pub struct Recording {
     /// Each decodes to an `EventBlock`, to be given to `replay` in this order.
     pub event_blocks: Vec<StoredBlock>,
     pub replay: Replay,
+    pub interpreted: Vec<InterpretedStacks>,
     /// The kinds of timed record that a later release wrote, and that this one skips.
     pub skipped_records: BTreeSet<String>,
     pub damage: Vec<Damage>,
@@ -61,6 +63,7 @@ impl Recording {
             ids,
             embedded,
             event_blocks,
+            interpreted,
             skipped_records,
         } = contents;
         let run = run.ok_or(FormatError::NoRun)?;
@@ -79,6 +82,7 @@ impl Recording {
             has_whole_lives,
             modules,
             event_blocks,
+            interpreted,
             skipped_records,
             damage,
         })
@@ -96,6 +100,7 @@ struct Contents {
     ids: FxHashMap<ModuleId, ModuleId>,
     embedded: Vec<Embedded>,
     event_blocks: Vec<StoredBlock>,
+    interpreted: Vec<InterpretedStacks>,
     skipped_records: BTreeSet<String>,
 }
 
@@ -109,10 +114,16 @@ impl Contents {
                 let stored: Vec<wire::Finding> = block.decode(source)?;
                 self.findings = stored.into_iter().filter_map(wire::Finding::unpack).collect();
             }
-            kind::RECORDS if self.skipped_records.len() < MOST_RECORD_KINDS => {
-                let name: String = block.decode(source)?;
-                self.skipped_records.insert(name[..name.floor_char_boundary(MAX_RECORD_KIND)].into());
-            }
+            kind::RECORDS => match block.decode::<String>(source)? {
+                name if name == interpreted::NAME => {
+                    let stacks = block.decode::<InterpretedColumns>(source)?.unpack();
+                    self.interpreted.push(stacks.ok_or(Damage::Undecodable(block.offset))?);
+                }
+                name if self.skipped_records.len() < MOST_RECORD_KINDS => {
+                    self.skipped_records.insert(name[..name.floor_char_boundary(MAX_RECORD_KIND)].into());
+                }
+                _ => {}
+            },
             kind::PROMISES => {
                 self.has_whole_lives |=
                     block.decode::<Vec<String>>(source)?.iter().any(|it| it == WHOLE_LIVES);

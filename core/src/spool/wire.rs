@@ -152,7 +152,6 @@ enums! {
         CpuTime { nanoseconds: u64 },
     }
     Schedule { Running, Preempted, Blocked }
-    FoundBy { Registers, Kernel, Cfi, FramePointer, Guess, Stitched }
     StackEnd {
         Root,
         Stitched,
@@ -199,6 +198,43 @@ impl Wire for ModuleKind {
             ModuleKind::Vdso => model::ModuleKind::Vdso,
             ModuleKind::Kernel => model::ModuleKind::Kernel,
             ModuleKind::Jit => model::ModuleKind::Jit,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum FoundBy {
+    Registers,
+    Kernel,
+    Cfi,
+    FramePointer,
+    Guess,
+    Stitched,
+}
+
+impl Wire for FoundBy {
+    type Model = model::FoundBy;
+
+    fn pack(model: model::FoundBy) -> FoundBy {
+        match model {
+            // A reader tells an interpreter's frames by their module.
+            model::FoundBy::Registers | model::FoundBy::Interpreter => FoundBy::Registers,
+            model::FoundBy::Kernel => FoundBy::Kernel,
+            model::FoundBy::Cfi => FoundBy::Cfi,
+            model::FoundBy::FramePointer => FoundBy::FramePointer,
+            model::FoundBy::Guess => FoundBy::Guess,
+            model::FoundBy::Stitched => FoundBy::Stitched,
+        }
+    }
+
+    fn unpack(self) -> model::FoundBy {
+        match self {
+            FoundBy::Registers => model::FoundBy::Registers,
+            FoundBy::Kernel => model::FoundBy::Kernel,
+            FoundBy::Cfi => model::FoundBy::Cfi,
+            FoundBy::FramePointer => model::FoundBy::FramePointer,
+            FoundBy::Guess => model::FoundBy::Guess,
+            FoundBy::Stitched => model::FoundBy::Stitched,
         }
     }
 }

@@ -109,7 +109,11 @@ impl<'a> Symbolizer<'a> {
 
 /// Whether `bytes` are the source that was compiled, if the compiler noted its MD5.
 pub fn matches_checksum(file: &SourceFile, bytes: &[u8]) -> Option<bool> {
-    file.md5.map(|compiled| md5::compute(bytes).0 == compiled)
+    file.md5.map(|compiled| checksum(bytes) == compiled)
+}
+
+pub fn checksum(source: &[u8]) -> [u8; 16] {
+    md5::compute(source).0
 }
 
 /// The symbols that hold the addresses, and for each address the index of its own.

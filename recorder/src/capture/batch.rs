@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use unspool_core::events::{Registers, StackCopy, StackEnd, TaskChange, UserStack, Word};
 
 use super::clock::MILLISECOND;
+use super::interpreters::Calls;
 use super::procfs::Region;
 
 /// Beyond this a batch takes no more samples, and counts them as lost. It gets that far only while the
@@ -68,6 +69,9 @@ pub struct Stacks {
     entries: Vec<(Range<usize>, User<Range<usize>>)>,
     kernel: Vec<Word>,
     bytes: Vec<u8>,
+    /// An interpreter's calls, for the stacks that have some, and how many bytes they take.
+    calls: FxHashMap<usize, Calls>,
+    call_bytes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -87,9 +91,9 @@ impl Batch {
 
     /// Says whether another stack or switch fits.
     pub fn has_room(&self) -> bool {
-        let Stacks { entries, kernel, bytes } = &self.stacks;
-        size_of_val(&self.records[..]) + size_of_val(&entries[..]) + size_of_val(&kernel[..]) + bytes.len()
-            < MOST_BYTES
+        let Stacks { entries, kernel, bytes, call_bytes, .. } = &self.stacks;
+        let stacks = size_of_val(&entries[..]) + size_of_val(&kernel[..]) + bytes.len() + call_bytes;
+        size_of_val(&self.records[..]) + stacks < MOST_BYTES
     }
 
     pub fn urgent(&self) -> usize {
@@ -134,7 +138,19 @@ impl Stacks {
         (&self.kernel[kernel.clone()], user)
     }
 
+    pub fn set_calls(&mut self, index: StackIndex, calls: Option<Calls>) {
+        if let Some(calls) = calls {
+            self.call_bytes += size_of_val(&*calls);
+            self.calls.insert(index.0, calls);
+        }
+    }
+
+    pub fn calls(&self, index: StackIndex) -> Option<&Calls> {
+        self.calls.get(&index.0)
+    }
+
     pub fn clear(&mut self) {
+        (self.calls, self.call_bytes) = Default::default();
         self.entries.clear();
         self.kernel.clear();
         self.bytes.clear();

@@ -14,6 +14,7 @@ mod clock;
 mod descriptors;
 mod fallback;
 mod family;
+mod interpreters;
 mod kernel;
 mod last_seen;
 mod machine;
@@ -88,6 +89,7 @@ pub struct Options {
     pub stack_size: Option<u32>,
     pub sampler: SamplerChoice,
     pub embed: bool,
+    pub python: bool,
     pub as_root: bool,
     pub quiet: bool,
 }

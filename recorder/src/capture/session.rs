@@ -12,6 +12,7 @@ use unspool_core::events::{Finding, FindingKind, Run, Totals};
 use super::batch::{Feed, RecordKind, double_buffer};
 use super::clock::{self, MILLISECOND, nanoseconds};
 use super::fallback::open_sampler;
+use super::interpreters::Interpreters;
 use super::last_seen::LastSeen;
 use super::merge::{Merged, Merger};
 use super::output::{Destination, Output};
@@ -80,7 +81,8 @@ impl Session<'_> {
     pub fn sample(&self, destination: Destination) -> Result<Stopped> {
         scheduling::hurry();
         let mut target = Target::choose(self.options, self.program)?;
-        let mut sampler = open_sampler(self.options, &mut target, self.program)?;
+        let interpreters = Interpreters::new(self.options.python);
+        let mut sampler = open_sampler(self.options, &mut target, self.program, &interpreters)?;
         let run = self.describe(&*sampler);
         let (mut feed, intake) = double_buffer();
         if let Target::Attached(attached) = &target {
@@ -113,7 +115,7 @@ impl Session<'_> {
         let (described, whole_machine) = (run.clone(), self.options.whole_machine);
         let merger = Builder::new()
             .name("merge".into())
-            .spawn(move || Merger::new(&described, origin, whole_machine).run(intake, instalments))?;
+            .spawn(move || Merger::new(&described, origin, whole_machine, &interpreters).run(intake, instalments))?;
 
         let reason = self.drain(&mut *sampler, &mut target, &mut feed, origin, &mut beginning)?;
         let duration_ns = beginning.as_ref().map_or(0, |began| clock::now() - began.time);

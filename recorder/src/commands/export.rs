@@ -33,7 +33,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { file, format, input, output, redaction, shaping } = args;
+    let Args { file, format, input, output, redaction, mut shaping } = args;
+    shaping.interpreter_frames |= format.keeps_interpreter();
     let output = output.filter(|path| path.as_os_str() != "-");
     let output = output.map(|path| OutputFile::new(path, std::slice::from_ref(&file))).transpose()?;
     let would_garble = format == Format::Pprof && output.is_none() && stdout().is_terminal();

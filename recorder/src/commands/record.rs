@@ -57,6 +57,9 @@ pub struct Args {
     /// Leave unwind information and names out, so that reading needs the binaries
     #[arg(long)]
     no_embed: bool,
+    /// Native frames only, without the functions of Python programs
+    #[arg(long)]
+    no_python: bool,
     /// Under sudo, run the program as root and leave the file to root
     #[arg(long)]
     as_root: bool,
@@ -118,6 +121,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Sampler::Ptrace => SamplerChoice::Ptrace,
         },
         embed: !args.no_embed,
+        python: !args.no_python,
         as_root: args.as_root,
         quiet: args.quiet,
     };

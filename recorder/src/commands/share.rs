@@ -32,12 +32,14 @@ pub struct Args {
     shaping: Shaping,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let mut destination = Destination::new(args.output, std::slice::from_ref(&args.file))?;
     // Any other measure is then the only one in the file.
     if args.input.measure.as_deref() == Some(Measure::WALL) {
         destination.state = "measure=wall";
     }
+    // Whoever opens the file can fold them.
+    args.shaping.interpreter_frames = true;
     let mut profile = share::compact(&args.input.load_shaped(&args.file, &args.shaping)?);
     if args.sources {
         attach_sources(&mut profile, &args.input);

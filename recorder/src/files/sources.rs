@@ -31,6 +31,12 @@ pub fn find(
     }
 }
 
+/// The file at its own path, if its checksum shows that the profile's maker had just that text.
+pub fn find_unchanged(file: &SourceFile) -> Option<(PathBuf, FoundSource)> {
+    file.md5?;
+    choose(file, read(file.path.clone().into(), None).into_iter()).filter(|(_, found)| !found.changed)
+}
+
 fn read(path: PathBuf, built: Option<SystemTime>) -> Option<Candidate<PathBuf>> {
     let opened = open_regular(&path).ok()?;
     let metadata = opened.metadata().ok().filter(|metadata| metadata.len() <= LARGEST_SOURCE)?;

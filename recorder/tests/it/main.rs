@@ -2,6 +2,7 @@
 
 mod capture;
 mod case;
+mod python;
 mod reading;
 mod sharing;
 pub mod support;

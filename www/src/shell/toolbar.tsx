@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { lengthOf } from "../graph/viewport";
 import { useAnswer } from "../state/answers";
 import type { ViewState } from "../state/fragment";
-import { measure } from "../state/session";
+import { measure, session } from "../state/session";
 import { chosenThreads, threadLabel } from "../state/threads";
 import { navigate, NO_SEARCH, query, view } from "../state/view";
 import { formatMoment, plural } from "../text/format";
@@ -58,6 +58,13 @@ export function Toolbar(): VNode {
           label="Inline frames"
           hint="Show the functions that the compiler inlined (n)"
         />
+        {session.value?.overview.hasInterpreter && (
+          <Switch
+            field="interpreter"
+            label="Interpreter frames"
+            hint="Show Python's own C functions, which otherwise count as the Python function that they run"
+          />
+        )}
       </div>
     </div>
   );
@@ -79,7 +86,7 @@ function Selected(): VNode {
 }
 
 interface SwitchProps {
-  field: "inverted" | "alphabetical" | "ownCode" | "inline";
+  field: "inverted" | "alphabetical" | "ownCode" | "inline" | "interpreter";
   label: string;
   hint: string;
 }

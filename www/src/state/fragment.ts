@@ -33,6 +33,7 @@ export interface ViewState {
   ownCode: boolean;
   ownership: OwnRule[];
   inline: boolean;
+  interpreter: boolean;
   inverted: boolean;
   alphabetical: boolean;
   search: string;
@@ -61,6 +62,7 @@ export const DEFAULT_VIEW: ViewState = {
   ownCode: false,
   ownership: [],
   inline: true,
+  interpreter: false,
   inverted: false,
   alphabetical: false,
   search: "",
@@ -120,6 +122,7 @@ const CHECKS: Record<keyof ViewState, Check> = {
   ownCode: isFlag,
   ownership: listOf(shaped({ own: isFlag, scope: isScope, name: isText })),
   inline: isFlag,
+  interpreter: isFlag,
   inverted: isFlag,
   alphabetical: isFlag,
   search: isText,

@@ -15,6 +15,7 @@ interface Choices {
 const WITHOUT_TEXT = [
   "range",
   "inline",
+  "interpreter",
   "inverted",
   "alphabetical",
   "timelineZoom",

@@ -35,6 +35,7 @@ export const EVERYTHING: Query = {
   transforms: [],
   ownCode: false,
   inline: true,
+  interpreter: true,
 };
 
 export const NO_SEARCH: Search = { text: "", regex: false };
@@ -46,6 +47,7 @@ export const query = computed((): Query => ({
   transforms: view.transforms.value,
   ownCode: view.ownCode.value,
   inline: view.inline.value,
+  interpreter: view.interpreter.value,
 }));
 
 export const search = computed((): Search => ({ text: view.search.value, regex: view.regex.value }));

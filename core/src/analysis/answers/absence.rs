@@ -72,6 +72,10 @@ impl Analysis {
                 settled("It was compiled while the program ran, and only its name was kept.")
             }
             (ModuleKind::Vdso, _) => settled("It is in the vDSO, which the kernel supplies without a file."),
+            _ if profile[module].module.is_interpreted() => settled(match form {
+                CodeForm::Source => "It stands for a state of the interpreter, or for code without lines.",
+                CodeForm::Assembly => "It is Python, and has no machine code of its own.",
+            }),
             (ModuleKind::Symbolic, _) | (_, LineTables::NeverExisted) => {
                 settled("The profile has only its name, as in folded stacks.")
             }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::analysis::Analysis;
 use crate::analysis::query::{Cost, Func, FunctionInfo, FunctionRef, Query, StackWeights};
 use crate::analysis::sources::FoundSource;
-use crate::profile::{FileId, Frame, Location, SourceFile, SourceText, StackId, StackNode};
+use crate::profile::{FileId, Frame, Location, LocationId, SourceFile, SourceText, StackId, StackNode};
 use crate::symbols::matches_checksum;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -98,7 +98,13 @@ impl Analysis {
             .locations
             .iter()
             .map(|location| !self.frames_inside(query, function, location).is_empty());
-        let weights = weights.through(profile, &inside.collect::<Vec<_>>());
+        let mut weights = weights.through(profile, &inside.collect::<Vec<_>>());
+        if let folded @ [_, ..] = &query.folded(&self.catalog)[..] {
+            // What the interpreter does for a line is that line's own work.
+            let is_folded = self.catalog.mask(folded);
+            let holders = (0..profile.locations.len() as u32).map(|id| self.main.holder(LocationId(id)));
+            weights = weights.without(profile, &Vec::from_iter(holders.map(|it| is_folded[it.index()])));
+        }
         let mut lines = self.costs_by_frame(&weights, |location| shown_frames(query, location), line);
         // The line that it was inlined at is its caller's, and would count its self time a second time.
         let without_hosts = |location| match self.frames_inside(query, function, location) {

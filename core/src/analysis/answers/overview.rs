@@ -33,6 +33,8 @@ pub struct Overview {
     pub modules: Vec<ModuleSummary>,
     /// Of the whole profile, before a measure is chosen.
     pub warnings: Vec<Warning>,
+    /// Whether there are frames of an interpreter, which a query can fold.
+    pub has_interpreter: bool,
     /// Empty if there are samples.
     pub why_no_samples: Vec<String>,
 }
@@ -123,6 +125,7 @@ impl Analysis {
             processes,
             warnings: self.warnings_with(&Query::default(), &modules),
             modules,
+            has_interpreter: self.catalog.entries.iter().any(|entry| entry.interprets),
             why_no_samples: if profile.samples_taken().next().is_none() {
                 self.why_no_samples()
             } else {

@@ -133,6 +133,7 @@ fn note(finding: &Finding) -> Option<String> {
         (1, names) => format!("1 process ({names})"),
         (count, names) => format!("{} processes ({names})", grouped(count)),
     };
+    let program = if finding.programs.is_empty() { "a program".into() } else { finding.programs.join(", ") };
     let work = match finding.nanoseconds {
         0 => String::new(),
         time => format!(", using at least {} of CPU time meanwhile", duration(time)),
@@ -155,6 +156,13 @@ fn note(finding: &Finding) -> Option<String> {
         FindingKind::Unreadable => format!(
             "Stacks are missing for {processes}: the kernel refused to show its memory, as it does once a \
              program is undumpable or has changed its user, or under a seccomp filter. Record with sudo, or allow perf events."
+        ),
+        FindingKind::PythonUnknown => format!(
+            "Python functions are not shown for {program}: only usual builds of CPython 3.9 to 3.15 can be read."
+        ),
+        FindingKind::PythonUnreadable => format!(
+            "Python functions are not shown for {program}: the kernel refused to show its memory. Record with \
+             sudo, or start it under the recorder."
         ),
         FindingKind::KernelHiddenBySetting => "Kernel frames have no names, because kernel.kptr_restrict=2 \
              hides the kernel's addresses. For names, record after `sudo sysctl kernel.kptr_restrict=1`."

@@ -78,6 +78,8 @@ pub struct Entry {
     pub library: Func,
     pub kernel: bool,
     pub own: bool,
+    /// Whether it is an interpreter's own native code.
+    pub interprets: bool,
     /// Of the name and module, and the same on every machine.
     pub hash: u64,
 }
@@ -129,7 +131,7 @@ impl Catalog {
         let earlier_modules: FxHashSet<&str> =
             profiles.iter().skip(1).flat_map(|it| &it.modules).map(|info| info.module.base_name()).collect();
         for (side, profile) in profiles.iter().enumerate() {
-            let own = own_functions(profile, ownership);
+            let (own, interprets) = (own_functions(profile, ownership), profile.interpreter_functions());
             // A baseline may lack the lines that show whose a function is, so the profile's verdicts stand.
             let judged = if side > 0 { catalog.len() } else { 0 };
             let libraries: Vec<Func> = (profile.modules.iter().map(|info| &info.module))
@@ -153,6 +155,7 @@ impl Catalog {
                 let id = moved.unwrap_or_else(|| catalog.intern(&name, module, Some(library), kernel));
                 let entry = &mut catalog.entries[id.index()];
                 entry.own |= own[index] && id.index() >= judged;
+                entry.interprets |= interprets[index];
                 if matches!(&function.name, FunctionName::Known { name, signature } if *name != entry.name || signature.is_some()) {
                     entry.identity = Some(function.name.clone());
                 }
@@ -247,6 +250,7 @@ impl Catalog {
                 library,
                 kernel,
                 own: false,
+                interprets: false,
                 hash,
             });
             id

@@ -52,7 +52,7 @@ fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usi
         keep_time(&mut profile, &time);
     }
     let stand_ins = query.drops_stacks().then(|| stand_in_time(&profile));
-    reshape(&mut profile, &query.steps(), catalog);
+    reshape(&mut profile, query, catalog);
     if let Some(before) = stand_ins {
         note_dropped_stand_ins(&mut profile, before);
     }

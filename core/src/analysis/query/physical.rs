@@ -46,6 +46,16 @@ impl StackWeights {
         StackWeights(costs)
     }
 
+    /// With the samples that end in chosen locations ending at their nearest other caller.
+    pub fn without(&self, profile: &Profile, chosen: &[bool]) -> StackWeights {
+        let mut ends: Vec<StackId> = Vec::with_capacity(profile.stacks.len());
+        for (node, stack) in profile.stacks.iter().zip(0..) {
+            let caller = ends.get(node.parent.0 as usize).filter(|_| chosen[node.location.0 as usize]);
+            ends.push(caller.copied().unwrap_or(StackId(stack)));
+        }
+        StackWeights::new(profile, ends.into_iter().zip(self.0.iter().map(|cost| cost.own)))
+    }
+
     /// Only the samples that pass through a chosen location.
     pub fn through(&self, profile: &Profile, chosen: &[bool]) -> StackWeights {
         let passes = passing_through(profile, chosen);

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
+use super::catalog::{Catalog, Func};
 use super::measure::Measure;
 use super::transform::{Step, Transform, TransformKind};
+use crate::profile::Profile;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -21,12 +23,14 @@ pub struct Query {
     pub transforms: Vec<Transform>,
     pub own_code: bool,
     pub inline: bool,
+    /// Whether an interpreter's own native frames show. If not, they are folded before all else.
+    pub interpreter: bool,
 }
 
 impl Default for Query {
     fn default() -> Self {
         let (threads, transforms) = (Vec::new(), Vec::new());
-        Query { measure: None, threads, range: None, transforms, own_code: false, inline: true }
+        Query { measure: None, threads, range: None, transforms, own_code: false, inline: true, interpreter: true }
     }
 }
 
@@ -45,10 +49,31 @@ impl Query {
     }
 
     /// All that reshapes stacks, in the order in which it applies.
-    pub(super) fn steps(&self) -> Vec<Step> {
+    pub(super) fn steps(&self, catalog: &Catalog) -> Vec<Step> {
+        let folded = self.folded(catalog);
+        let fold = (!folded.is_empty()).then_some(Step::FoldInterpreter(folded));
         let hide_inline = (!self.inline).then_some(Step::HideInline);
         let transforms = self.transforms.iter().cloned().map(Step::Transform);
-        hide_inline.into_iter().chain(transforms).chain(self.own_code.then_some(Step::OwnCode)).collect()
+        let own_code = self.own_code.then_some(Step::OwnCode);
+        fold.into_iter().chain(hide_inline).chain(transforms).chain(own_code).collect()
+    }
+
+    /// The interpreter's functions, but for those that a transform names.
+    pub(in crate::analysis) fn folded(&self, catalog: &Catalog) -> Vec<Func> {
+        let mut folded: Vec<Func> = catalog.all().filter(|&it| !self.interpreter && catalog[it].interprets).collect();
+        if !folded.is_empty() {
+            let named = catalog.mask(&Vec::from_iter(self.transforms.iter().flat_map(|it| it.targets(catalog))));
+            folded.retain(|&function| !named[function.index()] && !named[catalog[function].library.index()]);
+        }
+        folded
+    }
+
+    /// Whether it changes any stack of a profile.
+    pub(super) fn reshapes(&self, profile: &Profile) -> bool {
+        !self.transforms.is_empty()
+            || self.own_code
+            || !self.inline && profile.locations.iter().any(|location| location.frames.len() > 1)
+            || !self.interpreter && profile.has_interpreted_frames()
     }
 
     /// Whether its transforms can leave samples out.

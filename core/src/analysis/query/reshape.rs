@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{Calls, Origin, ROOT};
 use super::catalog::{Catalog, Func};
-use super::transform::Step;
+use super::question::Query;
 use crate::address::ElfAddr;
 use crate::events::{FoundBy, Identity, Module, ModuleId, ModuleKind};
 use crate::profile::{
@@ -18,9 +18,8 @@ use crate::profile::{
 };
 
 /// Without a catalog that has the profile at some index, it makes one of its own.
-pub fn reshape(profile: &mut Profile, steps: &[Step], known: Option<(&Catalog, usize)>) {
-    let has_inlined = || profile.locations.iter().any(|location| location.frames.len() > 1);
-    if steps.is_empty() || steps == [Step::HideInline] && !has_inlined() {
+pub fn reshape(profile: &mut Profile, query: &Query, known: Option<(&Catalog, usize)>) {
+    if !query.reshapes(profile) {
         return;
     }
     let own_catalog = OnceCell::new();
@@ -28,7 +27,7 @@ pub fn reshape(profile: &mut Profile, steps: &[Step], known: Option<(&Catalog, u
         known.unwrap_or_else(|| (own_catalog.get_or_init(|| Catalog::new(&[profile], &[])), 0));
     let functions = &catalog.of_profile[index];
     let (frames, origins) = Calls::of_each_frame(profile, functions);
-    let calls = steps.iter().fold(frames, |calls, step| step.apply(&calls, catalog));
+    let calls = query.steps(catalog).iter().fold(frames, |calls, step| step.apply(&calls, catalog));
 
     // Of the frames whose samples a node has taken over, the outermost is its own.
     let mut own_origins = vec![None; calls.nodes.len()];

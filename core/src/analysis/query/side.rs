@@ -106,7 +106,7 @@ impl Side {
 
     pub fn calls(&self, query: &Query) -> Rc<Calls> {
         let base = self.calls.get_or_init(|| Rc::new(Calls::new(&self.profile, self.functions())));
-        let steps = query.steps();
+        let steps = query.steps(&self.catalog);
         if steps.is_empty() {
             return base.clone();
         }
@@ -121,7 +121,8 @@ impl Side {
 
     pub fn weighed(&self, query: &Query) -> Rc<Weighed> {
         self.weighed.get(query.clone(), |query| {
-            let plain = Query { transforms: Vec::new(), own_code: false, inline: true, ..query.clone() };
+            let Query { measure, threads, range, .. } = query.clone();
+            let plain = Query { measure, threads, range, ..Query::default() };
             if *query != plain {
                 return self.weighed(&plain).reshaped(self.calls(query));
             }

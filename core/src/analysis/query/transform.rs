@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::calls::{Call, Calls, DROPPED, ROOT, flag};
 use super::catalog::{Catalog, Func, FunctionRef};
-use crate::profile::STAND_IN_MODULE;
+use crate::events::UNREAD_CALLS;
+use crate::profile::{GIL_WAIT, PYTHON_MODULE, STAND_IN_MODULE};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -35,6 +36,8 @@ pub enum TransformKind {
 /// One pass over the tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
+    /// Removes these functions below a Python function, and makes one frame of each run of them elsewhere.
+    FoldInterpreter(Vec<Func>),
     HideInline,
     Transform(Transform),
     OwnCode,
@@ -61,14 +64,28 @@ impl Transform {
 impl Step {
     pub fn apply(&self, calls: &Calls, catalog: &Catalog) -> Calls {
         let unless = |vanishes: bool, call: Call| if vanishes { Fate::Vanish } else { Fate::Become(call) };
+        let as_library = |call: Call, library: Func, caller: Func| {
+            unless(caller == library, Call { function: library, flags: call.flags & !flag::INLINED, ..call })
+        };
         let orphans = Some(Func::NO_FRAMES);
         let transform = match self {
+            Step::FoldInterpreter(folded) => {
+                let is_python = catalog.entries.iter().map(|entry| entry.module == PYTHON_MODULE);
+                let (is_folded, is_below) = (catalog.mask(folded), calls.reaching(&Vec::from_iter(is_python)));
+                return rebuild(calls, orphans, |node, call, caller| match call.function {
+                    function if !is_folded[function.index()] => Fate::Become(call),
+                    _ if is_below[node as usize] => Fate::Vanish,
+                    function => as_library(call, catalog[function].library, caller),
+                });
+            }
             Step::HideInline => {
                 return rebuild(calls, orphans, |_, call, _| unless(call.flags & flag::INLINED != 0, call));
             }
             Step::OwnCode => {
                 // Time without a stack may be the user's or not, so it stays apart.
-                let stays = catalog.entries.iter().map(|entry| entry.own || entry.module == STAND_IN_MODULE);
+                let stays = catalog.entries.iter().map(|entry| {
+                    entry.own || entry.module == STAND_IN_MODULE || [UNREAD_CALLS, GIL_WAIT].contains(&&*entry.name)
+                });
                 let mut stays: Vec<bool> = stays.collect();
                 stays[Func::NO_FRAMES.index()] = true;
                 return rebuild(calls, Some(Func::OTHER_CODE), |_, call, _| {
@@ -97,10 +114,7 @@ impl Step {
             TransformKind::Library => {
                 let libraries: Vec<Func> = catalog.entries.iter().map(|entry| entry.library).collect();
                 rebuild(calls, orphans, |_, call, caller| match libraries[call.function.index()] {
-                    library if chosen(library) => unless(
-                        caller == library,
-                        Call { function: library, flags: call.flags & !flag::INLINED, ..call },
-                    ),
+                    library if chosen(library) => as_library(call, library, caller),
                     _ => Fate::Become(call),
                 })
             }

@@ -1,7 +1,7 @@
 //! What waits, processes and JITs ask about the time and about live threads, so that tests can script the
 //! answers. Mapped files are opened by `binaries`, for which tests use real ones.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -79,15 +79,23 @@ impl Host for ThisMachine {
         let folder =
             File::open(procfs::seen_by(tid, Path::new("/tmp/"))).or_else(|_| File::open("/tmp/")).ok()?;
         let own_pid = procfs::status(tid, "NStgid").and_then(|ids| ids.rsplit('\t').next()?.parse().ok());
-        let uptime = Duration::from(ClockId::CLOCK_BOOTTIME.now().ok()?);
-        let age =
-            Stat::of_process(pid).map(|stat| uptime.saturating_sub(Duration::from_nanos(stat.started())));
-        let not_before = SystemTime::now() - age.unwrap_or_default() - CLOCK_SLACK;
-        Some(NameFile::perf_map(folder, own_pid.unwrap_or(pid), not_before))
+        Some(NameFile::perf_map(folder, own_pid.unwrap_or(pid), started(pid) - CLOCK_SLACK))
     }
 
     fn jitdump(&self, tid: u32, path: &Path) -> Option<NameFile> {
         let file = files::open_regular(&procfs::seen_by(tid, path)).or_else(|_| files::open_regular(path));
         file.ok().map(NameFile::jitdump)
     }
+}
+
+/// Whether a file has been written since a process began, so that it may have read another.
+pub fn written_since_start(pid: u32, file: &Metadata) -> bool {
+    file.modified().is_ok_and(|written| written > started(pid) + CLOCK_SLACK)
+}
+
+/// Now, for a process that has ended.
+fn started(pid: u32) -> SystemTime {
+    let uptime = ClockId::CLOCK_BOOTTIME.now().map(Duration::from).unwrap_or_default();
+    let age = Stat::of_process(pid).map(|stat| uptime.saturating_sub(Duration::from_nanos(stat.started())));
+    SystemTime::now() - age.unwrap_or_default()
 }

@@ -4,6 +4,7 @@ mod binaries;
 mod brief;
 mod deep;
 mod host;
+mod interpreted;
 mod jit;
 mod jit_files;
 mod kernel_code;
@@ -19,11 +20,12 @@ mod wakings;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use unspool_core::address::FileOffset;
 use unspool_core::events::{
-    Finding, ModuleId, ModuleKind, RegisterSet, Run, Schedule, StackCopy, TaskChange, UserStack, Word,
+    Embedded, Finding, ModuleId, ModuleKind, RegisterSet, Run, Schedule, StackCopy, TaskChange, UserStack, Word,
 };
 
 use brief::BriefThreads;
@@ -37,6 +39,7 @@ use waits::{Arrival, NO_STACK, Polled, Queued, Waits};
 
 use super::batch::{Batch, Intake, Record, RecordKind, Stacks};
 use super::clock::{MILLISECOND, SECOND};
+use super::interpreters::{CallReader, Interpreters};
 use super::output::{BinaryCode, Instalment};
 use super::procfs::Region;
 
@@ -51,6 +54,11 @@ pub struct Merger {
     off_cpu: bool,
     has_begun: bool,
     kernel: KernelCode,
+    interpreters: Arc<Interpreters>,
+    call_reader: CallReader,
+    /// How many modules have been searched for an interpreter, and the names that this gave.
+    searched: u32,
+    interpreter_names: Vec<Embedded>,
     /// These two make up for what perf events miss.
     moved: Option<MovedCode>,
     brief: Option<BriefThreads>,
@@ -90,16 +98,20 @@ enum Read {
 }
 
 impl Merger {
-    pub fn new(run: &Run, origin: u64, whole_machine: bool) -> Merger {
-        Merger::with_host(Rc::new(ThisMachine), run, origin, whole_machine)
+    pub fn new(run: &Run, origin: u64, whole_machine: bool, interpreters: &Arc<Interpreters>) -> Merger {
+        Merger::with_host(Rc::new(ThisMachine), run, origin, whole_machine, interpreters)
     }
 
-    fn with_host(host: Rc<dyn Host>, run: &Run, origin: u64, whole_machine: bool) -> Merger {
+    fn with_host(host: Rc<dyn Host>, run: &Run, origin: u64, whole_machine: bool, interpreters: &Arc<Interpreters>) -> Merger {
         let mut stream = Stream::new(run, origin);
         let (period, is_perf) = (SECOND / u64::from(run.frequency), run.sampler == "perf");
         Merger {
             kernel: if run.kernel_samples { KernelCode::declare(&mut stream) } else { KernelCode::default() },
             stream,
+            interpreters: interpreters.clone(),
+            call_reader: CallReader::new(interpreters),
+            searched: 0,
+            interpreter_names: Vec::new(),
             processes: Processes::new(host),
             deep: DeepStacks::new(period),
             waits: Waits::new(run.sampler == "ptrace"),
@@ -122,6 +134,7 @@ impl Merger {
             batch.stack_tops.clone_from(&self.deep.tops);
             batch.follows_jit = self.processes.jits.is_following();
             intake.give_back(batch);
+            self.find_interpreters();
             self.read_live_stacks();
             if self.stream.now() >= flushed + FLUSH_INTERVAL {
                 flushed = self.stream.now();
@@ -136,9 +149,20 @@ impl Merger {
         merged
     }
 
+    fn find_interpreters(&mut self) {
+        let count = self.stream.module_count();
+        for id in (std::mem::replace(&mut self.searched, count)..count).map(ModuleId) {
+            let module = self.stream.module(id);
+            let binary = || self.processes.binaries.binary(id, module);
+            let name = self.interpreters.notice(module, binary);
+            self.interpreter_names.extend(name.map(|name| Embedded::names(id, vec![name])));
+        }
+    }
+
     fn read_live_stacks(&mut self) {
         self.reads.extend(self.deep.read().into_iter().map(Read::Deep));
-        self.reads.extend(self.waits.poll(&*self.processes.host).into_iter().map(Read::Waiting));
+        let polled = self.waits.poll(&*self.processes.host, &mut self.call_reader);
+        self.reads.extend(polled.into_iter().map(Read::Waiting));
         self.reads.extend(self.waits.read_queues(&*self.processes.host).into_iter().map(Read::Queued));
     }
 
@@ -154,7 +178,8 @@ impl Merger {
         survivors.iter().for_each(|&pid| self.processes.jits.end(pid));
         let last = self.flush(true);
         let brief = self.brief.and_then(|brief| brief.finding());
-        (last, Merged { findings: brief.into_iter().chain(self.kernel.finding()).collect(), survivors })
+        let findings = brief.into_iter().chain(self.kernel.finding()).chain(self.interpreters.findings());
+        (last, Merged { findings: findings.collect(), survivors })
     }
 
     fn find_moved_code(&mut self, batch: &Batch, intake: &mut Intake) {
@@ -207,14 +232,17 @@ impl Merger {
                 let user = self.user_stack(pid, tid, kernel, user);
                 let read = self.processes.registers_read(pid, user, &self.stream);
                 let kernel = self.kernel.frames(kernel, &self.stream);
-                self.stream.sample(Weighed { pid, tid, weight, waiting_since: None }, kernel, user, read);
+                let weighed = Weighed { pid, tid, weight, waiting_since: None };
+                self.stream.sample(weighed, kernel, user, read, stacks.calls(stack));
             }
             &RecordKind::Leaving(stack) => {
                 if self.ensure_known(pid, tid) {
                     let (kernel, user) = stacks.get(stack);
                     let user = self.user_stack(pid, tid, kernel, user);
                     let read = self.processes.registers_read(pid, user, &self.stream);
-                    self.waits.place(tid, self.kernel.frames(kernel, &self.stream), user, read);
+                    // A thread that is still in this wait can be read late.
+                    let calls = stacks.calls(stack).cloned().or_else(|| self.call_reader.read(pid, tid, user));
+                    self.waits.place(tid, self.kernel.frames(kernel, &self.stream), user, read, calls);
                 }
             }
             RecordKind::Mapping(region) => {
@@ -332,7 +360,7 @@ impl Merger {
             }
             Read::Waiting(Polled { pid, tid, stacks, stack, .. }) if self.waits.lacks_stack(tid) => {
                 let user = self.user_stack(pid, tid, &[], stacks.get(stack).1);
-                self.waits.place(tid, &[], user, RegisterSet::NONE);
+                self.waits.place(tid, &[], user, RegisterSet::NONE, stacks.calls(stack).cloned());
             }
             Read::Queued(queued) => self.waits.explain_wakings(queued, &mut self.stream),
             Read::Doubt { pid, tid, addresses, .. } if self.processes.knows(pid, tid) => {
@@ -370,6 +398,7 @@ impl Merger {
             }
         }
         instalment.names = self.processes.jits.names();
+        instalment.names.append(&mut self.interpreter_names);
         instalment
     }
 }

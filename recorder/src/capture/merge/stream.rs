@@ -7,18 +7,21 @@ use rustc_hash::FxHashMap;
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::binary::Elf;
 use unspool_core::events::{
-    Event, Loss, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader, StackCopy, State, Task,
+    Event, Loss, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader, SampleKey, StackCopy, State, Task,
     TaskChange, UserStack, Word,
 };
 use unspool_core::spaces::Space;
 use unspool_core::spool::Batch;
 
+use super::interpreted::Interpreted;
 use super::sink::Sink;
 use crate::capture::clock::SECOND;
+use crate::capture::interpreters::Calls;
 use crate::capture::summary::Counts;
 
 pub struct Stream {
     sink: Sink,
+    interpreted: Interpreted,
     origin: u64,
     /// The time of the events now being pushed, on the machine's clock.
     now: u64,
@@ -39,8 +42,8 @@ pub struct Weighed {
 
 impl Stream {
     pub fn new(run: &Run, origin: u64) -> Stream {
-        let (modules, shared, counts) = Default::default();
-        Stream { sink: Sink::new(run), origin, now: 0, modules, shared, counts }
+        let (modules, shared, counts, interpreted) = Default::default();
+        Stream { sink: Sink::new(run), interpreted, origin, now: 0, modules, shared, counts }
     }
 
     pub fn now(&self) -> u64 {
@@ -62,6 +65,10 @@ impl Stream {
 
     pub fn module(&self, id: ModuleId) -> &Module {
         &self.modules[id.0 as usize]
+    }
+
+    pub fn module_count(&self) -> u32 {
+        self.modules.len() as u32
     }
 
     /// Declares a module that is unlike any other.
@@ -106,12 +113,16 @@ impl Stream {
         kernel: &[Word],
         user: UserStack,
         read: RegisterSet,
+        calls: Option<&Calls>,
     ) {
         // A reader tells the cause of a wait by the thread's switches.
         let state = if waiting_since.is_some() { State::Blocked } else { State::Running };
         self.counts.running += if state == State::Running { weight } else { 0 };
         self.counts.samples += 1;
         let time = self.elapsed(waiting_since.unwrap_or(self.now));
+        if let Some(calls) = calls {
+            self.interpreted.add(pid, SampleKey { time, tid, is_waiting: state.is_waiting() }, calls);
+        }
         let header = SampleHeader { time, pid, tid, metric: 0, weight, state };
         self.sink.push_sample(Sample { header, kernel, user }, read);
     }
@@ -127,7 +138,11 @@ impl Stream {
 
     pub fn flush(&mut self, is_last: bool) -> Batch {
         self.counts.elapsed = self.elapsed(self.now);
-        self.sink.flush(if is_last { u64::MAX } else { self.counts.elapsed.saturating_sub(SECOND / 2) })
+        let settled = if is_last { u64::MAX } else { self.counts.elapsed.saturating_sub(SECOND / 2) };
+        let mut batch = self.sink.flush(settled);
+        // Calls come first, so that a file that is cut short has those of all its samples.
+        batch.blocks.splice(..0, self.interpreted.flush());
+        batch
     }
 
     fn elapsed(&self, time: u64) -> u64 {

@@ -13,6 +13,7 @@ use super::stream::{Stream, Weighed};
 use super::wakings::Wakings;
 use crate::capture::batch::{StackIndex, Stacks, User};
 use crate::capture::clock::{MILLISECOND, SECOND};
+use crate::capture::interpreters::{CallReader, Calls};
 use crate::capture::perf::POLLING_PAUSE;
 use crate::capture::{ARCH, MOST_STACK_BYTES};
 
@@ -109,7 +110,7 @@ impl Waits {
     }
 
     /// Keeps the stack of the wait that is about to begin or under way.
-    pub fn place(&mut self, tid: u32, kernel: &[Word], user: UserStack, read: RegisterSet) {
+    pub fn place(&mut self, tid: u32, kernel: &[Word], user: UserStack, read: RegisterSet, calls: Option<Calls>) {
         let user = match user {
             UserStack::Copy { registers, copy } => {
                 User::Copy { registers: registers.clone(), start: copy.start, bytes: [copy.bytes, &[]] }
@@ -119,7 +120,9 @@ impl Waits {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         thread.read = read;
         thread.stacks.clear();
-        thread.stack = Some(thread.stacks.add(kernel.iter().copied(), user));
+        let stack = thread.stacks.add(kernel.iter().copied(), user);
+        thread.stacks.set_calls(stack, calls);
+        thread.stack = Some(stack);
     }
 
     pub fn knows(&self, tid: u32) -> bool {
@@ -221,7 +224,7 @@ impl Waits {
     }
 
     /// Takes the stacks of threads that are blocked and have none, without waking them.
-    pub fn poll(&mut self, host: &dyn Host) -> Vec<Polled> {
+    pub fn poll(&mut self, host: &dyn Host, call_reader: &mut CallReader) -> Vec<Polled> {
         let mut tids = std::mem::take(&mut self.unpolled);
         tids.sort_unstable();
         tids.dedup();
@@ -237,6 +240,7 @@ impl Waits {
             let mut stacks = Stacks::default();
             let user = User::Copy { registers, start: sp, bytes: [&buffer[..length], &[]] };
             let (pid, stack) = (self.threads[&tid].pid, stacks.add(std::iter::empty(), user));
+            stacks.set_calls(stack, call_reader.read(pid, tid, stacks.get(stack).1));
             (host.blocked_at(tid) == Some((sp, pc))).then_some(Polled { time, pid, tid, stacks, stack })
         };
         tids.into_iter().filter_map(take).collect()
@@ -271,7 +275,7 @@ impl ThreadWaits {
                     let (kernel, user) = self.stacks.get(stack);
                     let sample =
                         Weighed { pid: self.pid, tid, weight: time - since, waiting_since: Some(since) };
-                    stream.sample(sample, kernel, user, self.read);
+                    stream.sample(sample, kernel, user, self.read, self.stacks.calls(stack));
                 }
             }
         }
@@ -291,10 +295,10 @@ impl ThreadWaits {
                     share => share.min(self.missed),
                 };
                 let (kernel, user) = self.stacks.get(stack);
-                stream.sample(sample(waited + extra), kernel, user, self.read);
+                stream.sample(sample(waited + extra), kernel, user, self.read, self.stacks.calls(stack));
                 self.missed -= extra;
             }
-            None if waited > LONG => stream.sample(sample(waited), &[], NO_STACK, RegisterSet::NONE),
+            None if waited > LONG => stream.sample(sample(waited), &[], NO_STACK, RegisterSet::NONE, None),
             None => self.missed += waited,
         }
         if self.missed > SECOND {
@@ -311,6 +315,7 @@ impl ThreadWaits {
                 &[],
                 NO_STACK,
                 RegisterSet::NONE,
+                None,
             );
         }
     }

@@ -5,6 +5,8 @@
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::unistd::Pid;
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, PERF_FLAG_PID_CGROUP, perf_event_attr};
 use perf_event_open_sys::ioctls;
 
@@ -52,6 +54,17 @@ impl PerfEvent {
     pub fn redirect(&self, owner: BorrowedFd) -> nix::Result<()> {
         // SAFETY: the request takes no pointer.
         Errno::result(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), owner.as_raw_fd()) }).map(drop)
+    }
+
+    /// Has each of its samples, and those of its inherited copies, send SIGIO to a thread of ours.
+    pub fn signal_each_sample(&self, thread: Pid) -> nix::Result<()> {
+        // The C library's bindings lack these two.
+        const F_SETOWN_EX: i32 = 15;
+        const F_OWNER_TID: i32 = 0;
+        let owner = [F_OWNER_TID, thread.as_raw()];
+        // SAFETY: the request reads a `struct f_owner_ex`, which is two integers.
+        Errno::result(unsafe { libc::fcntl(self.0.as_raw_fd(), F_SETOWN_EX, owner.as_ptr()) })?;
+        fcntl(&self.0, FcntlArg::F_SETFL(OFlag::O_ASYNC)).map(drop)
     }
 
     /// The number by which records name this event and its inherited copies.

@@ -6,6 +6,7 @@ mod choices;
 mod cpu_times;
 mod duplicates;
 mod event;
+mod readers;
 mod records;
 mod reserve;
 mod ring;
@@ -13,6 +14,7 @@ mod rings;
 
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use nix::errno::Errno;
@@ -25,11 +27,13 @@ use attributes::{Sampling, Weight};
 use choices::{DEFAULT_FREQUENCY, choose_frequency, choose_trigger, copy_size};
 use cpu_times::CpuTimes;
 use event::{PerfEvent, Subject};
+use readers::Reader;
 use reserve::Reserve;
 use rings::Rings;
 
 use super::batch::{Batch, RecordKind};
 use super::clock::{self, MILLISECOND};
+use super::interpreters::Interpreters;
 use super::sampler::{Sampler, Tally};
 use super::target::{Attached, Target};
 use super::{Options, descriptors, permissions, procfs};
@@ -51,6 +55,11 @@ pub struct Perf {
     rings: Rings,
     /// The events that `start` and `stop` switch.
     samplers: Vec<PerfEvent>,
+    /// Those of them that wake a reader, each with the index of its CPU.
+    signalling: Vec<(usize, usize)>,
+    /// Until the readers have been started.
+    interpreters: Option<Arc<Interpreters>>,
+    opened: u64,
     reserve_timers: reserve::Timers,
     /// The lost samples that batches have been told of.
     reported_lost: u64,
@@ -72,7 +81,7 @@ struct Launch {
 }
 
 impl Perf {
-    pub fn open(options: &Options, target: &mut Target, abilities: Abilities) -> Result<Perf> {
+    pub fn open(options: &Options, target: &mut Target, abilities: Abilities, interpreters: &Arc<Interpreters>) -> Result<Perf> {
         let cpus = online_cpus()?;
         let trigger = choose_trigger(options.event.as_deref(), abilities, &cpus)?;
         let frequency = choose_frequency(options);
@@ -87,7 +96,8 @@ impl Perf {
             _ => CpuTimes::default(),
         };
         let with_reserve = trigger.weight == Weight::Timer;
-        let rings = Rings::allocate(&cpus, frequency + departures, with_reserve)?;
+        let mut rings = Rings::allocate(&cpus, frequency + departures, with_reserve)?;
+        rings.has_silent_departures = options.whole_machine && departures > 0;
         let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len() } else { 1 };
         let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
         if options.stack_size.is_some_and(|wanted| stack_size < wanted) {
@@ -99,6 +109,9 @@ impl Perf {
             is_calm: false,
             rings,
             samplers: Vec::new(),
+            signalling: Vec::new(),
+            interpreters: Some(interpreters.clone()),
+            opened: clock::now(),
             reserve_timers: reserve::Timers::default(),
             reported_lost: 0,
             trackers: Vec::new(),
@@ -202,10 +215,11 @@ impl Perf {
             };
         let mut tracking = attributes::tracking(self.sampling.abilities);
         tracking.set_disabled(self.launch.is_some().into());
-        for rings in &self.rings.cpus {
+        for (index, rings) in self.rings.cpus.iter().enumerate() {
             let (cpu, samples) = (rings.cpu, rings.samples.as_fd());
             self.trackers.push(open(tracking, cpu, rings.tracking.as_fd(), self.launch.is_some())?);
             self.samplers.push(open(self.sampling.samples(self.off_cpu), cpu, samples, from_exec)?);
+            self.signalling.push((self.samplers.len() - 1, index));
             if let Some(reserve) = &rings.reserve {
                 let stack_size = reserve::copy_size(reserve.size(), &self.sampling);
                 let short_copies = Sampling { stack_size, ..self.sampling }.samples(false);
@@ -214,11 +228,25 @@ impl Perf {
             if self.off_cpu && self.sampling.abilities.kernel {
                 let departures = open(self.sampling.departures(), cpu, samples, from_exec)?;
                 self.rings.departures.insert(departures.id()?);
+                self.signalling.extend((!self.rings.has_silent_departures).then_some((self.samplers.len(), index)));
                 self.samplers.push(departures);
             }
         }
         self.rings.threads += 1;
         Ok(())
+    }
+
+    /// Has the calls of each sample read from now on.
+    fn start_readers(&mut self, interpreters: &Arc<Interpreters>) {
+        for rings in &mut self.rings.cpus {
+            rings.reader = Reader::start(rings.cpu, &rings.samples, self.sampling.abilities, interpreters);
+        }
+        // The samples of a CPU that we may not use go without calls.
+        for &(event, cpu) in &self.signalling {
+            let reader = &mut self.rings.cpus[cpu].reader;
+            let signal = |reader: &mut Reader| self.samplers[event].signal_each_sample(reader.tid()?).ok();
+            reader.take_if(|reader| signal(reader).is_none());
+        }
     }
 
     fn drain(&mut self, until: u64, batch: &mut Batch) {
@@ -286,11 +314,16 @@ impl Sampler for Perf {
             (false, true) => CALM_PAUSE,
             (false, false) => PAUSE,
         };
-        self.rings.wait(signals, clock::jittered(pause).min(most))
+        // At first it looks more often, so as to learn soon if the program is an interpreter.
+        let early = ((clock::now() - self.opened) / 4).max(MILLISECOND);
+        self.rings.wait(signals, clock::jittered(pause).min(early).min(most))
     }
 
     fn collect(&mut self, batch: &mut Batch) {
-        self.drain(clock::now(), batch);
+        if let Some(interpreters) = self.interpreters.take_if(|it| it.is_any_known()) {
+            self.start_readers(&interpreters);
+        }
+        self.drain(self.rings.ready_until(clock::now()), batch);
     }
 
     fn stop(&mut self, batch: &mut Batch) -> Tally {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use perf_event_open_sys::bindings::*;
-use unspool_core::events::{Registers, Schedule, StackEnd, TaskChange, Word};
+use unspool_core::events::{Registers, Schedule, StackCopy, StackEnd, TaskChange, Word};
 
 use super::Abilities;
 use super::attributes::REGISTERS;
@@ -56,13 +56,8 @@ impl<'a> Raw<'a> {
 
     /// Adds a sample's stack, which ends at `top`, to `stacks`.
     pub fn sample(mut self, abilities: Abilities, top: Option<u64>, stacks: &mut Stacks) -> Sampled {
+        let (period, mut chain) = self.period_and_chain(abilities);
         let body = &mut self.body;
-        let period = body.word();
-        if abilities.unswapped {
-            body.take(if abilities.lost_count { 16 } else { 8 });
-        }
-        let depth = body.word() as usize;
-        let mut chain = body.take(depth.saturating_mul(8));
         let kernel =
             (0..chain.size() / 8).map(|_| chain.word()).filter(|&address| address < PERF_CONTEXT_MAX);
         let (user, is_whole) = match body.word() as u32 {
@@ -71,6 +66,30 @@ impl<'a> Raw<'a> {
             _ => (User::Absent(StackEnd::NoUserStack), false),
         };
         Sampled { period, stack: stacks.add(kernel.map(Word), user), is_whole }
+    }
+
+    pub fn is_in_kernel(&self) -> bool {
+        self.flags & PERF_RECORD_MISC_CPUMODE_MASK == PERF_RECORD_MISC_KERNEL
+    }
+
+    /// What the start of a sample's record has of its stack, given the record's last word.
+    pub fn top_of_stack(mut self, abilities: Abilities, filled: u64) -> Option<StackCopy<'a>> {
+        self.period_and_chain(abilities);
+        if self.body.word() != u64::from(PERF_SAMPLE_REGS_ABI_64) {
+            return None;
+        }
+        let start = registers(&mut self.body).get(ARCH.sp())?.0;
+        let reserved = self.body.word();
+        Some(StackCopy { start, bytes: self.body.take(filled.min(reserved) as usize).0[0] })
+    }
+
+    fn period_and_chain(&mut self, abilities: Abilities) -> (u64, Bytes<'a>) {
+        let period = self.body.word();
+        if abilities.unswapped {
+            self.body.take(if abilities.lost_count { 16 } else { 8 });
+        }
+        let depth = self.body.word() as usize;
+        (period, self.body.take(depth.saturating_mul(8)))
     }
 
     /// The process, the thread and its count, if this is a `PERF_RECORD_READ` of a thread that we can see.
@@ -138,8 +157,7 @@ pub fn is_visible(pid: u32, tid: u32) -> bool {
     ![pid, tid].iter().any(|&id| id == 0 || id == u32::MAX)
 }
 
-/// Also says whether the copy reaches `top`.
-fn user_stack<'a>(body: &mut Bytes<'a>, top: Option<u64>) -> (User<[&'a [u8]; 2]>, bool) {
+fn registers(body: &mut Bytes) -> Registers {
     let mut registers = Registers::default();
     let indexes =
         std::iter::successors(Some(REGISTERS), |left| Some(left & (left - 1)).filter(|left| *left != 0));
@@ -149,6 +167,12 @@ fn user_stack<'a>(body: &mut Bytes<'a>, top: Option<u64>) -> (User<[&'a [u8]; 2]
             registers.set(number, Some(value));
         }
     }
+    registers
+}
+
+/// Also says whether the copy reaches `top`.
+fn user_stack<'a>(body: &mut Bytes<'a>, top: Option<u64>) -> (User<[&'a [u8]; 2]>, bool) {
+    let registers = registers(body);
     let reserved = body.word() as usize;
     let mut space = body.take(reserved);
     let filled = body.word() as usize;

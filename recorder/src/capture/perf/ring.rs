@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
@@ -19,11 +20,27 @@ use super::event::{PerfEvent, Subject};
 /// The ring belongs to an idle event of our own, so it outlives the threads that write to it.
 pub struct Ring {
     owner: PerfEvent,
-    /// A page of control fields, then `size` bytes of records.
+    mapped: Arc<Mapped>,
+}
+
+/// Lets another thread look at the records before they are drained.
+pub struct RingView {
+    mapped: Arc<Mapped>,
+    /// Where its next record starts.
+    position: u64,
+}
+
+/// A page of control fields, then `size` bytes of records.
+struct Mapped {
     base: NonNull<c_void>,
     page: usize,
     size: usize,
 }
+
+// SAFETY: the mapping belongs to no thread, and all that we write in it is an atomic.
+unsafe impl Send for Mapped {}
+// SAFETY: as above.
+unsafe impl Sync for Mapped {}
 
 /// A record's bytes, in two pieces where it wraps around. Reading past the end gives zeroes.
 #[derive(Clone, Copy)]
@@ -45,38 +62,41 @@ impl Ring {
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel chooses the address, so no other memory is affected.
         let base = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, &owner, 0) }?;
-        Ok(Ring { owner, base, page, size })
+        Ok(Ring { owner, mapped: Arc::new(Mapped { base, page, size }) })
     }
 
     pub fn size(&self) -> usize {
-        self.size
+        self.mapped.size
     }
 
     /// How many more bytes the kernel can write.
     pub fn room(&self) -> usize {
-        let (head, tail) = self.positions();
-        let unread = head.load(Ordering::Acquire).wrapping_sub(tail.load(Ordering::Relaxed));
-        self.size.saturating_sub(unread as usize)
+        self.mapped.room()
+    }
+
+    /// It starts at the records that are yet to be written.
+    pub fn view(&self) -> RingView {
+        RingView { mapped: self.mapped.clone(), position: self.mapped.positions().0.load(Ordering::Acquire) }
     }
 
     /// Offers each unread record to `consume`, and stops before the first that it declines.
     pub fn drain(&mut self, mut consume: impl FnMut(Bytes) -> bool) {
         for record in self.unread().take_while(|&record| consume(record)) {
-            self.positions().1.fetch_add(record.size() as u64, Ordering::Release);
+            self.mapped.positions().1.fetch_add(record.size() as u64, Ordering::Release);
         }
     }
 
     /// The records that have not been drained. They stay in the ring.
     pub fn unread(&self) -> impl Iterator<Item = Bytes<'_>> {
-        let (head, tail) = self.positions();
+        let ((head, tail), size) = (self.mapped.positions(), self.size());
         let start = tail.load(Ordering::Relaxed);
-        let length = (head.load(Ordering::Acquire).wrapping_sub(start) as usize).min(self.size);
-        let offset = start as usize % self.size;
-        let before_wrap = length.min(self.size - offset);
+        let length = (head.load(Ordering::Acquire).wrapping_sub(start) as usize).min(size);
+        let offset = start as usize % size;
+        let before_wrap = length.min(size - offset);
         // SAFETY: both pieces lie in the mapping, and the kernel leaves each record alone until the tail
         // passes it. Only `drain` moves the tail, past records that nobody can hold any more.
         let mut rest = Bytes(unsafe {
-            let data = self.base.as_ptr().cast::<u8>().add(self.page);
+            let data = self.mapped.base.as_ptr().cast::<u8>().add(self.mapped.page);
             [
                 std::slice::from_raw_parts(data.add(offset), before_wrap),
                 std::slice::from_raw_parts(data, length - before_wrap),
@@ -86,6 +106,50 @@ impl Ring {
             let size = (rest.clone().word() >> 48) as usize;
             (size > 0).then(|| rest.take(size))
         })
+    }
+}
+
+impl RingView {
+    /// Whether a quarter of the ring has filled, as wakes those who wait on it.
+    pub fn is_filling(&self) -> bool {
+        self.mapped.room() <= self.mapped.size / 4 * 3
+    }
+
+    /// Copies the start of the next record that has not been drained. Returns how much, and its last word.
+    pub fn peek(&mut self, buffer: &mut [u8]) -> Option<(usize, u64)> {
+        let (mapped, (head, tail)) = (&self.mapped, self.mapped.positions());
+        loop {
+            let start = self.position.max(tail.load(Ordering::Acquire));
+            if start >= head.load(Ordering::Acquire) {
+                return None;
+            }
+            let size = (mapped.word(start) >> 48).max(8);
+            let length = buffer.len().min(size as usize);
+            for (word, position) in buffer[..length].as_chunks_mut().0.iter_mut().zip((start..).step_by(8)) {
+                *word = mapped.word(position).to_ne_bytes();
+            }
+            let last_word = mapped.word(start + size - 8);
+            // Once a record is drained, the kernel may write over it.
+            std::sync::atomic::fence(Ordering::Acquire);
+            if tail.load(Ordering::Acquire) <= start {
+                self.position = start + size;
+                return Some((length, last_word));
+            }
+        }
+    }
+}
+
+impl Mapped {
+    fn room(&self) -> usize {
+        let (head, tail) = self.positions();
+        let unread = head.load(Ordering::Acquire).wrapping_sub(tail.load(Ordering::Relaxed));
+        self.size.saturating_sub(unread as usize)
+    }
+
+    fn word(&self, position: u64) -> u64 {
+        let offset = self.page + (position as usize & (self.size - 1) & !7);
+        // SAFETY: the word is aligned and lies in the mapping, and an atomic may be written meanwhile.
+        unsafe { AtomicU64::from_ptr(self.base.as_ptr().byte_add(offset).cast()) }.load(Ordering::Relaxed)
     }
 
     /// How many bytes the kernel has written, and how many we have read.
@@ -107,7 +171,7 @@ impl AsFd for Ring {
     }
 }
 
-impl Drop for Ring {
+impl Drop for Mapped {
     fn drop(&mut self) {
         // SAFETY: this is the whole mapping, and nothing borrows from it any more.
         let _ = unsafe { munmap(self.base, self.page + self.size) };

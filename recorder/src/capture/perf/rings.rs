@@ -12,6 +12,7 @@ use unspool_core::events::TaskChange;
 
 use super::attributes::Sampling;
 use super::duplicates::{Duplicates, Role};
+use super::readers::Reader;
 use super::records::{Raw, Sampled, is_visible};
 use super::reserve::{self, Reserve};
 use super::ring::Ring;
@@ -31,6 +32,8 @@ pub struct Rings {
     pub cpus: Vec<CpuRings>,
     /// The events whose samples say where a thread left the CPU.
     pub departures: FxHashSet<u64>,
+    /// They wake no reader if they cover our own threads, since its own would wake it again, for ever.
+    pub has_silent_departures: bool,
     /// Present where a thread may be observed twice.
     pub duplicates: Option<Duplicates>,
     /// Samples that the rings have reported as lost.
@@ -50,6 +53,8 @@ pub struct CpuRings {
     pub samples: Ring,
     pub tracking: Ring,
     pub reserve: Option<Reserve>,
+    /// Present once an interpreter is known.
+    pub reader: Option<Reader>,
 }
 
 impl Rings {
@@ -82,7 +87,7 @@ impl Rings {
             let pair = |&cpu: &u32| {
                 let samples = Ring::new(cpu, size)?;
                 let tracking = Ring::waking_after(cpu, size / 16, TRACKING_WAKE_UP)?;
-                Ok(CpuRings { cpu, samples, tracking, reserve: None })
+                Ok(CpuRings { cpu, samples, tracking, reserve: None, reader: None })
             };
             match cpus.iter().map(pair).collect() {
                 Ok(cpus) => return Ok(Rings { cpus, are_limited, ..Rings::default() }),
@@ -121,9 +126,18 @@ impl Rings {
         births
     }
 
+    /// The time up to which all samples have had their calls read.
+    pub fn ready_until(&self, now: u64) -> u64 {
+        let limit = |rings: &CpuRings| Some(rings.reader.as_ref()?.limit(&rings.samples, now));
+        self.cpus.iter().filter_map(limit).min().unwrap_or(now)
+    }
+
     /// Sleeps until a ring is filling up. Says whether `other` is readable.
     pub fn wait(&self, other: BorrowedFd, nanoseconds: u64) -> bool {
-        let rings = self.cpus.iter().flat_map(|rings| [rings.samples.as_fd(), rings.tracking.as_fd()]);
+        let rings = self.cpus.iter().flat_map(|rings| {
+            let reader = rings.reader.as_ref().filter(|_| !self.has_silent_departures);
+            [reader.map_or(rings.samples.as_fd(), Reader::alarm), rings.tracking.as_fd()]
+        });
         let mut watched: Vec<_> =
             [other].into_iter().chain(rings).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let woken = ppoll(&mut watched, Some(Duration::from_nanos(nanoseconds).into()), None);
@@ -133,7 +147,7 @@ impl Rings {
     /// Takes the records stamped up to `until`, which is in the past, and leaves later ones. Whatever
     /// a sample depends on was written before it was taken, so it cannot be left behind.
     pub fn drain(&mut self, sampling: &Sampling, until: u64, batch: &mut Batch) {
-        for CpuRings { cpu, samples, tracking, reserve } in &mut self.cpus {
+        for CpuRings { cpu, samples, tracking, reserve, reader } in &mut self.cpus {
             let mut consume = |raw: Raw, role: Role| {
                 match raw.kind {
                     PERF_RECORD_LOST if role == Role::Tracking => batch.push(raw.time, 0, 0, RecordKind::Gap),
@@ -145,7 +159,7 @@ impl Rings {
                         self.rescued += u64::from(role == Role::Reserve);
                         self.threads += i64::from(raw.kind == PERF_RECORD_FORK);
                         self.threads -= i64::from(raw.kind == PERF_RECORD_EXIT);
-                        add(raw, role, sampling, batch);
+                        add(raw, role, sampling, reader.as_mut().filter(|_| role != Role::Reserve), batch);
                     }
                 };
             };
@@ -174,7 +188,7 @@ impl Rings {
     }
 }
 
-fn add(raw: Raw, role: Role, sampling: &Sampling, batch: &mut Batch) {
+fn add(raw: Raw, role: Role, sampling: &Sampling, reader: Option<&mut Reader>, batch: &mut Batch) {
     let Raw { time, pid, tid, .. } = raw;
     let mut can_wait = false;
     let (pid, tid, kind) = match raw.kind {
@@ -185,6 +199,7 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, batch: &mut Batch) {
         PERF_RECORD_SAMPLE => {
             let top = batch.stack_tops.get(&tid).copied();
             let Sampled { period, stack, is_whole } = raw.sample(sampling.abilities, top, &mut batch.stacks);
+            batch.stacks.set_calls(stack, reader.and_then(|reader| reader.calls_of(time, tid)));
             can_wait = is_whole && !batch.follows_jit;
             let kind = match role {
                 Role::Departures => RecordKind::Leaving(stack),

@@ -13,6 +13,7 @@ mod weights;
 
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -29,6 +30,7 @@ use weights::Bursts;
 
 use super::batch::{Batch, RecordKind};
 use super::clock::{self, MILLISECOND, SECOND};
+use super::interpreters::{CallReader, Interpreters};
 use super::procfs::{self, Stat};
 use super::program::{Change, Program};
 use super::sampler::{Sampler, Tally};
@@ -67,6 +69,7 @@ pub struct Ptrace<'a> {
     /// The processes whose memory we may not read, with their names.
     unreadable: BTreeMap<u32, String>,
     stack: Vec<u8>,
+    call_reader: CallReader,
 }
 
 impl<'a> Ptrace<'a> {
@@ -75,7 +78,7 @@ impl<'a> Ptrace<'a> {
         options.whole_machine.then_some("-a").or(options.counts_events().then_some("-e"))
     }
 
-    pub fn open(options: &Options, target: &mut Target, program: Option<&'a Program>) -> Result<Self> {
+    pub fn open(options: &Options, target: &mut Target, program: Option<&'a Program>, interpreters: &Arc<Interpreters>) -> Result<Self> {
         if let Some(option) = Ptrace::lacks(options) {
             bail!("{option} needs perf events, so leave out `--sampler ptrace`");
         }
@@ -99,6 +102,7 @@ impl<'a> Ptrace<'a> {
             unwatched: 0,
             unreadable: BTreeMap::new(),
             stack: vec![0; options.stack_size.unwrap_or(MOST_STACK_BYTES) as usize],
+            call_reader: CallReader::new(interpreters),
         };
         match target {
             Target::Launched(launched) => _ = ptrace.attach(&[launched.pid])?,

@@ -130,6 +130,7 @@ impl Ptrace<'_> {
             None => User::Absent(StackEnd::Unsupported),
         };
         let stack = batch.stacks.add(std::iter::empty(), user);
+        batch.stacks.set_calls(stack, self.call_reader.read(pid, tid, batch.stacks.get(stack).1));
         match long_preemption {
             Some(since) => batch.push(since, pid, tid, RecordKind::Leaving(stack)),
             None => batch.push(time, pid, tid, RecordKind::Sample { weight, stack }),

@@ -1,15 +1,17 @@
 //! The files on this machine that belong to a profile.
 //!
 //! Invariant: a profile may come from anybody, so no path in it decides what is read. It can only pick
-//! a binary that is here, and that binary's own debug information names the rest.
+//! a binary that is here, and that binary's own debug information names the rest. A Python file has no binary, so it
+//! counts only if the profile has the checksum of what it holds.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use unspool_core::address::ElfAddr;
 use unspool_core::analysis::sources::FoundSource;
 use unspool_core::binary::{FileFinder, ModuleFiles, Wanted};
-use unspool_core::events::{Identity, Module};
+use unspool_core::events::{Identity, Module, ModuleId};
 use unspool_core::profile::{Profile, SourceFile};
 use unspool_core::share::sampled_addresses;
 use unspool_core::source::Source;
@@ -31,14 +33,27 @@ pub struct LocalModule {
 impl LocalModule {
     pub fn all(profile: &Profile, finder: &dyn FileFinder) -> Vec<LocalModule> {
         let modules = sampled_addresses(profile).into_iter();
-        modules
-            .filter_map(|(id, addresses)| LocalModule::find(&profile[id].module, &addresses, finder))
-            .collect()
+        let find = |(id, addresses): (ModuleId, Vec<_>)| match &profile[id].module {
+            module if module.is_interpreted() => Some(LocalModule::of_python(profile)),
+            module => LocalModule::find(module, &addresses, finder),
+        };
+        modules.filter_map(find).collect()
     }
 
     pub fn read_source(&self, file: &SourceFile, input: &Input) -> Option<(PathBuf, FoundSource)> {
-        let binary = self.binaries.first().map(|binary| Path::new(binary.name()));
-        sources::find(file, binary, &input.source_root, !input.no_system_binaries)
+        let (roots, system) = (&input.source_root, !input.no_system_binaries);
+        match self.binaries.first() {
+            Some(binary) => sources::find(file, Some(Path::new(binary.name())), roots, system),
+            None => (system.then(|| sources::find_unchanged(file)).flatten())
+                .or_else(|| sources::find(file, None, roots, false)),
+        }
+    }
+
+    fn of_python(profile: &Profile) -> LocalModule {
+        let functions = profile.functions.iter().filter(|it| profile[it.module].module.is_interpreted());
+        let files = BTreeSet::from_iter(functions.filter_map(|function| function.file));
+        let source_files = files.into_iter().map(|file| profile[file].clone()).collect();
+        LocalModule { is_verified: true, binaries: Vec::new(), source_files }
     }
 
     fn find(module: &Module, addresses: &[ElfAddr], finder: &dyn FileFinder) -> Option<LocalModule> {

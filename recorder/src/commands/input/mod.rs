@@ -72,7 +72,7 @@ pub struct Input {
 impl Input {
     /// Opens a file, prints what was wrong with it, and applies the filters.
     pub fn load(&self, path: &Path) -> Result<Profile> {
-        self.load_shaped(path, &Shaping::default())
+        self.load_shaped(path, &Shaping::none())
     }
 
     /// Applies the transforms too. What it gives keeps its idea of the user's code when it is shared.
@@ -84,7 +84,7 @@ impl Input {
 
     /// Also looks for the files of modules that have no samples.
     pub fn load_for_modules(&self, path: &Path) -> Result<Profile> {
-        self.open_shaped(path, load::Options::default(), &Shaping::default())
+        self.open_shaped(path, load::Options::default(), &Shaping::none())
     }
 
     /// For output without lines. Debug information is then read only for inlined code, and to tell which

@@ -7,13 +7,16 @@ use unspool_core::profile::Profile;
 
 use super::{Input, find_measure, in_typed_order, no_such_function};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Transforms, applied in order after the filters")]
 pub struct Shaping {
     /// Fold the system's and libraries' code into the code of yours that calls it
     #[arg(long)]
     pub(super) own_code: bool,
+    /// Show the Python interpreter's own C functions, which otherwise count as the Python function that they run
+    #[arg(long)]
+    pub interpreter_frames: bool,
     #[command(flatten)]
     transforms: Transforms,
 }
@@ -31,6 +34,11 @@ const FLAGS: [(&str, TransformKind, &str, &str); 5] = [
 ];
 
 impl Shaping {
+    /// It leaves every stack as it is.
+    pub(super) fn none() -> Shaping {
+        Shaping { interpreter_frames: true, own_code: false, transforms: Transforms::default() }
+    }
+
     /// The query for a profile that `Input::load_for_queries` read.
     pub fn query(&self, input: &Input, analysis: &Analysis) -> Result<Query> {
         let focus = input.focus().map(|function| Transform { kind: TransformKind::Focus, function });
@@ -70,7 +78,8 @@ impl Shaping {
     fn switches(&self, input: &Input, profile: &Profile) -> Result<Query> {
         let measure = input.measure.as_ref().map(|name| find_measure(name, profile, &Measure::all(profile)));
         let measure = measure.transpose()?.map(|measure| measure.key);
-        Ok(Query { measure, own_code: self.own_code, inline: !input.no_inline, ..Query::default() })
+        let (own_code, inline, interpreter) = (self.own_code, !input.no_inline, self.interpreter_frames);
+        Ok(Query { measure, own_code, inline, interpreter, ..Query::default() })
     }
 }
 

@@ -92,8 +92,11 @@ const NOTABLE_PREEMPTION: u64 = 10;
 pub fn run(args: Args) -> Result<ExitCode> {
     let analysis = Analysis::new(args.input.load_for_queries(&args.file)?, None);
     let named = || args.file.display().to_string();
-    let report =
-        Report::new(&args, &analysis, args.shaping.query(&args.input, &analysis).with_context(named)?);
+    let mut query = args.shaping.query(&args.input, &analysis).with_context(named)?;
+    // The function may be one of those that are folded.
+    let is_hidden = |pattern: &String| analysis.resolve(&query, &FunctionRef::pattern(pattern)).is_empty();
+    query.interpreter |= args.function.as_ref().is_some_and(is_hidden);
+    let report = Report::new(&args, &analysis, query);
     report.ensure_samples().with_context(named)?;
     let found = args.function.as_ref().map(|pattern| report.find(pattern)).transpose().with_context(named)?;
     if args.json {

@@ -42,15 +42,16 @@ pub fn idle_rules<'a>(profile: &Profile, rules: &'a [OwnRule]) -> Vec<&'a OwnRul
 
 fn by_evidence(profile: &Profile, sources: &Sources) -> Vec<bool> {
     let (modules, namespaces) = (places::own_modules(profile), Namespaces::of_each_module(profile));
+    let interprets = profile.interpreter_functions();
     let judged = profile.functions.iter().zip(0..).map(|(function, id)| {
         let module = function.module.0 as usize;
         let by_name = || match &function.name {
+            _ if profile[function.module].module.is_interpreted() => function.file.is_some(),
             FunctionName::Known { name, signature } => namespaces[module].is_own(name, signature.is_some()),
             FunctionName::Unknown { .. } => true,
         };
-        function
-            .own
-            .unwrap_or_else(|| modules[module] && sources.is_own(FunctionId(id)).unwrap_or_else(by_name))
+        let may_be_own = modules[module] && !interprets[id as usize];
+        function.own.unwrap_or_else(|| may_be_own && sources.is_own(FunctionId(id)).unwrap_or_else(by_name))
     });
     judged.collect()
 }

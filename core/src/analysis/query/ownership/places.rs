@@ -73,6 +73,7 @@ fn is_own_module(module: &Module) -> bool {
                     .iter()
                     .any(|start| name.starts_with(start))
                 && !INSTALLATION.is_match(path)
+                && !module.is_interpreter()
                 && is_own_path(path)
         }
         ModuleKind::Jit | ModuleKind::Symbolic => true,
@@ -92,6 +93,7 @@ pub fn own_modules(profile: &Profile) -> Vec<bool> {
         let is_only_one = |end: &str| modules().filter(|other| other.path.ends_with(end)).count() == 1;
         nearby.iter().any(|end| module.path.ends_with(end) && is_only_one(end))
             && !SYSTEM_FOLDERS.iter().any(|folder| module.path.starts_with(folder))
+            && !module.is_interpreter()
     };
     let is_program =
         |module: &&Module| module.kind == ModuleKind::File && !module.base_name().contains(".so");
@@ -114,7 +116,8 @@ pub fn is_own_path(path: &str) -> bool {
 }
 
 pub fn is_toolchain_path(path: &str) -> bool {
-    path.starts_with("/rustc/") || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
+    // Python builds some modules of its standard library in.
+    path.starts_with("/rustc/") || path.starts_with("<frozen ") || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
 }
 
 /// The source file of each function.
@@ -138,7 +141,7 @@ impl Sources {
             let is_in_go = go_root.as_ref().is_some_and(|root| path.starts_with(root));
             // Redaction puts numbers for the folders of files that share a name.
             let has_folder = path.rsplit_once('/').is_some_and(|(folder, _)| folder.parse::<u32>().is_err());
-            has_folder.then(|| is_own_path(path) && !is_in_go)
+            (has_folder || is_toolchain_path(path)).then(|| is_own_path(path) && !is_in_go)
         };
         let is_own: Vec<Option<bool>> = profile.files.iter().map(|file| judge(&file.path)).collect();
         let rank = |file: Option<FileId>| file.map(|file| is_own[file.0 as usize]);

@@ -1,0 +1,112 @@
+//! Another process's memory at one moment, read in blocks.
+//!
+//! The thread waits meanwhile, and each system call costs as much as several blocks. A thread's next reading
+//! needs mostly the blocks of its last, so those are fetched at once.
+
+use std::io::IoSliceMut;
+
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+use rustc_hash::FxHashMap;
+use unspool_core::events::StackCopy;
+
+use crate::capture::procfs;
+
+const BLOCK: usize = 1024;
+/// What one system call takes.
+const MOST_RANGES: usize = 1024;
+/// A reading that needs more has gone astray.
+const MOST_BLOCKS: usize = 1 << 15;
+
+/// The numbers of some blocks, in order.
+pub type Plan = Vec<u64>;
+
+#[derive(Default)]
+pub struct Memory {
+    tid: u32,
+    bytes: Vec<u8>,
+    /// For each block in `bytes`: its place there, and whether it was asked for.
+    blocks: FxHashMap<u64, (usize, bool)>,
+}
+
+impl Memory {
+    /// Forgets all that was read.
+    pub fn begin(&mut self, tid: u32, plan: Option<&mut Plan>) {
+        self.tid = tid;
+        self.blocks.clear();
+        plan.into_iter().flat_map(|plan| plan.chunks(MOST_RANGES)).for_each(|blocks| self.fetch(blocks));
+    }
+
+    /// The blocks that were asked for.
+    pub fn plan(&self) -> Plan {
+        let mut plan: Plan = self.blocks.iter().filter(|(_, held)| held.1).map(|(&block, _)| block).collect();
+        plan.sort_unstable();
+        plan
+    }
+
+    pub fn word(&mut self, address: u64) -> Option<u64> {
+        self.array(address).map(u64::from_ne_bytes)
+    }
+
+    pub fn int(&mut self, address: u64) -> Option<i32> {
+        self.array(address).map(i32::from_ne_bytes)
+    }
+
+    pub fn array<const N: usize>(&mut self, address: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.read(address, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn read(&mut self, mut address: u64, mut buffer: &mut [u8]) -> Option<()> {
+        while !buffer.is_empty() {
+            let held = &self.block(address / BLOCK as u64)?[address as usize % BLOCK..];
+            let part = buffer.split_off_mut(..held.len().min(buffer.len()))?;
+            part.copy_from_slice(&held[..part.len()]);
+            address = address.checked_add(part.len() as u64)?;
+        }
+        Some(())
+    }
+
+    /// Whether the process still has what was read at `word`, and still has `stack` but for one stretch of
+    /// `leeway` bytes.
+    pub fn is_unchanged(&mut self, word: u64, stack: StackCopy, leeway: usize) -> bool {
+        let (mut word_now, mut stack_now) = ([0; 8], vec![0; stack.bytes.len()]);
+        let ranges = [(word, 8), (stack.start, stack.bytes.len())];
+        let ranges = ranges.map(|(base, len)| RemoteIoVec { base: base as usize, len });
+        let buffers = &mut [IoSliceMut::new(&mut word_now), IoSliceMut::new(&mut stack_now)];
+        let is_read = process_vm_readv(Pid::from_raw(self.tid as i32), buffers, &ranges) == Ok(8 + stack.bytes.len());
+        let changed_bytes = || {
+            let changes = || stack.bytes.iter().zip(&stack_now).map(|(then, now)| then != now);
+            Some(changes().rposition(|it| it)? + 1 - changes().position(|it| it)?)
+        };
+        is_read && self.array(word) == Some(word_now) && (stack_now == stack.bytes || changed_bytes() <= Some(leeway))
+    }
+
+    fn block(&mut self, number: u64) -> Option<&[u8]> {
+        if !self.blocks.contains_key(&number) && self.blocks.len() < MOST_BLOCKS {
+            let (tid, start) = (self.tid, self.blocks.len() * BLOCK);
+            (procfs::read_memory(tid, number * BLOCK as u64, self.room(1)) == BLOCK).then_some(())?;
+            self.blocks.insert(number, (start, true));
+        }
+        let (start, is_asked_for) = self.blocks.get_mut(&number)?;
+        *is_asked_for = true;
+        Some(&self.bytes[*start..][..BLOCK])
+    }
+
+    /// Stops at a block that is gone.
+    fn fetch(&mut self, blocks: &[u64]) {
+        let range = |run: &[u64]| RemoteIoVec { base: run[0] as usize * BLOCK, len: run.len() * BLOCK };
+        let ranges: Vec<_> = blocks.chunk_by(|&block, &next| block + 1 == next).map(range).collect();
+        let (pid, start) = (Pid::from_raw(self.tid as i32), self.blocks.len() * BLOCK);
+        let length = process_vm_readv(pid, &mut [IoSliceMut::new(self.room(blocks.len()))], &ranges);
+        let places = (start..).step_by(BLOCK).take(length.unwrap_or(0) / BLOCK);
+        self.blocks.extend(blocks.iter().zip(places).map(|(&block, place)| (block, (place, false))));
+    }
+
+    /// Where the next blocks go.
+    fn room(&mut self, count: usize) -> &mut [u8] {
+        let (start, end) = (self.blocks.len() * BLOCK, (self.blocks.len() + count) * BLOCK);
+        self.bytes.resize(self.bytes.len().max(end), 0);
+        &mut self.bytes[start..end]
+    }
+}
