@@ -51,7 +51,7 @@ lint: lint-page check-portable (_rust-targets "wasm32-unknown-unknown" "aarch64-
 
 # Run the Rust tests; as root, also those that need it
 test-rust *filter:
-    cargo test --workspace -- {{ if `id -u` == "0" { "--include-ignored" } else { "" } }} {{ filter }}
+    just/test-rust {{ filter }}
 
 # Measure beside the peers and print the table of docs/performance.md; name parts to run only those
 bench *parts: build (_static-recorder arch()) _bench-peers

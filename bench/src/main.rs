@@ -7,6 +7,7 @@ mod gate;
 mod lines;
 mod peers;
 mod process;
+mod python;
 mod recording;
 mod rows;
 mod table;
@@ -20,7 +21,7 @@ use table::Table;
 
 type Part = fn(&Bench, &mut Table) -> Result<()>;
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 11] = [
     ("recording", recording::size_and_cost),
     ("unwinding", unwinding::against_peers),
     ("rows", rows::of_node),
@@ -28,6 +29,7 @@ const PARTS: [(&str, Part); 10] = [
     ("commands", commands::against_peers),
     ("scaling", commands::scaling),
     ("overhead", recording::against_perf),
+    ("python", python::against_py_spy),
     ("memory", recording::memory_over_ten_minutes),
     ("gate", gate::five_against_five),
     ("tarball", tarball::against_glibc),

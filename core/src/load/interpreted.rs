@@ -75,7 +75,10 @@ pub(super) fn interleave(
             path.into_iter().fold(StackId::EMPTY, add)
         });
         effort += depth as u64;
-        if depth > MAX_DEPTH || effort > EFFORT.for_file(source) || stacks.count() as u64 > NODES.for_file(source) {
+        if depth > MAX_DEPTH
+            || effort > EFFORT.for_file(source)
+            || stacks.count() as u64 > NODES.for_file(source)
+        {
             return Err(FormatError::Excessive);
         }
     }
@@ -91,7 +94,8 @@ impl Calls {
         profile.modules.push(ModuleInfo { has_lines: true, ..info });
         let (mut files, mut functions, mut frames) = (Table::default(), Table::default(), Table::default());
         let mut function = |name: String, file: Option<FileId>| {
-            let function = Function { file, ..Function::new(module, FunctionName::Known { name, signature: None }) };
+            let function =
+                Function { file, ..Function::new(module, FunctionName::Known { name, signature: None }) };
             let id = FunctionId(profile.functions.len() as u32 + functions.id(function));
             Frame { function: id, file, line: 0 }
         };
@@ -113,7 +117,8 @@ impl Calls {
             }
             of_sample.extend(block.samples.into_iter().map(|(key, call)| (key, ids[call as usize])));
         }
-        let located = |frame| Location { module, address: ElfAddr(0), is_return: false, frames: [frame].into() };
+        let located =
+            |frame| Location { module, address: ElfAddr(0), is_return: false, frames: [frame].into() };
         profile.files.extend(files.into_rows());
         profile.functions.extend(functions.into_rows());
         profile.locations.extend(frames.into_rows().into_iter().map(located));
@@ -181,7 +186,8 @@ fn gil_wait(profile: &Profile, native: &Path) -> Option<usize> {
     let is_wait = |name: &str| name.contains("pthread_cond_") && name.contains("wait");
     let at = native.iter().position(|&(location, _)| profile.holder_name(location).is_some_and(is_wait))?;
     let caller = &profile[profile[native.get(at.checked_sub(1)?)?.0].frames.last()?.function];
-    let is_lock = caller.known_name().is_some_and(|name| name.contains("_lock") || name.contains("Semaphore"));
+    let is_lock =
+        caller.known_name().is_some_and(|name| name.contains("_lock") || name.contains("Semaphore"));
     let is_innermost = native[at..].iter().all(|it| profile.holder_name(it.0) != Some(INTERPRETER_LOOP));
     (profile.is_of_cpython(caller) && !is_lock && is_innermost).then_some(at)
 }

@@ -1,12 +1,17 @@
 //! Tells apart a Python program's functions, the native code that interprets them, and the rest.
 
 use super::{Function, FunctionName, LocationId, Profile};
-use crate::events::{FoundBy, INTERPRETER_LOOP, Module, ModuleId, ModuleKind};
+use crate::events::{FoundBy, INTERPRETER_LOOP, Module, ModuleId, ModuleKind, UNREAD_CALLS};
 
 /// The module of all Python functions.
 pub const PYTHON_MODULE: &str = "[python]";
 /// A function of that module, which stands for a thread's wait for its turn to run.
 pub const GIL_WAIT: &str = "[waiting for the GIL]";
+
+/// Whether a function of that name stands for a state of the interpreter, and is no code of anybody's.
+pub fn is_interpreter_state(name: &str) -> bool {
+    [GIL_WAIT, UNREAD_CALLS].contains(&name)
+}
 
 impl Module {
     /// Whether its functions are Python's.
@@ -34,7 +39,8 @@ impl Profile {
 
     /// Whether a function is CPython's own, given that its module has CPython in it.
     pub(crate) fn is_of_cpython(&self, function: &Function) -> bool {
-        let is_named_so = |name: &str| name.trim_start_matches('_').starts_with("Py") || name.ends_with("_gil");
+        let is_named_so =
+            |name: &str| name.trim_start_matches('_').starts_with("Py") || name.ends_with("_gil");
         self[function.module].module.is_interpreter() || function.known_name().is_some_and(is_named_so)
     }
 

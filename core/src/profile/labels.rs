@@ -18,8 +18,14 @@ pub struct Detail {
     pub path_parts: u8,
 }
 
-/// The detail of each name that needs any.
-pub struct Labels<'a>(FxHashMap<&'a str, Detail>);
+#[derive(Default)]
+pub struct Labels<'a> {
+    /// The detail of each name that needs any.
+    of_name: FxHashMap<&'a str, Detail>,
+    /// By name and file name, the parts of its path that a Python function needs. Every `__init__.py` has a
+    /// `<module>`, and that of `app.py` must not get a folder for their sake, which differs by checkout.
+    of_python: FxHashMap<(&'a str, &'a str), u8>,
+}
 
 /// How a profile tells functions of one name apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +38,7 @@ enum Way<'a> {
 impl<'a> Labels<'a> {
     /// A name is spelled alike in all the profiles, and with the detail that any one of them needs.
     pub fn of(profiles: &[&'a Profile]) -> Self {
-        let mut labels = Labels(FxHashMap::default());
+        let mut labels = Labels::default();
         for profile in profiles {
             let functions = Vec::from_iter(profile.functions.iter().map(|function| (*profile, function)));
             labels.add_overloads(&functions);
@@ -50,7 +56,7 @@ impl<'a> Labels<'a> {
 
     pub fn label(&self, profile: &'a Profile, id: FunctionId) -> Cow<'a, str> {
         let function = &profile[id];
-        let detail = self.detail(function);
+        let detail = self.detail(profile, function);
         let name = match &function.name {
             FunctionName::Known { signature: Some(signature), .. } if detail.signature => signature.into(),
             _ => profile.function_label(id),
@@ -62,21 +68,24 @@ impl<'a> Labels<'a> {
         }
     }
 
-    pub fn detail(&self, function: &Function) -> Detail {
-        match &function.name {
-            FunctionName::Known { name, .. } => self.0.get(name.as_str()).copied().unwrap_or_default(),
-            FunctionName::Unknown { .. } => Detail::default(),
+    pub fn detail(&self, profile: &Profile, function: &Function) -> Detail {
+        let mut detail =
+            function.known_name().and_then(|name| self.of_name.get(name)).copied().unwrap_or_default();
+        if let Some(&parts) = python_key(profile, function).and_then(|key| self.of_python.get(&key)) {
+            detail.path_parts = detail.path_parts.max(parts);
         }
+        detail
     }
 
     fn add_overloads(&mut self, functions: &[(&'a Profile, &'a Function)]) {
         let mut first_signatures = FxHashMap::default();
-        for (_, function) in functions {
+        for &(profile, function) in functions {
             let FunctionName::Known { name, signature } = &function.name else { continue };
             let is_overload =
                 signature.as_ref().is_some_and(|own| *first_signatures.entry(name).or_insert(own) != own);
             self.require(name, Detail { signature: is_overload, path_parts: 0 });
-            self.require(name, function.detail);
+            self.require_parts(name, python_key(profile, function), function.detail.path_parts);
+            self.require(name, Detail { path_parts: 0, ..function.detail });
         }
     }
 
@@ -86,12 +95,12 @@ impl<'a> Labels<'a> {
         for &(profile, function) in functions {
             if let (FunctionName::Known { name, signature }, Some(file)) = (&function.name, function.file) {
                 let module = &profile[function.module].module;
-                let key = (&module.path, &module.identity, name, signature);
+                let key = (&module.path, &module.identity, name, signature, python_key(profile, function));
                 paths.entry(key).or_default().push(&profile[file].path);
             }
         }
-        for ((_, _, name, _), paths) in paths {
-            self.require(name, Detail { signature: false, path_parts: parts_that_tell_apart(paths) });
+        for ((_, _, name, _, python_key), paths) in paths {
+            self.require_parts(name, python_key, parts_that_tell_apart(paths));
         }
     }
 
@@ -138,7 +147,7 @@ impl<'a> Labels<'a> {
             let mut ways = FxHashMap::<&str, Way>::default();
             for function in &profile.functions {
                 if let FunctionName::Known { name, .. } = &function.name
-                    && self.0.contains_key(name.as_str())
+                    && self.of_name.contains_key(name.as_str())
                 {
                     let way = match function.file {
                         Some(file) if is_address(&profile[file].path) => {
@@ -152,19 +161,32 @@ impl<'a> Labels<'a> {
             }
             for (name, way) in ways {
                 if *first_ways.entry(name).or_insert(way) != way {
-                    self.0.entry(name).or_default().path_parts = 0;
+                    self.of_name.entry(name).or_default().path_parts = 0;
                 }
             }
         }
     }
 
+    fn require_parts(&mut self, name: &'a str, python_key: Option<(&'a str, &'a str)>, mut path_parts: u8) {
+        if let Some(key) = python_key.filter(|_| path_parts > 1) {
+            let parts = self.of_python.entry(key).or_default();
+            (*parts, path_parts) = (path_parts.max(*parts), 1);
+        }
+        self.require(name, Detail { signature: false, path_parts });
+    }
+
     fn require(&mut self, name: &'a str, least: Detail) {
         if least != Detail::default() {
-            let detail = self.0.entry(name).or_default();
+            let detail = self.of_name.entry(name).or_default();
             detail.signature |= least.signature;
             detail.path_parts = detail.path_parts.max(least.path_parts);
         }
     }
+}
+
+fn python_key<'a>(profile: &'a Profile, function: &'a Function) -> Option<(&'a str, &'a str)> {
+    let file = function.file.filter(|_| profile[function.module].module.is_interpreted())?;
+    Some((function.known_name()?, path_tail(&profile[file].path, 1)))
 }
 
 /// Zero if they are all one file.

@@ -20,7 +20,7 @@ pub use attachments::*;
 pub(crate) use copier::StackCopier;
 pub(crate) use gather::used_locations;
 pub use gather::{compact, merge};
-pub use interpreted::{GIL_WAIT, PYTHON_MODULE};
+pub use interpreted::{GIL_WAIT, PYTHON_MODULE, is_interpreter_state};
 pub use labels::{Detail, Labels, path_tail};
 pub use stacks::{MAX_DEPTH, StackInterner, StackNode};
 pub use table::Table;

@@ -29,8 +29,8 @@ pub fn open_sampler<'a>(
     if options.sampler == SamplerChoice::Perf || Ptrace::lacks(options).is_some() {
         bail!("{denial}");
     }
-    let ptrace =
-        Ptrace::open(options, target, program, interpreters).map_err(|error| anyhow!("{error}. Before that, {denial}"))?;
+    let ptrace = Ptrace::open(options, target, program, interpreters)
+        .map_err(|error| anyhow!("{error}. Before that, {denial}"))?;
     options.say(&format!("sampling with ptrace, which briefly stops the program, because {denial}"));
     Ok(Box::new(ptrace))
 }

@@ -113,9 +113,9 @@ impl Session<'_> {
             output.run(queue, embed, user, status).map(|()| output)
         })?;
         let (described, whole_machine) = (run.clone(), self.options.whole_machine);
-        let merger = Builder::new()
-            .name("merge".into())
-            .spawn(move || Merger::new(&described, origin, whole_machine, &interpreters).run(intake, instalments))?;
+        let merger = Builder::new().name("merge".into()).spawn(move || {
+            Merger::new(&described, origin, whole_machine, &interpreters).run(intake, instalments)
+        })?;
 
         let reason = self.drain(&mut *sampler, &mut target, &mut feed, origin, &mut beginning)?;
         let duration_ns = beginning.as_ref().map_or(0, |began| clock::now() - began.time);

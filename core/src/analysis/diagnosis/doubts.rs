@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::exits::{ASKED_TO_END, failure};
 use super::health::distorts;
+use super::unread::unread_calls;
 use crate::analysis::query::{Half, Measure, Pair, Query, ROOT, Side};
 use crate::analysis::text::{duration, grouped};
 use crate::events::FindingKind;
@@ -83,6 +84,7 @@ pub fn doubts(before: &Side, after: &Side, pair: &Pair) -> Vec<Doubt> {
             (DoubtKind::Incomplete, suspect.incomplete()),
             (DoubtKind::Incomplete, suspect.filtered().filter(|_| !are_all_parts)),
             (DoubtKind::Lost, suspect.lost()),
+            (DoubtKind::Cut, unread_calls(suspect.side, &suspect.half.query)),
             (DoubtKind::Cut, suspect.cut()),
             (
                 DoubtKind::Empty,

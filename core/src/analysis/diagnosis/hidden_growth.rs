@@ -6,7 +6,7 @@ use super::noise::FALSE_ALARMS;
 use super::spread::{self, mean, median, without_stray};
 use crate::analysis::query::{Amount, Half, Measure, Pair, Side};
 use crate::analysis::text::duration;
-use crate::events::Unit;
+use crate::events::{FindingKind, Unit};
 use crate::profile::RunInfo;
 
 /// So much time comes and goes with how a program starts.
@@ -68,7 +68,10 @@ fn missed(side: &Side, half: &Half) -> Option<Vec<f64>> {
     };
     let dropped = side.profile.weight_by_run(side.dropped_without_stack(&half.query));
     let runs = half.runs.ids.iter().map(|run| run.0 as usize);
-    runs.map(|run| Some(cpu[run]?.saturating_add(dropped[run]) as f64)).collect()
+    // What the host of a virtual machine took was no work of the program's.
+    let stolen =
+        |run: usize| side.profile.runs[run].finding(FindingKind::StolenTime).map_or(0, |it| it.nanoseconds);
+    runs.map(|run| Some(cpu[run]?.saturating_sub(stolen(run)).saturating_add(dropped[run]) as f64)).collect()
 }
 
 /// For totals that are within noise of each other. A stray run can widen the noise until a doubling lies within

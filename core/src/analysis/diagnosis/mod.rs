@@ -12,6 +12,7 @@ mod missing_time;
 mod noise;
 pub mod remedies;
 mod spread;
+mod unread;
 mod warnings;
 
 pub use doubts::{Doubt, DoubtKind, doubts};

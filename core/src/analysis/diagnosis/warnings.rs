@@ -6,10 +6,11 @@ use super::exits::failure;
 use super::health::{Cuts, distorts};
 use super::missing_time::gaps;
 use super::remedies::{self, Audience};
-use crate::analysis::query::{Measure, Query, Side, passing_through};
+use super::unread::unread_calls;
+use crate::analysis::query::{Measure, Query, Side};
 use crate::analysis::text::{duration, grouped, percent};
-use crate::events::{Schedule, UNREAD_CALLS};
-use crate::profile::{LocationId, Profile, RunInfo, StackId};
+use crate::events::Schedule;
+use crate::profile::{Profile, RunInfo, StackId};
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -99,28 +100,6 @@ fn lost_samples(profile: &Profile) -> Option<String> {
     let lost = profile.losses.iter().map(|loss| loss.samples).fold(0, u64::saturating_add);
     let were = if lost == 1 { "sample was" } else { "samples were" };
     distorts(lost, profile.samples_taken().count() as u64).then(|| format!("{} {were} lost.", grouped(lost)))
-}
-
-/// Whatever the transforms, since a focus would drop just these samples.
-fn unread_calls(side: &Side, query: &Query) -> Option<String> {
-    let profile = Some(&side.profile).filter(|profile| profile.has_interpreted_frames())?;
-    let is_gap = |id| profile.holder_name(LocationId(id)) == Some(UNREAD_CALLS);
-    let has_gap = passing_through(profile, &Vec::from_iter((0..profile.locations.len() as u32).map(is_gap)));
-    let (mut all, mut unread) = (0_u64, 0_u64);
-    for sample in side.selected(query) {
-        all = all.saturating_add(sample.weight);
-        if has_gap.get(sample.stack.0 as usize) == Some(&true) {
-            unread = unread.saturating_add(sample.weight);
-        }
-    }
-    distorts(unread, all).then(|| {
-        format!(
-            "{} of the {} is under {UNREAD_CALLS}, so Python functions cost more than is shown. Frames are read \
-             less surely on a busy machine; recording with sudo or with `--sampler ptrace` helps.",
-            percent(unread, all),
-            side.measure(query).noun()
-        )
-    })
 }
 
 fn missing_waits(side: &Side, query: &Query) -> Vec<String> {

@@ -30,7 +30,15 @@ pub struct Query {
 impl Default for Query {
     fn default() -> Self {
         let (threads, transforms) = (Vec::new(), Vec::new());
-        Query { measure: None, threads, range: None, transforms, own_code: false, inline: true, interpreter: true }
+        Query {
+            measure: None,
+            threads,
+            range: None,
+            transforms,
+            own_code: false,
+            inline: true,
+            interpreter: true,
+        }
     }
 }
 
@@ -60,9 +68,11 @@ impl Query {
 
     /// The interpreter's functions, but for those that a transform names.
     pub(in crate::analysis) fn folded(&self, catalog: &Catalog) -> Vec<Func> {
-        let mut folded: Vec<Func> = catalog.all().filter(|&it| !self.interpreter && catalog[it].interprets).collect();
+        let mut folded: Vec<Func> =
+            catalog.all().filter(|&it| !self.interpreter && catalog[it].interprets).collect();
         if !folded.is_empty() {
-            let named = catalog.mask(&Vec::from_iter(self.transforms.iter().flat_map(|it| it.targets(catalog))));
+            let named =
+                catalog.mask(&Vec::from_iter(self.transforms.iter().flat_map(|it| it.targets(catalog))));
             folded.retain(|&function| !named[function.index()] && !named[catalog[function].library.index()]);
         }
         folded

@@ -4,8 +4,7 @@ use serde::Deserialize;
 
 use super::calls::{Call, Calls, DROPPED, ROOT, flag};
 use super::catalog::{Catalog, Func, FunctionRef};
-use crate::events::UNREAD_CALLS;
-use crate::profile::{GIL_WAIT, PYTHON_MODULE, STAND_IN_MODULE};
+use crate::profile::{PYTHON_MODULE, STAND_IN_MODULE, is_interpreter_state};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -71,7 +70,8 @@ impl Step {
         let transform = match self {
             Step::FoldInterpreter(folded) => {
                 let is_python = catalog.entries.iter().map(|entry| entry.module == PYTHON_MODULE);
-                let (is_folded, is_below) = (catalog.mask(folded), calls.reaching(&Vec::from_iter(is_python)));
+                let (is_folded, is_below) =
+                    (catalog.mask(folded), calls.reaching(&Vec::from_iter(is_python)));
                 return rebuild(calls, orphans, |node, call, caller| match call.function {
                     function if !is_folded[function.index()] => Fate::Become(call),
                     _ if is_below[node as usize] => Fate::Vanish,
@@ -84,7 +84,7 @@ impl Step {
             Step::OwnCode => {
                 // Time without a stack may be the user's or not, so it stays apart.
                 let stays = catalog.entries.iter().map(|entry| {
-                    entry.own || entry.module == STAND_IN_MODULE || [UNREAD_CALLS, GIL_WAIT].contains(&&*entry.name)
+                    entry.own || entry.module == STAND_IN_MODULE || is_interpreter_state(&entry.name)
                 });
                 let mut stays: Vec<bool> = stays.collect();
                 stays[Func::NO_FRAMES.index()] = true;

@@ -298,6 +298,11 @@ fn unsampled_time_matters_only_if_it_could_turn_the_verdict() {
     // The work has only moved out of the kernel.
     assert_eq!(judged(used(500, 400), used(890, 10)), Verdict::Untrustworthy);
 
+    let mut robbed = used(500, 400);
+    robbed.runs[0].findings.extend(Finding::of_time(FindingKind::StolenTime, 390_000_000));
+    assert_eq!(judged(used(500, 10), used(500, 400)), Verdict::Untrustworthy);
+    assert_eq!(judged(used(500, 10), robbed), Verdict::Passed);
+
     let restless = |least: u64| merged([0, 100, 200, 300, 400].map(|more| used(500, least + more)));
     assert_eq!(judged(restless(0), restless(50)), Verdict::Passed);
     let of = |user, system: [u64; 5]| merged(system.map(|system| used(user, system)));

@@ -14,7 +14,8 @@ use rustc_hash::FxHashMap;
 
 use crate::events::{Finding, Metric, Module, ModuleKind, Run, base_name};
 use crate::profile::{
-    Function, FunctionName, Labels, ModuleInfo, Process, Profile, RunInfo, SourceFile, Thread, path_tail,
+    Function, FunctionName, Labels, ModuleInfo, Process, Profile, RunInfo, SourceFile, Thread,
+    is_interpreter_state, path_tail,
 };
 use aliases::Aliases;
 
@@ -39,7 +40,7 @@ pub fn redact(profiles: &mut [Profile]) {
     let labels = Labels::of(&Vec::from_iter(&*profiles));
     let details: Vec<Vec<_>> = profiles
         .iter()
-        .map(|profile| profile.functions.iter().map(|it| labels.detail(it)).collect())
+        .map(|profile| profile.functions.iter().map(|it| labels.detail(profile, it)).collect())
         .collect();
     let mut redactor = Redactor::default();
     for (profile, details) in profiles.iter_mut().zip(details) {
@@ -185,6 +186,9 @@ impl Redactor {
         let mut rebuilt =
             |name: &String| self.functions.like(name, &names::rebuilt(name, is_symbol), with_number);
         let name = match name {
+            FunctionName::Known { name, signature: None } if is_interpreter_state(name) => {
+                function.name.clone()
+            }
             FunctionName::Known { name, signature } => {
                 FunctionName::Known { name: rebuilt(name), signature: signature.as_ref().map(rebuilt) }
             }

@@ -18,15 +18,18 @@ const MOST_RANGES: usize = 1024;
 /// A reading that needs more has gone astray.
 const MOST_BLOCKS: usize = 1 << 15;
 
-/// The numbers of some blocks, in order.
-pub type Plan = Vec<u64>;
+/// A block stays in the plan until so many readings have done without it.
+const PATIENCE: u8 = 6;
+
+/// The numbers of some blocks in order, each with how many readings ago it was asked for.
+pub type Plan = Vec<(u64, u8)>;
 
 #[derive(Default)]
 pub struct Memory {
     tid: u32,
     bytes: Vec<u8>,
-    /// For each block in `bytes`: its place there, and whether it was asked for.
-    blocks: FxHashMap<u64, (usize, bool)>,
+    /// For each block in `bytes`: its place there, and how many readings ago it was asked for.
+    blocks: FxHashMap<u64, (usize, u8)>,
 }
 
 impl Memory {
@@ -37,9 +40,10 @@ impl Memory {
         plan.into_iter().flat_map(|plan| plan.chunks(MOST_RANGES)).for_each(|blocks| self.fetch(blocks));
     }
 
-    /// The blocks that were asked for.
+    /// The blocks that the next reading is likely to need.
     pub fn plan(&self) -> Plan {
-        let mut plan: Plan = self.blocks.iter().filter(|(_, held)| held.1).map(|(&block, _)| block).collect();
+        let blocks = self.blocks.iter().map(|(&block, &(_, age))| (block, age));
+        let mut plan: Plan = blocks.filter(|&(_, age)| age < PATIENCE).collect();
         plan.sort_unstable();
         plan
     }
@@ -74,33 +78,37 @@ impl Memory {
         let ranges = [(word, 8), (stack.start, stack.bytes.len())];
         let ranges = ranges.map(|(base, len)| RemoteIoVec { base: base as usize, len });
         let buffers = &mut [IoSliceMut::new(&mut word_now), IoSliceMut::new(&mut stack_now)];
-        let is_read = process_vm_readv(Pid::from_raw(self.tid as i32), buffers, &ranges) == Ok(8 + stack.bytes.len());
+        let is_read =
+            process_vm_readv(Pid::from_raw(self.tid as i32), buffers, &ranges) == Ok(8 + stack.bytes.len());
         let changed_bytes = || {
             let changes = || stack.bytes.iter().zip(&stack_now).map(|(then, now)| then != now);
             Some(changes().rposition(|it| it)? + 1 - changes().position(|it| it)?)
         };
-        is_read && self.array(word) == Some(word_now) && (stack_now == stack.bytes || changed_bytes() <= Some(leeway))
+        is_read
+            && self.array(word) == Some(word_now)
+            && (stack_now == stack.bytes || changed_bytes() <= Some(leeway))
     }
 
     fn block(&mut self, number: u64) -> Option<&[u8]> {
         if !self.blocks.contains_key(&number) && self.blocks.len() < MOST_BLOCKS {
             let (tid, start) = (self.tid, self.blocks.len() * BLOCK);
             (procfs::read_memory(tid, number * BLOCK as u64, self.room(1)) == BLOCK).then_some(())?;
-            self.blocks.insert(number, (start, true));
+            self.blocks.insert(number, (start, 0));
         }
-        let (start, is_asked_for) = self.blocks.get_mut(&number)?;
-        *is_asked_for = true;
+        let (start, age) = self.blocks.get_mut(&number)?;
+        *age = 0;
         Some(&self.bytes[*start..][..BLOCK])
     }
 
     /// Stops at a block that is gone.
-    fn fetch(&mut self, blocks: &[u64]) {
-        let range = |run: &[u64]| RemoteIoVec { base: run[0] as usize * BLOCK, len: run.len() * BLOCK };
-        let ranges: Vec<_> = blocks.chunk_by(|&block, &next| block + 1 == next).map(range).collect();
+    fn fetch(&mut self, blocks: &[(u64, u8)]) {
+        let range =
+            |run: &[(u64, u8)]| RemoteIoVec { base: run[0].0 as usize * BLOCK, len: run.len() * BLOCK };
+        let ranges: Vec<_> = blocks.chunk_by(|block, next| block.0 + 1 == next.0).map(range).collect();
         let (pid, start) = (Pid::from_raw(self.tid as i32), self.blocks.len() * BLOCK);
         let length = process_vm_readv(pid, &mut [IoSliceMut::new(self.room(blocks.len()))], &ranges);
         let places = (start..).step_by(BLOCK).take(length.unwrap_or(0) / BLOCK);
-        self.blocks.extend(blocks.iter().zip(places).map(|(&block, place)| (block, (place, false))));
+        self.blocks.extend(blocks.iter().zip(places).map(|(&(block, age), place)| (block, (place, age + 1))));
     }
 
     /// Where the next blocks go.

@@ -62,7 +62,12 @@ struct Process {
 impl Interpreters {
     pub fn new(is_wanted: bool) -> Arc<Interpreters> {
         let (is_any_known, unread) = Default::default();
-        Arc::new(Interpreters { is_wanted, is_any_known, builds: Mutex::new(Recent::new(REMEMBERED)), unread })
+        Arc::new(Interpreters {
+            is_wanted,
+            is_any_known,
+            builds: Mutex::new(Recent::new(REMEMBERED)),
+            unread,
+        })
     }
 
     /// Until then, nothing is spent on reading calls.
@@ -160,23 +165,20 @@ impl CallReader {
         if !self.processes.contains(&pid) {
             self.processes.insert(pid, Process { interpreter: None, first_seen: now, next_look: now }, 1);
         }
+        let (calls, position) = self.read_known(pid, tid).or_else(|| {
+            let process = self.processes.get(&pid).filter(|process| now >= process.next_look)?;
+            process.next_look = now + ((now - process.first_seen) / 8).clamp(MILLISECOND / 2, SECOND);
+            process.interpreter = self.interpreters.find(tid);
+            self.read_known(pid, tid)
+        })?;
         let stack = StackCopy { bytes: &stack.bytes[..stack.bytes.len().min(COMPARED_BYTES)], ..stack };
-        let leeway = if in_kernel { RESULT_BYTES } else { 0 };
-        let calls = self.read_known(pid, tid, stack, leeway);
-        let process = self.processes.get(&pid)?;
-        if calls.is_some() || now < process.next_look {
-            return calls;
-        }
-        process.next_look = now + ((now - process.first_seen) / 8).clamp(MILLISECOND / 2, SECOND);
-        process.interpreter = self.interpreters.find(tid);
-        self.read_known(pid, tid, stack, leeway)
+        self.memory.is_unchanged(position, stack, if in_kernel { RESULT_BYTES } else { 0 }).then_some(calls)
     }
 
-    fn read_known(&mut self, pid: u32, tid: u32, stack: StackCopy, leeway: usize) -> Option<Calls> {
+    fn read_known(&mut self, pid: u32, tid: u32) -> Option<(Calls, u64)> {
         let interpreter = self.processes.get(&pid)?.interpreter.as_mut()?;
         self.memory.begin(tid, self.plans.get(&tid));
-        let read = interpreter.calls(tid, &mut self.memory);
-        let calls = read.filter(|&(_, position)| self.memory.is_unchanged(position, stack, leeway)).map(|it| it.0);
+        let calls = interpreter.calls(tid, &mut self.memory);
         self.plans.insert(tid, self.memory.plan(), 1);
         calls
     }

@@ -98,7 +98,8 @@ impl Source {
     /// None unless the file is likely to be what the process read.
     fn read(pid: u32, path: &Path, with_scopes: bool) -> Option<Source> {
         let open = files::open_regular;
-        let file = path.is_absolute().then(|| open(&procfs::seen_by(pid, path)).or_else(|_| open(path)))?.ok()?;
+        let file =
+            path.is_absolute().then(|| open(&procfs::seen_by(pid, path)).or_else(|_| open(path)))?.ok()?;
         let found = file.metadata().ok().filter(|found| found.len() <= LARGEST_SOURCE)?;
         // The process chose the path, and must not learn through us of a file that it could not read.
         let user = std::fs::metadata(format!("/proc/{pid}")).map(|process| process.uid());
@@ -108,7 +109,8 @@ impl Source {
         }
         let mut bytes = Vec::new();
         file.take(LARGEST_SOURCE).read_to_end(&mut bytes).ok()?;
-        let scopes = if with_scopes { Scopes::of(&String::from_utf8_lossy(&bytes)) } else { Scopes::default() };
+        let scopes =
+            if with_scopes { Scopes::of(&String::from_utf8_lossy(&bytes)) } else { Scopes::default() };
         Some(Source { md5: Some(checksum(&bytes)), scopes })
     }
 }

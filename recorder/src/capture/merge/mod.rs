@@ -25,7 +25,8 @@ use std::sync::mpsc::SyncSender;
 
 use unspool_core::address::FileOffset;
 use unspool_core::events::{
-    Embedded, Finding, ModuleId, ModuleKind, RegisterSet, Run, Schedule, StackCopy, TaskChange, UserStack, Word,
+    Embedded, Finding, ModuleId, ModuleKind, RegisterSet, Run, Schedule, StackCopy, TaskChange, UserStack,
+    Word,
 };
 
 use brief::BriefThreads;
@@ -102,7 +103,13 @@ impl Merger {
         Merger::with_host(Rc::new(ThisMachine), run, origin, whole_machine, interpreters)
     }
 
-    fn with_host(host: Rc<dyn Host>, run: &Run, origin: u64, whole_machine: bool, interpreters: &Arc<Interpreters>) -> Merger {
+    fn with_host(
+        host: Rc<dyn Host>,
+        run: &Run,
+        origin: u64,
+        whole_machine: bool,
+        interpreters: &Arc<Interpreters>,
+    ) -> Merger {
         let mut stream = Stream::new(run, origin);
         let (period, is_perf) = (SECOND / u64::from(run.frequency), run.sampler == "perf");
         Merger {
@@ -241,7 +248,8 @@ impl Merger {
                     let user = self.user_stack(pid, tid, kernel, user);
                     let read = self.processes.registers_read(pid, user, &self.stream);
                     // A thread that is still in this wait can be read late.
-                    let calls = stacks.calls(stack).cloned().or_else(|| self.call_reader.read(pid, tid, user));
+                    let calls =
+                        stacks.calls(stack).cloned().or_else(|| self.call_reader.read(pid, tid, user));
                     self.waits.place(tid, self.kernel.frames(kernel, &self.stream), user, read, calls);
                 }
             }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::binary::Elf;
 use unspool_core::events::{
-    Event, Loss, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader, SampleKey, StackCopy, State, Task,
-    TaskChange, UserStack, Word,
+    Event, Loss, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader, SampleKey, StackCopy,
+    State, Task, TaskChange, UserStack, Word,
 };
 use unspool_core::spaces::Space;
 use unspool_core::spool::Batch;

@@ -110,7 +110,14 @@ impl Waits {
     }
 
     /// Keeps the stack of the wait that is about to begin or under way.
-    pub fn place(&mut self, tid: u32, kernel: &[Word], user: UserStack, read: RegisterSet, calls: Option<Calls>) {
+    pub fn place(
+        &mut self,
+        tid: u32,
+        kernel: &[Word],
+        user: UserStack,
+        read: RegisterSet,
+        calls: Option<Calls>,
+    ) {
         let user = match user {
             UserStack::Copy { registers, copy } => {
                 User::Copy { registers: registers.clone(), start: copy.start, bytes: [copy.bytes, &[]] }

@@ -81,7 +81,12 @@ struct Launch {
 }
 
 impl Perf {
-    pub fn open(options: &Options, target: &mut Target, abilities: Abilities, interpreters: &Arc<Interpreters>) -> Result<Perf> {
+    pub fn open(
+        options: &Options,
+        target: &mut Target,
+        abilities: Abilities,
+        interpreters: &Arc<Interpreters>,
+    ) -> Result<Perf> {
         let cpus = online_cpus()?;
         let trigger = choose_trigger(options.event.as_deref(), abilities, &cpus)?;
         let frequency = choose_frequency(options);
@@ -228,7 +233,8 @@ impl Perf {
             if self.off_cpu && self.sampling.abilities.kernel {
                 let departures = open(self.sampling.departures(), cpu, samples, from_exec)?;
                 self.rings.departures.insert(departures.id()?);
-                self.signalling.extend((!self.rings.has_silent_departures).then_some((self.samplers.len(), index)));
+                self.signalling
+                    .extend((!self.rings.has_silent_departures).then_some((self.samplers.len(), index)));
                 self.samplers.push(departures);
             }
         }

@@ -26,7 +26,7 @@ use super::records::{Raw, is_visible};
 use super::ring::{Bytes, Ring, RingView};
 use crate::capture::clock::{self, MILLISECOND};
 use crate::capture::interpreters::{COMPARED_BYTES, CallReader, Calls, Interpreters};
-use crate::capture::scheduling;
+use crate::capture::scheduling::{self, Slice};
 
 /// A sample's record up to its copy, with the longest chain of kernel frames, and the part of that to compare.
 const PEEKED_BYTES: usize = (3 << 9) + COMPARED_BYTES;
@@ -67,7 +67,12 @@ struct Work {
 }
 
 impl Reader {
-    pub fn start(cpu: u32, ring: &Ring, abilities: Abilities, interpreters: &Arc<Interpreters>) -> Option<Reader> {
+    pub fn start(
+        cpu: u32,
+        ring: &Ring,
+        abilities: Abilities,
+        interpreters: &Arc<Interpreters>,
+    ) -> Option<Reader> {
         let shared = Arc::new(Shared {
             tid: OnceLock::new(),
             done_until: clock::now().into(),
@@ -123,14 +128,16 @@ impl Drop for Reader {
 
 impl Work {
     fn run(mut self, cpu: u32) {
-        scheduling::hurry();
+        let mut slice = (!scheduling::go_first()).then(Slice::new);
         let (signals, mut cpus) = (SigSet::from(Signal::SIGIO), CpuSet::new());
         let ready = (signals.thread_block())
             .and_then(|()| cpus.set(cpu as usize))
             .and_then(|()| sched_setaffinity(Pid::from_raw(0), &cpus));
         let _ = self.shared.tid.set(ready.ok().map(|()| gettid()));
         while ready.is_ok() && signals.wait().is_ok() && !self.shared.is_ended.load(Acquire) {
+            let start = clock::now();
             self.read_new_samples();
+            slice.iter_mut().for_each(|slice| slice.fit(clock::now() - start));
             if self.ring.is_filling() {
                 let _ = self.shared.ring_is_filling.write(1);
             }
@@ -145,7 +152,8 @@ impl Work {
             let raw = Raw::new(Bytes([&start[..length], &[]]));
             let Raw { kind: PERF_RECORD_SAMPLE, time, pid, tid, .. } = raw else { continue };
             let in_kernel = raw.is_in_kernel();
-            if let Some(stack) = raw.top_of_stack(self.abilities, last_word).filter(|_| is_visible(pid, tid)) {
+            if let Some(stack) = raw.top_of_stack(self.abilities, last_word).filter(|_| is_visible(pid, tid))
+            {
                 let StackCopy { start, bytes } = stack;
                 let bytes = &bytes[..bytes.len().min(COMPARED_BYTES)];
                 let calls = match last {

@@ -78,7 +78,12 @@ impl<'a> Ptrace<'a> {
         options.whole_machine.then_some("-a").or(options.counts_events().then_some("-e"))
     }
 
-    pub fn open(options: &Options, target: &mut Target, program: Option<&'a Program>, interpreters: &Arc<Interpreters>) -> Result<Self> {
+    pub fn open(
+        options: &Options,
+        target: &mut Target,
+        program: Option<&'a Program>,
+        interpreters: &Arc<Interpreters>,
+    ) -> Result<Self> {
         if let Some(option) = Ptrace::lacks(options) {
             bail!("{option} needs perf events, so leave out `--sampler ptrace`");
         }

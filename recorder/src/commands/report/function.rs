@@ -116,7 +116,10 @@ impl Report<'_> {
         }
         text.table([("Total", Right), ("Self", Right), ("Line", Right), ("", Left)], rows)?;
         if source.text.is_none() {
-            text.paragraph(2, "The file was not found as it was recorded. Name a folder that has it with --source-root.")?;
+            text.paragraph(
+                2,
+                "The file was not found as it was recorded. Name a folder that has it with --source-root.",
+            )?;
         }
         Ok(())
     }

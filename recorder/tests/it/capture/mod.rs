@@ -50,7 +50,7 @@ fn source(name: &str) -> String {
 }
 
 /// A shell line for an ordinary user, whoever runs the tests.
-fn unprivileged(scratch: &Scratch, line: &str) -> Command {
+pub fn unprivileged(scratch: &Scratch, line: &str) -> Command {
     let mut command = scratch.command("sh");
     command.args(["-ec", line]);
     if Uid::effective().is_root() {
@@ -108,18 +108,23 @@ fn eventually(mut condition: impl FnMut() -> bool) {
 }
 
 /// A command under way, whose program has printed its process id. Both end with the test.
-struct Running {
+pub struct Running {
     child: Child,
-    program: u32,
+    pub program: u32,
 }
 
 impl Running {
-    fn start(command: &mut Command) -> Running {
+    pub fn start(command: &mut Command) -> Running {
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         Running { child, program: line.trim().parse().unwrap() }
+    }
+
+    /// For a program that prints nothing more until its end.
+    pub fn rest_of_output(&mut self) -> String {
+        std::io::read_to_string(self.child.stdout.as_mut().unwrap()).unwrap()
     }
 
     fn signal(&self, signal: Signal) {

@@ -117,7 +117,9 @@ pub fn is_own_path(path: &str) -> bool {
 
 pub fn is_toolchain_path(path: &str) -> bool {
     // Python builds some modules of its standard library in.
-    path.starts_with("/rustc/") || path.starts_with("<frozen ") || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
+    path.starts_with("/rustc/")
+        || path.starts_with("<frozen ")
+        || TOOLCHAIN_FOLDERS.iter().any(|folder| path.contains(folder))
 }
 
 /// The source file of each function.

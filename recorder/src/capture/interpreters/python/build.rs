@@ -90,6 +90,10 @@ impl Build {
         let entry = CfiIndex::new(&files, ARCH).entry_at(*targets.get(targets.len() / 2)?)?;
         let inside = targets.iter().filter(|target| (entry.start..entry.end).contains(target)).count();
         let name = format!("{INTERPRETER_LOOP}.cold");
-        (inside > 8 && 2 * inside > targets.len()).then_some(Symbol { start: entry.start, end: entry.end, name })
+        (inside > 8 && 2 * inside > targets.len()).then_some(Symbol {
+            start: entry.start,
+            end: entry.end,
+            name,
+        })
     }
 }

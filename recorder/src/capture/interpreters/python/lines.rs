@@ -60,7 +60,8 @@ fn by_locations(table: &[u8], offset: i64) -> Option<i64> {
 /// Six bits to a byte, lowest first, with the next bit set if more follow. The lowest of all is the sign.
 fn signed(bytes: &[u8]) -> i64 {
     let length = bytes.iter().position(|byte| byte & 0x40 == 0).map_or(0, |last| last + 1);
-    let value = bytes[..length.min(6)].iter().rev().fold(0, |value, byte| value << 6 | i64::from(byte & 0x3f));
+    let value =
+        bytes[..length.min(6)].iter().rev().fold(0, |value, byte| value << 6 | i64::from(byte & 0x3f));
     if value & 1 == 1 { -(value >> 1) } else { value >> 1 }
 }
 

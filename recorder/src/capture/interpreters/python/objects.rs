@@ -51,7 +51,8 @@ impl Objects {
         let name = self.text(memory.word(address + layout.name)?, memory)?;
         let file = self.text(memory.word(address + layout.file)?, memory)?;
         let line_table = self.bytes(memory.word(address + layout.line_table)?, memory)?;
-        let function = Function { name, file, unqualified_at: (self.build.minor < 11).then_some(first_line as u32) };
+        let function =
+            Function { name, file, unqualified_at: (self.build.minor < 11).then_some(first_line as u32) };
         Some(Code { function: self.shared(function), first_line, line_table, last: None })
     }
 
@@ -71,7 +72,8 @@ impl Objects {
         let (minor, layout) = (self.build.minor, self.build.layout);
         self.check(address, Type::Text, memory)?;
         // The bit fields `kind`, `compact` and `ascii` follow `interned`, which free threads need as a byte.
-        let state = memory.int(address + layout.text_state)? >> if layout.has_bytecode_for_each_thread() { 8 } else { 2 };
+        let state = memory.int(address + layout.text_state)?
+            >> if layout.has_bytecode_for_each_thread() { 8 } else { 2 };
         let (width, is_compact, is_ascii) = (state as usize & 7, state & 8 != 0, state & 16 != 0);
         if !is_compact || ![1, 2, 4].contains(&width) {
             return None;

@@ -18,7 +18,8 @@ impl Scopes {
         let (mut scopes, mut open, mut lexer) = (Vec::<Scope>::new(), Vec::<usize>::new(), Lexer::default());
         for (line, number) in source.lines().zip(1..) {
             let code = line.trim_start();
-            let begins_statement = lexer.is_between_statements() && !code.is_empty() && !code.starts_with('#');
+            let begins_statement =
+                lexer.is_between_statements() && !code.is_empty() && !code.starts_with('#');
             lexer.pass(code);
             if !begins_statement {
                 continue;
@@ -41,8 +42,13 @@ impl Scopes {
     /// As `__qualname__` would be.
     pub fn qualify(&self, name: &str, first_line: u32) -> String {
         let is_itself = |scope: &Scope| *scope.lines.start() == first_line && scope.name == name;
-        let around = |scope: &&Scope| scope.lines.contains(&first_line) && !is_itself(scope) && name != "<module>";
-        let parts = self.0.iter().filter(around).flat_map(|it| [&*it.name, if it.is_class { "." } else { ".<locals>." }]);
+        let around =
+            |scope: &&Scope| scope.lines.contains(&first_line) && !is_itself(scope) && name != "<module>";
+        let parts = self
+            .0
+            .iter()
+            .filter(around)
+            .flat_map(|it| [&*it.name, if it.is_class { "." } else { ".<locals>." }]);
         parts.chain([name]).collect()
     }
 }

@@ -5,6 +5,7 @@ It prints the CPU time of each caller. Its arguments are the seconds to run for,
 import ctypes
 import json
 import os
+import random
 import sys
 import threading
 import time
@@ -84,6 +85,8 @@ def take_turns(seconds, totals):
     turns = [plain, Shape().method, yielding, awaiting, called_back, in_native]
     spent, now = {turn.__qualname__: 0 for turn in turns}, start
     while now < start + seconds:
+        # A fixed order could keep step with the samples.
+        random.shuffle(turns)
         for turn in turns:
             before = time.thread_time()
             turn(count)
