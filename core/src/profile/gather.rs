@@ -174,7 +174,7 @@ impl Gatherer {
             module: self.module(ids, old.module),
             name: old.name.clone(),
             file: old.file.map(|file| self.file(ids, file)),
-            detail: ids.labels.detail(self.from, old),
+            detail: ids.labels.detail(ids.from, old),
             own: old.own,
         };
         *ids.functions[id.0 as usize].insert(FunctionId(self.functions.id(new)))
