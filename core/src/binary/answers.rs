@@ -86,7 +86,7 @@ impl Binary {
 
     pub fn regions(&mut self) -> Vec<Region> {
         let mut regions = Vec::from_iter(self.entry_routine());
-        if [".go.buildinfo", ".gopclntab"].iter().any(|name| self.elf.section(name).is_some()) {
+        if self.elf.is_go() {
             // Assembly functions carry their calling convention in their name.
             let spellings = GO_BOUNDARIES.map(|(name, _)| [name.to_string(), format!("{name}.abi0")]);
             let names: Vec<&str> = spellings.as_flattened().iter().map(String::as_str).collect();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::names::{is_mangled, without_copy_suffixes};
+use super::names::{is_mangled, stem, without_number};
 use crate::address::ElfAddr;
 use crate::binary::{ModuleFiles, origins};
 use crate::events::Symbol;
@@ -17,14 +17,14 @@ type Group<'a> = BTreeMap<ElfAddr, &'a str>;
 pub fn has_namesakes(symbols: &[Cow<Symbol>]) -> bool {
     let mut starts = FxHashMap::default();
     let mut whole = symbols.iter().filter(|it| !it.name.contains(".cold") && !it.name.ends_with("@plt"));
-    whole.any(|it| *starts.entry(without_copy_suffixes(&it.name)).or_insert(it.start) != it.start)
+    whole.any(|it| *starts.entry(stem(&it.name)).or_insert(it.start) != it.start)
 }
 
 /// For the start of each namesake, what stands for its file: the name in the symbol table, or else its address, as `@0x1140`.
 pub fn files_of_namesakes(symbols: &[Cow<Symbol>], files: &ModuleFiles) -> FxHashMap<ElfAddr, String> {
     let mut groups = FxHashMap::<&str, Group>::default();
     for symbol in symbols.iter().filter(|symbol| may_be_static(&symbol.name)) {
-        groups.entry(without_copy_suffixes(&symbol.name)).or_default().insert(symbol.start, &symbol.name);
+        groups.entry(stem(&symbol.name)).or_default().insert(symbol.start, &symbol.name);
     }
     groups.retain(|_, group| group.values().filter(|name| !name.contains(".cold")).count() > 1);
     if groups.is_empty() {
@@ -55,8 +55,7 @@ fn by_origin(group: &Group, origins: &FxHashMap<ElfAddr, String>) -> Option<Vec<
 fn by_address(group: &Group) -> Vec<(ElfAddr, String)> {
     let mut starts = FxHashMap::<&str, Vec<ElfAddr>>::default();
     for (&start, name) in group.iter().filter(|(_, name)| !name.contains(".cold")) {
-        // Link-time optimization numbers the statics that would clash.
-        starts.entry(name.split(".lto_priv.").next().unwrap_or(name)).or_default().push(start);
+        starts.entry(without_number(name)).or_default().push(start);
     }
     let twins = starts.into_values().filter(|starts| starts.len() > 1);
     twins.flatten().map(|start| (start, format!("@{:#x}", start.0))).collect()

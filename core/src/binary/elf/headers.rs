@@ -4,8 +4,9 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader as _, SectionHeader as _};
 use object::{LittleEndian as LE, Pod, pod};
 
-use super::ElfError;
-use crate::address::ElfAddr;
+use super::{ElfError, implied};
+use crate::address::{ElfAddr, FileOffset};
+use crate::events::Segment;
 use crate::source::{ReadAt, read_range};
 
 const MAX_SECTIONS: u64 = 1 << 20;
@@ -53,16 +54,25 @@ pub(super) struct Headers {
     pub sections: Vec<SectionHeader>,
     /// Where the section headers end, which linkers put last. None if it says that it has none.
     pub sections_end: Option<u64>,
+    /// Whether `sections` are only those that the program headers imply.
+    pub are_sections_implied: bool,
 }
 
 pub(super) struct ProgramHeader {
     pub kind: elf::ProgramType,
     pub executable: bool,
+    pub writable: bool,
     pub offset: u64,
     pub address: u64,
     /// In the file, not in memory.
     pub size: u64,
     pub alignment: u64,
+}
+
+impl ProgramHeader {
+    pub fn segment(&self) -> Segment {
+        Segment { offset: FileOffset(self.offset), size: self.size, address: ElfAddr(self.address) }
+    }
 }
 
 impl Headers {
@@ -83,6 +93,7 @@ impl Headers {
         let programs = programs.iter().map(|program| ProgramHeader {
             kind: program.p_type(LE),
             executable: program.p_flags(LE).contains(elf::PF_X),
+            writable: program.p_flags(LE).contains(elf::PF_W),
             offset: program.p_offset(LE).into(),
             address: program.p_vaddr(LE).into(),
             size: program.p_filesz(LE).into(),
@@ -90,14 +101,28 @@ impl Headers {
         });
         let sections_start = Some(header.e_shoff(LE).into()).filter(|&start: &u64| start != 0);
         let sections_size = u64::from(header.e_shnum(LE).max(1)) * size_of::<H::SectionHeader>() as u64;
-        Ok(Headers {
+        let sections = read_sections(source, &header);
+        let mut headers = Headers {
             sections_end: sections_start.map(|start| start.saturating_add(sections_size)),
             is_64: header.is_type_64(),
             machine: header.e_machine(LE),
             entry: header.e_entry(LE).into(),
             programs: programs.collect(),
-            // A program runs without section headers, so it must unwind without them.
-            sections: read_sections(source, &header).unwrap_or_default(),
+            are_sections_implied: sections.is_none(),
+            sections: sections.unwrap_or_default(),
+        };
+        // A program runs without section headers, so it must unwind without them.
+        if headers.are_sections_implied {
+            headers.sections = implied::sections(source, &headers);
+        }
+        Ok(headers)
+    }
+
+    /// The offset of what is loaded at `address`, and how much of its segment is left.
+    pub fn place_of(&self, address: ElfAddr) -> Option<(u64, u64)> {
+        self.programs.iter().filter(|program| program.kind == elf::PT_LOAD).find_map(|program| {
+            let skipped = address.0.checked_sub(program.address).filter(|&skipped| skipped < program.size)?;
+            Some((program.offset.checked_add(skipped)?, program.size - skipped))
         })
     }
 }

@@ -13,6 +13,11 @@ const MAX_HASHED_BLOCKS: u64 = 256;
 const MAX_NOTES: usize = 64;
 
 pub(super) fn build_id(source: &dyn ReadAt, headers: &Headers) -> Option<Vec<u8>> {
+    note(source, headers, elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID)
+}
+
+/// The first such note that is not all zeros.
+pub(super) fn note(source: &dyn ReadAt, headers: &Headers, owner: &[u8], kind: elf::NoteType) -> Option<Vec<u8>> {
     // Sections come first, because the program headers of a debug file describe another file.
     let sections = headers.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
     let programs = headers.programs.iter().filter(|program| program.kind == elf::PT_NOTE);
@@ -21,8 +26,8 @@ pub(super) fn build_id(source: &dyn ReadAt, headers: &Headers) -> Option<Vec<u8>
     places.take(MAX_NOTES).find_map(|(offset, size, alignment)| {
         let bytes = read_range(source, offset, size.min(BLOCK as u64)).ok()?;
         let notes = NoteIterator::<FileHeader64<LE>>::new(LE, alignment, &bytes).ok()?;
-        let mut own = notes.map_while(Result::ok).filter(|note| note.name() == elf::ELF_NOTE_GNU);
-        let id = own.find(|note| note.n_type(LE) == elf::NT_GNU_BUILD_ID)?.desc();
+        let mut own = notes.map_while(Result::ok).filter(|note| note.name() == owner);
+        let id = own.find(|note| note.n_type(LE) == kind)?.desc();
         id.iter().any(|&byte| byte != 0).then(|| id.to_vec())
     })
 }

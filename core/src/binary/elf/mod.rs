@@ -3,6 +3,7 @@
 mod compression;
 mod headers;
 pub(super) mod identity;
+mod implied;
 mod ranges;
 
 use std::sync::OnceLock;
@@ -13,7 +14,7 @@ pub use compression::{MAX_DECOMPRESSED, decompress_xz};
 pub use headers::SectionHeader;
 pub use ranges::{Paged, slice};
 
-use crate::address::{ElfAddr, FileOffset};
+use crate::address::ElfAddr;
 use crate::events::{Arch, Identity, Segment};
 use crate::source::{InMemory, ReadError, Source, read_range};
 use headers::{Headers, ProgramHeader};
@@ -60,10 +61,20 @@ impl Elf {
     pub fn open_whole(source: Source) -> Result<Elf, ElfError> {
         let elf = Elf::open(source)?;
         // The program headers of a debug file describe another file, but it always has sections.
-        let segments_end = || elf.programs(elf::PT_LOAD).map(|p| p.offset.saturating_add(p.size)).max();
-        let (size, expected) =
-            (elf.source.size(), elf.headers.sections_end.or_else(segments_end).unwrap_or(0));
+        let (size, expected) = (elf.source.size(), elf.headers.sections_end.unwrap_or(elf.loaded_size()));
         if expected > size { Err(ElfError::CutShort { size, expected }) } else { Ok(elf) }
+    }
+
+    /// How much of the file the loader reads.
+    pub fn loaded_size(&self) -> u64 {
+        self.programs(elf::PT_LOAD).map(|p| p.offset.saturating_add(p.size)).max().unwrap_or(0)
+    }
+
+    /// Where its headers say that it ends. The source may go on, as an archive does.
+    pub fn stated_size(&self) -> u64 {
+        let stored = self.sections().iter().filter(|section| section.has_bytes());
+        let ends = stored.map(|section| section.offset.saturating_add(section.size));
+        ends.chain(self.headers.sections_end).fold(self.loaded_size(), u64::max)
     }
 
     pub fn source(&self) -> &Source {
@@ -117,10 +128,23 @@ impl Elf {
 
     /// The executable segments.
     pub fn segments(&self) -> Vec<Segment> {
-        let executable = self.programs(elf::PT_LOAD).filter(|program| program.executable);
-        executable
-            .map(|p| Segment { offset: FileOffset(p.offset), size: p.size, address: ElfAddr(p.address) })
-            .collect()
+        self.programs(elf::PT_LOAD).filter(|program| program.executable).map(ProgramHeader::segment).collect()
+    }
+
+    /// All the segments, of code and of data.
+    pub fn loaded(&self) -> impl DoubleEndedIterator<Item = Segment> {
+        self.programs(elf::PT_LOAD).map(ProgramHeader::segment)
+    }
+
+    /// The segments that a process cannot write to.
+    pub fn constant_segments(&self) -> impl Iterator<Item = Segment> {
+        self.programs(elf::PT_LOAD).filter(|program| !program.writable).map(ProgramHeader::segment)
+    }
+
+    pub fn is_go(&self) -> bool {
+        let has_note = || identity::note(&*self.source, &self.headers, elf::ELF_NOTE_GO, elf::NT_GO_BUILD_ID);
+        [".go.buildinfo", ".gopclntab"].iter().any(|name| self.section(name).is_some())
+            || self.headers.are_sections_implied && has_note().is_some()
     }
 
     /// False for a debug file, which keeps the headers of the code but not its bytes.
@@ -142,6 +166,15 @@ impl Elf {
 
     pub fn sections(&self) -> &[SectionHeader] {
         &self.headers.sections
+    }
+
+    /// The section of a symbol. Where the headers are gone, its `index` only says whether it has one.
+    pub fn section_of_symbol(&self, index: u16, address: ElfAddr) -> Option<&SectionHeader> {
+        if !self.headers.are_sections_implied {
+            return self.sections().get(usize::from(index));
+        }
+        let mut code = self.sections().iter().filter(|section| section.is_code());
+        code.find(|it| (it.address..it.end()).contains(&address) && (1..elf::SHN_LORESERVE).contains(&index))
     }
 
     /// The section of that name, if its bytes are in this file. `.debug_x` also finds `.zdebug_x`.
@@ -179,16 +212,17 @@ impl Elf {
 
     /// Reads what is loaded at `address`, up to the end of its segment, and returns how many bytes.
     pub fn read(&self, address: ElfAddr, buffer: &mut [u8]) -> usize {
-        let within = |p: &ProgramHeader| {
-            let skipped = address.0.checked_sub(p.address).filter(|&skipped| skipped < p.size)?;
-            Some((p.offset.checked_add(skipped)?, p.size - skipped))
-        };
-        let Some((offset, left)) = self.programs(elf::PT_LOAD).find_map(within) else { return 0 };
+        let Some((offset, left)) = self.headers.place_of(address) else { return 0 };
         let length = left.min(buffer.len() as u64) as usize;
         self.pages.read(offset, &mut buffer[..length])
     }
 
-    fn programs(&self, kind: elf::ProgramType) -> impl Iterator<Item = &ProgramHeader> {
+    /// What is loaded from `address` to the end of its segment.
+    pub fn source_from(&self, address: ElfAddr) -> Option<Source> {
+        self.headers.place_of(address).and_then(|(offset, left)| slice(&self.source, offset, left))
+    }
+
+    fn programs(&self, kind: elf::ProgramType) -> impl DoubleEndedIterator<Item = &ProgramHeader> {
         self.headers.programs.iter().filter(move |program| program.kind == kind)
     }
 }

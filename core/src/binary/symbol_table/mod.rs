@@ -243,7 +243,7 @@ impl Entry {
             return None;
         }
         let (start, size, name) = (symbol.st_value(LE).into(), symbol.st_size(LE).into(), symbol.st_name(LE));
-        let section = elf.sections().get(usize::from(symbol.st_shndx(LE).0))?;
+        let section = elf.section_of_symbol(symbol.st_shndx(LE).0, ElfAddr(start))?;
         let standing = match (size, symbol.st_bind()) {
             (0u64, elf::STB_LOCAL) => Standing::LocalLabel,
             (0, _) => Standing::Label,

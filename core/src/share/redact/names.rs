@@ -80,7 +80,11 @@ fn is_slash_of_name(name: &str, at: usize, is_symbol: bool) -> bool {
     }
     // Erlang's and Elixir's `map/2`.
     let is_arity = !first.is_empty() && after.is_empty() && path[first.len() + 1..].parse::<u8>().is_ok();
-    if path == "operator/" || is_arity {
+    // OCaml's `Ratio.+/` and `Path.//`.
+    let is_operator = |(module, signs): (&str, &str)| {
+        !module.contains('/') && signs.chars().all(|c| c.is_ascii_punctuation()) && !after.contains(char::is_alphanumeric)
+    };
+    if path == "operator/" || is_arity || is_symbol && path.rsplit_once('.').is_some_and(is_operator) {
         return true;
     }
     let Some((_, member)) = last.split_once(['.', ';']) else { return false };
@@ -298,7 +302,10 @@ mod tests {
         ] {
             assert_eq!([rebuilt(name, false), rebuilt(name, true)], [name; 2]);
         }
-        assert_eq!(rebuilt("shop/cart.load", true), "shop/cart.load");
+        for symbol in ["shop/cart.load", "Work.+!", "Ratio.+/", "Path.//", "D main", "a.f(ref int[a.K]*) const"] {
+            assert_eq!(rebuilt(symbol, true), symbol);
+        }
+        assert!(!rebuilt("Work.anon_fn[ada/work.ml:3,4--20]", true).contains("ada"));
     }
 
     #[test]

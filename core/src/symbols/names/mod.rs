@@ -1,5 +1,8 @@
 //! From a symbol to the name that the programmer wrote.
 
+mod d;
+mod ocaml;
+
 use std::fmt::{self, Write};
 
 use cpp_demangle::{DemangleOptions, ParseOptions};
@@ -43,7 +46,7 @@ pub fn function_name(symbol: &str) -> FunctionName {
 }
 
 pub(super) fn is_mangled(symbol: &str) -> bool {
-    symbol.starts_with("_Z") || symbol.starts_with("_R")
+    symbol.starts_with("_Z") || symbol.starts_with("_R") || d::is_mangled(symbol)
 }
 
 pub(super) fn as_it_is(symbol: &str) -> FunctionName {
@@ -52,7 +55,12 @@ pub(super) fn as_it_is(symbol: &str) -> FunctionName {
 
 pub(super) fn spell(symbol: &str, spelling: Spelling) -> FunctionName {
     let (symbol, stub) = symbol.strip_suffix("@plt").map_or((symbol, ""), |target| (target, "@plt"));
-    let demangled = is_mangled(symbol).then(|| rust(symbol).or_else(|| cpp(symbol))).flatten();
+    let demangled = match symbol.get(..2) {
+        Some("_Z" | "_R") => rust(symbol).or_else(|| cpp(symbol)),
+        Some("_D") => d::demangle(symbol),
+        _ if spelling == Spelling::Linker => ocaml::demangle(symbol).map(|name| (name, None)),
+        _ => None,
+    };
     let (name, signature) = demangled.unwrap_or_else(|| {
         let plain = match spelling {
             Spelling::Linker => without_copy_suffixes(symbol),
@@ -64,7 +72,17 @@ pub(super) fn spell(symbol: &str, spelling: Spelling) -> FunctionName {
     FunctionName::Known { name: name + stub, signature: signature.map(|signature| signature + stub) }
 }
 
-pub(super) fn without_copy_suffixes(symbol: &str) -> &str {
+/// What the symbols of all the functions of one name have in common.
+pub(super) fn stem(symbol: &str) -> &str {
+    without_copy_suffixes(without_number(symbol))
+}
+
+/// Link-time optimization numbers the statics that would clash, and OCaml numbers every function.
+pub(super) fn without_number(symbol: &str) -> &str {
+    ocaml::without_stamp(symbol.split(".lto_priv.").next().unwrap_or(symbol))
+}
+
+fn without_copy_suffixes(symbol: &str) -> &str {
     let is_suffix = |part: &str| COPY_SUFFIXES.contains(&part) || part.bytes().all(|c| c.is_ascii_digit());
     match symbol.split_once('.') {
         Some((name, suffixes)) if !name.is_empty() && suffixes.split('.').all(is_suffix) => name,
@@ -161,15 +179,47 @@ mod tests {
             ("_RNvCs1234_3app4spin.cold", "app::spin"),
             // The demangler cannot read the expression in this return type.
             ("_Z4swapIcENSt9enable_ifIXsrSt6__and_IJSt6__not_IT_EEE5valueEvE4typeERS3_S8_", "swap<char>"),
+            ("camlWork__$2b$21_81", "Work.+!"),
+            ("camlStdlib__List__map_236", "Stdlib.List.map"),
+            ("camlStdlib__List.sha_256_17", "Stdlib.List.sha_256"),
+            ("camlWork___private_9", "Work._private"),
+            ("camlWork.fun_412", "Work.fun_412"),
+            ("camlWork__entry", "Work.entry"),
+            ("camlWork__bad$zz_1", "camlWork__bad$zz_1"),
+            ("caml_apply2", "caml_apply2"),
+            ("camlCase_2", "camlCase_2"),
+            ("_Dmain", "D main"),
+            ("_D4work4spinFmZv.part.0", "work.spin"),
+            ("_D4work5outerFiZ5innerMFNaZv", "work.outer.inner"),
+            ("_D4work__T3sayVAyaa4_2f616461ZQtFZv", "work.say"),
+            ("_D3Dengine", "_D3Dengine"),
+            ("_DYNAMIC", "_DYNAMIC"),
         ] {
             assert_eq!(parts(symbol).0, name);
         }
     }
 
     #[test]
-    fn only_cpp_has_signatures() {
+    fn only_languages_with_overloads_have_signatures() {
         assert_eq!(parts("_ZNK1A3getEPKc.cold").1.as_deref(), Some("A::get(char const*) const"));
         assert_eq!(parts("_ZN3app4spin17h0123456789abcdefE").1, None);
+        let signature = parts("_D4work4Grid3getMxFKSQtQqHAyaiG4dZi").1;
+        assert_eq!(
+            signature.as_deref(),
+            Some("work.Grid.get(ref work.Grid, int[immutable(char)[]], double[4]) const")
+        );
+    }
+
+    #[test]
+    fn a_d_type_that_holds_itself_costs_only_the_signature() {
+        assert_eq!(parts("_D1fFAQbZv"), ("f".into(), None));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_symbol_makes_a_demangler_panic(symbol in "(_D[1-3]|camlA)(__T|_D|[0-3]a|Q[a-k]|[FZMSTVAHNie$_.é]){0,40}") {
+            assert!(parts(&symbol).0.len() <= MAX_NAME);
+        }
     }
 
     #[test]
