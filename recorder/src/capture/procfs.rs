@@ -12,11 +12,13 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, SysconfVar, sysconf};
 use unspool_core::events::{CpuUsage, is_anonymous};
 
 /// /proc counts CPU time in hundredths of a second on every architecture that we record.
 pub const CLOCK_TICK: u64 = 10_000_000;
+/// How many mappings may lie between moved code and the rest of its binary.
+const REACH: usize = 4;
 
 /// Executable memory, as the kernel describes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub struct Region {
     /// Empty or a name in brackets for memory that has no file.
     pub path: PathBuf,
     pub file: FileKey,
+    /// Where /proc shows no file that could be opened: the nearest mappings of other files, below and above.
+    pub beside: Vec<Region>,
 }
 
 /// How the kernel identifies a mapped file.
@@ -69,13 +73,40 @@ pub fn areas(maps: &[u8]) -> impl Iterator<Item = Area<'_>> {
 }
 
 pub fn executable_regions(tid: u32) -> Vec<Region> {
-    let region = |area: Area| Region {
-        addresses: area.addresses,
-        offset: area.offset,
-        path: OsStr::from_bytes(area.path).into(),
-        file: FileKey::Inode(area.inode),
+    let maps = maps(tid);
+    let areas: Vec<Area> = areas(&maps).collect();
+    let region = |(index, area): (usize, &Area)| {
+        let mut region = area.region();
+        if region.is_anonymous() || region.is_deleted() {
+            let is_other_file = |other: &&Area| other.inode != area.inode && !is_anonymous(other.path);
+            let below = areas[..index].iter().rev().take(REACH).find(is_other_file);
+            let above = areas[index + 1..].iter().take(REACH).find(is_other_file);
+            region.beside = below.into_iter().chain(above).map(Area::region).collect();
+        }
+        region
     };
-    areas(&maps(tid)).filter(|area| area.permissions.contains(&b'x')).map(region).collect()
+    areas.iter().enumerate().filter(|(_, area)| area.permissions.contains(&b'x')).map(region).collect()
+}
+
+/// All the mappings of the file that `region` is mapped from, of data too.
+pub fn regions_of_file(tid: u32, region: &Region) -> Vec<Region> {
+    let maps = maps(tid);
+    let own = areas(&maps).find(|area| area.addresses.contains(&region.addresses.start));
+    let Some(own) = own.filter(|own| own.path == region.path.as_os_str().as_bytes()) else { return Vec::new() };
+    if matches!(region.file, FileKey::Inode(inode) if inode != own.inode) {
+        return Vec::new();
+    }
+    areas(&maps).filter(|area| (area.inode, area.path) == (own.inode, own.path)).map(|it| it.region()).collect()
+}
+
+/// The ways to the files of this path that a process holds open.
+pub fn descriptors_of(tid: u32, path: &Path) -> impl Iterator<Item = PathBuf> {
+    let links = fs::read_dir(format!("/proc/{tid}/fd")).into_iter().flatten().flatten().map(|it| it.path());
+    links.filter(move |link| fs::read_link(link).is_ok_and(|target| target == path))
+}
+
+pub fn page_size() -> u64 {
+    sysconf(SysconfVar::PAGE_SIZE).ok().flatten().map_or(4096, |size| size as u64)
 }
 
 /// An absolute path as a thread sees it, in whatever container.
@@ -156,7 +187,37 @@ pub fn blocked_at(tid: u32) -> Option<(u64, u64)> {
     (sp != 0).then_some((sp, pc))
 }
 
+impl Area<'_> {
+    fn region(&self) -> Region {
+        Region {
+            addresses: self.addresses.clone(),
+            offset: self.offset,
+            path: OsStr::from_bytes(self.path).into(),
+            file: FileKey::Inode(self.inode),
+            beside: Vec::new(),
+        }
+    }
+}
+
 impl Region {
+    pub fn offset_at(&self, address: u64) -> u64 {
+        self.offset.wrapping_add(address.wrapping_sub(self.addresses.start))
+    }
+
+    /// The path that its file has or had.
+    pub fn file_path(&self) -> &Path {
+        let path = self.path.as_os_str().as_bytes();
+        Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)))
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.file_path() != self.path
+    }
+
+    pub fn is_memfd(&self) -> bool {
+        self.has_prefix("/memfd:")
+    }
+
     /// Whether the kernel set it up, and not the program.
     pub fn is_special(&self) -> bool {
         ["[vdso]", "[vsyscall]", "[stack", "[uprobes]"].iter().any(|name| self.has_prefix(name))

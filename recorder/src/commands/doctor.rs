@@ -174,7 +174,7 @@ fn names(files: &ModuleFiles, table: &SymbolTable) -> String {
         "from .symtab"
     } else if has(".gnu_debugdata") {
         "from MiniDebugInfo and .dynsym"
-    } else if has(".gopclntab") {
+    } else if !table.ranges_named(&["runtime.goexit"]).is_empty() {
         "from the Go runtime's table"
     } else {
         "only the exported ones: it is stripped, so keep an unstripped copy or its debug file"

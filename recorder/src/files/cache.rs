@@ -12,7 +12,7 @@ use unspool_core::binary::Elf;
 use unspool_core::events::Identity;
 use unspool_core::source::read_range;
 
-use super::{cache_home, files_below, open};
+use super::{IN_ARCHIVE, cache_home, files_below, open};
 
 const BINARIES: &str = "binaries";
 /// The entries recorded longest ago make way beyond this many bytes.
@@ -51,7 +51,9 @@ impl Cache {
     pub fn store(&self, path: &Path, binary: &Elf) -> io::Result<()> {
         let identity = binary.identity();
         let (Some(entry), Some(name)) = (self.entry(&identity), path.file_name()) else { return Ok(()) };
-        if is_system_file(path) || binary.source().size() > self.capacity {
+        // A reader does not look into archives.
+        let is_provided = is_system_file(path) && !path.to_string_lossy().contains(IN_ARCHIVE);
+        if is_provided || binary.source().size() > self.capacity {
             return Ok(());
         }
         let holds = |file: &Path| {

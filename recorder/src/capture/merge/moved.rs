@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use unspool_core::address::ProcessAddr;
-use unspool_core::events::{ModuleKind, TaskChange, UserStack};
+use unspool_core::address::{FileOffset, ProcessAddr};
+use unspool_core::events::{Code, Mapping, ModuleKind, TaskChange, UserStack};
 
-use super::processes::{Backing, Processes};
+use super::binaries::Backing;
+use super::processes::Processes;
 use super::stream::Stream;
 use crate::capture::batch::{Batch, Intake, Record, RecordKind};
 use crate::capture::procfs::Region;
@@ -93,41 +94,49 @@ fn check(pid: u32, tid: u32, batch: &Batch, processes: &mut Processes, stream: &
         let told = news.iter().rfind(|record| changes(record, &region));
         let expected = match told.map(|record| &record.kind) {
             Some(RecordKind::Mapping(old)) if old.addresses.contains(&address) => {
-                let offset = old.offset.wrapping_add(address - old.addresses.start);
-                if (&old.path, offset) == (&region.path, region.offset) {
+                if (&old.path, old.offset_at(address)) == (&region.path, region.offset) {
                     continue;
                 }
-                Some((processes.backing(pid, tid, old, stream), offset))
+                Some(match processes.backing(pid, tid, old, stream) {
+                    Backing::File(module, offset) => {
+                        Backing::File(module, offset.wrapping_add(address - old.addresses.start))
+                    }
+                    other => other,
+                })
             }
             Some(RecordKind::Task(TaskChange::Exec { .. })) => None,
             // What the process has inherited, or has in part, is compared at its next check.
             Some(_) => continue,
             None => match stream.space(pid).code_at(ProcessAddr(address)) {
                 Some(code) if stream.module(code.module).kind == ModuleKind::Jit => {
-                    Some((Backing::Memory, 0))
-                }
-                Some(code) => {
-                    let (module, offset) = (code.module, code.offset);
-                    if (stream.module(module).path.as_ref(), offset.0)
-                        == (region.path.as_path(), region.offset)
-                    {
+                    // Memory may be announced as code before the program has copied its own into it.
+                    let copies = processes.copies_in(pid, tid, &region, stream);
+                    if copies.first().is_some_and(|copy| copy.start.0 == address) {
+                        moves.push(Move { pid, tid, region, unknown: 0..seen_at, replaces: false });
                         continue;
                     }
-                    Some((Backing::File(module), offset.0))
+                    Some(Backing::Memory)
+                }
+                Some(Code { module, offset }) => {
+                    if (stream.module(module).path.as_ref(), offset.0) == (region.file_path(), region.offset) {
+                        continue;
+                    }
+                    Some(Backing::File(module, offset.0))
                 }
                 None => None,
             },
         };
         let has_moved = match expected {
             None => records().any(|record| runs_in(record, &region, batch)),
-            Some((old, offset)) => match (old, processes.backing(pid, tid, &region, stream)) {
-                (Backing::File(old), Backing::File(new)) => {
-                    offset != region.offset || stream.module(old).identity != stream.module(new).identity
+            Some(old) => match (old, processes.backing(pid, tid, &region, stream)) {
+                (Backing::File(old, was_at), Backing::File(new, is_at)) => {
+                    was_at != is_at || stream.module(old).identity != stream.module(new).identity
                 }
-                (Backing::File(old), Backing::Memory) => {
-                    !processes.holds_copy(tid, region.addresses.clone(), old, offset, stream)
+                (Backing::File(module, offset), Backing::Memory) => {
+                    let (start, end) = (ProcessAddr(address), ProcessAddr(region.addresses.end));
+                    !processes.holds_copy(tid, &Mapping { start, end, offset: FileOffset(offset), module }, stream)
                 }
-                (Backing::Memory, Backing::File(_)) => true,
+                (Backing::Memory, Backing::File(..)) => true,
                 _ => false,
             },
         };

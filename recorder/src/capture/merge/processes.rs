@@ -1,30 +1,17 @@
 //! The live processes and their code. Those that ran before the recording are looked up in /proc.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::address::ProcessAddr;
-use unspool_core::events::{Mapping, ModuleId, ModuleKind, RegisterSet, Registers, TaskChange, UserStack};
-use unspool_core::source::read_range;
+use unspool_core::events::{Mapping, ModuleKind, RegisterSet, Registers, TaskChange, UserStack};
 
-use super::binaries::{Binaries, unreachable_module};
+use super::binaries::{Backing, Binaries, Owner, copies, unreachable_module};
 use super::host::Host;
 use super::jit::Jits;
 use super::stream::Stream;
 use crate::capture::ARCH;
 use crate::capture::procfs::Region;
-
-/// How much of a copy of code is compared with its file.
-const COMPARED_BYTES: u64 = 1 << 20;
-
-/// Where a region's code comes from.
-#[derive(Clone, Copy)]
-pub enum Backing {
-    File(ModuleId),
-    UnreachableFile,
-    Memory,
-}
 
 pub struct Processes {
     pub host: Rc<dyn Host>,
@@ -126,7 +113,8 @@ impl Processes {
         }
         let module = if region.has_prefix("[vdso]") {
             // A 32-bit process has another vDSO.
-            self.binaries.vdso(stream).filter(|_| region.addresses.start > u32::MAX.into())
+            let vdso = self.binaries.vdso(stream).filter(|_| region.addresses.start > u32::MAX.into());
+            vdso.map(|module| (module, region.offset))
         } else if region.has_prefix("[stack")
             || region.has_prefix("[vsyscall]")
             || self.jits.notice_dump(pid, tid, &region.path)
@@ -134,69 +122,67 @@ impl Processes {
             None
         } else {
             match self.backing(pid, tid, region, stream) {
-                Backing::File(module) => Some(module),
-                Backing::UnreachableFile => Some(stream.share(unreachable_module(region), None)),
-                Backing::Memory => return self.map_memory(pid, tid, region.addresses.clone(), stream),
+                Backing::File(module, offset) => Some((module, offset)),
+                other => return self.map_without_binary(pid, tid, region, other, stream),
             }
         };
-        if let Some(module) = module {
-            stream.map(Some(pid), region.addresses.clone(), region.offset, module);
+        if let Some((module, offset)) = module {
+            stream.map(Some(pid), region.addresses.clone(), offset, module);
         }
     }
 
     pub fn backing(&mut self, pid: u32, tid: u32, region: &Region, stream: &mut Stream) -> Backing {
-        // Programs load libraries from a memfd, and a live one can still be opened.
-        let is_memfd = region.has_prefix("/memfd:");
-        if region.is_anonymous() && !is_memfd {
-            return Backing::Memory;
-        }
-        let parent = self.live.get(&pid).map_or(0, |process| process.parent);
-        match self.binaries.find(region, tid, parent, stream) {
-            Some(module) => Backing::File(module),
-            None if is_memfd => Backing::Memory,
-            None => Backing::UnreachableFile,
-        }
+        self.binaries.backing(region, self.owner(pid, tid), stream)
     }
 
-    /// Programs move their own code to huge pages, where it stays their file's. The rest is a JIT's.
-    fn map_memory(&mut self, pid: u32, tid: u32, addresses: Range<u64>, stream: &mut Stream) {
-        let is_covered_file = |old: &&Mapping| {
-            old.start.0 < addresses.end
-                && addresses.start < old.end.0
-                && stream.module(old.module).kind == ModuleKind::File
-        };
-        let files: Vec<Mapping> =
-            stream.space(pid).mappings().iter().filter(is_covered_file).copied().collect();
-        let mut start = addresses.start;
-        for file in files {
-            let overlap = file.start.0.max(addresses.start)..file.end.0.min(addresses.end);
-            let offset = file.code_at(ProcessAddr(overlap.start)).offset;
-            if self.holds_copy(tid, overlap.clone(), file.module, offset.0, stream) {
-                if start < overlap.start {
-                    self.jits.map(pid, tid, start..overlap.start, stream);
-                }
-                start = overlap.end;
+    /// The parts of a region that are copies of a binary's code, in address order. That binary was mapped
+    /// there before, or the rest of it still lies beside them.
+    pub fn copies_in(&mut self, pid: u32, tid: u32, region: &Region, stream: &mut Stream) -> Vec<Mapping> {
+        let within = |place: &Mapping| copies::overlap(place, &region.addresses);
+        let mut places: Vec<Mapping> = stream.space(pid).mappings().iter().filter_map(within).collect();
+        places.retain(|old| stream.module(old.module).kind == ModuleKind::File);
+        for part in &region.beside {
+            if let Some(module) = self.binaries.module_of(part, self.owner(pid, tid), stream)
+                && let Some(elf) = self.binaries.binary(module, stream.module(module))
+            {
+                places.extend(copies::places_of_code(module, &elf, part).iter().filter_map(within));
             }
         }
-        if start < addresses.end {
-            self.jits.map(pid, tid, start..addresses.end, stream);
+        places.sort_by_key(|place| place.start);
+        places.dedup();
+        places.retain(|place| self.holds_copy(tid, place, stream));
+        places
+    }
+
+    pub fn holds_copy(&mut self, tid: u32, place: &Mapping, stream: &Stream) -> bool {
+        let binary = self.binaries.binary(place.module, stream.module(place.module));
+        binary.is_some_and(|elf| copies::is_copy(&*self.host, tid, place, &elf))
+    }
+
+    /// Code that was copied there stays its binary's.
+    fn map_without_binary(&mut self, pid: u32, tid: u32, region: &Region, backing: Backing, stream: &mut Stream) {
+        let is_memory = matches!(backing, Backing::Memory);
+        // libhugetlbfs copies code to a file, which it deletes first.
+        let may_be_copy = is_memory || region.is_deleted();
+        let (mut gaps, mut next) = (Vec::new(), region.addresses.start);
+        for copy in if may_be_copy { self.copies_in(pid, tid, region, stream) } else { Vec::new() } {
+            stream.map(Some(pid), copy.start.0..copy.end.0, copy.offset.0, copy.module);
+            gaps.push(next..copy.start.0);
+            next = next.max(copy.end.0);
+        }
+        gaps.push(next..region.addresses.end);
+        for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
+            if is_memory {
+                self.jits.map(pid, tid, gap, stream);
+            } else {
+                let module = stream.share(unreachable_module(region), None);
+                stream.map(Some(pid), gap.clone(), region.offset_at(gap.start), module);
+            }
         }
     }
 
-    /// Whether a thread's memory holds what a module's file has from `offset` on.
-    pub fn holds_copy(
-        &mut self,
-        tid: u32,
-        addresses: Range<u64>,
-        module: ModuleId,
-        offset: u64,
-        stream: &Stream,
-    ) -> bool {
-        let Some(file) = self.binaries.binary(module, stream.module(module)) else { return false };
-        let length = (addresses.end - addresses.start).min(file.source().size().saturating_sub(offset));
-        let mut memory = vec![0; length.min(COMPARED_BYTES) as usize];
-        self.host.read_memory(tid, addresses.start, &mut memory) == memory.len()
-            && read_range(&**file.source(), offset, memory.len() as u64).is_ok_and(|stored| stored == memory)
+    fn owner(&self, pid: u32, tid: u32) -> Owner {
+        Owner { pid, tid, parent: self.live.get(&pid).map_or(0, |process| process.parent) }
     }
 
     /// The registers that the unwind rule for a sampled instruction reads.

@@ -1,17 +1,18 @@
 //! Finds the file behind a mapping while its process lives, and holds it until its code is embedded.
 
-use std::ffi::OsStr;
+mod contents;
+pub mod copies;
+mod loaded;
+
 use std::fs::{File, Metadata};
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use unspool_core::binary::{Elf, ModuleFiles};
+use unspool_core::binary::{Elf, ModuleFiles, slice};
 use unspool_core::events::{Code, Identity, Module, ModuleId, ModuleKind, RegisterSet};
-use unspool_core::source::InMemory;
+use unspool_core::source::{InMemory, Source, read_range};
 use unspool_core::unwind::cfi::RuleReads;
 
 use super::stream::Stream;
@@ -19,18 +20,45 @@ use crate::capture::ARCH;
 use crate::capture::procfs::{self, FileKey, Region};
 use crate::capture::recent::Recent;
 use crate::files;
+use contents::{Member, is_windows_binary, maps_code};
 
 /// A small file outside /usr is read whole, and so survives being overwritten in place.
 const SMALL_FILE: u64 = 512 << 10;
 /// The bytes that open files may take. Each counts for `LEAST_COST`, which bounds the descriptors.
 const BUDGET: u64 = 16 << 20;
 const LEAST_COST: u64 = 32 << 10;
+/// How many outcomes of each kind of slow search are remembered.
+const SEARCHES: u64 = 1024;
+
+/// Where a region's code comes from.
+#[derive(Clone, Copy)]
+pub enum Backing {
+    /// With the offset of the region in that module.
+    File(ModuleId, u64),
+    UnreachableFile,
+    /// No binary can describe it, as is so with generated code.
+    Memory,
+}
+
+/// Whose mapping it is. The process `parent` is likely to see the same files, and to live longer.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    pub pid: u32,
+    pub tid: u32,
+    pub parent: u32,
+}
 
 pub struct Binaries {
     known: FxHashMap<(PathBuf, Version), ModuleId>,
     held: Recent<ModuleId, Held>,
     /// Files that were let go and could not be opened again.
     lost: FxHashSet<ModuleId>,
+    /// For each module that lies inside another file, that file and where.
+    members: FxHashMap<ModuleId, (PathBuf, Member)>,
+    /// What was found in a file at an offset.
+    searched: Recent<(Stamp, u64), Option<Member>>,
+    /// By process and inode, the deleted files in which no binary was found. A JIT maps such a file often.
+    without_binary: Recent<(u32, u64), Backing>,
     vdso: Option<(ModuleId, Arc<Elf>)>,
 }
 
@@ -39,10 +67,12 @@ pub struct Binaries {
 enum Version {
     BuildId(Vec<u8>),
     Stamp(Stamp),
+    /// What begins at an offset in a file.
+    Member(Stamp, u64),
 }
 
 /// A file's inode, size and time of modification.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Stamp(u64, u64, i64, i64);
 
 struct Held {
@@ -59,27 +89,34 @@ impl Binaries {
             known: FxHashMap::default(),
             held: Recent::new(BUDGET),
             lost: FxHashSet::default(),
+            members: FxHashMap::default(),
+            searched: Recent::new(SEARCHES),
+            without_binary: Recent::new(SEARCHES),
             vdso: None,
         }
     }
 
-    /// The module of a file that thread `tid` has mapped, if the file can be reached and is ELF. The
-    /// process `parent` is likely to see the same files, and to live longer.
-    pub fn find(&mut self, region: &Region, tid: u32, parent: u32, stream: &mut Stream) -> Option<ModuleId> {
-        let path = without_deleted(&region.path);
-        if let FileKey::BuildId(id) = &region.file
-            && let Some(module) = self.still_held(&(path.to_owned(), Version::BuildId(id.clone())))
-        {
-            return Some(module);
+    pub fn backing(&mut self, region: &Region, owner: Owner, stream: &mut Stream) -> Backing {
+        // Programs load libraries from a memfd.
+        if region.is_anonymous() && !region.is_memfd() {
+            return Backing::Memory;
         }
-        let ways = [
-            procfs::seen_by(tid, path),
-            procfs::mapping_link(tid, &region.addresses),
-            format!("/proc/{tid}/exe").into(),
-            procfs::seen_by(parent, path),
-            path.to_owned(),
-        ];
-        ways.iter().find_map(|way| self.accept(way, path, &region.file, stream))
+        if let FileKey::BuildId(id) = &region.file
+            && let Some(module) = self.still_held(&(region.file_path().into(), Version::BuildId(id.clone())))
+            && maps_code(region, region.offset, &stream.module(module).segments)
+        {
+            return Backing::File(module, region.offset);
+        }
+        match self.open(region, owner, stream) {
+            Some((file, whole)) => self.look_into(&file, whole, region, stream),
+            None if region.is_deleted() => self.recover(region, owner, stream),
+            None => unreachable(region),
+        }
+    }
+
+    /// The module of the file that any part of is mapped in `region`.
+    pub fn module_of(&mut self, region: &Region, owner: Owner, stream: &mut Stream) -> Option<ModuleId> {
+        self.open(region, owner, stream)?.1
     }
 
     /// Every 64-bit process has the same vDSO as we do.
@@ -101,7 +138,8 @@ impl Binaries {
             return Some(held.elf.clone());
         }
         let path = Path::new(&module.path);
-        let (held, cost) = Held::open(files::open_regular(path).ok()?, path)?;
+        let (file, member) = self.members.get(&id).map_or((path, None), |(file, it)| (file, Some(it)));
+        let (held, cost) = Held::open(&files::open_regular(file).ok()?, path, member)?;
         held.elf.is_build(&module.identity).then(|| self.held.insert(id, held, cost).elf.clone())
     }
 
@@ -124,47 +162,131 @@ impl Binaries {
         self.known.get(name).copied().filter(|module| self.held.contains(module))
     }
 
+    /// The mapped file, and its module if it is ELF.
+    fn open(&mut self, region: &Region, owner: Owner, stream: &mut Stream) -> Option<(File, Option<ModuleId>)> {
+        let (path, tid) = (region.file_path(), owner.tid);
+        let ways = [
+            procfs::seen_by(tid, path),
+            procfs::mapping_link(tid, &region.addresses),
+            format!("/proc/{tid}/exe").into(),
+            procfs::seen_by(owner.parent, path),
+            path.to_owned(),
+        ];
+        ways.iter().find_map(|way| self.accept(way, region, stream))
+    }
+
     /// Takes the file at `way` if it is the one that the kernel described.
-    fn accept(&mut self, way: &Path, path: &Path, key: &FileKey, stream: &mut Stream) -> Option<ModuleId> {
+    fn accept(&mut self, way: &Path, region: &Region, stream: &mut Stream) -> Option<(File, Option<ModuleId>)> {
         let file = files::open_regular(way).ok()?;
         let found = file.metadata().ok()?;
-        let version = match key {
+        let version = match &region.file {
             FileKey::BuildId(id) => Version::BuildId(id.clone()),
             // An overlay file system may put its layer in the upper bits.
             &FileKey::Inode(inode) if inode as u32 == found.ino() as u32 => Version::Stamp(Stamp::of(&found)),
             FileKey::Inode(_) => return None,
         };
-        let name = (path.to_owned(), version);
-        if let Some(module) = self.still_held(&name) {
-            return Some(module);
+        let name = (region.file_path().to_owned(), version);
+        let module = self.still_held(&name).or_else(|| {
+            let opened = Held::open(&file, &name.0, None).filter(|(held, _)| held.is_mapped_in(region))?;
+            Some(self.hold(name, opened, stream))
+        });
+        (module.is_some() || matches!(region.file, FileKey::Inode(_))).then_some((file, module))
+    }
+
+    /// `whole` is the module of the file, which need not be what the region holds.
+    fn look_into(&mut self, file: &File, whole: Option<ModuleId>, region: &Region, stream: &mut Stream) -> Backing {
+        if let Some(module) = whole.filter(|&it| maps_code(region, region.offset, &stream.module(it).segments)) {
+            return Backing::File(module, region.offset);
         }
-        let (held, cost) = Held::open(file, path)?;
-        if matches!(key, FileKey::BuildId(id) if !held.elf.is_build(&Identity::BuildId(id.clone()))) {
-            return None;
+        if let Some(member) = self.member(file, region, stream) {
+            return member;
         }
-        let module = stream.share(describe(ModuleKind::File, path, &held.elf), Some(&held.elf));
+        // .NET puts a program's precompiled code behind the ELF file that starts it.
+        let binary = whole.and_then(|module| Some((module, self.binary(module, stream.module(module))?)));
+        match binary {
+            Some((module, elf)) if region.offset < elf.stated_size() => Backing::File(module, region.offset),
+            // A file that has become too short was overwritten, and may have been anything.
+            _ => match source_of(file, region.file_path()) {
+                Some(source) if region.offset < source.size() && !is_windows_binary(&source) => Backing::Memory,
+                _ => unreachable(region),
+            },
+        }
+    }
+
+    fn member(&mut self, file: &File, region: &Region, stream: &mut Stream) -> Option<Backing> {
+        // A JIT's memfd can be terabytes of nothing.
+        let archive = (!region.is_memfd()).then(|| region.file_path())?;
+        let stamp = Stamp::of(&file.metadata().ok()?);
+        let key = (stamp, region.offset);
+        if !self.searched.contains(&key) {
+            self.searched.insert(key, Member::find(&source_of(file, archive)?, region), 1);
+        }
+        let member = self.searched.get(&key)?.clone()?;
+        let name = (member.path(archive), Version::Member(stamp, member.start));
+        let module = self.still_held(&name).or_else(|| {
+            let opened = Held::open(file, &name.0, Some(&member))?;
+            Some(self.hold(name, opened, stream))
+        })?;
+        let offset = region.offset - member.start;
+        self.members.insert(module, (archive.to_owned(), member));
+        Some(Backing::File(module, offset))
+    }
+
+    /// Only root may open a deleted file through its mapping. Others need a descriptor, or make do with memory.
+    fn recover(&mut self, region: &Region, owner: Owner, stream: &mut Stream) -> Backing {
+        let key = if let FileKey::Inode(inode) = region.file { Some((owner.pid, inode)) } else { None };
+        if let Some(backing) = key.and_then(|key| self.without_binary.get(&key)) {
+            return *backing;
+        }
+        let opened = procfs::descriptors_of(owner.tid, &region.path).find_map(|way| self.accept(&way, region, stream));
+        let backing = match opened {
+            Some((file, whole)) => self.look_into(&file, whole, region, stream),
+            None => self.rebuilt(region, owner.tid, stream).unwrap_or(unreachable(region)),
+        };
+        if let (Some(key), Backing::Memory | Backing::UnreachableFile) = (key, backing) {
+            self.without_binary.insert(key, backing, 1);
+        }
+        backing
+    }
+
+    fn rebuilt(&mut self, region: &Region, tid: u32, stream: &mut Stream) -> Option<Backing> {
+        let opened = Held::open(&loaded::rebuild(tid, region)?, region.file_path(), None);
+        let (held, cost) = opened.filter(|(held, _)| held.is_mapped_in(region))?;
+        let module = stream.share(describe(ModuleKind::File, region.file_path(), &held.elf), Some(&held.elf));
+        // Another process may have led to the whole file.
+        if !self.held.contains(&module) {
+            self.held.insert(module, held, cost);
+        }
+        Some(Backing::File(module, region.offset))
+    }
+
+    fn hold(&mut self, name: (PathBuf, Version), (held, cost): (Held, u64), stream: &mut Stream) -> ModuleId {
+        let module = stream.share(describe(ModuleKind::File, &name.0, &held.elf), Some(&held.elf));
         self.held.insert(module, held, cost);
         self.known.insert(name, module);
-        Some(module)
+        module
     }
 }
 
 impl Held {
     /// Also returns what holding it costs.
-    fn open(mut file: File, path: &Path) -> Option<(Held, u64)> {
-        let (found, name) = (file.metadata().ok()?, path.to_string_lossy());
-        let (source, on_disk, cost) = if found.len() <= SMALL_FILE && !path.starts_with("/usr") {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes).ok()?;
-            (InMemory::source(name, bytes), None, found.len().max(LEAST_COST))
+    fn open(file: &File, path: &Path, member: Option<&Member>) -> Option<(Held, u64)> {
+        let (found, whole) = (file.metadata().ok()?, source_of(file, path)?);
+        let source = member.map_or(Some(whole.clone()), |member| slice(&whole, member.start, member.size))?;
+        let (source, on_disk, cost) = if source.size() <= SMALL_FILE && !path.starts_with("/usr") {
+            let bytes = read_range(&*source, 0, source.size()).ok()?;
+            (InMemory::source(source.name(), bytes), None, source.size().max(LEAST_COST))
         } else {
-            (
-                files::from_file(file.try_clone().ok()?, name).ok()?,
-                Some((file, Stamp::of(&found))),
-                LEAST_COST,
-            )
+            (source, Some((file.try_clone().ok()?, Stamp::of(&found))), LEAST_COST)
         };
         Some((Held { elf: Elf::open(source).ok()?.into(), on_disk, rules: None }, cost))
+    }
+
+    /// A copy of a program's code in a deleted file may begin with the program's headers, and is no binary.
+    fn is_mapped_in(&self, region: &Region) -> bool {
+        let is_other = matches!(&region.file, FileKey::BuildId(id) if !self.elf.is_build(&Identity::BuildId(id.clone())));
+        let is_part = region.is_deleted() && self.elf.loaded_size() > self.elf.source().size();
+        !is_other && !is_part
     }
 
     fn is_intact(&self) -> bool {
@@ -186,7 +308,7 @@ pub fn unreachable_module(region: &Region) -> Module {
         FileKey::BuildId(id) => Identity::BuildId(id.clone()),
         FileKey::Inode(_) => Identity::Unknown,
     };
-    let path = without_deleted(&region.path).to_string_lossy().into_owned();
+    let path = region.file_path().to_string_lossy().into_owned();
     Module { kind: ModuleKind::File, path, identity, segments: Vec::new() }
 }
 
@@ -199,11 +321,13 @@ fn describe(kind: ModuleKind, path: &Path, elf: &Elf) -> Module {
     }
 }
 
-fn without_deleted(path: &Path) -> &Path {
-    path.as_os_str()
-        .as_bytes()
-        .strip_suffix(b" (deleted)")
-        .map_or(path, |bytes| Path::new(OsStr::from_bytes(bytes)))
+/// A memfd that yields no binary is most often a JIT's.
+fn unreachable(region: &Region) -> Backing {
+    if region.is_memfd() { Backing::Memory } else { Backing::UnreachableFile }
+}
+
+fn source_of(file: &File, path: &Path) -> Option<Source> {
+    files::from_file(file.try_clone().ok()?, path.to_string_lossy()).ok()
 }
 
 fn own_vdso() -> Option<Elf> {

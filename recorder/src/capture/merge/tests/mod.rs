@@ -91,11 +91,11 @@ struct Script {
 }
 
 fn generated(addresses: Range<u64>) -> Region {
-    Region { addresses, offset: 0, path: "//anon".into(), file: FileKey::Inode(0) }
+    Region { addresses, ..file(Path::new("//anon"), FileKey::Inode(0)) }
 }
 
 fn file(path: &Path, key: FileKey) -> Region {
-    Region { addresses: CODE, offset: 0, path: path.into(), file: key }
+    Region { addresses: CODE, offset: 0, path: path.into(), file: key, beside: Vec::new() }
 }
 
 /// The address of the function with this number.
