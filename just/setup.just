@@ -2,7 +2,7 @@
 setup: (_packages "cc:gcc" "c++:g++" "node:nodejs" "npm:npm") (_rust-targets "wasm32-unknown-unknown") _wasm-bindgen _npm
 
 # Install what the tests need as well, and check that the kernel lets them run
-setup-tests: _kernel-settings setup _test-packages _perf (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
+setup-tests: _kernel-settings setup _test-packages _new-go _perf (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
     @cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
 
 _kernel-settings:
@@ -10,7 +10,8 @@ _kernel-settings:
 
 _test-packages: (_packages \
     "aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu" "/usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross" \
-    "bzip2:bzip2" "clang:clang" "curl:curl" "debuginfod:debuginfod" "dwz:dwz" "go:golang-go" \
+    "bzip2:bzip2" "clang:clang" "curl:curl" "debuginfod:debuginfod" "dwz:dwz" "gdc:gdc" "go:golang-go" \
+    "/usr/lib/" + arch() + "-linux-gnu/libboost_context.so:libboost-context-dev" "luajit:luajit" "ocamlopt:ocaml-nox,ocaml" \
     "javac:default-jdk-headless" "ld.lld:lld" "llvm-symbolizer:llvm" "mold:mold" "musl-gcc:musl-tools" \
     "openssl:openssl" "python3:python3" "qemu-aarch64:qemu-user" "WebKitWebDriver:webkit2gtk-driver,webkitgtk-webdriver" \
     "xauth:xauth" "xvfb-run:xvfb" "xz:xz-utils" "zstd:zstd")
@@ -24,6 +25,16 @@ _packages *needs:
         [[ ${need%:*} == /* && -e ${need%:*} ]] || command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
     done
     [[ ${#missing[@]} == 0 ]] || just/apt-install "${missing[@]}"
+
+# Go 1.26 changed its function table, and is newer than most distributions' Go
+_new-go:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    if ! just/find-go "{{ target }}" >/dev/null 2>&1 && command -v micromamba >/dev/null; then
+        echo "Installing Go 1.26 from conda-forge with micromamba, into {{ target }}/go" >&2
+        micromamba create --yes --quiet --prefix "{{ target }}/go" --channel conda-forge go-nocgo=1.26
+    fi
+    just/find-go "{{ target }}" >/dev/null
 
 # Ubuntu's `perf` is a script that needs a package for the running kernel, so finding it proves nothing
 _perf:

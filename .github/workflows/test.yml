@@ -20,6 +20,10 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+          cache: false
       # Ubuntu restricts both for ordinary users. The runner's kernel serves this job alone.
       - name: Allow perf events and ptrace
         run: |

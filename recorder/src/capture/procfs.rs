@@ -92,11 +92,16 @@ pub fn executable_regions(tid: u32) -> Vec<Region> {
 pub fn regions_of_file(tid: u32, region: &Region) -> Vec<Region> {
     let maps = maps(tid);
     let own = areas(&maps).find(|area| area.addresses.contains(&region.addresses.start));
-    let Some(own) = own.filter(|own| own.path == region.path.as_os_str().as_bytes()) else { return Vec::new() };
+    let Some(own) = own.filter(|own| own.path == region.path.as_os_str().as_bytes()) else {
+        return Vec::new();
+    };
     if matches!(region.file, FileKey::Inode(inode) if inode != own.inode) {
         return Vec::new();
     }
-    areas(&maps).filter(|area| (area.inode, area.path) == (own.inode, own.path)).map(|it| it.region()).collect()
+    areas(&maps)
+        .filter(|area| (area.inode, area.path) == (own.inode, own.path))
+        .map(|it| it.region())
+        .collect()
 }
 
 /// The ways to the files of this path that a process holds open.

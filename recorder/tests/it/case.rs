@@ -1,6 +1,7 @@
 //! A program in `tests/cases`, and the judging of its stacks. The README there has the rules.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::support::repository;
 
@@ -13,6 +14,8 @@ pub struct Case {
     pub run: Vec<String>,
     only: Option<String>,
     build: String,
+    needs: Vec<String>,
+    end: Option<String>,
     leaf: String,
     chain: Vec<String>,
     repeat: Option<Repeat>,
@@ -22,6 +25,17 @@ pub struct Case {
 struct Repeat {
     name: String,
     times: usize,
+}
+
+/// The start of a shell line that lets the tests share what Go compiles, since its runtime takes a while.
+pub fn go_cache() -> String {
+    format!("export GOCACHE='{}/go';", env!("CARGO_TARGET_TMPDIR"))
+}
+
+/// The start of a shell line in which `go` is 1.26 or later.
+pub fn new_go() -> String {
+    let (finder, target) = (repository("just/find-go"), concat!(env!("CARGO_TARGET_TMPDIR"), "/.."));
+    format!("{} folder=$('{}' '{target}'); PATH=$folder:$PATH;", go_cache(), finder.display())
 }
 
 impl Case {
@@ -39,7 +53,18 @@ impl Case {
 
     /// A shell line that copies the sources into the current folder and builds them.
     pub fn build_line(&self) -> String {
-        format!("cp '{}'/* . && {}", repository(CASES).join(&self.name).display(), self.build)
+        let setup = if self.needs.iter().any(|need| need == "go") { new_go() } else { String::new() };
+        format!("{setup} cp '{}'/* . && {}", repository(CASES).join(&self.name).display(), self.build)
+    }
+
+    pub fn judge_ends(&self, samples: &[Value], mode: &str) {
+        let Some(end) = &self.end else { return };
+        let count = samples.iter().filter(|sample| sample["end"] == **end).count();
+        assert!(
+            count * 100 >= samples.len() * 95,
+            "{mode}: {count} of {} stacks end as {end}",
+            samples.len()
+        );
     }
 
     pub fn judge(&self, stacks: &[Vec<&str>], mode: &str) {

@@ -17,7 +17,12 @@ pub(super) fn build_id(source: &dyn ReadAt, headers: &Headers) -> Option<Vec<u8>
 }
 
 /// The first such note that is not all zeros.
-pub(super) fn note(source: &dyn ReadAt, headers: &Headers, owner: &[u8], kind: elf::NoteType) -> Option<Vec<u8>> {
+pub(super) fn note(
+    source: &dyn ReadAt,
+    headers: &Headers,
+    owner: &[u8],
+    kind: elf::NoteType,
+) -> Option<Vec<u8>> {
     // Sections come first, because the program headers of a debug file describe another file.
     let sections = headers.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
     let programs = headers.programs.iter().filter(|program| program.kind == elf::PT_NOTE);

@@ -22,7 +22,8 @@ pub(super) fn sections(source: &dyn ReadAt, headers: &Headers) -> Vec<SectionHea
             elf::PT_DYNAMIC => (".dynamic", elf::SHF_ALLOC),
             _ => continue,
         };
-        sections.push(SectionHeader { flags, ..section(name, program.address, program.offset, program.size) });
+        sections
+            .push(SectionHeader { flags, ..section(name, program.address, program.offset, program.size) });
     }
     sections
 }
@@ -40,7 +41,8 @@ fn dynamic_tables(source: &dyn ReadAt, headers: &Headers) -> Option<Vec<SectionH
         let (offset, left) = headers.place_of(ElfAddr(address))?;
         Some(section(name, address, offset, size.min(left)))
     };
-    let bytes_at = |tag, size| table("", tag, size).and_then(|it| read_range(source, it.offset, it.size).ok());
+    let bytes_at =
+        |tag, size| table("", tag, size).and_then(|it| read_range(source, it.offset, it.size).ok());
 
     // Only the hash tables tell how many symbols there are.
     let count = match bytes_at(elf::DT_HASH, 8) {

@@ -42,7 +42,10 @@ impl FunctionTable {
             None if elf.is_go() => {
                 let places = elf.loaded().flat_map(|segment| find(elf, segment, SIGN));
                 let places = places.map(|address| ElfAddr(address.wrapping_sub(1)));
-                places.filter(|&it| is_header(elf, it)).take(MAX_TRIES).find_map(|it| FunctionTable::at(elf, it))
+                places
+                    .filter(|&it| is_header(elf, it))
+                    .take(MAX_TRIES)
+                    .find_map(|it| FunctionTable::at(elf, it))
             }
             None => None,
         }
@@ -80,18 +83,21 @@ fn start_of_code(elf: &Elf, table: u64, names: u64, code: Range<u64>) -> Option<
     let check = |record: u64, word_at: &dyn Fn(u64) -> u64| {
         let field = |index: u64| word_at(record.wrapping_add(8 * index));
         let text = field(TEXT);
-        let expected = [table.wrapping_add(names), text.wrapping_add(code.start), text.wrapping_add(code.end)];
+        let expected =
+            [table.wrapping_add(names), text.wrapping_add(code.start), text.wrapping_add(code.end)];
         ([NAMES, FIRST_PC, END_PC].map(field) == expected).then_some(text)
     };
     let pointer = table.to_le_bytes();
     // The record is among the data, which come last.
     let stored = elf.loaded().rev().flat_map(|segment| find(elf, segment, &pointer));
-    stored.take(MAX_TRIES).find_map(|record| check(record, &|address| stored_word(elf, address))).or_else(|| {
-        // lld leaves pointers empty, for the loader to fill in.
-        let pointers = relocated_pointers(elf);
-        let word_at = |address| pointers.iter().find(|it| it.0 == address).map_or(0, |it| it.1);
-        pointers.iter().filter(|it| it.1 == table).take(MAX_TRIES).find_map(|it| check(it.0, &word_at))
-    })
+    stored.take(MAX_TRIES).find_map(|record| check(record, &|address| stored_word(elf, address))).or_else(
+        || {
+            // lld leaves pointers empty, for the loader to fill in.
+            let pointers = relocated_pointers(elf);
+            let word_at = |address| pointers.iter().find(|it| it.0 == address).map_or(0, |it| it.1);
+            pointers.iter().filter(|it| it.1 == table).take(MAX_TRIES).find_map(|it| check(it.0, &word_at))
+        },
+    )
 }
 
 fn stored_word(elf: &Elf, address: u64) -> u64 {
@@ -104,8 +110,9 @@ fn stored_word(elf: &Elf, address: u64) -> u64 {
 fn relocated_pointers(elf: &Elf) -> Vec<(u64, u64)> {
     let bytes = elf.section_bytes(".rela.dyn").unwrap_or_default();
     let rows = pod::slice_from_all_bytes::<Rela64<LE>>(&bytes).unwrap_or_default().iter();
-    let is_relative =
-        |row: &&Rela64<LE>| [elf::R_X86_64_RELATIVE, elf::R_AARCH64_RELATIVE].contains(&row.r_type(LE, false));
+    let is_relative = |row: &&Rela64<LE>| {
+        [elf::R_X86_64_RELATIVE, elf::R_AARCH64_RELATIVE].contains(&row.r_type(LE, false))
+    };
     rows.filter(is_relative).map(|row| (row.r_offset.get(LE), row.r_addend.get(LE) as u64)).collect()
 }
 
@@ -115,6 +122,8 @@ fn find(elf: &Elf, segment: Segment, needle: &[u8]) -> impl Iterator<Item = u64>
     (segment.address.0.saturating_add(7) & !7..end).step_by(CHUNK as usize).flat_map(move |start| {
         let mut chunk = vec![0; CHUNK as usize];
         let length = elf.read(ElfAddr(start), &mut chunk);
-        Vec::from_iter(memchr::memmem::find_iter(&chunk[..length], needle).map(|at| start.wrapping_add(at as u64)))
+        Vec::from_iter(
+            memchr::memmem::find_iter(&chunk[..length], needle).map(|at| start.wrapping_add(at as u64)),
+        )
     })
 }

@@ -82,7 +82,9 @@ fn is_slash_of_name(name: &str, at: usize, is_symbol: bool) -> bool {
     let is_arity = !first.is_empty() && after.is_empty() && path[first.len() + 1..].parse::<u8>().is_ok();
     // OCaml's `Ratio.+/` and `Path.//`.
     let is_operator = |(module, signs): (&str, &str)| {
-        !module.contains('/') && signs.chars().all(|c| c.is_ascii_punctuation()) && !after.contains(char::is_alphanumeric)
+        !module.contains('/')
+            && signs.chars().all(|c| c.is_ascii_punctuation())
+            && !after.contains(char::is_alphanumeric)
     };
     if path == "operator/" || is_arity || is_symbol && path.rsplit_once('.').is_some_and(is_operator) {
         return true;
@@ -302,7 +304,9 @@ mod tests {
         ] {
             assert_eq!([rebuilt(name, false), rebuilt(name, true)], [name; 2]);
         }
-        for symbol in ["shop/cart.load", "Work.+!", "Ratio.+/", "Path.//", "D main", "a.f(ref int[a.K]*) const"] {
+        for symbol in
+            ["shop/cart.load", "Work.+!", "Ratio.+/", "Path.//", "D main", "a.f(ref int[a.K]*) const"]
+        {
             assert_eq!(rebuilt(symbol, true), symbol);
         }
         assert!(!rebuilt("Work.anon_fn[ada/work.ml:3,4--20]", true).contains("ada"));

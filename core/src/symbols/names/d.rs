@@ -250,7 +250,9 @@ impl<'a> Parser<'a> {
     }
 
     fn is_at_name(&self) -> bool {
-        self.target().starts_with(is_digit) || self.rest().starts_with("__T") || self.rest().starts_with("__U")
+        self.target().starts_with(is_digit)
+            || self.rest().starts_with("__T")
+            || self.rest().starts_with("__U")
     }
 
     fn counted(&mut self) -> Option<&'a str> {

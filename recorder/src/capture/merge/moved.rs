@@ -118,7 +118,8 @@ fn check(pid: u32, tid: u32, batch: &Batch, processes: &mut Processes, stream: &
                     Some(Backing::Memory)
                 }
                 Some(Code { module, offset }) => {
-                    if (stream.module(module).path.as_ref(), offset.0) == (region.file_path(), region.offset) {
+                    if (stream.module(module).path.as_ref(), offset.0) == (region.file_path(), region.offset)
+                    {
                         continue;
                     }
                     Some(Backing::File(module, offset.0))
@@ -134,7 +135,11 @@ fn check(pid: u32, tid: u32, batch: &Batch, processes: &mut Processes, stream: &
                 }
                 (Backing::File(module, offset), Backing::Memory) => {
                     let (start, end) = (ProcessAddr(address), ProcessAddr(region.addresses.end));
-                    !processes.holds_copy(tid, &Mapping { start, end, offset: FileOffset(offset), module }, stream)
+                    !processes.holds_copy(
+                        tid,
+                        &Mapping { start, end, offset: FileOffset(offset), module },
+                        stream,
+                    )
                 }
                 (Backing::Memory, Backing::File(..)) => true,
                 _ => false,

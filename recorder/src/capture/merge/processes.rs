@@ -160,7 +160,14 @@ impl Processes {
     }
 
     /// Code that was copied there stays its binary's.
-    fn map_without_binary(&mut self, pid: u32, tid: u32, region: &Region, backing: Backing, stream: &mut Stream) {
+    fn map_without_binary(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        region: &Region,
+        backing: Backing,
+        stream: &mut Stream,
+    ) {
         let is_memory = matches!(backing, Backing::Memory);
         // libhugetlbfs copies code to a file, which it deletes first.
         let may_be_copy = is_memory || region.is_deleted();

@@ -9,6 +9,7 @@ mod jit;
 mod launch;
 mod lives;
 mod output;
+mod places;
 mod secrets;
 mod stacks;
 mod survival;
@@ -25,7 +26,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid};
 use serde_json::Value;
 
-use crate::support::{RECORDER, Scratch, chain, repository};
+use crate::support::{RECORDER, Scratch, chain, repository, succeed};
 
 const FILE: &str = "recording.spool";
 const SAMPLERS: [&str; 2] = ["perf", "ptrace"];

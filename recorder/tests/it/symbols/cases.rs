@@ -24,10 +24,11 @@ macro_rules! cases {
 }
 
 cases! {
-    alloca_vla asm_bare_leaf asm_cfa_rbx asm_fp_leaf asm_fp_no_cfi c_plain compressed_zlib cpp_inline
-    debug_frame_only debuglink dlopen_reuse dwz fork_no_exec hot_cold_split jit_perf_map lld_layout
-    makecontext minidebuginfo no_build_id noreturn_last_call odd_path overaligned_drap qsort_callback
-    recursion_1m recursion_40k rust_v0 self_delete signal_handler split_dwo static_no_pie threads vdso
+    alloca_vla asm_bare_leaf asm_cfa_rbx asm_fp_leaf asm_fp_no_cfi boost_fiber c_plain cgo_call compressed_zlib
+    cpp_inline d_names debug_frame_only debuglink dlopen_reuse dwz fork_no_exec go_stripped_cgo hot_cold_split
+    jit_perf_map library_in_archive lld_layout luajit_trace makecontext minidebuginfo no_build_id
+    no_section_headers noreturn_last_call ocaml_names odd_path overaligned_drap qsort_callback recursion_1m
+    recursion_40k rust_v0 self_delete signal_handler split_dwo static_no_pie text_remapped threads vdso
 }
 
 fn check(name: &str) {
@@ -51,6 +52,7 @@ fn check(name: &str) {
             );
         }
         case.judge(&samples.iter().map(chain).collect::<Vec<_>>(), stacks);
+        case.judge_ends(&samples, stacks);
     }
 }
 

@@ -6,6 +6,7 @@ mod debuginfod;
 mod doctor;
 mod finding;
 mod forms;
+mod languages;
 mod oracle;
 mod tables;
 

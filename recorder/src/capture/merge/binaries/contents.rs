@@ -29,7 +29,8 @@ impl Member {
     pub fn find(archive: &Source, region: &Region) -> Option<Member> {
         let last = region.offset.min(archive.size()) / PAGE;
         let starts = (1..=last).rev().take((MAX_DISTANCE / PAGE) as usize).map(|page| page * PAGE);
-        let open = |start: u64| Some((start, Elf::open(slice(archive, start, archive.size() - start)?).ok()?));
+        let open =
+            |start: u64| Some((start, Elf::open(slice(archive, start, archive.size() - start)?).ok()?));
         let is_mapped = |(start, elf): &(u64, Elf)| maps_code(region, region.offset - start, &elf.segments());
         let (start, elf) = starts.filter_map(open).find(is_mapped)?;
         let name = name_in_zip(archive, start).unwrap_or(format!("{}@{start:#x}", base_name(archive.name())));

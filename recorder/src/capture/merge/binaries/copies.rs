@@ -45,7 +45,8 @@ pub fn overlap(mapping: &Mapping, addresses: &Range<u64>) -> Option<Mapping> {
 /// Whether a thread's memory holds the code that `place` would put there. The rest of a page may differ.
 pub fn is_copy(host: &dyn Host, tid: u32, place: &Mapping, elf: &Elf) -> bool {
     let offsets = place.offset.0..place.offset.0.saturating_add(place.end.0 - place.start.0);
-    let within = |it: &Segment| it.offset.0.max(offsets.start)..it.offset.0.saturating_add(it.size).min(offsets.end);
+    let within =
+        |it: &Segment| it.offset.0.max(offsets.start)..it.offset.0.saturating_add(it.size).min(offsets.end);
     let Some(code) = elf.segments().iter().map(within).find(|code| !code.is_empty()) else { return false };
     let mut memory = vec![0; (code.end - code.start).min(COMPARED_BYTES) as usize];
     host.read_memory(tid, place.start.0 + (code.start - offsets.start), &mut memory) == memory.len()

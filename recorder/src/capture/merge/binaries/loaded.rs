@@ -32,12 +32,14 @@ pub fn rebuild(tid: u32, region: &Region) -> Option<File> {
         let mut bytes = is_mapped(address, offset).then(|| vec![0; size as usize])?;
         (procfs::read_memory(tid, address, &mut bytes) == bytes.len()).then_some(bytes)
     };
-    let first = parts.iter().rfind(|part| part.offset == 0 && part.addresses.start <= region.addresses.start)?;
+    let first =
+        parts.iter().rfind(|part| part.offset == 0 && part.addresses.start <= region.addresses.start)?;
     let mut headers = read(first.addresses.start, 0, HEADERS)?;
     SECTION_FIELDS.into_iter().for_each(|field| headers[field].fill(0));
     let elf = Elf::open(InMemory::source("", headers.clone())).ok()?;
     let segments: Vec<Segment> = elf.constant_segments().collect();
-    let is_usable = elf.is_64() && elf.loaded_size() <= MAX_SIZE && maps_code(region, region.offset, &segments);
+    let is_usable =
+        elf.is_64() && elf.loaded_size() <= MAX_SIZE && maps_code(region, region.offset, &segments);
     if !is_usable || !is_mapped(region.addresses.start, region.offset) {
         return None;
     }

@@ -163,7 +163,12 @@ impl Binaries {
     }
 
     /// The mapped file, and its module if it is ELF.
-    fn open(&mut self, region: &Region, owner: Owner, stream: &mut Stream) -> Option<(File, Option<ModuleId>)> {
+    fn open(
+        &mut self,
+        region: &Region,
+        owner: Owner,
+        stream: &mut Stream,
+    ) -> Option<(File, Option<ModuleId>)> {
         let (path, tid) = (region.file_path(), owner.tid);
         let ways = [
             procfs::seen_by(tid, path),
@@ -176,7 +181,12 @@ impl Binaries {
     }
 
     /// Takes the file at `way` if it is the one that the kernel described.
-    fn accept(&mut self, way: &Path, region: &Region, stream: &mut Stream) -> Option<(File, Option<ModuleId>)> {
+    fn accept(
+        &mut self,
+        way: &Path,
+        region: &Region,
+        stream: &mut Stream,
+    ) -> Option<(File, Option<ModuleId>)> {
         let file = files::open_regular(way).ok()?;
         let found = file.metadata().ok()?;
         let version = match &region.file {
@@ -194,8 +204,16 @@ impl Binaries {
     }
 
     /// `whole` is the module of the file, which need not be what the region holds.
-    fn look_into(&mut self, file: &File, whole: Option<ModuleId>, region: &Region, stream: &mut Stream) -> Backing {
-        if let Some(module) = whole.filter(|&it| maps_code(region, region.offset, &stream.module(it).segments)) {
+    fn look_into(
+        &mut self,
+        file: &File,
+        whole: Option<ModuleId>,
+        region: &Region,
+        stream: &mut Stream,
+    ) -> Backing {
+        if let Some(module) =
+            whole.filter(|&it| maps_code(region, region.offset, &stream.module(it).segments))
+        {
             return Backing::File(module, region.offset);
         }
         if let Some(member) = self.member(file, region, stream) {
@@ -207,7 +225,9 @@ impl Binaries {
             Some((module, elf)) if region.offset < elf.stated_size() => Backing::File(module, region.offset),
             // A file that has become too short was overwritten, and may have been anything.
             _ => match source_of(file, region.file_path()) {
-                Some(source) if region.offset < source.size() && !is_windows_binary(&source) => Backing::Memory,
+                Some(source) if region.offset < source.size() && !is_windows_binary(&source) => {
+                    Backing::Memory
+                }
                 _ => unreachable(region),
             },
         }
@@ -238,7 +258,8 @@ impl Binaries {
         if let Some(backing) = key.and_then(|key| self.without_binary.get(&key)) {
             return *backing;
         }
-        let opened = procfs::descriptors_of(owner.tid, &region.path).find_map(|way| self.accept(&way, region, stream));
+        let opened =
+            procfs::descriptors_of(owner.tid, &region.path).find_map(|way| self.accept(&way, region, stream));
         let backing = match opened {
             Some((file, whole)) => self.look_into(&file, whole, region, stream),
             None => self.rebuilt(region, owner.tid, stream).unwrap_or(unreachable(region)),

@@ -69,3 +69,30 @@ fn a_memfd_that_is_no_file_is_generated_code_and_a_lost_file_keeps_its_name() {
     }
     assert_eq!(running(&script.finish(30)), ["app libgone.so+0x0", "app generated"]);
 }
+
+/// The start of a PE file, with the address of its header for the .NET runtime.
+fn portable_executable(runtime_header: u32) -> Vec<u8> {
+    let mut bytes = vec![0; 4096];
+    let address = runtime_header.to_le_bytes();
+    for (at, field) in
+        [(0, &b"MZ"[..]), (0x3c, &[0x80]), (0x80, b"PE"), (0x98, &[0x0b, 2]), (0x178, &address)]
+    {
+        bytes[at..at + field.len()].copy_from_slice(field);
+    }
+    bytes
+}
+
+#[test]
+fn precompiled_dotnet_code_is_generated_code_and_a_windows_library_keeps_its_name() {
+    let mut script = Script::with_program(&["System.String::Concat"]);
+    for (time, name, runtime_header) in [(10, "game.dll", 0), (20, "System.Runtime.dll", 0x2008)] {
+        let path = script.machine.tmp.path().join(name);
+        std::fs::write(&path, portable_executable(runtime_header)).unwrap();
+        let inode = std::os::unix::fs::MetadataExt::ino(&path.metadata().unwrap());
+        script.record(time, PID, RecordKind::Mapping(file(&path, FileKey::Inode(inode)).into()));
+        script.sample(time + 1, PID, 0);
+    }
+    let profile = script.finish(30);
+    assert_eq!(running(&profile), ["app game.dll+0x0", "app System.String::Concat"]);
+    assert!(profile.modules.iter().all(|info| !info.module.path.contains("System.Runtime")));
+}
