@@ -76,6 +76,7 @@ fn assert_chains(samples: &[Value], case: &Case) {
     let first = chains.iter().position(|chain| case.is_in_leaf(chain)).unwrap_or(0);
     let end = chains.iter().rposition(|chain| case.is_in_leaf(chain)).map_or(chains.len(), |last| last + 1);
     case.judge(&chains[first..end], &case.name);
+    case.judge_ends(&samples[first..end], &case.name);
 }
 
 /// The samples must show the case's chain, and all those in its leaf must reach a root.

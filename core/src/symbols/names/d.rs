@@ -50,7 +50,8 @@ impl<'a> Parser<'a> {
     fn mangled_name(&mut self) -> Option<(String, usize)> {
         self.expect("_D")?;
         let (name, end) = (self.qualified_name()?, self.at);
-        if !self.eat("Z") {
+        // A few names in D's own library are mangled by hand, without a type.
+        if !self.rest().is_empty() && !self.eat("Z") {
             self.eat("M");
             self.data_type()?;
         }

@@ -13,11 +13,11 @@ fn with_library(flags: &str) -> Scratch {
 }
 
 /// The samples below `run` and outside the C library, with each sampler, both launching and attaching.
-fn recordings(scratch: &Scratch, arguments: &str) -> Vec<(String, Vec<Value>)> {
+fn recordings(scratch: &Scratch, arguments: &str, length: u32) -> Vec<(String, Vec<Value>)> {
     let mut recordings = Vec::new();
     for sampler in SAMPLERS {
         let record = format!("exec \"$RECORDER\" -q -F 999 --sampler {sampler} -o {sampler}");
-        succeed(&mut unprivileged(scratch, &format!("{record}-launch -- ./odd_places {arguments} 500")));
+        succeed(&mut unprivileged(scratch, &format!("{record}-launch -- ./odd_places {arguments} {length}")));
 
         let program =
             Running::start(&mut unprivileged(scratch, &format!("exec ./odd_places {arguments} 1e6")));
@@ -45,7 +45,7 @@ fn recordings(scratch: &Scratch, arguments: &str) -> Vec<(String, Vec<Value>)> {
 
 #[track_caller]
 fn assert_named(scratch: &Scratch, arguments: &str, module: &str) {
-    for (how, samples) in recordings(scratch, arguments) {
+    for (how, samples) in recordings(scratch, arguments, 400) {
         let is_right = |sample: &&Value| {
             let in_module = sample["frames"][0]["module"].as_str().is_some_and(|it| it.starts_with(module));
             chain(sample).ends_with(&NAMED) && sample["end"] == "root" && in_module
@@ -65,13 +65,19 @@ fn assert_named(scratch: &Scratch, arguments: &str, module: &str) {
 #[test]
 fn code_that_is_copied_for_huge_pages_stays_its_files() {
     // These linkers put the code in the middle, first, and on pages that it shares with data.
-    for (place, flags) in [
-        ("copy", ""),
-        ("late-copy", ""),
-        ("mremap", "-fuse-ld=lld"),
-        ("copy-in-file", "-Wl,-z,noseparate-code"),
-    ] {
+    for (place, flags) in
+        [("copy", ""), ("mremap", "-fuse-ld=lld"), ("copy-in-file", "-Wl,-z,noseparate-code")]
+    {
         assert_named(&with_library(&format!("{HIDDEN} {flags}")), &format!("{place} ./work.so"), "work.so");
+    }
+}
+
+/// The kernel announces nothing when the code arrives, so it takes a while to be noticed.
+#[test]
+fn a_copy_is_found_in_memory_that_was_executable_while_still_empty() {
+    for (how, samples) in recordings(&with_library(HIDDEN), "late-copy ./work.so", 2000) {
+        let named = samples.iter().filter(|sample| chain(sample).ends_with(&NAMED)).count();
+        assert!(named * 3 > samples.len(), "{how}: {named} of {}", samples.len());
     }
 }
 
@@ -79,7 +85,7 @@ fn code_that_is_copied_for_huge_pages_stays_its_files() {
 fn other_code_in_its_place_gets_none_of_its_names() {
     let scratch = with_library("");
     compile(&scratch, "odd_places", "-shared -fPIC -DWORK=1000001 -o other.so");
-    for (how, samples) in recordings(&scratch, "other-code ./work.so") {
+    for (how, samples) in recordings(&scratch, "other-code ./work.so", 400) {
         assert!(samples.iter().all(|sample| !chain(sample).contains(&"leaf")), "{how}");
     }
 }
