@@ -8,6 +8,8 @@ use super::headers::{Headers, SectionHeader};
 use crate::address::ElfAddr;
 use crate::source::{ReadAt, read_range};
 
+/// Each symbol is looked for in all of them, and a real file has a dozen.
+const MAX_PROGRAMS: usize = 64;
 const MAX_DYNAMIC: u64 = 64 << 10;
 /// A hash table does not state its size. This is enough for millions of symbols.
 const MAX_HASH_TABLE: u64 = 16 << 20;
@@ -15,7 +17,7 @@ const MAX_HASH_TABLE: u64 = 16 << 20;
 /// The first is `.dynstr` if there is one, so that every link leads there.
 pub(super) fn sections(source: &dyn ReadAt, headers: &Headers) -> Vec<SectionHeader> {
     let mut sections = dynamic_tables(source, headers).unwrap_or_default();
-    for program in &headers.programs {
+    for program in headers.programs.iter().take(MAX_PROGRAMS) {
         let (name, flags) = match program.kind {
             elf::PT_LOAD if program.executable => ("", elf::SHF_EXECINSTR),
             elf::PT_INTERP => (".interp", elf::SHF_ALLOC),

@@ -25,6 +25,8 @@ const END_PC: u64 = 21;
 const TEXT: u64 = 22;
 /// How many places are tried for a table, and for its record. A program has one of each.
 const MAX_TRIES: usize = 8;
+/// A damaged file can claim thousands, each as large as itself.
+const MAX_SEGMENTS: usize = 16;
 
 pub struct FunctionTable {
     pub names: Source,
@@ -40,7 +42,7 @@ impl FunctionTable {
             Some(section) => FunctionTable::at(elf, section.address),
             // An external linker may merge the table into another section.
             None if elf.is_go() => {
-                let places = elf.loaded().flat_map(|segment| find(elf, segment, SIGN));
+                let places = elf.loaded().take(MAX_SEGMENTS).flat_map(|segment| find(elf, segment, SIGN));
                 let places = places.map(|address| ElfAddr(address.wrapping_sub(1)));
                 places
                     .filter(|&it| is_header(elf, it))
@@ -89,7 +91,7 @@ fn start_of_code(elf: &Elf, table: u64, names: u64, code: Range<u64>) -> Option<
     };
     let pointer = table.to_le_bytes();
     // The record is among the data, which come last.
-    let stored = elf.loaded().rev().flat_map(|segment| find(elf, segment, &pointer));
+    let stored = elf.loaded().rev().take(MAX_SEGMENTS).flat_map(|segment| find(elf, segment, &pointer));
     stored.take(MAX_TRIES).find_map(|record| check(record, &|address| stored_word(elf, address))).or_else(
         || {
             // lld leaves pointers empty, for the loader to fill in.

@@ -52,6 +52,22 @@ fn damaged_dwarf_never_costs_a_symbols_name() {
 }
 
 #[test]
+fn damage_to_a_file_without_section_headers_gives_names_or_none() {
+    let scratch = built("gcc -O2 -s -rdynamic -o app main.c other.c");
+    let (mut subject, mut bytes) = (Subject::of(&scratch, "app"), scratch.read("app"));
+    subject.addresses = subject.addresses.into_iter().step_by(16).collect();
+    let dynamic = open_elf(&scratch, "app").section_header(".dynamic").unwrap().clone();
+    bytes[40..48].fill(0);
+    let has_names = |seed: &u64| {
+        let place = if seed % 2 == 0 { 64..2048 } else { dynamic.offset..dynamic.offset + dynamic.size };
+        let resolved = subject.resolve(&pool_of(damaged(&bytes, place, *seed)));
+        resolved.functions.iter().any(|function| name_of(function) == "outer")
+    };
+    let named = (0..2000).filter(has_names).count();
+    assert!((100..2000).contains(&named), "{named}");
+}
+
+#[test]
 fn damage_anywhere_gives_an_answer_for_every_address() {
     let scratch = built("gcc -O2 -g -o app main.c other.c");
     let (mut subject, bytes) = (Subject::of(&scratch, "app"), scratch.read("app"));
