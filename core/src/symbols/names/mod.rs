@@ -191,7 +191,7 @@ mod tests {
             ("_Dmain", "D main"),
             ("_D4work4spinFmZv.part.0", "work.spin"),
             ("_D4work5outerFiZ5innerMFNaZv", "work.outer.inner"),
-            ("_D4work__T3sayVAyaa4_2f616461ZQtFZv", "work.say"),
+            ("_D4work__T3sayVAyaa4_2f616461ZQuFZv", "work.say"),
             ("_D3Dengine", "_D3Dengine"),
             ("_DYNAMIC", "_DYNAMIC"),
         ] {

@@ -58,7 +58,7 @@ pub struct Binaries {
     /// What was found in a file at an offset.
     searched: Recent<(Stamp, u64), Option<Member>>,
     /// By process and inode, the deleted files in which no binary was found. A JIT maps such a file often.
-    without_binary: Recent<(u32, u64), Backing>,
+    without_binary: Recent<(u32, u64), (PathBuf, Backing)>,
     vdso: Option<(ModuleId, Arc<Elf>)>,
 }
 
@@ -255,7 +255,9 @@ impl Binaries {
     /// Only root may open a deleted file through its mapping. Others need a descriptor, or make do with memory.
     fn recover(&mut self, region: &Region, owner: Owner, stream: &mut Stream) -> Backing {
         let key = if let FileKey::Inode(inode) = region.file { Some((owner.pid, inode)) } else { None };
-        if let Some(backing) = key.and_then(|key| self.without_binary.get(&key)) {
+        if let Some((path, backing)) = key.and_then(|key| self.without_binary.get(&key))
+            && *path == region.path
+        {
             return *backing;
         }
         let opened =
@@ -265,7 +267,7 @@ impl Binaries {
             None => self.rebuilt(region, owner.tid, stream).unwrap_or(unreachable(region)),
         };
         if let (Some(key), Backing::Memory | Backing::UnreachableFile) = (key, backing) {
-            self.without_binary.insert(key, backing, 1);
+            self.without_binary.insert(key, (region.path.clone(), backing), 1);
         }
         backing
     }
