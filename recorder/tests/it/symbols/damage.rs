@@ -59,7 +59,8 @@ fn damage_to_a_file_without_section_headers_gives_names_or_none() {
     let dynamic = open_elf(&scratch, "app").section_header(".dynamic").unwrap().clone();
     bytes[40..48].fill(0);
     let has_names = |seed: &u64| {
-        let place = if seed % 2 == 0 { 64..2048 } else { dynamic.offset..dynamic.offset + dynamic.size };
+        let place =
+            if seed.is_multiple_of(2) { 64..2048 } else { dynamic.offset..dynamic.offset + dynamic.size };
         let resolved = subject.resolve(&pool_of(damaged(&bytes, place, *seed)));
         resolved.functions.iter().any(|function| name_of(function) == "outer")
     };
