@@ -15,8 +15,9 @@ mod text;
 
 pub use answers::*;
 pub use diagnosis::{
-    Audience, Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, Place,
-    SampleRef, Threshold, Verdict, Warning, WarningKind, distorts, failure, narrow_noting_gaps,
+    Audience, Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, NamelessCode,
+    Place, Runtime, SampleRef, Threshold, Verdict, Warning, WarningKind, distorts, failure,
+    narrow_noting_gaps,
 };
 pub use query::{
     Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, Tally, ThreadKeys,

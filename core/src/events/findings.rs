@@ -29,6 +29,8 @@ named_enum! {
         WholeLives = "whole-lives",
         Part = "part",
         MissedInWhole = "missed-in-whole",
+        JitSetUp = "jit-set-up",
+        Attached = "attached",
     }
 }
 

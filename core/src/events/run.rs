@@ -103,6 +103,11 @@ impl Run {
     /// What stands for the sampler of imported folded stacks.
     pub const FOLDED: &str = "folded";
 
+    /// And for that of perf's files.
+    pub const PERF_DATA: &str = "perf.data";
+    /// The kernel's limit on `stack_size`.
+    pub const MOST_STACK_BYTES: u32 = 65528;
+
     /// The nanoseconds from one sample to the next. A second if the rate is unknown.
     pub fn period(&self) -> u64 {
         1_000_000_000 / u64::from(self.frequency.max(1))

@@ -4,6 +4,7 @@ mod builder;
 mod explain;
 mod input;
 mod interpreted;
+mod late_names;
 mod lives;
 mod naming;
 mod order;
@@ -91,7 +92,8 @@ pub fn open(
         let (profile, located) = unwinder.out.finish();
         (profile, Unnamed::new(located, unwinder.sites, options))
     };
-    let names = unnamed.resolve(&input, finder, &mut |done| progress(Progress { step: "Naming", done }));
+    let names =
+        unnamed.resolve(&input, &profile, finder, &mut |done| progress(Progress { step: "Naming", done }));
     let has_whole_lives = input.has_whole_lives();
     let interpreted = input.take_interpreted();
     input.describe(&mut profile)?;

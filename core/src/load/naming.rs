@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::input::Input;
+use super::late_names::LateNames;
 use super::{Options, parallel};
 use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles};
@@ -62,15 +63,21 @@ impl Unnamed {
     pub(super) fn resolve(
         self,
         input: &Input,
+        profile: &Profile,
         finder: &dyn FileFinder,
         progress: &mut dyn FnMut(f64),
     ) -> Names {
         let symbolizer = Symbolizer::new(finder, self.debug_info);
+        let generated = |location: usize| {
+            Some(self.places[location].0).filter(|id| self.jobs[id.0 as usize].module.kind == ModuleKind::Jit)
+        };
+        let late = LateNames::new(input, profile, self.places.len(), generated);
         let resolve = |job: &Job| {
             if job.addresses.is_empty() {
                 return Resolved::default();
             }
-            let symbols = input.symbols(job.id, &job.addresses, finder);
+            let mut symbols = input.symbols(job.id, &job.addresses, finder);
+            late.add(job.id, &job.addresses, &mut symbols, finder);
             symbolizer.resolve(&job.module, &job.files, &symbols, &job.addresses)
         };
         let resolved = parallel::map(&self.jobs, resolve, progress);
@@ -146,8 +153,10 @@ impl Named {
         let lookup = address.for_lookup(is_return);
         let found = resolved.frames(job.addresses.partition_point(|other| *other < lookup));
         if found.is_empty() {
-            // In stripped code, an FDE is the best sign of where a function begins.
-            let name = FunctionName::Unknown { start: job.fde_start(lookup).unwrap_or(address) };
+            // In stripped code, an FDE is the best sign of where a function begins. Generated code has none.
+            let start = job.fde_start(lookup).unwrap_or(address);
+            let start = if job.module.kind == ModuleKind::Jit { ElfAddr(0) } else { start };
+            let name = FunctionName::Unknown { start };
             let function = FunctionId(tables.functions.id(Function::new(job.id, name)));
             return [Frame { function, file: None, line: 0 }].into();
         }

@@ -107,6 +107,11 @@ impl RunInfo {
         self.run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds)
     }
 
+    /// Whether it recorded processes that it had not started.
+    pub fn was_attached(&self) -> bool {
+        self.run.command.is_empty() || self.finding(FindingKind::Attached).is_some()
+    }
+
     pub fn finding(&self, kind: FindingKind) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.kind == kind)
     }
@@ -303,8 +308,10 @@ impl Profile {
         let module = &self[function.module].module;
         match &function.name {
             FunctionName::Known { name, .. } => name.into(),
-            // Kernel code whose address was hidden.
-            FunctionName::Unknown { start: ElfAddr(0) } if module.kind == ModuleKind::Kernel => {
+            // Kernel code whose address was hidden, and all the generated code that has no name.
+            FunctionName::Unknown { start: ElfAddr(0) }
+                if matches!(module.kind, ModuleKind::Kernel | ModuleKind::Jit) =>
+            {
                 module.base_name().into()
             }
             FunctionName::Unknown { start } => format!("{}+{:#x}", module.base_name(), start.0).into(),

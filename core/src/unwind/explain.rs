@@ -23,7 +23,7 @@ impl<Out: Unwound> Unwinder<'_, Out> {
         let (arch, space) = (self.sites.arch, self.spaces.process(sample.header.pid));
         let leaf = registers.get(arch.pc()).and_then(|pc| self.sites.resolve(pc, space));
         let mut frame = leaf.map(|code| Frame::new(Site::new(code, false), FoundBy::Registers));
-        let mut walk = Walk { sites: &mut self.sites, space, stack: copy, may_scan: true };
+        let mut walk = Walk::new(&mut self.sites, space, copy);
         let (mut registers, mut steps) = (registers.clone(), Vec::new());
         while let Some(site) = frame.take().map(Frame::site) {
             let mut slot = None;

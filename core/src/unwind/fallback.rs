@@ -1,7 +1,7 @@
 //! Steps through code that has no CFI. A wrong stack that looks complete is the worst outcome, so
 //! every candidate for a return address must be code, and must follow a call.
 
-use super::sites::Site;
+use super::sites::{Frame, Site};
 use super::step::{Caller, by_layout};
 use super::walk::{Method, Walk};
 use crate::binary::machine::{FRAME_RECORD, at_entry, return_address_at};
@@ -20,6 +20,9 @@ impl Walk<'_, '_> {
         registers: &Registers,
     ) -> Result<Caller, StackEnd> {
         let arch = self.sites.arch;
+        if self.starts_a_fiber(site, registers) {
+            return Err(StackEnd::Root);
+        }
         let mut end = StackEnd::NoUnwindInfo;
         if let Shape::Frame(layout) = shape {
             match self.candidate(layout, registers) {
@@ -40,13 +43,6 @@ impl Walk<'_, '_> {
             Ok((caller, Some(Call::Other))) => return Ok(caller),
             record => record,
         };
-        if self.sites.is_jit(site) {
-            // A scan could not tell generated code's return addresses from stale ones.
-            return record.map(|(caller, _)| caller).map_err(|reason| match reason {
-                StackEnd::CopyExhausted | StackEnd::MissingRegister => reason,
-                _ => end,
-            });
-        }
         if end == StackEnd::NoUnwindInfo
             && let Some(caller) = self.scan(site, registers)
         {
@@ -67,11 +63,11 @@ impl Walk<'_, '_> {
     /// and that caller is skipped.
     pub(super) fn guess_frame_pointer(&mut self, callee: Site, registers: &Registers) -> Option<Caller> {
         let (fp, sp) = (self.sites.arch.fp(), registers.get(self.sites.arch.sp())?.0);
-        if registers.get(fp).is_some() || !std::mem::replace(&mut self.may_scan, false) {
+        if registers.get(fp).is_some() || !self.may_scan {
             return None;
         }
         let mut guess = registers.clone();
-        let found = (0..RECORD_SCAN_WORDS).find_map(|words| {
+        (0..RECORD_SCAN_WORDS).find_map(|words| {
             guess.set(fp, Some(Word(sp.wrapping_add(8 * words))));
             let (caller, Some(_)) = self.candidate(FRAME_RECORD, &guess).ok()? else { return None };
             let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
@@ -80,16 +76,14 @@ impl Walk<'_, '_> {
                 return None;
             }
             let caller = self.with_true_sp(caller);
-            let end = self.run(site, &caller.registers, Method::Fast, &mut Vec::new()).0;
+            let end = self.trial().run(site, &caller.registers, Method::Fast, &mut Vec::new()).0;
             (end == StackEnd::Root).then_some(Caller { found_by: FoundBy::Guess, ..caller })
-        });
-        self.may_scan = true;
-        found
+        })
     }
 
     /// On aarch64 a frame record lies anywhere in its frame, so it does not tell where the caller's
     /// begins. The caller's own record does, since its rule says where in its frame that lies.
-    fn with_true_sp(&mut self, mut caller: Caller) -> Caller {
+    pub(super) fn with_true_sp(&mut self, mut caller: Caller) -> Caller {
         let arch = self.sites.arch;
         let site = self.sites.resolve(caller.pc, self.space).map(|code| Site::new(code, true));
         if arch == Arch::Aarch64
@@ -109,12 +103,19 @@ impl Walk<'_, '_> {
         self.fp_is_zero(registers) && (shape == Shape::ClearsFp || planted)
     }
 
+    /// Boost.Context starts a fiber by pushing the frame pointer in place of a return address, so both are
+    /// then the same code, which follows no call.
+    fn starts_a_fiber(&mut self, site: Site, registers: &Registers) -> bool {
+        let in_fp = registers.get(self.sites.arch.fp()).and_then(|fp| self.sites.resolve(fp, self.space));
+        site.is_return() && in_fp == Some(site.code()) && self.sites.call_before(site.code()).is_none()
+    }
+
     fn fp_is_zero(&self, registers: &Registers) -> bool {
         registers.get(self.sites.arch.fp()) == Some(Word(0))
     }
 
     /// The caller under `layout` if it is code, and the call that precedes it.
-    fn candidate(
+    pub(super) fn candidate(
         &mut self,
         layout: FrameLayout,
         registers: &Registers,
@@ -131,27 +132,29 @@ impl Walk<'_, '_> {
 
     /// The nearest return address from which unwinding goes all the way to a root.
     fn scan(&mut self, site: Site, registers: &Registers) -> Option<Caller> {
-        if !std::mem::replace(&mut self.may_scan, false) {
+        if !self.may_scan {
             return None;
         }
         let in_link = (!site.is_return()).then_some(at_entry(self.sites.arch));
         // Only on x86-64 does a return address's slot tell where the caller's frame begins.
         let words = if self.sites.arch == Arch::X86_64 { SCAN_WORDS } else { 0 };
-        let found = in_link.into_iter().chain((0..words).map(return_address_at)).find_map(|layout| {
+        in_link.into_iter().chain((0..words).map(return_address_at)).find_map(|layout| {
             let (caller, Some(call)) = self.candidate(layout, registers).ok()? else { return None };
             let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
             let mut outer = Vec::new();
             if self.sites.is_jit(site)
-                || self.run(site, &caller.registers, Method::Fast, &mut outer).0 != StackEnd::Root
+                || self.trial().run(site, &caller.registers, Method::Fast, &mut outer).0 != StackEnd::Root
             {
                 return None;
             }
-            // A call to a function with CFI led here by a tail call, or else is left over from an
-            // earlier callee of the next frame, which then made a call that could lead here.
-            let next_call = outer.first().and_then(|frame| self.sites.call_before(frame.site().code()));
-            (call == Call::Other || next_call != Some(Call::Other)).then_some(caller)
-        });
-        self.may_scan = true;
-        found
+            (!self.may_be_left_over(call, &outer)).then_some(caller)
+        })
+    }
+
+    /// A call to a function with CFI led to code without by a tail call, or else is left over from an
+    /// earlier callee of the next frame, which then made a call that could lead there.
+    pub(super) fn may_be_left_over(&mut self, call: Call, outer: &[Frame]) -> bool {
+        let next_call = outer.first().and_then(|frame| self.sites.call_before(frame.site().code()));
+        call == Call::ToCfi && next_call == Some(Call::Other)
     }
 }

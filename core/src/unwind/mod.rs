@@ -9,6 +9,7 @@ pub mod cfi;
 mod explain;
 mod fallback;
 mod functions;
+mod generated;
 mod module;
 mod rules;
 mod sites;
@@ -25,11 +26,12 @@ pub use walk::Method;
 
 use crate::binary::{FileFinder, ModuleFiles};
 use crate::events::{
-    Arch, Code, CodeId, Event, EventSink, FoundBy, Module, ModuleId, Sample, SampleHeader, StackEnd, Task,
-    TaskChange, UnwindFacts, UserStack,
+    Arch, Code, CodeId, Event, EventSink, FoundBy, Module, ModuleId, Sample, SampleHeader, StackEnd, State,
+    Task, TaskChange, UnwindFacts, UserStack,
 };
 use crate::spaces::AddressSpaces;
-use stitch::Stitcher;
+use module::Plan;
+use stitch::{Rest, Stitcher};
 use trail::Trails;
 use walk::{Position, Walk};
 
@@ -100,24 +102,35 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
     fn sample(&mut self, sample: &Sample) {
         let (end, position) = self.unwind(sample);
         self.sites.effort += self.frames.len() as u64;
-        let cut = position.filter(|_| end == StackEnd::CopyExhausted);
-        let is_held = cut.is_some_and(|position| self.hold(sample, position));
+        let cut = position.filter(|position| match end {
+            StackEnd::CopyExhausted => true,
+            // The recorder follows calls into C only while they run.
+            StackEnd::StackSwitch if sample.header.state == State::Running => {
+                matches!(*self.sites.plan(position.site), Plan::End(StackEnd::StackSwitch))
+            }
+            _ => false,
+        });
         if let Some(stitcher) = &mut self.stitcher {
-            stitcher.follow(sample.header.tid, cut);
+            stitcher.follow(&sample.header, cut);
         }
+        let is_held = cut.is_some_and(|position| self.hold(sample, position, end));
         if !is_held {
             self.out.sample(&sample.header, &self.frames, end, &self.sites);
         }
     }
 
-    /// Offers the stitcher a sample whose copy ran out at `position`, and says whether it took it.
-    fn hold(&mut self, sample: &Sample, position: Position) -> bool {
+    /// Offers the stitcher a sample whose walk left its copy at `position`, and says whether it took it.
+    fn hold(&mut self, sample: &Sample, position: Position, end: StackEnd) -> bool {
         let (Some(stitcher), UserStack::Copy { copy, .. }) = (&mut self.stitcher, sample.user) else {
             return false;
         };
         let space = self.spaces.process(sample.header.pid);
         let in_slot = copy.word(position.slot).and_then(|word| self.sites.resolve(word, space));
-        stitcher.hold(sample.header, &self.frames, position, in_slot != Some(position.site.code()), space)
+        let rest = match end {
+            StackEnd::StackSwitch => Rest::OnAnotherStack,
+            _ => Rest::Above { is_from_register: in_slot != Some(position.site.code()) },
+        };
+        stitcher.hold(sample.header, &self.frames, position, rest, space)
     }
 
     /// Fills `self.frames`.
@@ -138,7 +151,7 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
                 let Some(code) = sites.resolve(pc, space) else { return (StackEnd::UnmappedAddress, None) };
                 let leaf = Site::new(code, false);
                 frames.push(Frame::new(leaf, FoundBy::Registers));
-                let mut walk = Walk { sites, space, stack: copy, may_scan: true };
+                let mut walk = Walk::new(sites, space, copy);
                 let (end, position) =
                     walk.run_with(leaf, registers, self.method, frames, |walk, at, frames| {
                         self.trails.follow(sample.header.tid, walk, at, frames)

@@ -142,7 +142,7 @@ impl<'a> ModuleUnwinder<'a> {
     fn cfi_or_plan(&mut self, address: ElfAddr, is_return: bool) -> Result<usize, Plan> {
         let lookup = address.for_lookup(is_return);
         if self.module.kind == ModuleKind::Jit {
-            return Err(Plan::Jit);
+            return self.functions.find(lookup).ok_or(Plan::Jit);
         }
         let region = self.facts.regions.iter().find(|region| (region.start..region.end).contains(&lookup));
         match region.map(|region| region.boundary) {

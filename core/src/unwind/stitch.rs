@@ -2,6 +2,10 @@
 //!
 //! This is inference. Under recursion a read always fits, whoever the outer callers were at the time
 //! of the sample, so a stack is stitched only while successive reads agree about those callers.
+//!
+//! C code that Go called has its callers on the goroutine's stack, which the recorder reads likewise.
+//! Nothing in a sample ties it to such a read, so only the reads of its own stretch count: the samples in
+//! a row that end at the same switch. The recorder ends a stretch with an empty read.
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
@@ -12,7 +16,8 @@ use rustc_hash::FxHashMap;
 use super::Unwound;
 use super::sites::{Frame, Site, SiteTable};
 use super::walk::{Method, Position, Walk};
-use crate::events::{FoundBy, SampleHeader, StackCopy, StackEnd, State};
+use crate::binary::machine::{FRAME_RECORD, return_address_at};
+use crate::events::{FoundBy, FrameLayout, Registers, SampleHeader, StackCopy, StackEnd, State, Word};
 use crate::spaces::Space;
 
 /// How many reads on each side of a sample have a say.
@@ -21,6 +26,8 @@ const WITNESSES: usize = 6;
 /// stitched for some reads afterwards.
 const RESTLESS_CHANGES: usize = 4;
 const READS_TO_CALM_DOWN: usize = 4 * WITNESSES;
+/// So many reads of a goroutine's stack must agree, since a short call ends before it is read.
+const LEAST_READS_OF_A_CALL: usize = 3;
 /// Reads further than this from a sample have none.
 const MAX_DISTANCE_NS: u64 = 1_000_000_000;
 /// A thread that ran this long without a read may have had any callers meanwhile. That happens when the
@@ -52,12 +59,16 @@ struct DeepThread {
     latest: Option<Position>,
     /// How many more reads must come before its samples are stitched again.
     reads_until_calm: usize,
+    stretch: u64,
+    /// Where the running samples of this stretch were cut.
+    stretch_at: Option<(Site, u64)>,
 }
 
 struct Read {
     time: u64,
     /// The thread's `time_run` by then.
     time_run: u64,
+    stretch: u64,
     start: u64,
     bytes: Vec<u8>,
     /// Where the samples just before and just after it were cut, if they were.
@@ -72,15 +83,33 @@ struct Cut {
     header: SampleHeader,
     frames: Vec<Frame>,
     position: Position,
-    /// That frame's address was in a register, so no word of the stack says whose frame it is.
-    is_from_register: bool,
+    rest: Rest,
+    stretch: u64,
+}
+
+/// Where the callers of a cut sample are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rest {
+    Above {
+        /// The last frame's address was in a register, so no word of the stack says whose frame it is.
+        is_from_register: bool,
+    },
+    OnAnotherStack,
 }
 
 impl Stitcher {
     /// Notes where a thread's next sample was cut, or that it was not.
     #[inline]
-    pub(super) fn follow(&mut self, tid: u32, cut: Option<Position>) {
-        let Some(thread) = self.threads.get_mut(&tid) else { return };
+    pub(super) fn follow(&mut self, header: &SampleHeader, cut: Option<Position>) {
+        let thread = match cut {
+            Some(_) => self.threads.entry(header.tid).or_default(),
+            None if let Some(thread) = self.threads.get_mut(&header.tid) => thread,
+            None => return,
+        };
+        let at = cut.map(|cut| (cut.site, cut.sp));
+        if header.state == State::Running && std::mem::replace(&mut thread.stretch_at, at) != at {
+            thread.stretch += 1;
+        }
         thread.latest = cut;
         if let Some(read) = thread.reads.back() {
             read.after.get_or_init(|| cut);
@@ -93,7 +122,7 @@ impl Stitcher {
         header: SampleHeader,
         frames: &[Frame],
         position: Position,
-        is_from_register: bool,
+        rest: Rest,
         space: &Space,
     ) -> bool {
         let thread = self.threads.entry(header.tid).or_default();
@@ -103,7 +132,13 @@ impl Stitcher {
             if header.state == State::Running {
                 thread.time_run += header.time.saturating_sub(thread.last_cut).min(LONGEST_STEP_NS);
             }
-            thread.waiting.push_back(Cut { header, frames: frames.to_vec(), position, is_from_register });
+            thread.waiting.push_back(Cut {
+                header,
+                frames: frames.to_vec(),
+                position,
+                rest,
+                stretch: thread.stretch,
+            });
             (thread.space, thread.last_cut) = (space.clone(), header.time);
         }
         has_room
@@ -118,11 +153,16 @@ impl Stitcher {
         out: &mut impl Unwound,
     ) {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
+        if copy.bytes.is_empty() {
+            thread.stretch += 1;
+            return;
+        }
         if self.bytes < MAX_BYTES {
             self.bytes += copy.bytes.len();
             thread.reads.push_back(Read {
                 time,
                 time_run: thread.time_run,
+                stretch: thread.stretch,
                 start: copy.start,
                 bytes: copy.bytes.to_vec(),
                 before: thread.latest,
@@ -169,7 +209,11 @@ impl DeepThread {
             freed += size_of_val(&cut.frames[..]);
             let outer =
                 self.was_read_often(cut.header.time).then(|| self.outer_frames(&cut, sites)).flatten();
-            let end = if outer.is_some() { StackEnd::Stitched } else { StackEnd::CopyExhausted };
+            let end = match cut.rest {
+                _ if outer.is_some() => StackEnd::Stitched,
+                Rest::Above { .. } => StackEnd::CopyExhausted,
+                Rest::OnAnotherStack => StackEnd::StackSwitch,
+            };
             cut.frames.extend(outer.iter().flat_map(|outer| outer.iter()));
             out.sample(&cut.header, &cut.frames, end, sites);
         }
@@ -200,7 +244,8 @@ impl DeepThread {
         if changes >= RESTLESS_CHANGES {
             self.reads_until_calm = READS_TO_CALM_DOWN;
         }
-        if self.reads_until_calm > 0 {
+        let has_too_few = cut.rest == Rest::OnAnotherStack && answers.len() < LEAST_READS_OF_A_CALL;
+        if self.reads_until_calm > 0 || has_too_few {
             return None;
         }
         let nearest = (before.checked_sub(1).and_then(|index| answers.get(index)), answers.get(before));
@@ -215,20 +260,32 @@ impl Read {
     /// The frames beyond the cut, if this read has the same function there and leads to a root.
     fn callers_of(&mut self, cut: &Cut, sites: &mut SiteTable, space: &Space) -> Option<Arc<[Frame]>> {
         let position = cut.position;
+        if cut.rest == Rest::OnAnotherStack && cut.stretch != self.stretch {
+            return None;
+        }
         if let Some((_, answer)) = self.answered.as_ref().filter(|(asked, _)| *asked == position) {
             return answer.clone();
         }
         let stack = StackCopy { start: self.start, bytes: &self.bytes };
-        let code = stack.word(position.slot).and_then(|word| sites.resolve(word, space));
-        let fits = code.is_some_and(|code| sites.same_function(Site::new(code, true), position.site))
-            || cut.is_from_register && self.lies_between_cuts_at(position, sites);
-        if !fits {
-            return None;
+        if let Rest::Above { is_from_register } = cut.rest {
+            let code = stack.word(position.slot).and_then(|word| sites.resolve(word, space));
+            let fits = code.is_some_and(|code| sites.same_function(Site::new(code, true), position.site))
+                || is_from_register && self.lies_between_cuts_at(position, sites);
+            if !fits {
+                return None;
+            }
         }
-        let mut walk = Walk { sites, space, stack, may_scan: false };
+        let mut walk = Walk { may_scan: false, ..Walk::new(sites, space, stack) };
         let mut frames = Vec::new();
-        let registers = walk.registers_at(position);
-        let complete = walk.run(position.site, &registers, Method::Fast, &mut frames).0 == StackEnd::Root;
+        let (site, registers) = match cut.rest {
+            Rest::Above { .. } => (position.site, walk.registers_at(position)),
+            Rest::OnAnotherStack => {
+                let (site, registers) = caller_of_switch(&mut walk)?;
+                frames.push(Frame::new(site, FoundBy::Stitched));
+                (site, registers)
+            }
+        };
+        let complete = walk.run(site, &registers, Method::Fast, &mut frames).0 == StackEnd::Root;
         let answer = complete
             .then(|| frames.iter().map(|frame| Frame::new(frame.site(), FoundBy::Stitched)).collect());
         self.answered = Some((position, Option::clone(&answer)));
@@ -242,4 +299,15 @@ impl Read {
             .into_iter()
             .all(|cut| cut.is_some_and(&mut is_there))
     }
+}
+
+/// A goroutine's read starts where its stack was left: at a return address or, in later versions of Go, at
+/// a frame record.
+fn caller_of_switch(walk: &mut Walk) -> Option<(Site, Registers)> {
+    let mut registers = Registers::default();
+    registers.set(walk.sites.arch.sp(), Some(Word(walk.stack.start)));
+    [return_address_at(0), FrameLayout { from_fp: false, ..FRAME_RECORD }].into_iter().find_map(|layout| {
+        let (caller, Some(_)) = walk.candidate(layout, &registers).ok()? else { return None };
+        Some((Site::new(walk.sites.resolve(caller.pc, walk.space)?, true), caller.registers))
+    })
 }

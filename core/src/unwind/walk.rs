@@ -35,6 +35,17 @@ pub(super) struct Walk<'w, 'a> {
     pub(super) stack: StackCopy<'w>,
     /// Off while a guess is being checked, so that guesses do not vouch for one another.
     pub(super) may_scan: bool,
+    pub(super) generated: Generated,
+    /// Whether a guess has passed over what may be frames.
+    pub(super) has_gap: bool,
+}
+
+/// What a walk makes of generated code that has no CFI.
+#[derive(Clone, Copy)]
+pub(super) enum Generated {
+    /// From this stack pointer up, its frames are known to hold only a return address.
+    ThinFrom(u64),
+    Refused,
 }
 
 /// A frame, as far as packed rules know it.
@@ -64,7 +75,16 @@ pub(super) enum Step {
     End(StackEnd),
 }
 
-impl Walk<'_, '_> {
+impl<'w, 'a> Walk<'w, 'a> {
+    pub(super) fn new(sites: &'w mut SiteTable<'a>, space: &'w Space, stack: StackCopy<'w>) -> Self {
+        Walk { sites, space, stack, may_scan: true, generated: Generated::ThinFrom(u64::MAX), has_gap: false }
+    }
+
+    /// A walk over the same stack that checks a guess.
+    pub(super) fn trial(&mut self) -> Walk<'_, 'a> {
+        Walk { may_scan: false, ..Walk::new(self.sites, self.space, self.stack) }
+    }
+
     /// Appends the callers of the frame at `site`, which is the last of `frames`. Also returns
     /// where the walk stopped, unless that is at a root.
     pub(super) fn run(
@@ -93,14 +113,15 @@ impl Walk<'_, '_> {
             return (StackEnd::Root, position);
         }
         let known = if position == start { registers.clone() } else { self.registers_at(position) };
-        match self.run_carefully(position, known, method, frames) {
+        let (end, stopped) = match self.run_carefully(position, known, method, frames) {
             // Packed rules dropped the register that a later frame needs, so start again without them.
             (StackEnd::MissingRegister, stopped) if method == Method::Fast && stopped != start => {
                 frames.truncate(depth);
                 self.run_carefully(start, registers.clone(), Method::Complete, frames)
             }
             outcome => outcome,
-        }
+        };
+        (if self.has_gap { StackEnd::NoUnwindInfo } else { end }, stopped)
     }
 
     #[inline(never)]
@@ -214,7 +235,7 @@ impl Walk<'_, '_> {
             Plan::Bare(Shape::SignalReturn) => step::through_signal(arch, registers, self.stack),
             Plan::Bare(Shape::Planted) => Err(StackEnd::Root),
             Plan::Bare(shape) => self.without_cfi(site, *shape, registers),
-            Plan::Jit => self.without_cfi(site, Shape::Unknown, registers),
+            Plan::Jit => self.out_of_generated(site, registers),
             Plan::End(end) => Err(*end),
         };
         caller.map_or_else(Step::End, |caller| self.admit(site, registers, caller))

@@ -27,6 +27,7 @@ mod procfs;
 mod program;
 mod ptrace;
 mod recent;
+mod runtimes;
 mod sampler;
 mod schedstat;
 mod scheduling;
@@ -48,7 +49,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use unspool_core::events::{Arch, Finding, FindingKind, StackMode};
+use unspool_core::events::{Arch, Finding, FindingKind, Run, StackMode};
 use unspool_core::profile::RunInfo;
 use unspool_core::spool::Block;
 
@@ -56,9 +57,11 @@ pub use machine::machine_report;
 pub use program::NotStarted;
 pub use user::Invoker;
 
+use merge::Compiler;
 use output::Destination;
 use procfs::Stat;
 use program::Program;
+use runtimes::SetUp;
 use session::{Reason, Session, Stopped};
 use signals::Signals;
 
@@ -67,8 +70,7 @@ const ARCH: Arch = Arch::X86_64;
 #[cfg(target_arch = "aarch64")]
 const ARCH: Arch = Arch::Aarch64;
 
-/// The kernel's limit on a stack copy.
-const MOST_STACK_BYTES: u32 = 65528;
+const MOST_STACK_BYTES: u32 = Run::MOST_STACK_BYTES;
 /// How long the file stays open for a program that was told to end, since a JIT may name its code last.
 const ENDING_GRACE: u64 = 3 * clock::SECOND;
 
@@ -85,6 +87,7 @@ pub struct Options {
     pub delay: Duration,
     pub event: Option<String>,
     pub off_cpu: bool,
+    pub jit: bool,
     pub stacks: StackMode,
     pub stack_size: Option<u32>,
     pub sampler: SamplerChoice,
@@ -107,10 +110,14 @@ pub fn record(options: &Options) -> Result<u8> {
     if options.off_cpu && options.counts_events() {
         bail!("--off-cpu sets waiting against CPU time, so it cannot be combined with -e");
     }
+    if options.jit && options.attaches() {
+        bail!(runtimes::WHEN_ATTACHED);
+    }
+    let set_up = if options.jit { SetUp::new(&options.command) } else { SetUp::default() };
     let user = Invoker::behind_sudo().filter(|_| !options.as_root);
     let destination = Destination::prepare(&options.output, user.as_ref())?;
     let signals = Signals::catch()?;
-    let prepare = || Program::prepare(&options.command, &signals, user.as_ref());
+    let prepare = || Program::prepare(&options.command, &set_up.variables, &signals, user.as_ref());
     let program = (!options.command.is_empty()).then(prepare).transpose()?;
     // The program has been forked, and so keeps the /proc and the limits that it would have had.
     namespaces::ensure_own_proc()?;
@@ -122,17 +129,20 @@ pub fn record(options: &Options) -> Result<u8> {
             Builder::new().name("drain".into()).spawn_scoped(scope, || session.sample(destination))?;
         drain.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
-    let status = finish(stopped, &session)?;
+    let mut compilers = Vec::new();
+    let status = finish(stopped, &session, &mut compilers);
 
     // A signal that is still pending was meant for a program that has ended.
     signals.pending().for_each(drop);
     signals.restore();
     user.as_ref().map_or(Ok(()), Invoker::take_over)?;
-    Ok(status)
+    set_up.remove_files(&compilers);
+    status
 }
 
-/// Ends the program if it is still running, completes the file, and says how it went.
-fn finish(stopped: Stopped, session: &Session) -> Result<u8> {
+/// Ends the program if it is still running, completes the file, and says how it went. Adds the
+/// processes that generated code to `compilers`.
+fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) -> Result<u8> {
     let Stopped { run, mut totals, mut findings, reason, survivors, writing } = stopped;
     let Session { options, signals, program, .. } = *session;
     if reason == Reason::Told || program.is_some_and(|program| program.status().is_none()) {
@@ -147,7 +157,10 @@ fn finish(stopped: Stopped, session: &Session) -> Result<u8> {
     };
     totals.exit_status = ending.map(i32::from);
     let (merged, output) = writing.finish();
+    *compilers = merged.compilers;
     findings.extend(merged.findings);
+    findings.extend(options.jit.then(|| Finding::new(FindingKind::JitSetUp)));
+    findings.extend((options.attaches() && program.is_some()).then(|| Finding::new(FindingKind::Attached)));
     findings.extend(survivors.and_then(|kind| {
         let alive = merged.survivors.into_iter().filter(|&pid| procfs::is_alive(pid));
         Finding::of_processes(kind, alive.filter_map(Stat::of_process).map(|stat| stat.name()))
@@ -164,7 +177,13 @@ fn finish(stopped: Stopped, session: &Session) -> Result<u8> {
     match &mut written {
         Ok(output) => {
             let place = output.locate(&options.output, session.user)?;
-            options.say(&summary::summary(&info, &output.counts, output.bytes, &place))
+            options.say(&summary::summary(
+                &info,
+                &output.counts,
+                Compiler::nameless_code(compilers),
+                output.bytes,
+                &place,
+            ))
         }
         Err(_) if ending.is_none() && program.is_some() => {
             options.say(&format!("cannot write {path} any more; the program runs on unrecorded"));
@@ -195,6 +214,10 @@ fn join<T>(thread: JoinHandle<T>) -> T {
 }
 
 impl Options {
+    fn attaches(&self) -> bool {
+        !self.pids.is_empty() || self.whole_machine
+    }
+
     /// Whether samples weigh something other than time.
     fn counts_events(&self) -> bool {
         self.event.as_deref().is_some_and(|name| !["cpu-clock", "task-clock"].contains(&name))

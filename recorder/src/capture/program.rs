@@ -45,8 +45,13 @@ pub struct Change {
 }
 
 impl Program {
-    /// Must be called before any thread starts.
-    pub fn prepare(command: &[OsString], signals: &Signals, user: Option<&Invoker>) -> Result<Program> {
+    /// Must be called before any thread starts. `variables` are added to the program's environment.
+    pub fn prepare(
+        command: &[OsString],
+        variables: &[(&str, OsString)],
+        signals: &Signals,
+        user: Option<&Invoker>,
+    ) -> Result<Program> {
         let arguments =
             command.iter().map(|text| CString::new(text.as_bytes())).collect::<Result<Vec<_>, _>>()?;
         let (mut held, gate) = std::io::pipe()?;
@@ -62,6 +67,10 @@ impl Program {
                 if held.read_exact(&mut [0]).is_ok() {
                     signals::set_ignored(Signal::SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed));
                     signals.restore();
+                    for (name, value) in variables {
+                        // SAFETY: no other thread can be reading the environment.
+                        unsafe { std::env::set_var(name, value) };
+                    }
                     let started = user.map_or(Ok(()), Invoker::take_over);
                     let Err(errno) = started.and_then(|()| execvp(&arguments[0], &arguments));
                     let _ = report.write_all(&(errno as i32).to_ne_bytes());

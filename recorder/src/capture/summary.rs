@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stderr};
 use std::path::Path;
 
-use unspool_core::analysis::{Coverage, duration};
+use unspool_core::analysis::{Audience, Coverage, NamelessCode, duration};
 use unspool_core::events::Unit;
 use unspool_core::profile::RunInfo;
 
@@ -65,7 +65,7 @@ impl Drop for StatusLine {
 }
 
 /// Several lines, of which the first is to follow the recorder's name.
-pub fn summary(info: &RunInfo, counts: &Counts, bytes: u64, path: &Path) -> String {
+pub fn summary(info: &RunInfo, counts: &Counts, nameless: NamelessCode, bytes: u64, path: &Path) -> String {
     let RunInfo { run, totals, .. } = info;
     let coverage = Coverage { info, sampled_ns: counts.running, lost_samples: counts.lost };
     let (metric, path) = (&run.metrics[0], printable(&path.to_string_lossy()));
@@ -97,6 +97,7 @@ pub fn summary(info: &RunInfo, counts: &Counts, bytes: u64, path: &Path) -> Stri
         let (blocked, preempted) = (duration(counts.blocked), duration(counts.preempted));
         line(format!("Threads were blocked for {blocked}, and waited {preempted} for a CPU."));
     }
+    nameless.warning(counts.samples, info, Some(Audience::Terminal)).into_iter().for_each(&mut line);
     coverage.notes().iter().for_each(|note| line(printable(note)));
     match counts.samples {
         0 => line(format!("There is nothing to look at. {}", coverage.why_no_samples()).trim_end().into()),

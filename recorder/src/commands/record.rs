@@ -45,6 +45,9 @@ pub struct Args {
     /// Also record where threads block, and for how long
     #[arg(long)]
     off_cpu: bool,
+    /// Have node, the JVM and .NET name their code and keep frame pointers
+    #[arg(long)]
+    jit: bool,
     /// What to store of each stack
     #[arg(long, value_enum, default_value_t = Stacks::Pointers)]
     stacks: Stacks,
@@ -109,6 +112,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         delay: args.delay.unwrap_or_default(),
         event: args.event,
         off_cpu: args.off_cpu,
+        jit: args.jit,
         stacks: match args.stacks {
             Stacks::Pointers => StackMode::Pointers,
             Stacks::Full => StackMode::Full,

@@ -82,9 +82,16 @@ impl Analysis {
             _ if *form == CodeForm::Assembly => {
                 wanted(format!("Its code is in the very build of {name} that was recorded."))
             }
-            (_, LineTables::NotBuilt(_)) if profile[module].has_lines => {
+            (_, LineTables::NotBuilt(_) | LineTables::InDebugPackage) if profile[module].has_lines => {
                 settled(&format!("The debug information of {name} has no lines for this function."))
             }
+            (_, LineTables::InDebugPackage) => Absence {
+                reason: format!(
+                    "{name} comes with the distribution, which keeps its lines apart. {}",
+                    remedies::of_debug_package(profile, self.audience)
+                ),
+                wants_file: !profile.is_final,
+            },
             (_, LineTables::NotBuilt(setting)) => {
                 let rebuild = format!("{name} has no line tables. If you build it, {setting}.");
                 match profile.is_final {

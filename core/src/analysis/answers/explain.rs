@@ -69,7 +69,7 @@ impl Analysis {
             steps,
             why_no_rules: (!has_rules).then(|| why_no_rules(profile, sample)),
             end: sample.end,
-            reason: remedies::of_end(sample.end, profile, self.audience).0,
+            reason: remedies::meaning(sample.end),
         }))
     }
 }

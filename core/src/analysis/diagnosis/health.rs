@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::remedies::{self, Audience};
+use super::origins::Origin;
+use super::remedies::{self, Audience, Case};
 use crate::analysis::query::{Cost, Func, Side, StackCounts, shorten};
-use crate::events::{FoundBy, StackEnd};
-use crate::profile::{Sample, StackNode};
+use crate::events::{FoundBy, ModuleKind, StackEnd};
+use crate::profile::{LocationId, Profile, Sample, StackNode};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -158,7 +159,7 @@ pub fn health<Samples: Iterator<Item = Sample>>(
     methods.sort_by_key(|method| Reverse(method.steps));
 
     let falls_back = methods.iter().any(|found| is_fallback(found.method));
-    let fallbacks = if falls_back { fallbacks(side, &counts) } else { Vec::new() };
+    let fallbacks = if falls_back { fallbacks(side, &counts, taken, audience) } else { Vec::new() };
     drop(counts);
     let ends = endings(side, taken(), audience);
     let cuts = Cuts::of(samples());
@@ -189,22 +190,26 @@ fn times_by_end(samples: impl Iterator<Item = Sample>) -> Vec<(StackEnd, u64)> {
 
 fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audience) -> Vec<Ending> {
     let profile = &side.profile;
-    let mut outermost: Vec<Func> = Vec::with_capacity(profile.stacks.len());
+    let mut outermost: Vec<LocationId> = Vec::with_capacity(profile.stacks.len());
     for node in &profile.stacks {
-        outermost.push(
-            outermost.get(node.parent.0 as usize).copied().unwrap_or_else(|| side.holder(node.location)),
-        );
+        outermost.push(outermost.get(node.parent.0 as usize).copied().unwrap_or(node.location));
     }
+    let cut_at = |sample: &Sample| {
+        let gap = (sample.end == StackEnd::NoUnwindInfo).then(|| below_gap(profile, sample)).flatten();
+        gap.or(outermost.get(sample.stack.0 as usize).copied())
+    };
     let mut places = FxHashMap::<(StackEnd, Func), (u64, Sample)>::default();
     for sample in samples {
-        let function = outermost.get(sample.stack.0 as usize).copied().unwrap_or(Func::NO_FRAMES);
+        let function = cut_at(&sample).map_or(Func::NO_FRAMES, |location| side.holder(location));
         places.entry((sample.end, function)).or_insert((0, sample)).0 += 1;
     }
     let mut places: Vec<_> = places.into_iter().collect();
     places.sort_unstable_by_key(|&((end, function), (samples, _))| (end, Reverse(samples), function));
     let endings = places.chunk_by(|a, b| a.0.0 == b.0.0).map(|places| {
         let end = places[0].0.0;
-        let (meaning, remedy) = remedies::of_end(end, profile, audience);
+        let (_, (_, sample)) = &places[0];
+        let remedy = remedies::of_end(end, &case(profile, sample, cut_at(sample), audience));
+        let meaning = remedies::meaning(end);
         let describe = |&((_, function), (samples, sample)): &(_, (_, Sample))| {
             let thread = side.thread_keys.of(sample.thread);
             Place { label: place(side, function), samples, example: SampleRef { thread, time: sample.time } }
@@ -217,8 +222,45 @@ fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audienc
     endings
 }
 
-fn fallbacks(side: &Side, counts: &StackCounts) -> Vec<Fallback> {
-    let stacks = &side.profile.stacks;
+/// Generated code whose native callers were guessed, while those in between are missing.
+fn below_gap(profile: &Profile, sample: &Sample) -> Option<LocationId> {
+    let steps = profile.nodes(sample.stack).zip(profile.nodes(sample.stack).skip(1));
+    let is_generated =
+        |node: &StackNode| profile[profile[node.location].module].module.kind == ModuleKind::Jit;
+    let (callee, caller) = steps.filter(|(callee, _)| is_generated(callee)).last()?;
+    (caller.found_by == FoundBy::Guess && !is_generated(caller)).then_some(callee.location)
+}
+
+fn case<'a>(
+    profile: &'a Profile,
+    sample: &Sample,
+    place: Option<LocationId>,
+    audience: Audience,
+) -> Case<'a> {
+    let origin =
+        place.map_or(Origin::Other, |place| Origin::of(profile, profile[place].module, Some(sample)));
+    Case { profile, info: &profile[profile[profile[sample.thread].process].run], origin, audience }
+}
+
+fn fallbacks<Samples: Iterator<Item = Sample>>(
+    side: &Side,
+    counts: &StackCounts,
+    samples: impl Fn() -> Samples,
+    audience: Audience,
+) -> Vec<Fallback> {
+    let (profile, stacks) = (&side.profile, &side.profile.stacks);
+    let remedy = |function: Func, method: FoundBy| {
+        // By node: the nearest frame of the function from there outwards.
+        let mut nearest: Vec<Option<LocationId>> = Vec::with_capacity(stacks.len());
+        for node in stacks {
+            let own = Some(node.location).filter(|&location| side.holder(location) == function);
+            nearest.push(own.or(nearest.get(node.parent.0 as usize).copied().flatten()));
+        }
+        let found = samples().find_map(|sample| Some((sample, (*nearest.get(sample.stack.0 as usize)?)?)));
+        found.map_or("", |(sample, at)| {
+            remedies::of_fallback(method, &case(profile, &sample, Some(at), audience))
+        })
+    };
     let mut places = side.costs_by(counts, |callee: &StackNode| {
         let method = stacks.get(callee.parent.0 as usize)?.found_by;
         is_fallback(method).then(|| (side.holder(callee.location), method))
@@ -228,7 +270,7 @@ fn fallbacks(side: &Side, counts: &StackCounts) -> Vec<Fallback> {
         label: place(side, function),
         method,
         samples: count.total,
-        remedy: remedies::of_fallback(method, &side.profile),
+        remedy: remedy(function, method),
     };
     places.into_iter().take(PLACES).map(describe).collect()
 }

@@ -1,10 +1,12 @@
-//! Why modules have no source lines, and which of them matter: the hot ones of the user's own.
+//! Why modules have no source lines, and which of them matter: the hot ones of the user's own, and
+//! the hot ones of a distribution that lack even names.
 
+use super::origins::Origin;
 use super::remedies::{self, Audience};
-use crate::analysis::query::{Side, StackCounts};
+use crate::analysis::query::{Side, StackCounts, is_distributed};
 use crate::analysis::text::listed;
 use crate::events::{Identity, ModuleId, ModuleKind};
-use crate::profile::{LocationId, Profile, StackNode};
+use crate::profile::{FunctionName, LocationId, Profile, StackNode};
 
 /// A module is hot when this share of the samples has it as its innermost own code.
 const HOT_SHARE: f64 = 0.05;
@@ -19,6 +21,8 @@ pub enum LineTables {
     OtherBuild,
     /// With the setting that would add them.
     NotBuilt(&'static str),
+    /// Its distribution has split them off.
+    InDebugPackage,
 }
 
 impl LineTables {
@@ -27,7 +31,10 @@ impl LineTables {
         if !info.module.path.contains('/') && info.module.identity == Identity::Unknown {
             LineTables::NeverExisted
         } else if info.binary.is_some() || info.debug_file.is_some() || info.has_lines {
-            LineTables::NotBuilt(remedies::of_missing_line_tables(profile, module))
+            match Origin::of(profile, module, None) {
+                Origin::Distribution => LineTables::InDebugPackage,
+                origin => LineTables::NotBuilt(remedies::of_missing_line_tables(origin)),
+            }
         } else if info.wrong_builds.is_empty() {
             LineTables::BinaryNotAtHand
         } else {
@@ -47,6 +54,10 @@ impl LineTables {
                 "{list} {has} no line tables, so source lines and inlined functions are missing. To add them at \
                  no cost in speed, {setting}, and do not strip the program."
             ),
+            LineTables::InDebugPackage => format!(
+                "{list} {was} stripped by the distribution, so source lines and many names are missing. {}",
+                remedies::of_debug_package(profile, audience)
+            ),
             _ if profile.is_final => format!("There are no {lacking} for {list}. {remedy}"),
             LineTables::OtherBuild => format!(
                 "The {binary} {list} {was} found only in another build, so there are no {lacking}. {remedy}"
@@ -65,7 +76,7 @@ impl LineTables {
 pub fn missing_lines(side: &Side, audience: Audience) -> Vec<String> {
     let profile = &side.profile;
     let mut causes: Vec<(LineTables, Vec<&str>)> = Vec::new();
-    for module in hot_without_lines(side) {
+    for module in hot_without_lines(side).into_iter().chain(hot_and_stripped(profile)) {
         let (cause, name) = (LineTables::of(profile, module), profile[module].module.base_name());
         match causes.iter_mut().find(|known| known.0 == cause) {
             Some((_, names)) if names.contains(&name) => {}
@@ -74,6 +85,27 @@ pub fn missing_lines(side: &Side, audience: Audience) -> Vec<String> {
         }
     }
     causes.iter().filter_map(|(cause, names)| cause.advice(names, profile, audience)).collect()
+}
+
+/// A distribution's modules that are hot themselves: programs without lines, and libraries without names.
+fn hot_and_stripped(profile: &Profile) -> Vec<ModuleId> {
+    let is_stripped = |id: ModuleId| {
+        let info = &profile[id];
+        info.module.kind == ModuleKind::File && !info.has_lines && is_distributed(&info.module.path)
+    };
+    let is_stripped: Vec<bool> = (0..profile.modules.len() as u32).map(ModuleId).map(is_stripped).collect();
+    let mut counts = vec![0; profile.modules.len()];
+    for node in profile.samples_taken().filter_map(|sample| profile.nodes(sample.stack).next()) {
+        let location = &profile[node.location];
+        if is_stripped[location.module.0 as usize]
+            && (matches!(profile[location.frames[0].function].name, FunctionName::Unknown { .. })
+                || !profile[location.module].module.base_name().starts_with("lib"))
+        {
+            counts[location.module.0 as usize] += 1;
+        }
+    }
+    let least = HOT_SHARE * profile.samples_taken().count() as f64;
+    (0..).zip(counts).filter(|&(_, count)| f64::from(count) > least).map(|(id, _)| ModuleId(id)).collect()
 }
 
 /// Heaviest first.

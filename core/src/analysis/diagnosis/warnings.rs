@@ -5,6 +5,8 @@ use serde::Serialize;
 use super::exits::failure;
 use super::health::{Cuts, distorts};
 use super::missing_time::gaps;
+use super::nameless::nameless_code;
+use super::origins::is_precompiled_dotnet;
 use super::remedies::{self, Audience};
 use super::unread::unread_calls;
 use crate::analysis::query::{Measure, Query, Side};
@@ -58,6 +60,7 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
         add(WarningKind::CutStacks, Vec::from_iter(cut_stacks(side, query)), Some(side.measure(query)));
     }
     add(WarningKind::MissingBinaries, Vec::from_iter(missing_binaries(profile, lacking, audience)), None);
+    add(WarningKind::Missing, Vec::from_iter(nameless_code(profile, audience)), None);
     add(WarningKind::Missing, gaps(profile, &side.measures), None);
     add(WarningKind::Missing, Vec::from_iter(lost_samples(profile)), None);
     add(WarningKind::Missing, Vec::from_iter(unread_calls(side, query)), None);
@@ -92,7 +95,10 @@ fn missing_binaries(profile: &Profile, lacking: &[(&str, u64)], audience: Audien
         ..=NAMED_BINARIES => ("binaries", String::new()),
         count => ("binaries", format!(" and {} more", grouped((count - NAMED_BINARIES) as u64))),
     };
-    let remedy = remedies::of_missing_binary(profile, audience);
+    let remedy = match is_precompiled_dotnet(lacking.first()?.0) {
+        true => remedies::OF_PRECOMPILED,
+        false => remedies::of_missing_binary(profile, audience),
+    };
     Some(format!("Missing {} {noun}: {names}{more}. {remedy}", grouped(lacking.len() as u64)))
 }
 

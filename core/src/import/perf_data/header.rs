@@ -125,7 +125,7 @@ impl Header {
             command: self.command_line[program..].to_vec(),
             host: self.host.clone(),
             kernel_release: self.kernel_release.clone(),
-            sampler: "perf.data".into(),
+            sampler: Run::PERF_DATA.into(),
             metrics,
             frequency: first.frequency().and_then(|hz| hz.try_into().ok()).unwrap_or(0),
             stacks: if stack_size.is_some() { StackMode::Full } else { StackMode::Frames },

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
-use super::records::{CHUNK, Record, kind};
+use super::records::{Record, kind};
 use crate::address::{ElfAddr, FileOffset, ProcessAddr};
 use crate::binary::{FileFinder, Role, Wanted};
 use crate::events::{
@@ -121,20 +121,7 @@ impl Modules {
             return symbols;
         }
         let Some(pid) = self.jit_owners.get(&module) else { return Vec::new() };
-        let jitdump = self.jitdumps.get(pid).map(|path| (JitSymbols::jitdump(), path.clone()));
-        let files = jitdump.into_iter().chain([(JitSymbols::perf_map(), format!("/tmp/perf-{pid}.map"))]);
-        let tables = files.filter_map(|(mut table, path)| {
-            let file = find(Role::JitSymbols, Identity::Unknown, path)?;
-            let chunk = |offset| read_range(&*file, offset, CHUNK.min(file.size() - offset)).ok();
-            (0..file.size()).step_by(CHUNK as usize).map_while(chunk).for_each(|bytes| table.feed(&bytes));
-            table.finish();
-            Some(table)
-        });
-        let tables: Vec<_> = tables.collect();
-        let symbols = addresses.iter().filter_map(|&address| tables.iter().find_map(|t| t.lookup(address)));
-        let mut symbols: Vec<_> = symbols.collect();
-        symbols.dedup();
-        symbols
+        JitSymbols::find(self.jitdumps.get(pid).cloned(), format!("/tmp/perf-{pid}.map"), addresses, finder)
     }
 
     fn intern(

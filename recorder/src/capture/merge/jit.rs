@@ -1,4 +1,4 @@
-//! Code in anonymous memory, and the names that its compiler gives it.
+//! Code in anonymous memory, and the names and CFI that its compiler gives it.
 //!
 //! Such code is one module for each process, with addresses for offsets. A module has one name for an
 //! address, so where new code takes the place of old, that range moves on to the next module of a series.
@@ -10,12 +10,16 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use unspool_core::address::{ElfAddr, FileOffset, ProcessAddr};
-use unspool_core::events::{Embedded, Identity, Module, ModuleId, ModuleKind, Symbol};
+use unspool_core::events::{
+    Embedded, FrameEntry, Identity, Module, ModuleId, ModuleKind, Symbol, UnwindFacts, UserStack,
+};
 use unspool_core::import::jit::Replaced;
 
+use super::compilers::Compiler;
 use super::host::Host;
 use super::jit_files::NameFile;
 use super::stream::Stream;
+use crate::capture::ARCH;
 use crate::capture::clock::{self, MILLISECOND};
 
 const FOLLOW_INTERVAL: u64 = 10 * MILLISECOND;
@@ -25,28 +29,32 @@ pub struct Jits {
     live: FxHashMap<u32, Jit>,
     /// Kept until their last samples have been flushed.
     ended: Vec<Jit>,
+    /// Of the processes that are gone from both, in that order.
+    pub compilers: Vec<Compiler>,
 }
 
 #[derive(Default)]
 struct Jit {
     /// Its own first, then those of the processes that it was forked from.
     files: Vec<NameFile>,
-    /// Whether its own perf map is among them.
-    is_set_up: bool,
+    /// Known once its own perf map is among them.
+    compiler: Option<Compiler>,
     modules: Vec<ModuleId>,
     followed_at: u64,
     /// Replacements that the files have told of before their time came.
     upcoming: VecDeque<Replaced>,
     /// The names that were replaced since the last flush.
-    retired: Vec<(ModuleId, Symbol)>,
+    retired: Vec<(ModuleId, Replaced)>,
     /// Addresses in the recording that have no name yet, and whether it is worth looking again.
     nameless: Vec<(ModuleId, u64)>,
     has_news: bool,
+    /// How many samples fell on each address that has no name so far.
+    nameless_samples: FxHashMap<(ModuleId, u64), u64>,
 }
 
 impl Jits {
     pub fn new(host: Rc<dyn Host>) -> Jits {
-        Jits { host, live: FxHashMap::default(), ended: Vec::new() }
+        Jits { host, live: FxHashMap::default(), ended: Vec::new(), compilers: Vec::new() }
     }
 
     /// A JIT announces the same memory again whenever it changes its protection, which must not take
@@ -54,6 +62,7 @@ impl Jits {
     pub fn map(&mut self, pid: u32, tid: u32, addresses: Range<u64>, stream: &mut Stream) {
         let jit = self.live.entry(pid).or_default();
         jit.set_up(pid, tid, &*self.host, stream);
+        jit.compiler.iter_mut().for_each(|compiler| compiler.recognize(stream));
         let (mut gaps, mut next) = (Vec::new(), addresses.start);
         for known in stream.space(pid).mappings().iter().filter(|known| jit.modules.contains(&known.module)) {
             gaps.push(next..known.start.0.min(addresses.end));
@@ -82,7 +91,7 @@ impl Jits {
     }
 
     pub fn end(&mut self, pid: u32) {
-        self.ended.extend(self.live.remove(&pid).filter(|jit| jit.is_set_up));
+        self.ended.extend(self.live.remove(&pid).filter(|jit| jit.compiler.is_some()));
     }
 
     /// Brings a process's code up to date for a sample.
@@ -91,6 +100,7 @@ impl Jits {
         jit.set_up(pid, tid, &*self.host, stream);
         if stream.now() >= jit.followed_at + FOLLOW_INTERVAL {
             jit.followed_at = stream.now();
+            jit.compiler.iter_mut().for_each(|compiler| compiler.recognize(stream));
             jit.follow();
         }
         // A jitdump may be stamped with another clock, far ahead of ours.
@@ -98,13 +108,26 @@ impl Jits {
         let is_due = |next: &mut Replaced| {
             next.time.is_none_or(|time| !near_future.contains(&clock::from_own_namespace(time)))
         };
-        while let Some(Replaced { old, .. }) = jit.upcoming.pop_front_if(is_due) {
+        while let Some(replaced) = jit.upcoming.pop_front_if(is_due) {
+            let old = &replaced.old;
             if let Some(code) = stream.space(pid).code_at(ProcessAddr(old.start.0))
                 && let Some(generation) = jit.modules.iter().position(|&module| module == code.module)
             {
                 jit.map(pid, old.start.0..old.end.0, generation + 1, stream);
-                jit.retired.push((code.module, old));
+                jit.retired.push((code.module, replaced));
             }
+        }
+    }
+
+    /// Counts a sample if it fell in generated code, until that turns out to have a name.
+    pub fn count(&mut self, pid: u32, user: UserStack, stream: &Stream) {
+        if let (Some(jit), UserStack::Copy { registers, .. }) = (self.live.get_mut(&pid), user)
+            && let Some(code) =
+                registers.get(ARCH.pc()).and_then(|pc| stream.space(pid).code_at(ProcessAddr(pc.0)))
+            && stream.module(code.module).kind == ModuleKind::Jit
+            && !jit.files.iter().any(|file| file.symbols.knows(ElfAddr(code.offset.0)))
+        {
+            *jit.nameless_samples.entry((code.module, code.offset.0)).or_default() += 1;
         }
     }
 
@@ -121,7 +144,7 @@ impl Jits {
         }
     }
 
-    /// The names that have been found for wanted addresses since the last call.
+    /// The names and CFI that have been found for wanted addresses since the last call.
     pub fn names(&mut self) -> Vec<Embedded> {
         let mut found = Found::new();
         self.live.values_mut().for_each(|jit| jit.name(&mut found));
@@ -134,20 +157,27 @@ impl Jits {
                 jit.files.iter_mut().for_each(|file| file.symbols.finish());
             }
             jit.name(&mut found);
+            let nameless_samples = jit.nameless_samples.values().sum();
+            let worth_keeping = jit.compiler.filter(|it| it.runtime.is_some() || nameless_samples > 0);
+            self.compilers.extend(worth_keeping.map(|compiler| Compiler { nameless_samples, ..compiler }));
         }
-        found
-            .into_iter()
-            .map(|(module, symbols)| Embedded::names(module, symbols.into_values().collect()))
-            .collect()
+        let embed = |(module, functions): (ModuleId, BTreeMap<_, _>)| {
+            let (symbols, cfi): (_, Vec<Option<FrameEntry>>) = functions.into_values().unzip();
+            let unwind =
+                UnwindFacts { entries: cfi.into_iter().flatten().collect(), ..UnwindFacts::default() };
+            Embedded { module, symbols, unwind }
+        };
+        found.into_iter().map(embed).collect()
     }
 }
 
-type Found = BTreeMap<ModuleId, BTreeMap<ElfAddr, Symbol>>;
+type Found = BTreeMap<ModuleId, BTreeMap<ElfAddr, (Symbol, Option<FrameEntry>)>>;
 
 impl Jit {
     /// Most children of a JIT exec at once, so one gets modules of its own only when it needs them.
     fn set_up(&mut self, pid: u32, tid: u32, host: &dyn Host, stream: &mut Stream) {
-        if !std::mem::replace(&mut self.is_set_up, true) {
+        if self.compiler.is_none() {
+            self.compiler = Some(Compiler::new(pid));
             self.files.splice(..0, host.perf_map(pid, tid));
             let mut inherited = stream.space(pid).mappings().to_vec();
             inherited.retain(|mapping| stream.module(mapping.module).kind == ModuleKind::Jit);
@@ -182,8 +212,11 @@ impl Jit {
                 let at = ElfAddr(address);
                 let symbols = [at.for_lookup(true), at].map(|at| self.lookup(module, at));
                 let is_named = symbols[1].is_some();
-                for symbol in symbols.into_iter().flatten() {
-                    found.entry(module).or_default().insert(symbol.start, symbol);
+                for function in symbols.into_iter().flatten() {
+                    found.entry(module).or_default().insert(function.0.start, function);
+                }
+                if is_named {
+                    self.nameless_samples.remove(&(module, address));
                 }
                 !is_named
             });
@@ -192,10 +225,13 @@ impl Jit {
         self.retired.clear();
     }
 
-    fn lookup(&self, module: ModuleId, address: ElfAddr) -> Option<Symbol> {
-        let retired = self.retired.iter().filter(|(owner, _)| *owner == module).map(|(_, symbol)| symbol);
-        let mut earlier = retired.chain(self.upcoming.iter().map(|replaced| &replaced.old));
-        let earlier = earlier.find(|symbol| (symbol.start..symbol.end).contains(&address));
-        earlier.cloned().or_else(|| self.files.iter().find_map(|file| file.symbols.lookup(address)))
+    fn lookup(&self, module: ModuleId, address: ElfAddr) -> Option<(Symbol, Option<FrameEntry>)> {
+        let retired = self.retired.iter().filter(|(owner, _)| *owner == module).map(|(_, replaced)| replaced);
+        let earlier = retired.chain(&self.upcoming).find(|it| (it.old.start..it.old.end).contains(&address));
+        earlier.map(|it| (it.old.clone(), it.old_cfi.clone())).or_else(|| {
+            let name = self.files.iter().find_map(|file| file.symbols.lookup(address))?;
+            // A runtime may write both kinds of file.
+            Some((name, self.files.iter().find_map(|file| file.symbols.cfi_at(address))))
+        })
     }
 }

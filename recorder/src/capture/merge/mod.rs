@@ -2,7 +2,9 @@
 
 mod binaries;
 mod brief;
+mod compilers;
 mod deep;
+mod go_calls;
 mod host;
 mod interpreted;
 mod jit;
@@ -29,8 +31,11 @@ use unspool_core::events::{
     Word,
 };
 
+pub use compilers::Compiler;
+
 use brief::BriefThreads;
 use deep::{DeepStacks, StackRead};
+use go_calls::{CallRead, GoCalls};
 use host::{Host, ThisMachine};
 use kernel_code::KernelCode;
 use moved::{Move, MovedCode};
@@ -51,6 +56,7 @@ pub struct Merger {
     stream: Stream,
     processes: Processes,
     deep: DeepStacks,
+    go_calls: GoCalls,
     waits: Waits,
     off_cpu: bool,
     has_begun: bool,
@@ -77,10 +83,12 @@ pub struct Merged {
     pub findings: Vec<Finding>,
     /// The processes that had not ended.
     pub survivors: Vec<u32>,
+    pub compilers: Vec<Compiler>,
 }
 
 enum Read {
     Deep(StackRead),
+    GoCall(CallRead),
     Waiting(Polled),
     Queued(Queued),
     /// From `time` on, other code may lie at these addresses.
@@ -121,6 +129,7 @@ impl Merger {
             interpreter_names: Vec::new(),
             processes: Processes::new(host),
             deep: DeepStacks::new(period),
+            go_calls: GoCalls::default(),
             waits: Waits::new(run.sampler == "ptrace"),
             off_cpu: run.off_cpu,
             has_begun: false,
@@ -168,6 +177,7 @@ impl Merger {
 
     fn read_live_stacks(&mut self) {
         self.reads.extend(self.deep.read().into_iter().map(Read::Deep));
+        self.reads.extend(self.go_calls.read(&*self.processes.host).into_iter().map(Read::GoCall));
         let polled = self.waits.poll(&*self.processes.host, &mut self.call_reader);
         self.reads.extend(polled.into_iter().map(Read::Waiting));
         self.reads.extend(self.waits.read_queues(&*self.processes.host).into_iter().map(Read::Queued));
@@ -186,7 +196,7 @@ impl Merger {
         let last = self.flush(true);
         let brief = self.brief.and_then(|brief| brief.finding());
         let findings = brief.into_iter().chain(self.kernel.finding()).chain(self.interpreters.findings());
-        (last, Merged { findings: findings.collect(), survivors })
+        (last, Merged { findings: findings.collect(), survivors, compilers: self.processes.jits.compilers })
     }
 
     fn find_moved_code(&mut self, batch: &Batch, intake: &mut Intake) {
@@ -238,6 +248,8 @@ impl Merger {
                 let (kernel, user) = stacks.get(stack);
                 let user = self.user_stack(pid, tid, kernel, user);
                 let read = self.processes.registers_read(pid, user, &self.stream);
+                self.processes.jits.count(pid, user, &self.stream);
+                self.go_calls.observe(pid, tid, user, &mut self.processes.binaries, &mut self.stream);
                 let kernel = self.kernel.frames(kernel, &self.stream);
                 let weighed = Weighed { pid, tid, weight, waiting_since: None };
                 self.stream.sample(weighed, kernel, user, read, stacks.calls(stack));
@@ -314,6 +326,7 @@ impl Merger {
     fn exit(&mut self, due: u64, pid: u32, tid: u32) {
         let time = due - self.exit_delay;
         self.deep.forget(tid);
+        self.go_calls.forget(tid);
         self.moved.iter_mut().for_each(|moved| moved.forget(tid));
         self.waits.end_thread(time, tid, &mut self.stream);
         self.processes.change(time, pid, tid, TaskChange::Exit, &mut self.stream);
@@ -366,6 +379,7 @@ impl Merger {
             Read::Deep(StackRead { pid, tid, start, bytes, .. }) if self.processes.knows(pid, tid) => {
                 self.stream.stack_read(pid, tid, StackCopy { start, bytes: &bytes });
             }
+            Read::GoCall(read) => self.go_calls.pass_on(read, &mut self.stream),
             Read::Waiting(Polled { pid, tid, stacks, stack, .. }) if self.waits.lacks_stack(tid) => {
                 let user = self.user_stack(pid, tid, &[], stacks.get(stack).1);
                 self.waits.place(tid, &[], user, RegisterSet::NONE, stacks.calls(stack).cloned());
@@ -415,6 +429,7 @@ impl Read {
     fn time(&self) -> u64 {
         match self {
             Read::Deep(read) => read.time,
+            Read::GoCall(read) => read.time,
             Read::Waiting(polled) => polled.time,
             Read::Queued(queued) => queued.time,
             Read::Doubt { time, .. } | Read::Mapping { time, .. } => *time,

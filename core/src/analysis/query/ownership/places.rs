@@ -111,6 +111,11 @@ pub fn own_modules(profile: &Profile) -> Vec<bool> {
     modules().map(judge).collect()
 }
 
+/// Whether the system's package manager put a file there.
+pub fn is_distributed(path: &str) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) && !path.starts_with("/usr/local/")
+}
+
 pub fn is_own_path(path: &str) -> bool {
     !is_toolchain_path(path) && !PACKAGE_FOLDERS.iter().any(|folder| path.contains(folder))
 }

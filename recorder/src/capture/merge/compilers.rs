@@ -1,0 +1,47 @@
+//! The processes that generate code: which runtime each is, and how much of its code stayed nameless.
+
+use unspool_core::analysis::{NamelessCode, Runtime};
+
+use super::stream::Stream;
+
+#[derive(Clone, Copy)]
+pub struct Compiler {
+    pub pid: u32,
+    pub runtime: Option<Runtime>,
+    /// Whether its own arguments ask for a file of names, which is then somebody's to keep.
+    pub asked_for_names: bool,
+    pub nameless_samples: u64,
+    /// The version of its address space that was last searched for a runtime.
+    pub(super) searched: u64,
+}
+
+impl Compiler {
+    pub(super) fn new(pid: u32) -> Compiler {
+        let arguments = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let asked_for_names = Compiler::asks_for_names(&arguments);
+        Compiler { pid, runtime: None, asked_for_names, nameless_samples: 0, searched: 0 }
+    }
+
+    /// Whether these are options that make node or a JVM write a perf map or a jitdump.
+    pub fn asks_for_names(options: &[u8]) -> bool {
+        let options = String::from_utf8_lossy(options).replace('_', "-");
+        ["--perf-basic-prof", "--perf-prof", "+DumpPerfMapAtExit"].iter().any(|flag| options.contains(flag))
+    }
+
+    pub fn nameless_code(all: &[Compiler]) -> NamelessCode {
+        let samples = all.iter().map(|it| it.nameless_samples).sum();
+        let most = all.iter().max_by_key(|it| it.nameless_samples);
+        most.map(|most| NamelessCode { samples, pid: most.pid, runtime: most.runtime }).unwrap_or_default()
+    }
+
+    /// Python is the one runtime that loads the others, which then generate the code.
+    pub(super) fn recognize(&mut self, stream: &Stream) {
+        let space = stream.space(self.pid);
+        if matches!(self.runtime, None | Some(Runtime::Python))
+            && std::mem::replace(&mut self.searched, space.version()) != space.version()
+        {
+            let names = space.mappings().iter().map(|mapping| stream.module(mapping.module).base_name());
+            self.runtime = names.filter_map(Runtime::named).min_by_key(|runtime| *runtime == Runtime::Python);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Reads the stack of a goroutine that has called C, which runs on the thread's own stack.
+//!
+//! On x86-64, `runtime.asmcgocall` keeps two words just above the address that C returns to: how deep the
+//! goroutine's stack is, and the goroutine. The filter stores neither, so only here can samples be told to
+//! belong to one call. `unwind::stitch` joins them to the reads.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use unspool_core::address::{ElfAddr, ProcessAddr};
+use unspool_core::binary::{ModuleFiles, SymbolTable};
+use unspool_core::events::{Arch, Mapping, ModuleId, ModuleKind, StackCopy, UserStack};
+
+use super::binaries::Binaries;
+use super::host::Host;
+use super::stream::Stream;
+use crate::capture::ARCH;
+use crate::capture::clock::MILLISECOND;
+
+const MOST_BYTES: u64 = 1 << 20;
+/// A call must go on this long before each read, plus a hundred times what the last one cost.
+const LEAST_PAUSE: u64 = 3 * MILLISECOND;
+const PAUSE_PER_BYTE: u64 = 25;
+/// Where `runtime.g` has the top of its stack, and the stack pointer at which it was left.
+const STACK_TOP: usize = 8;
+const SAVED_SP: usize = 56;
+
+#[derive(Default)]
+pub struct GoCalls {
+    /// Where each module has `runtime.asmcgocall`, and its wrapper of the same name.
+    switches: FxHashMap<ModuleId, Vec<Range<ElfAddr>>>,
+    /// By thread: the version of its address space, and the mappings in it that have those.
+    go_code: FxHashMap<u32, (u64, Vec<Mapping>)>,
+    /// The threads whose latest sample was in C.
+    calling: FxHashMap<u32, Calling>,
+}
+
+pub struct CallRead {
+    pub time: u64,
+    tid: u32,
+    call: Call,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Call {
+    goroutine: u64,
+    depth: u64,
+}
+
+struct Calling {
+    pid: u32,
+    call: Call,
+    sampled_at: u64,
+    read_due: u64,
+}
+
+impl GoCalls {
+    /// To be called just before a running thread's sample is written.
+    pub fn observe(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        user: UserStack,
+        binaries: &mut Binaries,
+        stream: &mut Stream,
+    ) {
+        let UserStack::Copy { copy, .. } = user else { return };
+        let Some(call) = self.call_in(copy, pid, tid, binaries, stream) else {
+            self.calling.remove(&tid);
+            return;
+        };
+        let now = stream.now();
+        let new = || Calling { pid, call, sampled_at: now, read_due: now + LEAST_PAUSE };
+        let calling = self.calling.entry(tid).or_insert_with(new);
+        calling.sampled_at = now;
+        if calling.call != call {
+            *calling = new();
+            stream.stack_read(pid, tid, StackCopy { bytes: &[], ..copy });
+        }
+    }
+
+    pub fn forget(&mut self, tid: u32) {
+        self.go_code.remove(&tid);
+        self.calling.remove(&tid);
+    }
+
+    /// Reads the stacks of the calls that have gone on for long enough.
+    pub fn read(&mut self, host: &dyn Host) -> Vec<CallRead> {
+        let due = self.calling.iter_mut().filter(|(_, calling)| calling.sampled_at >= calling.read_due);
+        let reads = due.filter_map(|(&tid, calling)| {
+            let read = calling.call.read(tid, host);
+            let cost = read.as_ref().map_or(0, |read| read.bytes.len() as u64 * PAUSE_PER_BYTE);
+            calling.read_due = calling.sampled_at + LEAST_PAUSE + cost;
+            read
+        });
+        reads.collect()
+    }
+
+    /// Writes a read whose time has come, if the samples until then show the thread still in that call.
+    pub fn pass_on(&self, CallRead { tid, call, start, bytes, .. }: CallRead, stream: &mut Stream) {
+        if let Some(calling) = self.calling.get(&tid).filter(|calling| calling.call == call) {
+            stream.stack_read(calling.pid, tid, StackCopy { start, bytes: &bytes });
+        }
+    }
+
+    /// The innermost call that a copy shows.
+    fn call_in(
+        &mut self,
+        copy: StackCopy,
+        pid: u32,
+        tid: u32,
+        binaries: &mut Binaries,
+        stream: &Stream,
+    ) -> Option<Call> {
+        let (space, switches) = (stream.space(pid), &mut self.switches);
+        let (version, mappings) = self.go_code.entry(tid).or_default();
+        if std::mem::replace(version, space.version()) != space.version() && ARCH == Arch::X86_64 {
+            let has_switch = |mapping: &&Mapping| {
+                let find = || find_switches(mapping.module, binaries, stream).unwrap_or_default();
+                !switches.entry(mapping.module).or_insert_with(find).is_empty()
+            };
+            *mappings = space.mappings().iter().filter(has_switch).copied().collect();
+        }
+        mappings.iter().find_map(|mapping| {
+            let (module, ranges) = (stream.module(mapping.module), &switches[&mapping.module]);
+            // C is called with a stack pointer that is a multiple of 16.
+            ((copy.start & !15 | 8)..copy.end()).step_by(16).find_map(|slot| {
+                let word = Some(ProcessAddr(copy.word(slot)?.0)).filter(|&word| mapping.contains(word))?;
+                let address = module.elf_address(mapping.code_at(word).offset);
+                let call = Call { depth: copy.word(slot + 8)?.0, goroutine: copy.word(slot + 16)?.0 };
+                let is_sound = (8..=MOST_BYTES).contains(&call.depth) && call.goroutine != 0;
+                (is_sound && ranges.iter().any(|range| range.contains(&address))).then_some(call)
+            })
+        })
+    }
+}
+
+impl Call {
+    /// Nothing, if the goroutine was not left at this depth.
+    fn read(self, tid: u32, host: &dyn Host) -> Option<CallRead> {
+        let (time, mut fields) = (host.now(), [0; SAVED_SP + 8]);
+        let length = host.read_memory(tid, self.goroutine, &mut fields);
+        let field = |offset: usize| StackCopy { start: 0, bytes: &fields[..length] }.word(offset as u64);
+        let start = field(STACK_TOP)?.0.checked_sub(self.depth)?;
+        if field(SAVED_SP)?.0.abs_diff(start) > 16 {
+            return None;
+        }
+        let mut bytes = vec![0; self.depth as usize];
+        let is_whole = host.read_memory(tid, start, &mut bytes) == bytes.len();
+        is_whole.then_some(CallRead { time, tid, call: self, start, bytes })
+    }
+}
+
+fn find_switches(id: ModuleId, binaries: &mut Binaries, stream: &Stream) -> Option<Vec<Range<ElfAddr>>> {
+    let module = Some(stream.module(id)).filter(|module| module.kind == ModuleKind::File)?;
+    let binary = binaries.binary(id, module).filter(|elf| elf.section(".go.buildinfo").is_some())?;
+    let symbols = SymbolTable::new(&ModuleFiles { binary: Some(binary), ..ModuleFiles::default() });
+    let found = symbols.ranges_named(&["runtime.asmcgocall", "runtime.asmcgocall.abi0"]);
+    Some(found.into_iter().map(|(_, range)| range).collect())
+}
