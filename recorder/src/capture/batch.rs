@@ -34,8 +34,8 @@ pub struct Batch {
     pub not_urgent: usize,
     /// Travels back to the sampler: where each thread's stack ends, if that is known.
     pub stack_tops: FxHashMap<u32, u64>,
-    /// Travels back too: some JIT's list of names must be read close to the time of its samples.
-    pub follows_jit: bool,
+    /// Travels back too: a JIT's list of names, or a goroutine's stack, must be read soon after its samples.
+    pub follows_runtime: bool,
 }
 
 /// Times are those of `clock::now`.

@@ -1,9 +1,11 @@
 //! `--jit`: the variables that make runtimes name their code, and the removal of the files that they write.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use nix::unistd::Uid;
@@ -11,14 +13,17 @@ use unspool_core::analysis::Runtime;
 
 use super::merge::Compiler;
 use super::procfs;
+use crate::files;
 
 pub const WHEN_ATTACHED: &str = "--jit sets up a program that the recorder starts, so it cannot be combined \
     with -p or -a. Record without it. For a JVM, run `jcmd PID Compiler.perfmap` first; whole stacks need one that \
     was started with -XX:+PreserveFramePointer. Start node with --perf-basic-prof, and .NET with \
     DOTNET_PerfMapEnabled=1";
 
-/// Plain `--perf-basic-prof` also names regular expressions, but leaves a log in the working folder.
-const NODE_NAMES: &str = "--perf-basic-prof-only-functions";
+const NODE_NAMES: &str = "--perf-basic-prof";
+/// That flag also starts a log in the working folder, which NODE_OPTIONS can neither move nor stop. It has
+/// only lines that begin so, unless the user asked for more.
+const IDLE_LOG: [&str; 4] = ["v8-", "new,", "delete,", "heap-"];
 /// Without this, all functions that are not compiled yet share one name.
 const NODE_FRAMES: &str = "--interpreted-frames-native-stack";
 /// JVMs before version 17 would refuse to start without the first.
@@ -80,17 +85,29 @@ impl SetUp {
     /// To be called as the user who ran the program. A process that still runs keeps its names, which the
     /// next recording of it needs.
     pub fn remove_files(&self, compilers: &[Compiler]) {
-        for &Compiler { pid, runtime, asked_for_names, .. } in compilers {
-            if runtime.is_some_and(|it| self.runtimes.contains(&it))
-                && !asked_for_names
-                && !procfs::is_alive(pid)
-            {
+        let (mut nodes, mut folders) = (BTreeSet::new(), BTreeSet::from([PathBuf::from(".")]));
+        for &Compiler { pid, runtime, asked_for_names, ref folder, .. } in compilers {
+            let Some(runtime) = runtime.filter(|it| self.runtimes.contains(it) && !asked_for_names) else {
+                continue;
+            };
+            if runtime == Runtime::Node {
+                nodes.insert(pid);
+                folders.extend(folder.clone());
+            }
+            if !procfs::is_alive(pid) {
                 self.remove(format!("/tmp/perf-{pid}.map").as_ref());
                 // Its earlier versions write these as well.
-                if runtime == Some(Runtime::DotNet) {
+                if runtime == Runtime::DotNet {
                     self.remove(format!("/tmp/perfinfo-{pid}.map").as_ref());
                     self.remove(format!("/tmp/jit-{pid}.dump").as_ref());
                 }
+            }
+        }
+        let folders =
+            folders.iter().filter(|_| !nodes.is_empty()).filter_map(|folder| folder.read_dir().ok());
+        for path in folders.flatten().flatten().map(|entry| entry.path()) {
+            if writer_of_log(&path).is_some_and(|pid| nodes.contains(&pid)) && is_idle_log(&path) {
+                self.remove(&path);
             }
         }
     }
@@ -103,4 +120,18 @@ impl SetUp {
             let _ = std::fs::remove_file(path);
         }
     }
+}
+
+/// The process that `isolate-ADDRESS-PID-v8.log` belongs to.
+fn writer_of_log(path: &Path) -> Option<u32> {
+    let middle = path.file_name()?.to_str()?.strip_prefix("isolate-")?.strip_suffix("-v8.log")?;
+    middle.split_once('-')?.1.parse().ok()
+}
+
+fn is_idle_log(path: &Path) -> bool {
+    // A program that was killed leaves half a line.
+    let is_idle =
+        |line: &str| IDLE_LOG.iter().any(|start| line.starts_with(start) || start.starts_with(line));
+    files::open_regular(path)
+        .is_ok_and(|file| BufReader::new(file).lines().all(|line| line.is_ok_and(|line| is_idle(&line))))
 }

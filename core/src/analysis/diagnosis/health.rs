@@ -278,8 +278,10 @@ fn fallbacks<Samples: Iterator<Item = Sample>>(
 fn place(side: &Side, function: Func) -> String {
     let entry = &side.catalog[function];
     let name = shorten(&entry.name);
-    let says_module =
-        entry.module.is_empty() || name.strip_prefix(&entry.module).is_some_and(|rest| rest.starts_with('+'));
+    let says_module = entry.module.is_empty()
+        || name
+            .strip_prefix(&entry.module)
+            .is_some_and(|rest| rest.is_empty() && name.starts_with('[') || rest.starts_with('+'));
     if says_module { name.into_owned() } else { format!("{name} in {}", entry.module) }
 }
 

@@ -1,7 +1,7 @@
 //! Why modules have no source lines, and which of them matter: the hot ones of the user's own, and
 //! the hot ones of a distribution that lack even names.
 
-use super::origins::Origin;
+use super::origins::{Origin, is_precompiled_dotnet};
 use super::remedies::{self, Audience};
 use crate::analysis::query::{Side, StackCounts, is_distributed};
 use crate::analysis::text::listed;
@@ -14,7 +14,7 @@ const HOT_SHARE: f64 = 0.05;
 /// What keeps a module's code from having lines.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LineTables {
-    /// The input never had binaries, as folded stacks have none.
+    /// The input never had binaries that can be read, as folded stacks have none.
     NeverExisted,
     BinaryNotAtHand,
     /// A file of its name was at hand, and is another build.
@@ -28,7 +28,8 @@ pub enum LineTables {
 impl LineTables {
     pub fn of(profile: &Profile, module: ModuleId) -> LineTables {
         let info = &profile[module];
-        if !info.module.path.contains('/') && info.module.identity == Identity::Unknown {
+        let is_only_name = !info.module.path.contains('/') && info.module.identity == Identity::Unknown;
+        if is_only_name || is_precompiled_dotnet(&info.module.path) {
             LineTables::NeverExisted
         } else if info.binary.is_some() || info.debug_file.is_some() || info.has_lines {
             match Origin::of(profile, module, None) {

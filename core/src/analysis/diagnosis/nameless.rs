@@ -53,8 +53,7 @@ impl NamelessCode {
                 "Start node with --perf-basic-prof, or under `recorder --jit`."
             }
             Some(Runtime::Node) if was_set_up => {
-                "Regular expressions have names only if node is started with --perf-basic-prof, as have all \
-                 functions where NODE_OPTIONS does not reach it."
+                "Where NODE_OPTIONS does not reach node, start it with --perf-basic-prof."
             }
             Some(Runtime::DotNet) if info.was_attached() => {
                 "Start it with DOTNET_PerfMapEnabled=1, or under `recorder --jit`."

@@ -1,6 +1,6 @@
 //! Where code comes from, as far as that decides what its user can do about it.
 
-use crate::analysis::query::is_distributed;
+use crate::analysis::query::{is_distributed, is_own_module};
 use crate::events::{ModuleId, ModuleKind};
 use crate::profile::{FunctionName, Profile, Sample};
 
@@ -45,6 +45,8 @@ pub enum Origin {
     Generated(Option<Runtime>),
     /// The system's package manager installed it, so the user does not build it.
     Distribution,
+    /// A runtime, or a library that was installed in another way.
+    Installed,
     Rust,
     Go,
     Other,
@@ -65,12 +67,14 @@ impl Origin {
             Origin::Generated(sample.and_then(|sample| Runtime::behind(profile, sample)))
         } else if is_precompiled_dotnet(&info.path) {
             Origin::Generated(Some(Runtime::DotNet))
-        } else if is_distributed(&info.path) || info.kind == ModuleKind::Vdso {
+        } else if is_distributed(&info.path) {
             Origin::Distribution
         } else if has_function(is_rust) {
             Origin::Rust
         } else if has_function(|name| name.starts_with("runtime.")) {
             Origin::Go
+        } else if !is_own_module(info) || Runtime::named(info.base_name()).is_some() {
+            Origin::Installed
         } else {
             Origin::Other
         }

@@ -95,7 +95,7 @@ pub(super) fn of_end(end: StackEnd, case: &Case) -> &'static str {
         (StackEnd::MissingRegister, _) if run.stacks == StackMode::Pointers => "Record with --stacks full.",
         (StackEnd::MissingRegister, _) => "None: an inner function did not say where it saved that register.",
         (StackEnd::NoUnwindInfo, _) => of_no_cfi(case),
-        (StackEnd::BadUnwindInfo, Origin::Generated(_) | Origin::Distribution) => {
+        (StackEnd::BadUnwindInfo, Origin::Generated(_) | Origin::Distribution | Origin::Installed) => {
             "Only those who make this code can mend it. The frames that are shown are right."
         }
         (StackEnd::BadUnwindInfo, _) => {
@@ -168,6 +168,7 @@ fn of_no_cfi(case: &Case) -> &'static str {
         Origin::Distribution => {
             "It comes with the distribution, whose debug package may have unwind information."
         }
+        Origin::Installed => "Only those who build this code can add unwind information.",
         Origin::Rust => "Build it with -C force-unwind-tables, and give assembly .cfi directives.",
         Origin::Go => "Build it without -ldflags '-s -w', which removes Go's unwind information.",
         Origin::Other => "Build it with -fasynchronous-unwind-tables, or give assembly .cfi directives.",
@@ -184,20 +185,20 @@ pub(super) fn of_fallback(method: FoundBy, case: &Case) -> &'static str {
              few registers, and on aarch64 its direct caller can be missing; record with sudo. Otherwise it lacks \
              unwind information."
         }
-        (FoundBy::Guess, Origin::Distribution) => {
-            "Its caller was guessed from the stack's contents, as the distribution's code has no unwind \
-             information there."
+        (FoundBy::Guess, Origin::Distribution | Origin::Installed) => {
+            "Its caller was guessed from the stack's contents, as this code came without unwind information."
         }
         (_, Origin::Generated(Some(Runtime::Jvm))) if !case.has(FindingKind::JitSetUp) => {
             "The frame pointer was followed, which skips compiled methods unless the JVM was started under \
              `recorder --jit` or with -XX:+PreserveFramePointer."
         }
-        (FoundBy::FramePointer, Origin::Generated(_) | Origin::Go | Origin::Distribution) => {
-            "The frame pointer was followed, which can skip a caller. That is normal for this code."
-        }
-        (FoundBy::FramePointer, _) => {
-            "The frame pointer was followed, which can skip a caller. That is normal for a runtime's built-in \
-             code; build your own with unwind tables (-fasynchronous-unwind-tables; Rust: -C force-unwind-tables)."
+        (
+            FoundBy::FramePointer,
+            Origin::Generated(_) | Origin::Go | Origin::Distribution | Origin::Installed,
+        ) => "The frame pointer was followed, which can skip a caller. That is normal for this code.",
+        (FoundBy::FramePointer, Origin::Other) => {
+            "The frame pointer was followed, which can skip a caller. Build it with \
+             -fasynchronous-unwind-tables, or give assembly .cfi directives."
         }
         _ => of_no_cfi(case),
     }

@@ -37,7 +37,8 @@ pub use memo::Memo;
 pub use names::shorten;
 pub use narrow::{narrow, narrow_side};
 pub use ownership::{
-    OwnRule, OwnScope, idle_rules, is_distributed, is_own_path, library_of_name, scopes_of, settle_ownership,
+    OwnRule, OwnScope, idle_rules, is_distributed, is_own_module, is_own_path, library_of_name, scopes_of,
+    settle_ownership,
 };
 pub use pair::{Half, Pair};
 pub use pattern::matching;

@@ -6,6 +6,7 @@ pub(crate) mod fixture;
 mod gating;
 mod owning;
 mod properties;
+mod remedies;
 mod tables;
 mod time;
 mod trees;

@@ -1,15 +1,19 @@
 //! The processes that generate code: which runtime each is, and how much of its code stayed nameless.
 
+use std::path::PathBuf;
+
 use unspool_core::analysis::{NamelessCode, Runtime};
 
 use super::stream::Stream;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Compiler {
     pub pid: u32,
     pub runtime: Option<Runtime>,
     /// Whether its own arguments ask for a file of names, which is then somebody's to keep.
     pub asked_for_names: bool,
+    /// Where it was working when it began to generate code, unless it had ended before we looked.
+    pub folder: Option<PathBuf>,
     pub nameless_samples: u64,
     /// The version of its address space that was last searched for a runtime.
     pub(super) searched: u64,
@@ -19,7 +23,8 @@ impl Compiler {
     pub(super) fn new(pid: u32) -> Compiler {
         let arguments = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
         let asked_for_names = Compiler::asks_for_names(&arguments);
-        Compiler { pid, runtime: None, asked_for_names, nameless_samples: 0, searched: 0 }
+        let folder = std::fs::read_link(format!("/proc/{pid}/cwd")).ok();
+        Compiler { pid, runtime: None, asked_for_names, folder, nameless_samples: 0, searched: 0 }
     }
 
     /// Whether these are options that make node or a JVM write a perf map or a jitdump.

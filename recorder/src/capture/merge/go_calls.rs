@@ -1,8 +1,9 @@
 //! Reads the stack of a goroutine that has called C, which runs on the thread's own stack.
 //!
-//! On x86-64, `runtime.asmcgocall` keeps two words just above the address that C returns to: how deep the
+//! On x86-64, `runtime.asmcgocall` keeps two words above the address that C returns to: how deep the
 //! goroutine's stack is, and the goroutine. The filter stores neither, so only here can samples be told to
-//! belong to one call. `unwind::stitch` joins them to the reads.
+//! belong to one call: by those words, and by the thread's count of calls. `unwind::stitch` joins them to the
+//! reads, and is told by an empty one where another call begins.
 
 use std::ops::Range;
 
@@ -21,24 +22,37 @@ const MOST_BYTES: u64 = 1 << 20;
 /// A call must go on this long before each read, plus a hundred times what the last one cost.
 const LEAST_PAUSE: u64 = 3 * MILLISECOND;
 const PAUSE_PER_BYTE: u64 = 25;
-/// Where `runtime.g` has the top of its stack, and the stack pointer at which it was left.
+/// `and $-16, %rsp; mov %rdi, N(%rsp)` without its N, which differs between versions of Go. It stores the
+/// goroutine, and the depth goes just below.
+const STORE_GOROUTINE: &[u8] = b"\x48\x83\xe4\xf0\x48\x89\x7c\x24";
+/// Where `runtime.g` has the top of its stack, its thread, and the stack pointer at which it was left.
 const STACK_TOP: usize = 8;
+const THREAD: usize = 48;
 const SAVED_SP: usize = 56;
 
 #[derive(Default)]
 pub struct GoCalls {
-    /// Where each module has `runtime.asmcgocall`, and its wrapper of the same name.
-    switches: FxHashMap<ModuleId, Vec<Range<ElfAddr>>>,
-    /// By thread: the version of its address space, and the mappings in it that have those.
+    switches: FxHashMap<ModuleId, Option<Switch>>,
+    /// By thread: the version of its address space, and the mappings in it that have a switch.
     go_code: FxHashMap<u32, (u64, Vec<Mapping>)>,
     /// The threads whose latest sample was in C.
     calling: FxHashMap<u32, Calling>,
+}
+
+/// A module's `runtime.asmcgocall`.
+struct Switch {
+    code: Range<ElfAddr>,
+    /// How far above the stack pointer it keeps the goroutine.
+    height: u64,
+    /// Where in `runtime.m` a thread's calls are counted.
+    counter: u64,
 }
 
 pub struct CallRead {
     pub time: u64,
     tid: u32,
     call: Call,
+    count: u64,
     start: u64,
     bytes: Vec<u8>,
 }
@@ -47,6 +61,7 @@ pub struct CallRead {
 struct Call {
     goroutine: u64,
     depth: u64,
+    counter: u64,
 }
 
 struct Calling {
@@ -54,6 +69,8 @@ struct Calling {
     call: Call,
     sampled_at: u64,
     read_due: u64,
+    /// The thread's count of calls at the latest read.
+    count: Option<u64>,
 }
 
 impl GoCalls {
@@ -72,13 +89,18 @@ impl GoCalls {
             return;
         };
         let now = stream.now();
-        let new = || Calling { pid, call, sampled_at: now, read_due: now + LEAST_PAUSE };
+        let new = || Calling { pid, call, sampled_at: now, read_due: now + LEAST_PAUSE, count: None };
         let calling = self.calling.entry(tid).or_insert_with(new);
         calling.sampled_at = now;
         if calling.call != call {
             *calling = new();
             stream.stack_read(pid, tid, StackCopy { bytes: &[], ..copy });
         }
+    }
+
+    /// Whether samples should come without delay, as a call may need a read.
+    pub fn is_following(&self) -> bool {
+        self.go_code.values().any(|(_, mappings)| !mappings.is_empty())
     }
 
     pub fn forget(&mut self, tid: u32) {
@@ -99,9 +121,17 @@ impl GoCalls {
     }
 
     /// Writes a read whose time has come, if the samples until then show the thread still in that call.
-    pub fn pass_on(&self, CallRead { tid, call, start, bytes, .. }: CallRead, stream: &mut Stream) {
-        if let Some(calling) = self.calling.get(&tid).filter(|calling| calling.call == call) {
+    pub fn pass_on(
+        &mut self,
+        CallRead { tid, call, count, start, bytes, .. }: CallRead,
+        stream: &mut Stream,
+    ) {
+        if let Some(calling) = self.calling.get_mut(&tid).filter(|calling| calling.call == call) {
             stream.stack_read(calling.pid, tid, StackCopy { start, bytes: &bytes });
+            // The samples since the last read may be of either call, so this one still has a say about them.
+            if calling.count.replace(count).is_some_and(|before| before != count) {
+                stream.stack_read(calling.pid, tid, StackCopy { start, bytes: &[] });
+            }
         }
     }
 
@@ -118,20 +148,22 @@ impl GoCalls {
         let (version, mappings) = self.go_code.entry(tid).or_default();
         if std::mem::replace(version, space.version()) != space.version() && ARCH == Arch::X86_64 {
             let has_switch = |mapping: &&Mapping| {
-                let find = || find_switches(mapping.module, binaries, stream).unwrap_or_default();
-                !switches.entry(mapping.module).or_insert_with(find).is_empty()
+                let find = || Switch::find(mapping.module, binaries, stream);
+                switches.entry(mapping.module).or_insert_with(find).is_some()
             };
             *mappings = space.mappings().iter().filter(has_switch).copied().collect();
         }
         mappings.iter().find_map(|mapping| {
-            let (module, ranges) = (stream.module(mapping.module), &switches[&mapping.module]);
+            let (module, switch) = (stream.module(mapping.module), switches.get(&mapping.module)?.as_ref()?);
             // C is called with a stack pointer that is a multiple of 16.
             ((copy.start & !15 | 8)..copy.end()).step_by(16).find_map(|slot| {
                 let word = Some(ProcessAddr(copy.word(slot)?.0)).filter(|&word| mapping.contains(word))?;
                 let address = module.elf_address(mapping.code_at(word).offset);
-                let call = Call { depth: copy.word(slot + 8)?.0, goroutine: copy.word(slot + 16)?.0 };
+                let at = slot + switch.height;
+                let (depth, goroutine) = (copy.word(at)?.0, copy.word(at + 8)?.0);
+                let call = Call { depth, goroutine, counter: switch.counter };
                 let is_sound = (8..=MOST_BYTES).contains(&call.depth) && call.goroutine != 0;
-                (is_sound && ranges.iter().any(|range| range.contains(&address))).then_some(call)
+                (is_sound && switch.code.contains(&address)).then_some(call)
             })
         })
     }
@@ -148,15 +180,37 @@ impl Call {
             return None;
         }
         let mut bytes = vec![0; self.depth as usize];
-        let is_whole = host.read_memory(tid, start, &mut bytes) == bytes.len();
-        is_whole.then_some(CallRead { time, tid, call: self, start, bytes })
+        let (counter, mut count) = (field(THREAD)?.0.checked_add(self.counter)?, [0; 8]);
+        let is_whole = host.read_memory(tid, start, &mut bytes) == bytes.len()
+            && host.read_memory(tid, counter, &mut count) == count.len();
+        is_whole.then_some(CallRead { time, tid, call: self, count: u64::from_le_bytes(count), start, bytes })
     }
 }
 
-fn find_switches(id: ModuleId, binaries: &mut Binaries, stream: &Stream) -> Option<Vec<Range<ElfAddr>>> {
-    let module = Some(stream.module(id)).filter(|module| module.kind == ModuleKind::File)?;
-    let binary = binaries.binary(id, module).filter(|elf| elf.section(".go.buildinfo").is_some())?;
-    let symbols = SymbolTable::new(&ModuleFiles { binary: Some(binary), ..ModuleFiles::default() });
-    let found = symbols.ranges_named(&["runtime.asmcgocall", "runtime.asmcgocall.abi0"]);
-    Some(found.into_iter().map(|(_, range)| range).collect())
+impl Switch {
+    fn find(id: ModuleId, binaries: &mut Binaries, stream: &Stream) -> Option<Switch> {
+        let module = Some(stream.module(id)).filter(|module| module.kind == ModuleKind::File)?;
+        let binary = binaries.binary(id, module).filter(|elf| elf.section(".go.buildinfo").is_some())?;
+        let symbols =
+            SymbolTable::new(&ModuleFiles { binary: Some(binary.clone()), ..ModuleFiles::default() });
+        let instructions = |code: &Range<ElfAddr>| {
+            let mut bytes = vec![0; code.end.0.saturating_sub(code.start.0).min(256) as usize];
+            binary.read(code.start, &mut bytes);
+            bytes
+        };
+        let (_, cgocall) = symbols.ranges_named(&["runtime.cgocall"]).pop()?;
+        let counter = instructions(&cgocall).windows(7).find_map(|bytes| match *bytes {
+            // `incq N(register)`, which is the first thing that it does to the thread.
+            [0x48, 0xff, 0x80..=0x83 | 0x86 | 0x87, low, high, 0, 0] => Some(u16::from_le_bytes([low, high])),
+            _ => None,
+        })?;
+        // A wrapper has the same name, and not these instructions.
+        let named = symbols.ranges_named(&["runtime.asmcgocall", "runtime.asmcgocall.abi0"]);
+        named.into_iter().find_map(|(_, code)| {
+            let bytes = instructions(&code);
+            let height =
+                bytes.windows(STORE_GOROUTINE.len() + 1).find_map(|it| it.strip_prefix(STORE_GOROUTINE))?;
+            Some(Switch { code, height: height[0].into(), counter: counter.into() })
+        })
+    }
 }

@@ -148,7 +148,7 @@ impl Merger {
             self.find_moved_code(&batch, &mut intake);
             self.merge(&batch);
             batch.stack_tops.clone_from(&self.deep.tops);
-            batch.follows_jit = self.processes.jits.is_following();
+            batch.follows_runtime = self.processes.jits.is_following() || self.go_calls.is_following();
             intake.give_back(batch);
             self.find_interpreters();
             self.read_live_stacks();

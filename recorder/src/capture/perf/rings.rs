@@ -200,7 +200,7 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, reader: Option<&mut Reader>, b
             let top = batch.stack_tops.get(&tid).copied();
             let Sampled { period, stack, is_whole } = raw.sample(sampling.abilities, top, &mut batch.stacks);
             batch.stacks.set_calls(stack, reader.and_then(|reader| reader.calls_of(time, tid)));
-            can_wait = is_whole && !batch.follows_jit;
+            can_wait = is_whole && !batch.follows_runtime;
             let kind = match role {
                 Role::Departures => RecordKind::Leaving(stack),
                 _ => RecordKind::Sample { weight: period, stack },

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::{Scratch, chain, repository};
 
 /// Records a program built from `programs/`, and checks that the recording alone gives the same stacks.
-fn record(build: &str) -> Vec<Value> {
+pub(super) fn record(build: &str) -> Vec<Value> {
     let scratch = Scratch::default();
     let programs = repository("recorder/tests/it/unwinding/programs");
     scratch.shell(&format!("cp '{}'/* .; {build}", programs.display()));
@@ -26,7 +26,7 @@ fn record(build: &str) -> Vec<Value> {
 
 /// Nearly all samples in the chain's last function must end with that chain, for that reason.
 #[track_caller]
-fn expect(samples: &[Value], expected: &[&str], end: &str) {
+pub(super) fn expect(samples: &[Value], expected: &[&str], end: &str) {
     let mut counts = BTreeMap::new();
     for sample in samples.iter().filter(|sample| chain(sample).last() == expected.last()) {
         *counts.entry((chain(sample), sample["end"].as_str().unwrap())).or_insert(0) += 1;

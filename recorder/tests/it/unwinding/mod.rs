@@ -2,6 +2,8 @@
 
 mod compatibility;
 mod damage;
+#[cfg(target_arch = "x86_64")]
+mod generated;
 mod kinds;
 mod public;
 mod rows;

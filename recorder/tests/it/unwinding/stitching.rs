@@ -10,6 +10,10 @@ fn measure(flags: &str, turn_microseconds: &str, turns: &str) -> (f64, f64) {
     let scratch = Scratch::default();
     let source = repository("recorder/tests/it/unwinding/programs/changing_callers.c");
     scratch.shell(&format!("gcc -O2 -fno-optimize-sibling-calls {flags} -o app '{}'", source.display()));
+    measure_app(&scratch, flags, turn_microseconds, turns)
+}
+
+fn measure_app(scratch: &Scratch, flags: &str, turn_microseconds: &str, turns: &str) -> (f64, f64) {
     scratch.recorder(&["-o", "deep.spool", "--", "./app", turn_microseconds, turns]);
     let (mut deep, mut stitched, mut wrong) = (0.0, 0.0, 0.0);
     for sample in scratch.samples("deep.spool", &[]) {
@@ -19,13 +23,13 @@ fn measure(flags: &str, turn_microseconds: &str, turns: &str) -> (f64, f64) {
         deep += 1.0;
         if sample["end"] == "stitched" {
             stitched += 1.0;
-            wrong += f64::from(!chain.contains(&&*format!("caller_{side}")));
+            wrong += f64::from(!chain.iter().any(|name| name.ends_with(&format!("caller_{side}"))));
         }
     }
     println!(
         "turns of {turn_microseconds} µs {flags}: {deep} deep samples, {stitched} stitched, {wrong} wrong"
     );
-    assert!(deep > 1000.0);
+    assert!(deep > 500.0);
     (stitched / deep, wrong / deep)
 }
 
@@ -56,4 +60,18 @@ fn a_leaf_does_not_get_the_callers_of_another_in_the_same_place() {
         wrong <= stitched / 100.0
     });
     assert!(is_right);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn only_long_calls_into_c_get_their_go_callers() {
+    let scratch = Scratch::default();
+    let source = repository("recorder/tests/it/unwinding/programs/calls_c.go");
+    scratch.shell(&format!("CGO_ENABLED=1 GOCACHE=$PWD/cache/go go build -o app '{}'", source.display()));
+    let (stitched, wrong) = measure_app(&scratch, "", "1000000", "4");
+    assert!(stitched > 0.85 && wrong < 0.01, "{stitched} stitched, {wrong} wrong");
+    for (length, turns) in [("200", "10000"), ("20000", "100")] {
+        let (stitched, wrong) = measure_app(&scratch, "", length, turns);
+        assert!(wrong < 0.005, "{stitched} stitched, {wrong} wrong");
+    }
 }

@@ -8,7 +8,7 @@ mod places;
 mod rules;
 
 pub use namespaces::library_of_name;
-pub use places::{is_distributed, is_own_path};
+pub use places::{is_distributed, is_own_module, is_own_path};
 pub use rules::{OwnRule, OwnScope, scopes_of};
 
 use crate::profile::{FunctionId, FunctionName, Profile};

@@ -64,7 +64,7 @@ static INSTALLATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// As far as its own path tells.
-fn is_own_module(module: &Module) -> bool {
+pub fn is_own_module(module: &Module) -> bool {
     match module.kind {
         ModuleKind::File => {
             let (path, name) = (&module.path, module.base_name());

@@ -11,6 +11,7 @@ class Hot {
 
     public static void main(String[] arguments) {
         var threads = ManagementFactory.getThreadMXBean();
-        while (threads.getCurrentThreadCpuTime() < 1e9) sink += hotLeaf(3000000);
+        double seconds = arguments.length > 0 ? Double.parseDouble(arguments[0]) : 1;
+        while (threads.getCurrentThreadCpuTime() < seconds * 1e9) sink += hotLeaf(3000000);
     }
 }
