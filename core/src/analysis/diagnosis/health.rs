@@ -239,7 +239,8 @@ fn case<'a>(
 ) -> Case<'a> {
     let origin =
         place.map_or(Origin::Other, |place| Origin::of(profile, profile[place].module, Some(sample)));
-    Case { profile, info: &profile[profile[profile[sample.thread].process].run], origin, audience }
+    let info = &profile[profile[profile[sample.thread].process].run];
+    Case { profile, info, origin, is_waiting: sample.state.is_waiting(), audience }
 }
 
 fn fallbacks<Samples: Iterator<Item = Sample>>(

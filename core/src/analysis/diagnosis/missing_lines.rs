@@ -36,6 +36,8 @@ impl LineTables {
                 Origin::Distribution => LineTables::InDebugPackage,
                 origin => LineTables::NotBuilt(remedies::of_missing_line_tables(origin)),
             }
+        } else if is_distributed(&info.module.path) && !info.has_names {
+            LineTables::InDebugPackage
         } else if info.wrong_builds.is_empty() {
             LineTables::BinaryNotAtHand
         } else {
@@ -92,7 +94,9 @@ pub fn missing_lines(side: &Side, audience: Audience) -> Vec<String> {
 fn hot_and_stripped(profile: &Profile) -> Vec<ModuleId> {
     let is_stripped = |id: ModuleId| {
         let info = &profile[id];
-        info.module.kind == ModuleKind::File && !info.has_lines && is_distributed(&info.module.path)
+        !info.has_lines
+            && is_distributed(&info.module.path)
+            && LineTables::of(profile, id) == LineTables::InDebugPackage
     };
     let is_stripped: Vec<bool> = (0..profile.modules.len() as u32).map(ModuleId).map(is_stripped).collect();
     let mut counts = vec![0; profile.modules.len()];
@@ -100,7 +104,7 @@ fn hot_and_stripped(profile: &Profile) -> Vec<ModuleId> {
         let location = &profile[node.location];
         if is_stripped[location.module.0 as usize]
             && (matches!(profile[location.frames[0].function].name, FunctionName::Unknown { .. })
-                || !profile[location.module].module.base_name().starts_with("lib"))
+                || !profile[location.module].module.base_name().contains(".so"))
         {
             counts[location.module.0 as usize] += 1;
         }

@@ -18,6 +18,7 @@ pub(super) struct Case<'a> {
     pub info: &'a RunInfo,
     /// Of the code that is to blame.
     pub origin: Origin,
+    pub is_waiting: bool,
     pub audience: Audience,
 }
 
@@ -89,7 +90,7 @@ pub(super) fn of_end(end: StackEnd, case: &Case) -> &'static str {
         (StackEnd::CopyExhausted, _) => of_short_copy(case),
         (StackEnd::MissingBinary, Origin::Generated(Some(Runtime::DotNet))) => OF_PRECOMPILED,
         (StackEnd::MissingBinary, _) => of_missing_binary(case.profile, case.audience),
-        (StackEnd::MissingRegister, _) if case.has_polled() => {
+        (StackEnd::MissingRegister, _) if case.is_waiting && case.has_polled() => {
             "Waiting threads were polled, which shows few registers. Record with sudo and perf events."
         }
         (StackEnd::MissingRegister, _) if run.stacks == StackMode::Pointers => "Record with --stacks full.",
