@@ -56,7 +56,7 @@ test-rust *filter:
 # Measure beside the peers and print the table of docs/performance.md; name parts to run only those
 bench *parts: build (_static-recorder arch()) _bench-peers
     cargo build --release -p unspool-recorder -p unspool-bench
-    PATH="$PATH:{{ target }}/peers/bin" "{{ target }}/release/bench" {{ parts }}
+    PATH="$PATH:{{ target }}/peers/bin:{{ target }}/peers/py-spy/bin" "{{ target }}/release/bench" {{ parts }}
     {{ if parts == "" { "just bench-page" } else { "" } }}
 
 # Fuzz one target: recording, perf_data, stack_codec, unwinder or jit_maps

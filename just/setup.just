@@ -2,7 +2,7 @@
 setup: (_packages "cc:gcc" "c++:g++" "node:nodejs" "npm:npm") (_rust-targets "wasm32-unknown-unknown") _wasm-bindgen _npm
 
 # Install what the tests need as well, and check that the kernel lets them run
-setup-tests: _kernel-settings setup _test-packages _new-go _perf (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
+setup-tests: _kernel-settings setup _test-packages _new-go _pythons _perf (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
     @cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
 
 _kernel-settings:
@@ -35,6 +35,10 @@ _new-go:
         micromamba create --yes --quiet --prefix "{{ target }}/go" --channel conda-forge go-nocgo=1.26
     fi
     just/find-go "{{ target }}" >/dev/null
+
+# No distribution has every CPython that the recorder reads
+_pythons:
+    @just/install-pythons "{{ target }}/pythons"
 
 # Ubuntu's `perf` is a script that needs a package for the running kernel, so finding it proves nothing
 _perf:
@@ -78,13 +82,20 @@ _npm:
     echo "Installing the page's packages with npm" >&2
     cd www && npm ci --silent
 
-_bench-peers: _perf (_packages "python3:python3" "/usr/bin/time:time" \
+_bench-peers: _perf _py-spy (_packages "python3:python3" "/usr/bin/time:time" \
     "/usr/include/libdwarf/libdwarf.h:libdwarf-dev" "/usr/include/x86_64-linux-gnu/libunwind.h:libunwind-dev")
     #!/usr/bin/env bash
     set -euo pipefail
     ! command -v samply >/dev/null && [[ ! -x "{{ target }}/peers/bin/samply" ]] || exit 0
     echo "Installing samply with cargo, into {{ target }}/peers" >&2
     cargo install --quiet --locked --root "{{ target }}/peers" samply --version 0.13.1
+
+_py-spy: (_packages "pip3:python3-pip")
+    #!/usr/bin/env bash
+    set -euo pipefail
+    ! command -v py-spy >/dev/null && [[ ! -x "{{ target }}/peers/py-spy/bin/py-spy" ]] || exit 0
+    echo "Installing py-spy with pip, into {{ target }}/peers" >&2
+    pip3 install --quiet --target "{{ target }}/peers/py-spy" py-spy==0.4.4
 
 _cargo-fuzz: _perf
     @command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz with cargo" >&2; cargo install --quiet --debug cargo-fuzz; }

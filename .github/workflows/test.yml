@@ -20,10 +20,8 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
-      - uses: actions/setup-go@v5
-        with:
-          go-version: "1.26"
-          cache: false
+      # For Go 1.26 and each CPython.
+      - uses: mamba-org/setup-micromamba@v2
       # Ubuntu restricts both for ordinary users. The runner's kernel serves this job alone.
       - name: Allow perf events and ptrace
         run: |

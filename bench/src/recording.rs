@@ -5,6 +5,8 @@ use anyhow::{Result, ensure};
 use crate::process::{Bench, Usage, WORKLOADS};
 use crate::table::{Table, times};
 
+/// perf and the other peers see native frames only.
+const RECORD: &str = "$recorder -q --no-python";
 /// Two processes that each run for this many hundredths of a second give over 200,000 samples.
 const LONG_TICKS: u32 = 10_400;
 const PERF_RECORD: &str = "perf record -q -N -F 999 -e cpu-clock";
@@ -23,7 +25,7 @@ pub fn long(bench: &Bench, workload: &str) -> Result<String> {
         let half = format!("me=$BASHPID; until {is_done}; do $run {workload}; done");
         // rustc writes a temporary file of a fixed name where it runs.
         let program = format!("bash -c '({half}) & (mkdir -p second; cd second; {half}) & wait'");
-        bench.output(&format!("$recorder -q -o part.spool -- {program}; mv part.spool {file}"))?;
+        bench.output(&format!("{RECORD} -o part.spool -- {program}; mv part.spool {file}"))?;
     }
     Ok(file)
 }
@@ -32,7 +34,7 @@ pub fn long(bench: &Bench, workload: &str) -> Result<String> {
 pub fn short(bench: &Bench, workload: &str) -> Result<[String; 2]> {
     let [ours, theirs] = ["spool", "data"].map(|extension| format!("{workload}.{extension}"));
     if !bench.path(&theirs).exists() {
-        bench.output(&format!("$recorder -q -o {ours} -- $run {workload}"))?;
+        bench.output(&format!("{RECORD} -o {ours} -- $run {workload}"))?;
         bench.output(&format!("{PERF_RECORD} --call-graph dwarf -o {theirs} -- $run {workload}"))?;
     }
     Ok([ours, theirs])
@@ -43,7 +45,7 @@ pub fn size_and_cost(bench: &Bench, table: &mut Table) -> Result<()> {
     for workload in WORKLOADS {
         let [one_run, theirs] = short(bench, workload)?;
         let file = format!("{workload}-30s.spool");
-        let usage = bench.usage(&format!("$recorder -q -o {file} -- {}", repeated(workload, 30)))?;
+        let usage = bench.usage(&format!("{RECORD} -o {file} -- {}", repeated(workload, 30)))?;
         ensure!(bench.info(&file, "lost")? == 0.0, "samples of {workload} were lost");
         let [one_run, ours, theirs] = [&one_run, &file, &theirs].map(|file| bench.bytes_per_sample(file));
         let (one_run, ours, theirs) = (one_run?, ours?, theirs?);
@@ -73,7 +75,9 @@ pub fn against_perf(bench: &Bench, table: &mut Table) -> Result<()> {
     for workload in WORKLOADS {
         let mut runs: [Vec<Usage>; 3] = Default::default();
         for _ in 0..3 {
-            for (profiler, runs) in ["time", "$recorder -q -o turn.spool --", &perf].iter().zip(&mut runs) {
+            for (profiler, runs) in
+                ["time", &format!("{RECORD} -o turn.spool --"), &perf].iter().zip(&mut runs)
+            {
                 runs.push(bench.usage(&format!("{profiler} $run {workload}"))?);
             }
         }
@@ -100,7 +104,7 @@ pub fn against_perf(bench: &Bench, table: &mut Table) -> Result<()> {
 
 pub fn memory_over_ten_minutes(bench: &Bench, table: &mut Table) -> Result<()> {
     let program = repeated("python 2; $run g++; $run forks; $run rustc", 600);
-    let memory = bench.usage(&format!("$recorder -q -o ten-minutes.spool -- {program}"))?.anonymous_bytes;
+    let memory = bench.usage(&format!("{RECORD} -o ten-minutes.spool -- {program}"))?.anonymous_bytes;
     let fifths: Vec<_> =
         memory.chunks(memory.len().div_ceil(5)).map(|part| format!("{:.0}", peak(part) / MEGABYTE)).collect();
     let ours = format!("{} MB at most in each two minutes", fifths.join(", "));

@@ -16,7 +16,10 @@ pub fn against_glibc(bench: &Bench, table: &mut Table) -> Result<()> {
 
         let file = format!("{workload}-dense.spool");
         if !bench.path(&file).exists() {
-            bench.output(&format!("$recorder -q -F 10000 -o {file} -- {}", repeated(workload, SECONDS)))?;
+            bench.output(&format!(
+                "$recorder -q --no-python -F 10000 -o {file} -- {}",
+                repeated(workload, SECONDS)
+            ))?;
         }
         let work = format!("Static build reading {} samples of {workload}", bench.info(&file, "samples")?);
         compare(table, &work, read_in_turns(bench, &file)?);
@@ -27,7 +30,7 @@ pub fn against_glibc(bench: &Bench, table: &mut Table) -> Result<()> {
 /// Both builds attach to one run, so that they get the same work and the same machine.
 fn record_together(bench: &Bench, workload: &str) -> Result<[Usage; 2]> {
     let mut program = bench.shell(&format!("sleep 1; {}", repeated(workload, SECONDS))).spawn()?;
-    let options = format!("-q -d {SECONDS} -p {}", program.id());
+    let options = format!("-q --no-python -d {SECONDS} -p {}", program.id());
     let [ours, theirs] = std::thread::scope(|scope| {
         let lines = [0, 1].map(|index| format!("{} {options} -o together-{index}.spool", BUILDS[index]));
         let recorders = lines.map(|line| scope.spawn(move || bench.usage(&line)));

@@ -120,6 +120,7 @@ function draw(random, { duration, processes }) {
     transforms,
     ownCode: random(3) === 0,
     inline: random(3) > 0,
+    interpreter: false,
   };
   const flags = [
     ["-e", query.measure],

@@ -14,6 +14,7 @@ const EVERYTHING = {
   transforms: [],
   ownCode: false,
   inline: true,
+  interpreter: true,
 };
 
 const blob = (bytes) => ({ bytes, size: bytes.length, slice: (from, to) => blob(bytes.subarray(from, to)) });

@@ -20,13 +20,17 @@ import { expect, EXPORTS, test } from "./support/viewer";
 const FOLDER = fixture("SECRETbinary");
 const MERGED = join(FOLDER, "SECRETfile.spool");
 const PLACES =
-  `argument binary command crate debug event label lambda orphan pattern python script source spaced
-  thread title windows`.split(/\s+/);
+  `argument binary command crate debug event label lambda made orphan package pattern python script
+  source spaced thread title windows`.split(/\s+/);
 
 const RUST = `#[path = "SECRETcrate/a/lib.rs"] mod a; #[path = "SECRETcrate/b/lib.rs"] mod b;
   fn main() { a::step(); b::step(); }`;
 const RUST_STEP = `#[inline(always)] pub fn step() {
   let mut n = 0_u32; while n < 100_000_000 { n = std::hint::black_box(n + 1); } }`;
+const PYTHON = String.raw`def in_python():
+    for _ in range(5_000_000): password = "SECRETlocal"
+exec(compile("in_python()", "<query SECRETmade = 1>", "exec"))
+`;
 const FOLDED = String.raw`main;parse (SECRETpython/a.py:3) 50
 main;C:\Users\SECRETwindows\app.exe!run 50
 python3 job.py --key=SECRETcommand;main 50
@@ -45,18 +49,20 @@ test.beforeAll(() => {
   write("SECRETsource/app.cpp", readFileSync(join(ROOT, "www/tests/programs/talkative.cpp")));
   write("tool.rs", RUST);
   for (const part of ["a", "b"]) write(`SECRETcrate/${part}/lib.rs`, RUST_STEP);
+  write("SECRETpackage/job.py", PYTHON);
   write("SECRETlabel/imported.folded", FOLDED);
   here(`clang++ -O1 -g -pthread SECRETsource/app.cpp -o app
     objcopy --only-keep-debug app SECRETdebug && objcopy -g --add-gnu-debuglink=SECRETdebug app
     rustc -O -C debuginfo=line-tables-only tool.rs
     KEY=SECRETvariable recorder -q --off-cpu -o app.spool -- "$PWD/app" --key=SECRETargument
     recorder -q -o tool.spool -- ./tool
+    recorder -q -o job.spool -- /usr/bin/python3 SECRETpackage/job.py
     perf record -q --no-buildid-cache -e cpu-clock/name=SECRETevent/ -o perf.data ./tool`);
   // A damaged file gives a warning, and a merged one puts the run's label before it.
   const cut = join(FOLDER, "SECRETlabel/tool.spool");
   copyFileSync(join(FOLDER, "tool.spool"), cut);
   truncateSync(cut, statSync(cut).size - 5);
-  here(`recorder merge app.spool tool.spool SECRETlabel/* perf.data -o ${MERGED}`);
+  here(`recorder merge app.spool tool.spool job.spool SECRETlabel/* perf.data -o ${MERGED}`);
 });
 
 /** All the text in a file, with every encoding undone. It reads the formats by their documents alone. */
@@ -111,14 +117,14 @@ test("the markers are all in a file that is not redacted, and `info` lists them"
 
 test("no command leaves a marker", () => {
   const output = (name) => test.info().outputPath(name);
-  const names = ["render app.js:1:2", "for_a_while", "parse (a.py:3)", "app.exe!run", "app.cpp", "tool"];
+  const names = ["render app.js:1:2", "for_a_while", "parse (a.py:3)", "app.exe!run", "app.cpp", "tool", "in_python"];
   for (const name of ["shared.spool", "shared.html"]) {
     recorder("share", MERGED, "--redact", "-o", output(name));
     expectClean(output(name), names);
     const { runs } = JSON.parse(recorder("info", "--json", output(name)));
     expect(runs.map(({ host }) => host).join("")).toBe("");
   }
-  for (const input of ["app.spool", "tool.spool", "perf.data", "SECRETlabel/imported.folded"]) {
+  for (const input of ["app.spool", "tool.spool", "job.spool", "perf.data", "SECRETlabel/imported.folded"]) {
     recorder("merge", join(FOLDER, input), "--redact", "-o", output("merged.spool"));
     expectClean(output("merged.spool"), []);
   }

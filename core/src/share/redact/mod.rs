@@ -10,7 +10,7 @@ mod tests;
 
 use std::mem::take;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::events::{Finding, Metric, Module, ModuleKind, Run, base_name};
 use crate::profile::{
@@ -168,12 +168,18 @@ impl Redactor {
                     .or_insert(label);
             }
         }
+        let interpreted = profile.functions.iter().filter(|it| profile[it.module].module.is_interpreted());
+        let of_python: FxHashSet<&str> =
+            interpreted.filter_map(|function| Some(profile[function.file?].path.as_str())).collect();
         let file = |SourceFile { path, md5 }: &SourceFile| {
             let key = labels.get(path.as_str()).unwrap_or(path);
-            SourceFile {
-                path: self.files.like(key, file_name(path), |name, n| format!("{n}/{name}")),
-                md5: *md5,
-            }
+            let is_label = md5.is_none() && of_python.contains(path.as_str()) && !names::is_python_file(path);
+            let path = if is_label {
+                self.files.numbered(key, "code")
+            } else {
+                self.files.like(key, file_name(path), |name, n| format!("{n}/{name}"))
+            };
+            SourceFile { path, md5: *md5 }
         };
         profile.files.iter().map(file).collect()
     }

@@ -48,6 +48,15 @@ pub fn rebuilt(name: &str, is_symbol: bool) -> String {
     }
 }
 
+/// Python code that is made at run time can have any text for its file's name, such as its own source.
+pub fn is_python_file(path: &str) -> bool {
+    let is_plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    match path.strip_prefix("<frozen ").and_then(|rest| rest.strip_suffix('>')) {
+        Some(module) => is_plain(module),
+        None => is_among(path, "<string> <stdin>") || is_plain(file_name(path)) && path.ends_with(".py"),
+    }
+}
+
 /// clang names a type that has no name by its place: `(lambda at src/a.cpp:3:4)`.
 fn without_folders_of_unnamed_types(name: &str) -> String {
     let mut parts = name.split(" at ");

@@ -190,7 +190,7 @@ impl Call {
 impl Switch {
     fn find(id: ModuleId, binaries: &mut Binaries, stream: &Stream) -> Option<Switch> {
         let module = Some(stream.module(id)).filter(|module| module.kind == ModuleKind::File)?;
-        let binary = binaries.binary(id, module).filter(|elf| elf.section(".go.buildinfo").is_some())?;
+        let binary = binaries.binary(id, module).filter(|elf| elf.is_go())?;
         let symbols =
             SymbolTable::new(&ModuleFiles { binary: Some(binary.clone()), ..ModuleFiles::default() });
         let instructions = |code: &Range<ElfAddr>| {
