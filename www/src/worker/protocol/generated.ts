@@ -220,7 +220,7 @@ export type Format = "samples" | "folded" | "svg" | "pprof" | "firefox" | "speed
 /**
  * How a frame was found, starting from the frame that it called.
  */
-export type FoundBy = "registers" | "kernel" | "cfi" | "frame-pointer" | "guess" | "stitched";
+export type FoundBy = "registers" | "kernel" | "cfi" | "frame-pointer" | "guess" | "stitched" | "interpreter";
 
 export type FunctionDetails = {
   /**
@@ -538,6 +538,10 @@ export type Overview = {
    */
   warnings: Array<Warning>;
   /**
+   * Whether there are frames of an interpreter, which a query can fold.
+   */
+  hasInterpreter: boolean;
+  /**
    * Empty if there are samples.
    */
   whyNoSamples: Array<string>;
@@ -613,6 +617,10 @@ export type Query = {
   transforms: Array<Transform>;
   ownCode: boolean;
   inline: boolean;
+  /**
+   * Whether an interpreter's own native frames show. If not, they are folded before all else.
+   */
+  interpreter: boolean;
 };
 
 export type Row = {
