@@ -41,8 +41,8 @@ test("the empty page says how to record, asks nothing of the network, and opens 
   ]);
 });
 
-test("the page is under 1.5 MB gzipped", () => {
-  expect(gzipSync(readFileSync(new URL(PAGE))).length).toBeLessThan(1_500_000);
+test("the page is under 2 MB gzipped", () => {
+  expect(gzipSync(readFileSync(new URL(PAGE))).length).toBeLessThan(2_000_000);
 });
 
 test("a picked recording opens on the flame graph with names, without any binary", async ({

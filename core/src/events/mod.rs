@@ -16,6 +16,7 @@ pub use embedded::{
 };
 pub use findings::{Finding, FindingKind};
 pub use interpreted::{INTERPRETER_LOOP, InterpretedCall, InterpretedStacks, SampleKey, UNREAD_CALLS};
+pub(crate) use module::is_library_name;
 pub use module::{Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous};
 pub use run::*;
 pub use sample::{

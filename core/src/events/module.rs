@@ -74,6 +74,11 @@ impl Module {
         &name[..name.floor_char_boundary(MAX_BASE_NAME)]
     }
 
+    /// A file that is not named as shared libraries are.
+    pub(crate) fn is_program(&self) -> bool {
+        self.kind == ModuleKind::File && !is_library_name(self.base_name())
+    }
+
     /// Mappings are rounded to pages and a call may end a segment, so an offset outside every
     /// segment goes with the nearest one below it.
     pub fn elf_address(&self, offset: FileOffset) -> ElfAddr {
@@ -106,6 +111,10 @@ impl Identity {
 
 pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
+}
+
+pub(crate) fn is_library_name(base_name: &str) -> bool {
+    base_name.contains(".so")
 }
 
 /// Whether this is how the kernel names memory that no file on disk backs.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::analysis::Analysis;
 use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{Func, FunctionRef, OwnRule, OwnScope, Query, ROOT, library_of_name, scopes_of};
-use crate::events::ModuleKind;
+use crate::events::{ModuleKind, is_library_name};
 use crate::profile::{FunctionId, STAND_IN_MODULE};
 
 /// A crate that is in so many of the samples is worth a question.
@@ -45,7 +45,7 @@ impl Analysis {
         let mut modules = modules.map(|entry| entry.module.as_str());
         if foreign.weight > self.weight_with_code(query) / 2
             && let Some(module) =
-                modules.clone().find(|name| !name.contains(".so")).or_else(|| modules.next())
+                modules.clone().find(|name| !is_library_name(name)).or_else(|| modules.next())
         {
             sentences
                 .push(format!("Most samples have no code of yours. If {module} is yours, {}.", how(module)));

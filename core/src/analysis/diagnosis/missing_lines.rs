@@ -104,7 +104,7 @@ fn hot_and_stripped(profile: &Profile) -> Vec<ModuleId> {
         let location = &profile[node.location];
         if is_stripped[location.module.0 as usize]
             && (matches!(profile[location.frames[0].function].name, FunctionName::Unknown { .. })
-                || !profile[location.module].module.base_name().contains(".so"))
+                || profile[location.module].module.is_program())
         {
             counts[location.module.0 as usize] += 1;
         }

@@ -102,8 +102,8 @@ fn unlike_recordings_get_warnings() {
     before.metrics[0].event = "task-clock".into();
     before.modules[0].has_lines = true;
     let request = serde_json::from_str(
-        r#"{"query":{"threads":[],"transforms":[],"ownCode":false,"inline":true},"search":{"text":"","regex":false},
-            "compare":"absolute","sort":"self","first":0,"count":0}"#,
+        r#"{"query":{"threads":[],"transforms":[],"ownCode":false,"inline":true,"interpreter":true},
+            "search":{"text":"","regex":false},"compare":"absolute","sort":"self","first":0,"count":0}"#,
     );
     let warnings = Analysis::new(after, Some(before)).changes(&request.unwrap()).outcome.warnings;
     assert_eq!(warnings.len(), 3);

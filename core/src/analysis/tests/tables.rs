@@ -78,9 +78,9 @@ fn health_names_where_stacks_stop_and_fall_back() {
 #[test]
 fn only_hot_own_code_without_lines_gets_advice() {
     let advice = |text| analysis(text).overall_health().advice.join(" ");
-    assert!(advice("main;memcpy@libc 9").contains("compile with -g"));
+    assert!(advice("main;memcpy@libc.so.6 9").contains("compile with -g"));
     assert!(advice("std::rt::lang_start;app::main;core::slice::sort:7 9").contains("Cargo.toml"));
-    assert_eq!(advice("main:1;memcpy@libc 9"), "");
+    assert_eq!(advice("main:1;memcpy@libc.so.6 9"), "");
     assert_eq!(advice("main:1 99, main:1;f@plugin 1"), "");
 }
 

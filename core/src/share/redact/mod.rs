@@ -230,8 +230,7 @@ fn outermost_programs(profile: &Profile) -> Vec<Option<&str>> {
         let root = roots.get(sample.stack.0 as usize).map(|&root| &profile[root].module);
         let program = &mut programs[profile[sample.thread].process.0 as usize];
         if program.is_none() {
-            let files = root.filter(|module| module.kind == ModuleKind::File);
-            *program = files.map(Module::base_name).filter(|name| !name.contains(".so"));
+            *program = root.filter(|module| module.is_program()).map(Module::base_name);
         }
     }
     programs

@@ -2,7 +2,7 @@
 
 use super::OTHER_CODE;
 use super::places::is_own_path;
-use crate::events::ModuleKind;
+use crate::events::{ModuleKind, is_library_name};
 use crate::profile::{FunctionName, LocationId, Profile};
 
 const RUST_TOOLCHAIN: [&str; 4] = ["std", "core", "alloc", "hashbrown"];
@@ -194,7 +194,7 @@ fn java_package(name: &str) -> &str {
 /// Cargo writes the crate `my_app` to `my-app`, `libmy_app.so` or, for a test, `my_app-0123456789abcdef`.
 fn crate_name(file_name: &str) -> String {
     let stem = file_name.split('.').next().unwrap_or_default();
-    let stem = if file_name.contains(".so") { stem.trim_start_matches("lib") } else { stem };
+    let stem = if is_library_name(file_name) { stem.trim_start_matches("lib") } else { stem };
     let is_hash = |text: &str| text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     stem.rsplit_once('-').filter(|(_, hash)| is_hash(hash)).map_or(stem, |(name, _)| name).replace('-', "_")
 }

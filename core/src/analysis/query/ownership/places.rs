@@ -95,10 +95,9 @@ pub fn own_modules(profile: &Profile) -> Vec<bool> {
             && !SYSTEM_FOLDERS.iter().any(|folder| module.path.starts_with(folder))
             && !module.is_interpreter()
     };
-    let is_program =
-        |module: &&Module| module.kind == ModuleKind::File && !module.base_name().contains(".so");
-    let programs: Vec<&Module> =
-        modules().filter(is_program).filter(|module| is_own_module(module) || is_nearby(module)).collect();
+    let programs: Vec<&Module> = modules()
+        .filter(|module| module.is_program() && (is_own_module(module) || is_nearby(module)))
+        .collect();
     let judge =
         |module: &Module| match module.path.rsplit_once("/lib/").or(module.path.rsplit_once("/lib64/")) {
             _ if programs.contains(&module) => true,
