@@ -81,8 +81,8 @@ impl Saver<'_> {
 
     /// The profile and any baseline, as they are to be written.
     fn prepare(&self, request: &SaveRequest) -> (Vec<Profile>, SavePlan) {
-        let (analysis, query) = (self.analysis, &request.query);
-        // Whoever opens a shared file can switch measures, so it keeps them all.
+        // Whoever opens a shared file can switch measures and an interpreter's frames, so it keeps them all.
+        let (analysis, query) = (self.analysis, &Query { interpreter: true, ..request.query.clone() });
         let profile = analysis.narrowed(&Query { measure: None, ..query.clone() });
         let (profile, omissions) = self.shareable(&profile, request.sources);
         let mut profiles = vec![profile];

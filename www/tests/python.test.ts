@@ -42,6 +42,9 @@ test("the interpreter counts as the function that it runs, until its frames are 
   const folded = await viewer.save("Folded");
   expect(readFileSync(folded, "utf8")).toMatch(/^[^\n]*<module>[^;]*;Cart\.total \d+$/m);
 
+  await page.goto(pathToFileURL(await viewer.save("HTML page")).href);
+  await viewer.settle();
+  expect(await viewer.costOf("Cart.total")).toEqual(reported("Cart.total"));
   await page.getByText("Interpreter frames").click();
   await viewer.settle();
   const shown = reported("Cart.total", "--interpreter-frames");

@@ -117,7 +117,15 @@ test("the markers are all in a file that is not redacted, and `info` lists them"
 
 test("no command leaves a marker", () => {
   const output = (name) => test.info().outputPath(name);
-  const names = ["render app.js:1:2", "for_a_while", "parse (a.py:3)", "app.exe!run", "app.cpp", "tool", "in_python"];
+  const names = [
+    "render app.js:1:2",
+    "for_a_while",
+    "parse (a.py:3)",
+    "app.exe!run",
+    "app.cpp",
+    "tool",
+    "in_python",
+  ];
   for (const name of ["shared.spool", "shared.html"]) {
     recorder("share", MERGED, "--redact", "-o", output(name));
     expectClean(output(name), names);

@@ -35,3 +35,5 @@ pub struct SampleKey {
 pub const INTERPRETER_LOOP: &str = "_PyEval_EvalFrameDefault";
 /// The function that stands for calls which could not be read.
 pub const UNREAD_CALLS: &str = "[Python frames not read]";
+/// The same for those beyond the greatest depth that is read.
+pub const OUTER_CALLS: &str = "[outer Python frames]";

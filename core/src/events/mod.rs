@@ -15,7 +15,9 @@ pub use embedded::{
     BareCode, Boundary, Call, CfiSection, Embedded, FrameEntry, FrameLayout, Region, Shape, UnwindFacts,
 };
 pub use findings::{Finding, FindingKind};
-pub use interpreted::{INTERPRETER_LOOP, InterpretedCall, InterpretedStacks, SampleKey, UNREAD_CALLS};
+pub use interpreted::{
+    INTERPRETER_LOOP, InterpretedCall, InterpretedStacks, OUTER_CALLS, SampleKey, UNREAD_CALLS,
+};
 pub(crate) use module::is_library_name;
 pub use module::{Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous};
 pub use run::*;

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builder::{EFFORT, NODES};
 use crate::address::ElfAddr;
 use crate::events::{
-    FoundBy, INTERPRETER_LOOP, InterpretedStacks, ModuleId, ModuleKind, SampleKey, StackEnd, UNREAD_CALLS,
+    FoundBy, INTERPRETER_LOOP, InterpretedStacks, ModuleId, ModuleKind, SampleKey, UNREAD_CALLS,
 };
 use crate::profile::{
     FileId, Frame, Function, FunctionId, FunctionName, GIL_WAIT, Location, LocationId, MAX_DEPTH, ModuleInfo,
@@ -23,6 +23,8 @@ struct Calls {
     of_sample: FxHashMap<SampleKey, u32>,
     unread: LocationId,
     gil_wait: LocationId,
+    /// The modules whose loop has had its calls read. Any other is of a version that is not understood.
+    interpreters: FxHashSet<ModuleId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,15 +32,6 @@ struct Call {
     caller: Option<u32>,
     location: LocationId,
     is_entry: bool,
-}
-
-/// What is known of a sample's calls.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Known {
-    Innermost(u32),
-    /// Those of other samples of its process were read.
-    Unread,
-    NotInterpreted,
 }
 
 type Path = Vec<(LocationId, FoundBy)>;
@@ -51,25 +44,25 @@ pub(super) fn interleave(
     if blocks.is_empty() {
         return Ok(());
     }
-    let calls = Calls::add_to(profile, blocks);
+    let mut calls = Calls::add_to(profile, blocks);
     let mut samples = std::mem::take(&mut profile.samples);
-    let innermost = |sample: &Sample| {
-        let (time, tid, is_waiting) = (sample.time, profile[sample.thread].tid, sample.state.is_waiting());
-        calls.of_sample.get(&SampleKey { time, tid, is_waiting }).copied()
-    };
-    let read = samples.iter().filter(|sample| innermost(sample).is_some());
-    let interpreted: FxHashSet<_> = read.map(|sample| profile[sample.thread].process).collect();
+    let mut searched = FxHashSet::default();
+    for sample in samples.iter().filter(|sample| calls_of(&calls.of_sample, profile, sample).is_some()) {
+        // Stacks share their outer nodes, so each is looked at once.
+        let mut stack = sample.stack;
+        while let Some(node) = profile.nodes(stack).next().filter(|_| searched.insert(stack)) {
+            let is_loop = profile.holder_name(node.location) == Some(INTERPRETER_LOOP);
+            calls.interpreters.extend(is_loop.then(|| profile[node.location].module));
+            stack = node.parent;
+        }
+    }
 
     let (mut stacks, mut made, mut effort) = (StackInterner::default(), FxHashMap::default(), 0);
     for sample in &mut samples {
-        let known = match innermost(sample) {
-            Some(call) => Known::Innermost(call),
-            None if interpreted.contains(&profile[sample.thread].process) => Known::Unread,
-            None => Known::NotInterpreted,
-        };
-        let (native, is_whole, mut depth) = (sample.stack, sample.end == StackEnd::Root, 0);
-        sample.stack = *made.entry((native, known, is_whole)).or_insert_with(|| {
-            let path = calls.path(profile, native, known, is_whole);
+        let innermost = calls_of(&calls.of_sample, profile, sample);
+        let (native, is_whole, mut depth) = (sample.stack, !sample.end.is_cut(), 0);
+        sample.stack = *made.entry((native, innermost, is_whole)).or_insert_with(|| {
+            let path = calls.path(profile, native, innermost, is_whole);
             depth = path.len();
             let add = |parent, (location, found_by)| stacks.intern(StackNode { parent, location, found_by });
             path.into_iter().fold(StackId::EMPTY, add)
@@ -84,6 +77,12 @@ pub(super) fn interleave(
     }
     (profile.samples, profile.stacks) = (samples, stacks.finish());
     Ok(())
+}
+
+/// A sample's innermost call, if its calls were read.
+fn calls_of(of_sample: &FxHashMap<SampleKey, u32>, profile: &Profile, sample: &Sample) -> Option<u32> {
+    let (time, tid, is_waiting) = (sample.time, profile[sample.thread].tid, sample.state.is_waiting());
+    of_sample.get(&SampleKey { time, tid, is_waiting }).copied()
 }
 
 impl Calls {
@@ -122,29 +121,28 @@ impl Calls {
         profile.files.extend(files.into_rows());
         profile.functions.extend(functions.into_rows());
         profile.locations.extend(frames.into_rows().into_iter().map(located));
-        Calls { nodes: nodes.into_rows(), of_sample, unread, gil_wait }
+        Calls { nodes: nodes.into_rows(), of_sample, unread, gil_wait, interpreters: FxHashSet::default() }
     }
 
     /// All of a sample's frames, outermost first.
-    fn path(&self, profile: &Profile, native: StackId, known: Known, is_whole: bool) -> Path {
+    fn path(&self, profile: &Profile, native: StackId, innermost: Option<u32>, is_whole: bool) -> Path {
         let mut native: Path = profile.nodes(native).map(|node| (node.location, node.found_by)).collect();
         native.reverse();
-        let mut loops = loop_frames(profile, &native);
-        let mut calls: Vec<Call> = match known {
-            Known::Innermost(call) => {
-                let node = |id: u32| self.nodes[id as usize];
-                std::iter::successors(Some(node(call)), |call| call.caller.map(node)).collect()
-            }
-            Known::Unread if !loops.is_empty() => {
-                loops.truncate(1);
-                vec![Call { caller: None, location: self.unread, is_entry: true }]
-            }
-            _ => return native,
-        };
-        calls.reverse();
-        if let Some(at) = gil_wait(profile, &native) {
+        let is_understood = |frame: (LocationId, _)| self.interpreters.contains(&profile[frame.0].module);
+        if let Some(at) = gil_wait(profile, &native).filter(|&at| is_understood(native[at - 1])) {
             native.insert(at, (self.gil_wait, FoundBy::Interpreter));
         }
+        let mut loops = loop_frames(profile, &native);
+        let node = |id: u32| self.nodes[id as usize];
+        let mut calls = Vec::from_iter(std::iter::successors(innermost.map(node), |it| it.caller.map(node)));
+        if calls.is_empty() {
+            if !loops.first().is_some_and(|&at| is_understood(native[at])) {
+                return native;
+            }
+            loops.truncate(1);
+            calls.push(Call { caller: None, location: self.unread, is_entry: true });
+        }
+        calls.reverse();
         let entries: Vec<&[Call]> = calls.chunk_by(|_, callee| !callee.is_entry).collect();
         // The innermost loop has no call for a moment as it starts and as it ends.
         if is_whole && loops.len() == entries.len() + 1 {

@@ -1,7 +1,7 @@
 //! Tells apart a Python program's functions, the native code that interprets them, and the rest.
 
 use super::{Function, FunctionName, LocationId, Profile};
-use crate::events::{FoundBy, INTERPRETER_LOOP, Module, ModuleId, ModuleKind, UNREAD_CALLS};
+use crate::events::{FoundBy, INTERPRETER_LOOP, Module, ModuleId, ModuleKind, OUTER_CALLS, UNREAD_CALLS};
 
 /// The module of all Python functions.
 pub const PYTHON_MODULE: &str = "[python]";
@@ -10,7 +10,7 @@ pub const GIL_WAIT: &str = "[waiting for the GIL]";
 
 /// Whether a function of that name stands for a state of the interpreter, and is no code of anybody's.
 pub fn is_interpreter_state(name: &str) -> bool {
-    [GIL_WAIT, UNREAD_CALLS].contains(&name)
+    [GIL_WAIT, OUTER_CALLS, UNREAD_CALLS].contains(&name)
 }
 
 impl Module {

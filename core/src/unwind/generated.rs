@@ -64,6 +64,7 @@ impl Walk<'_, '_> {
         is_framed: bool,
     ) -> Option<Caller> {
         let (caller, site, call) = self.thin(sp, registers).ok().filter(|it| it.0.slot != record_slot)?;
+        self.thin_tries = self.thin_tries.checked_sub(1)?;
         let (end, outer) = self.try_from(site, &caller, Generated::ThinFrom(0));
         let holds = match end {
             StackEnd::Root => true,

@@ -26,8 +26,6 @@ const WITNESSES: usize = 6;
 /// stitched for some reads afterwards.
 const RESTLESS_CHANGES: usize = 4;
 const READS_TO_CALM_DOWN: usize = 4 * WITNESSES;
-/// So many reads of a goroutine's stack must agree, since a short call ends before it is read.
-const LEAST_READS_OF_A_CALL: usize = 3;
 /// Reads further than this from a sample have none.
 const MAX_DISTANCE_NS: u64 = 1_000_000_000;
 /// A thread that ran this long without a read may have had any callers meanwhile. That happens when the
@@ -244,13 +242,14 @@ impl DeepThread {
         if changes >= RESTLESS_CHANGES {
             self.reads_until_calm = READS_TO_CALM_DOWN;
         }
-        let has_too_few = cut.rest == Rest::OnAnotherStack && answers.len() < LEAST_READS_OF_A_CALL;
-        if self.reads_until_calm > 0 || has_too_few {
+        if self.reads_until_calm > 0 {
             return None;
         }
         let nearest = (before.checked_sub(1).and_then(|index| answers.get(index)), answers.get(before));
         match nearest {
             (Some(earlier), Some(later)) => (earlier == later && changes <= 1).then(|| later.clone()),
+            // Before the first read of a call and after its last, the thread may have been in a shorter one.
+            _ if cut.rest == Rest::OnAnotherStack => None,
             (earlier, later) => earlier.or(later).filter(|_| changes == 0).cloned(),
         }
     }

@@ -20,6 +20,7 @@ const UNKNOWN_FP: u64 = 0x0bad_f00d;
 const MAX_SIGNAL_FRAME: u64 = 32 << 10;
 
 const CAREFUL_STEP_COST: u64 = 32;
+const THIN_TRIES: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -38,6 +39,8 @@ pub(super) struct Walk<'w, 'a> {
     pub(super) generated: Generated,
     /// Whether a guess has passed over what may be frames.
     pub(super) has_gap: bool,
+    /// How many more frames of generated code may be tried as thin ones. Each try walks the rest of the stack.
+    pub(super) thin_tries: u8,
 }
 
 /// What a walk makes of generated code that has no CFI.
@@ -77,7 +80,8 @@ pub(super) enum Step {
 
 impl<'w, 'a> Walk<'w, 'a> {
     pub(super) fn new(sites: &'w mut SiteTable<'a>, space: &'w Space, stack: StackCopy<'w>) -> Self {
-        Walk { sites, space, stack, may_scan: true, generated: Generated::ThinFrom(u64::MAX), has_gap: false }
+        let generated = Generated::ThinFrom(u64::MAX);
+        Walk { sites, space, stack, may_scan: true, generated, has_gap: false, thin_tries: THIN_TRIES }
     }
 
     /// A walk over the same stack that checks a guess.

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -21,7 +20,10 @@ pub const WHEN_ATTACHED: &str = "--jit sets up a program that the recorder start
     DOTNET_PerfMapEnabled=1";
 
 const NODE_NAMES: &str = "--perf-basic-prof";
-/// That flag also starts a log in the working folder, which NODE_OPTIONS can neither move nor stop. It has
+/// The options that make node, and a JVM, write a perf map or a jitdump.
+const NODE_ASKS: &[&str] = &[NODE_NAMES, "--perf-basic-prof-only-functions", "--perf-prof"];
+const JVM_ASKS: &[&str] = &["-XX:+DumpPerfMapAtExit"];
+/// `NODE_NAMES` also starts a log in the working folder, which NODE_OPTIONS can neither move nor stop. It has
 /// only lines that begin so, unless the user asked for more.
 const IDLE_LOG: [&str; 4] = ["v8-", "new,", "delete,", "heap-"];
 /// Without this, all functions that are not compiled yet share one name.
@@ -35,7 +37,7 @@ const DOTNET: [(&str, &str); 3] = [
     (DOTNET_NAMES, "3"),
     // A method is one function, however often it is compiled.
     ("DOTNET_PerfMapShowOptimizationTiers", "0"),
-    // Precompiled code lies in files that are not ELF, and has no names in the map.
+    // Precompiled code lies in files that are not ELF, so we cannot read its names.
     ("DOTNET_ReadyToRun", "0"),
 ];
 /// File times are coarse.
@@ -53,9 +55,9 @@ impl SetUp {
     pub fn new(command: &[OsString]) -> SetUp {
         let mut set_up = SetUp { began: Some(SystemTime::now() - CLOCK_SLACK), ..SetUp::default() };
         let own = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
-        let is_asked = |names: &[&str]| {
+        let is_asked = |names: &[&str], asks| {
             let mut options = names.iter().filter_map(|name| own(name)).chain(command.iter().cloned());
-            options.any(|option| Compiler::asks_for_names(option.as_bytes()))
+            options.any(|option| has_any(&option.to_string_lossy(), asks))
         };
         // The user's own options come last, and so prevail.
         let joined = |name, ours: &[&str]| {
@@ -63,14 +65,14 @@ impl SetUp {
             let parts: Vec<&OsStr> = ours.iter().map(OsStr::new).chain(own.as_deref()).collect();
             (name, parts.join(OsStr::new(" ")))
         };
-        if is_asked(&["NODE_OPTIONS"]) {
+        if is_asked(&["NODE_OPTIONS"], NODE_ASKS) {
             set_up.variables.push(joined("NODE_OPTIONS", &[NODE_FRAMES]));
         } else {
             set_up.variables.push(joined("NODE_OPTIONS", &[NODE_NAMES, NODE_FRAMES]));
             set_up.runtimes.push(Runtime::Node);
         }
         set_up.variables.push(joined("JAVA_TOOL_OPTIONS", &[JVM]));
-        if !is_asked(&["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"]) {
+        if !is_asked(&["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"], JVM_ASKS) {
             set_up.runtimes.push(Runtime::Jvm);
         }
         for (name, value) in DOTNET {
@@ -120,6 +122,20 @@ impl SetUp {
             let _ = std::fs::remove_file(path);
         }
     }
+}
+
+/// Whether a process has such an option beside those that `SetUp` gave it.
+pub fn has_asked_for_names(pid: u32) -> bool {
+    let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+    let [arguments, variables] =
+        ["cmdline", "environ"].map(|it| String::from_utf8_lossy(&read(it)).into_owned());
+    let variables = variables.replacen(&format!("={NODE_NAMES} {NODE_FRAMES}"), "", 1).replacen(JVM, "", 1);
+    [arguments, variables].iter().any(|text| has_any(text, NODE_ASKS) || has_any(text, JVM_ASKS))
+}
+
+/// `text` can be a whole command line. Node takes `_` for `-`.
+fn has_any(text: &str, options: &[&str]) -> bool {
+    text.replace('_', "-").split([' ', '\t', '\n', '\0', '=', '"', '\'']).any(|word| options.contains(&word))
 }
 
 /// The process that `isolate-ADDRESS-PID-v8.log` belongs to.

@@ -13,7 +13,7 @@ const NICE: i32 = -10;
 pub fn hurry() {
     // With slack, our timer would fire together with one of the program's, and always find it waking.
     let _ = nix::sys::prctl::set_timerslack(1);
-    hurry_for(SLICE_NANOSECONDS);
+    take_turns_of(SLICE_NANOSECONDS);
 }
 
 /// Puts the caller before all ordinary threads, if it has the privilege. Says whether it did.
@@ -22,41 +22,8 @@ pub fn go_first() -> bool {
     attributes().is_some_and(|current| set_attributes(&first(current)))
 }
 
-/// The time on the CPU that the calling thread asks for, for pieces of work that should not be interrupted.
-/// With less than it needs, they are. With more, it less often goes first.
-pub struct Slice {
-    nanoseconds: u64,
-    /// How many of the latest pieces needed more, and how many needed far less.
-    longer: u32,
-    shorter: u32,
-}
-
-impl Slice {
-    const LEAST: u64 = 150_000;
-    const MOST: u64 = 8 * Self::LEAST;
-
-    pub fn new() -> Slice {
-        Slice::of(Self::LEAST)
-    }
-
-    fn of(nanoseconds: u64) -> Slice {
-        hurry_for(nanoseconds);
-        Slice { nanoseconds, longer: 0, shorter: 0 }
-    }
-
-    /// Takes how long a piece lasted. The switches to the thread and back take as long again.
-    pub fn fit(&mut self, took: u64) {
-        self.longer = if 2 * took > self.nanoseconds { self.longer.saturating_add(1) } else { 0 };
-        self.shorter = if 5 * took < self.nanoseconds { self.shorter.saturating_add(1) } else { 0 };
-        if self.longer >= 3 && self.nanoseconds < Self::MOST {
-            *self = Slice::of(2 * self.nanoseconds);
-        } else if self.shorter >= 3 && self.nanoseconds > Self::LEAST {
-            *self = Slice::of(self.nanoseconds / 2);
-        }
-    }
-}
-
-fn hurry_for(slice: u64) {
+/// Asks for turns on the CPU of this length. The caller's share of the CPU stays the same.
+pub fn take_turns_of(slice: u64) {
     let Some(current) = attributes().filter(|current| current.sched_policy == libc::SCHED_OTHER as u32)
     else {
         return;

@@ -63,13 +63,13 @@ const addsSources = signal(false);
 export function SaveDialog({ recording, baseline }: Session): VNode {
   const [isSaving, setSaving] = useState(false);
   const [filtered, redact, sources] = [keepsShown.value, redacts.value, addsSources.value];
-  const { measure, threads, range, transforms, ownCode, inline } = query.value;
+  const { measure, threads, range, transforms, ownCode, inline, interpreter } = query.value;
   const hasFilters = threads.length > 0 || range !== null || transforms.length > 0 || ownCode || !inline;
   const compare = baseline !== null && view.tab.value === "compare";
   const shown = fromFragment(fragment());
   const request: SaveRequest = {
     format: "spool",
-    query: filtered ? query.value : { ...EVERYTHING, measure },
+    query: filtered ? query.value : { ...EVERYTHING, measure, interpreter },
     sources,
     redact,
     compare,

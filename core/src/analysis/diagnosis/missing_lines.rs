@@ -36,12 +36,13 @@ impl LineTables {
                 Origin::Distribution => LineTables::InDebugPackage,
                 origin => LineTables::NotBuilt(remedies::of_missing_line_tables(origin)),
             }
-        } else if is_distributed(&info.module.path) && !info.has_names {
-            LineTables::InDebugPackage
-        } else if info.wrong_builds.is_empty() {
-            LineTables::BinaryNotAtHand
-        } else {
+        } else if !info.wrong_builds.is_empty() {
             LineTables::OtherBuild
+        } else if is_distributed(&info.module.path) && info.has_unwind_info && !info.has_names {
+            // The recorder had the binary, and found few names in it.
+            LineTables::InDebugPackage
+        } else {
+            LineTables::BinaryNotAtHand
         }
     }
 
@@ -58,7 +59,8 @@ impl LineTables {
                  no cost in speed, {setting}, and do not strip the program."
             ),
             LineTables::InDebugPackage => format!(
-                "{list} {was} stripped by the distribution, so source lines and many names are missing. {}",
+                "{list} {has} no line tables, which distributions ship apart, so source lines and some names are \
+                 missing. {}",
                 remedies::of_debug_package(profile, audience)
             ),
             _ if profile.is_final => format!("There are no {lacking} for {list}. {remedy}"),

@@ -95,10 +95,12 @@ fn missing_binaries(profile: &Profile, lacking: &[(&str, u64)], audience: Audien
         ..=NAMED_BINARIES => ("binaries", String::new()),
         count => ("binaries", format!(" and {} more", grouped((count - NAMED_BINARIES) as u64))),
     };
-    let remedy = match is_precompiled_dotnet(lacking.first()?.0) {
-        true => remedies::OF_PRECOMPILED,
-        false => remedies::of_missing_binary(profile, audience),
-    };
+    let precompiled = lacking.iter().filter(|(name, _)| is_precompiled_dotnet(name)).count();
+    let remedies = [
+        (precompiled < lacking.len()).then(|| remedies::of_missing_binary(profile, audience)),
+        (precompiled > 0).then_some(remedies::OF_PRECOMPILED),
+    ];
+    let remedy = Vec::from_iter(remedies.into_iter().flatten()).join(" ");
     Some(format!("Missing {} {noun}: {names}{more}. {remedy}", grouped(lacking.len() as u64)))
 }
 

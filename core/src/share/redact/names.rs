@@ -28,6 +28,10 @@ pub fn rebuilt(name: &str, is_symbol: bool) -> String {
     if name.matches(SEPARATORS).count() + name.matches(" at ").count() > MOST_SLASHES {
         return CUT.into();
     }
+    // A D symbol that could not be demangled spells out the strings among its template arguments.
+    if let Some((start, _)) = name.split_once("__T").filter(|(_, arguments)| arguments.contains("VAy")) {
+        return rebuilt(start, is_symbol) + CUT;
+    }
     let name = without_folders_of_unnamed_types(name.trim());
     let is_part_of_name = |at| is_slash_of_name(&name, at, is_symbol);
     if is_symbol && name.match_indices(SEPARATORS).all(|(at, _)| is_part_of_name(at)) {
@@ -271,6 +275,11 @@ impl Brackets {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_string_in_a_mangled_d_template_is_cut() {
+        assert_eq!(rebuilt("work.__T3sayVAyaa4_2f616461Z.say", true), "work.…");
+    }
 
     #[test]
     fn the_names_of_functions_stay_whole() {

@@ -17,7 +17,8 @@ const STORAGE_CLASSES: [(&str, &str); 6] =
 const CALLING_CONVENTIONS: [char; 5] = ['F', 'U', 'W', 'R', 'Y'];
 
 pub fn is_mangled(symbol: &str) -> bool {
-    symbol.strip_prefix("_D").is_some_and(|rest| rest.starts_with(is_digit))
+    let rest = symbol.strip_prefix("_DThn").or(symbol.strip_prefix("_DTi")).or(symbol.strip_prefix("_D"));
+    rest.is_some_and(|rest| rest.starts_with(is_digit))
 }
 
 /// The qualified name, and the same with its parameters.
@@ -25,6 +26,13 @@ pub fn demangle(symbol: &str) -> Option<(String, Option<String>)> {
     let text = symbol.split('.').next()?;
     if text == "_Dmain" {
         return Some(("D main".into(), None));
+    }
+    // A call through an interface passes one of these, as ldc and gdc spell them.
+    if let Some(thunk) = text.strip_prefix("_DThn").or(text.strip_prefix("_DTi")) {
+        let target = thunk.trim_start_matches(is_digit).strip_prefix('_')?;
+        let target =
+            Some(target.strip_prefix('D').unwrap_or(target)).filter(|it| it.starts_with(is_digit))?;
+        return Some((format!("thunk to {}", demangle(&format!("_D{target}"))?.0), None));
     }
     let mut parser = is_mangled(text).then_some(Parser { text, at: 0, steps: 0, depth: 0, skips: true })?;
     let (name, end_of_name) = parser.mangled_name()?;

@@ -192,6 +192,8 @@ mod tests {
             ("_D4work4spinFmZv.part.0", "work.spin"),
             ("_D4work5outerFiZ5innerMFNaZv", "work.outer.inner"),
             ("_D4work__T3sayVAyaa4_2f616461ZQuFZv", "work.say"),
+            ("_DThn16_4work4Grid4drawMFZv", "thunk to work.Grid.draw"),
+            ("_DTi16_D4work4Grid4drawMFZv", "thunk to work.Grid.draw"),
             ("_D3Dengine", "_D3Dengine"),
             ("_DYNAMIC", "_DYNAMIC"),
         ] {

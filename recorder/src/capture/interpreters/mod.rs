@@ -34,12 +34,14 @@ const RESULT_BYTES: usize = 160;
 /// How many files, processes and threads are remembered.
 const REMEMBERED: u64 = 1024;
 
+/// Without the device, since kernels differ on what device a mapping is said to be on.
+type InodeAndSize = (u64, u64);
+
 /// What all threads of the recorder know of interpreters.
 pub struct Interpreters {
     is_wanted: bool,
     is_any_known: AtomicBool,
-    /// By inode and size, since kernels differ on what device a mapping is said to be on.
-    builds: Mutex<Recent<(u64, u64), Option<Arc<Build>>>>,
+    builds: Mutex<Recent<InodeAndSize, Option<Arc<Build>>>>,
     /// The names of what gave no calls, and why.
     unread: Mutex<Vec<(FindingKind, String)>>,
 }
@@ -168,7 +170,8 @@ impl CallReader {
         let (calls, position) = self.read_known(pid, tid).or_else(|| {
             let process = self.processes.get(&pid).filter(|process| now >= process.next_look)?;
             process.next_look = now + ((now - process.first_seen) / 8).clamp(MILLISECOND / 2, SECOND);
-            process.interpreter = self.interpreters.find(tid);
+            // A thread that has just ended shows none, and the others still need theirs.
+            process.interpreter = Some(self.interpreters.find(tid)?);
             self.read_known(pid, tid)
         })?;
         let stack = StackCopy { bytes: &stack.bytes[..stack.bytes.len().min(COMPARED_BYTES)], ..stack };

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use unspool_core::analysis::{NamelessCode, Runtime};
 
 use super::stream::Stream;
+use crate::capture::runtimes;
 
 #[derive(Clone)]
 pub struct Compiler {
     pub pid: u32,
     pub runtime: Option<Runtime>,
-    /// Whether its own arguments ask for a file of names, which is then somebody's to keep.
+    /// Whether its own arguments or variables ask for a file of names, which is then somebody's to keep.
     pub asked_for_names: bool,
     /// Where it was working when it began to generate code, unless it had ended before we looked.
     pub folder: Option<PathBuf>,
@@ -21,16 +22,9 @@ pub struct Compiler {
 
 impl Compiler {
     pub(super) fn new(pid: u32) -> Compiler {
-        let arguments = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        let asked_for_names = Compiler::asks_for_names(&arguments);
+        let asked_for_names = runtimes::has_asked_for_names(pid);
         let folder = std::fs::read_link(format!("/proc/{pid}/cwd")).ok();
         Compiler { pid, runtime: None, asked_for_names, folder, nameless_samples: 0, searched: 0 }
-    }
-
-    /// Whether these are options that make node or a JVM write a perf map or a jitdump.
-    pub fn asks_for_names(options: &[u8]) -> bool {
-        let options = String::from_utf8_lossy(options).replace('_', "-");
-        ["--perf-basic-prof", "--perf-prof", "+DumpPerfMapAtExit"].iter().any(|flag| options.contains(flag))
     }
 
     pub fn nameless_code(all: &[Compiler]) -> NamelessCode {

@@ -25,7 +25,10 @@ const MOST_SOURCES: usize = 1 << 13;
 
 #[derive(Default)]
 pub struct Interpreted {
-    sources: FxHashMap<String, Source>,
+    /// By mount namespace and path, since containers have different files at one path.
+    sources: FxHashMap<(u64, String), Source>,
+    /// Each process's, noted while it lives.
+    namespaces: FxHashMap<u32, u64>,
     block: Gathered,
     finished: Vec<Block>,
 }
@@ -40,7 +43,7 @@ struct Source {
 struct Gathered {
     files: Table<(String, Option<[u8; 16]>)>,
     functions: Table<(String, Option<u32>)>,
-    function_ids: FxHashMap<Arc<Function>, u32>,
+    function_ids: FxHashMap<(u64, Arc<Function>), u32>,
     calls: Table<InterpretedCall>,
     samples: Vec<(SampleKey, u32)>,
     text_bytes: usize,
@@ -48,9 +51,14 @@ struct Gathered {
 
 impl Interpreted {
     pub fn add(&mut self, pid: u32, sample: SampleKey, calls: &Calls) {
-        let mut caller = None;
+        if self.namespaces.len() == MOST_SOURCES {
+            self.namespaces.clear();
+        }
+        // One that has already ended is most likely a short-lived child.
+        let find = || mount_namespace(pid).or_else(|| mount_namespace(std::process::id())).unwrap_or(0);
+        let (namespace, mut caller) = (*self.namespaces.entry(pid).or_insert_with(find), None);
         for call in calls.iter().rev() {
-            let function = self.function_id(pid, &call.function);
+            let function = self.function_id(pid, namespace, &call.function);
             let call = InterpretedCall { caller, function, line: call.line, is_entry: call.is_entry };
             caller = Some(self.block.calls.id(call));
         }
@@ -66,22 +74,24 @@ impl Interpreted {
         std::mem::take(&mut self.finished)
     }
 
-    fn function_id(&mut self, pid: u32, function: &Arc<Function>) -> u32 {
-        if let Some(&id) = self.block.function_ids.get(function) {
+    fn function_id(&mut self, pid: u32, namespace: u64, function: &Arc<Function>) -> u32 {
+        let key = (namespace, function.clone());
+        if let Some(&id) = self.block.function_ids.get(&key) {
             return id;
         }
         if self.sources.len() == MOST_SOURCES {
             self.sources.clear();
         }
         let Function { name, file, unqualified_at } = &**function;
-        let read = || Source::read(pid, Path::new(file), unqualified_at.is_some()).unwrap_or_default();
-        let source = self.sources.entry(file.clone()).or_insert_with(read);
+        let read =
+            || Source::read(pid, namespace, Path::new(file), unqualified_at.is_some()).unwrap_or_default();
+        let source = self.sources.entry((namespace, file.clone())).or_insert_with(read);
         let name = unqualified_at.map_or_else(|| name.clone(), |line| source.scopes.qualify(name, line));
         let block = &mut self.block;
         block.text_bytes += name.len() + file.len() + 2 * BYTES_OF_A_ROW;
         let file = (!file.is_empty()).then(|| block.files.id((file.clone(), source.md5)));
         let id = block.functions.id((name, file));
-        block.function_ids.insert(function.clone(), id);
+        block.function_ids.insert(key, id);
         id
     }
 
@@ -96,10 +106,11 @@ impl Interpreted {
 
 impl Source {
     /// None unless the file is likely to be what the process read.
-    fn read(pid: u32, path: &Path, with_scopes: bool) -> Option<Source> {
-        let open = files::open_regular;
-        let file =
-            path.is_absolute().then(|| open(&procfs::seen_by(pid, path)).or_else(|_| open(path)))?.ok()?;
+    fn read(pid: u32, namespace: u64, path: &Path, with_scopes: bool) -> Option<Source> {
+        let as_ours = || (mount_namespace(std::process::id()) == Some(namespace)).then(|| path.to_owned());
+        let mut ways =
+            [procfs::seen_by(pid, path)].into_iter().chain(as_ours()).filter(|_| path.is_absolute());
+        let file = ways.find_map(|way| files::open_regular(&way).ok())?;
         let found = file.metadata().ok().filter(|found| found.len() <= LARGEST_SOURCE)?;
         // The process chose the path, and must not learn through us of a file that it could not read.
         let user = std::fs::metadata(format!("/proc/{pid}")).map(|process| process.uid());
@@ -113,4 +124,8 @@ impl Source {
             if with_scopes { Scopes::of(&String::from_utf8_lossy(&bytes)) } else { Scopes::default() };
         Some(Source { md5: Some(checksum(&bytes)), scopes })
     }
+}
+
+fn mount_namespace(pid: u32) -> Option<u64> {
+    std::fs::metadata(format!("/proc/{pid}/ns/mnt")).ok().map(|namespace| namespace.ino())
 }

@@ -11,6 +11,7 @@ mod records;
 mod reserve;
 mod ring;
 mod rings;
+mod usher;
 
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};

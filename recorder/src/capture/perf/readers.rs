@@ -24,14 +24,17 @@ use unspool_core::events::StackCopy;
 use super::Abilities;
 use super::records::{Raw, is_visible};
 use super::ring::{Bytes, Ring, RingView};
+use super::usher::Usher;
 use crate::capture::clock::{self, MILLISECOND};
 use crate::capture::interpreters::{COMPARED_BYTES, CallReader, Calls, Interpreters};
-use crate::capture::scheduling::{self, Slice};
+use crate::capture::scheduling;
 
 /// A sample's record up to its copy, with the longest chain of kernel frames, and the part of that to compare.
 const PEEKED_BYTES: usize = (3 << 9) + COMPARED_BYTES;
 /// How long a sample stays in its ring for its calls to be read.
 const PATIENCE: u64 = 20 * MILLISECOND;
+/// An ordinary user's reader must have shorter turns than the program, whose own last 0.7 ms or more.
+const TURN: u64 = 600_000;
 
 /// The draining thread's end of one CPU's reader.
 pub struct Reader {
@@ -126,20 +129,28 @@ impl Drop for Reader {
     }
 }
 
+impl Shared {
+    fn sound_alarm(&self) {
+        let _ = self.ring_is_filling.write(1);
+    }
+}
+
 impl Work {
     fn run(mut self, cpu: u32) {
-        let mut slice = (!scheduling::go_first()).then(Slice::new);
         let (signals, mut cpus) = (SigSet::from(Signal::SIGIO), CpuSet::new());
         let ready = (signals.thread_block())
             .and_then(|()| cpus.set(cpu as usize))
             .and_then(|()| sched_setaffinity(Pid::from_raw(0), &cpus));
+        let _usher = (ready.is_ok() && !scheduling::go_first()).then(|| {
+            scheduling::take_turns_of(TURN);
+            let shared = self.shared.clone();
+            Usher::start(self.ring.clone(), move || shared.sound_alarm())
+        });
         let _ = self.shared.tid.set(ready.ok().map(|()| gettid()));
         while ready.is_ok() && signals.wait().is_ok() && !self.shared.is_ended.load(Acquire) {
-            let start = clock::now();
             self.read_new_samples();
-            slice.iter_mut().for_each(|slice| slice.fit(clock::now() - start));
             if self.ring.is_filling() {
-                let _ = self.shared.ring_is_filling.write(1);
+                self.shared.sound_alarm();
             }
         }
     }
@@ -147,7 +158,7 @@ impl Work {
     fn read_new_samples(&mut self) {
         let mut start = [0; PEEKED_BYTES];
         // With waiting time, a thread that makes way for us is sampled again in the same place.
-        let mut last: Option<(u32, u64, Vec<u8>, Option<Calls>)> = None;
+        let (mut last_place, mut calls) = (None, None);
         while let Some((length, last_word)) = self.ring.peek(&mut start) {
             let raw = Raw::new(Bytes([&start[..length], &[]]));
             let Raw { kind: PERF_RECORD_SAMPLE, time, pid, tid, .. } = raw else { continue };
@@ -156,12 +167,13 @@ impl Work {
             {
                 let StackCopy { start, bytes } = stack;
                 let bytes = &bytes[..bytes.len().min(COMPARED_BYTES)];
-                let calls = match last {
-                    Some(last) if (last.0, last.1, &last.2[..]) == (tid, start, bytes) => last.3,
-                    _ => self.calls.read_at(pid, tid, stack, in_kernel),
-                };
-                last = Some((tid, start, bytes.to_vec(), calls.clone()));
-                calls.into_iter().for_each(|calls| _ = self.readings.send(Reading { time, tid, calls }));
+                let place = Some((tid, start, bytes.to_vec()));
+                if place != last_place {
+                    (last_place, calls) = (place, self.calls.read_at(pid, tid, stack, in_kernel));
+                }
+                if let Some(calls) = calls.clone() {
+                    let _ = self.readings.send(Reading { time, tid, calls });
+                }
             }
             self.shared.done_until.store(time, Release);
         }

@@ -19,11 +19,11 @@ use super::event::{PerfEvent, Subject};
 
 /// The ring belongs to an idle event of our own, so it outlives the threads that write to it.
 pub struct Ring {
-    owner: PerfEvent,
     mapped: Arc<Mapped>,
 }
 
 /// Lets another thread look at the records before they are drained.
+#[derive(Clone)]
 pub struct RingView {
     mapped: Arc<Mapped>,
     /// Where its next record starts.
@@ -32,6 +32,7 @@ pub struct RingView {
 
 /// A page of control fields, then `size` bytes of records.
 struct Mapped {
+    owner: PerfEvent,
     base: NonNull<c_void>,
     page: usize,
     size: usize,
@@ -62,7 +63,7 @@ impl Ring {
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel chooses the address, so no other memory is affected.
         let base = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, &owner, 0) }?;
-        Ok(Ring { owner, mapped: Arc::new(Mapped { base, page, size }) })
+        Ok(Ring { mapped: Arc::new(Mapped { owner, base, page, size }) })
     }
 
     pub fn size(&self) -> usize {
@@ -167,7 +168,13 @@ impl Mapped {
 
 impl AsFd for Ring {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.owner.as_fd()
+        self.mapped.owner.as_fd()
+    }
+}
+
+impl AsFd for RingView {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.mapped.owner.as_fd()
     }
 }
 

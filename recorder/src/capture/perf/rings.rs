@@ -135,8 +135,9 @@ impl Rings {
     /// Sleeps until a ring is filling up. Says whether `other` is readable.
     pub fn wait(&self, other: BorrowedFd, nanoseconds: u64) -> bool {
         let rings = self.cpus.iter().flat_map(|rings| {
-            let reader = rings.reader.as_ref().filter(|_| !self.has_silent_departures);
-            [reader.map_or(rings.samples.as_fd(), Reader::alarm), rings.tracking.as_fd()]
+            let alarm = rings.reader.as_ref().map(Reader::alarm);
+            let samples = (alarm.is_none() || self.has_silent_departures).then(|| rings.samples.as_fd());
+            [alarm, samples, Some(rings.tracking.as_fd())].into_iter().flatten()
         });
         let mut watched: Vec<_> =
             [other].into_iter().chain(rings).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a profile may come from anybody, so no path in it decides what is read. It can only pick
 //! a binary that is here, and that binary's own debug information names the rest. A Python file has no binary, so it
-//! counts only if the profile has the checksum of what it holds.
+//! counts only if the profile has the checksum of what it holds, or it is a `.py` file below a `--source-root`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ impl LocalModule {
         match self.binaries.first() {
             Some(binary) => sources::find(file, Some(Path::new(binary.name())), roots, system),
             None => (system.then(|| sources::find_unchanged(file)).flatten())
-                .or_else(|| sources::find(file, None, roots, false)),
+                .or_else(|| file.path.ends_with(".py").then(|| sources::find(file, None, roots, false))?),
         }
     }
 

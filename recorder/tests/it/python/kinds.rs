@@ -1,9 +1,10 @@
-//! Programs that are hard to read, on one version of each layout.
+//! Programs that are hard to read.
 
 use super::*;
 use crate::capture::unprivileged;
 use crate::support::succeed;
 
+/// The versions whose frames and strings differ most.
 fn pythons() -> [String; 4] {
     [python("3.9"), python("3.10"), SYSTEM.into(), python("3.14t")]
 }
@@ -12,7 +13,7 @@ fn pythons() -> [String; 4] {
 fn each_line_has_its_share() {
     let source = include_str!("programs/kinds.py");
     let first = source.lines().position(|line| line.contains("150_000")).unwrap() + 1;
-    for python in pythons() {
+    for python in pythons().into_iter().chain(["3.12", "3.13", "3.14", "3.15"].map(python)) {
         let samples = record("", &python, "lines").samples(FILE, &[]);
         let frames = samples.iter().filter_map(|sample| python_frames(sample).pop());
         let frames: Vec<_> = frames.filter(|frame| frame["function"] == "lines").collect();
@@ -67,6 +68,43 @@ fn children_have_their_functions_however_they_start() {
         for child in ["in_fork", "in_spawn", "in_subprocess"] {
             assert!(time_under(&samples, &[child, "spin"]) > 230.0, "{python}: {child}");
         }
+    }
+}
+
+#[test]
+fn a_subinterpreter_runs_below_the_code_that_entered_it() {
+    let samples = record("", &python("3.14"), "enters").samples(FILE, &[]);
+    assert!(time_under(&samples, &["enters", "within"]) > 300.0);
+    let place = |sample, name| chain(sample).iter().position(|it| *it == name);
+    let order = |sample| [place(sample, "enters"), place(sample, "within")];
+    assert!(
+        samples.iter().map(order).all(|[outer, inner]| inner.is_none() || outer.is_some() && outer < inner)
+    );
+}
+
+#[test]
+fn a_native_thread_that_waits_for_the_gil_says_so() {
+    let samples = record("--off-cpu", SYSTEM, "calls_in").samples(FILE, &["-e", "blocked"]);
+    assert!(time_under(&samples, &["visit", "[waiting for the GIL]"]) > 200.0);
+}
+
+#[test]
+fn trampolines_for_perf_hide_no_callers() {
+    for (version, option) in [("3.12", "perf"), ("3.13", "perf_jit")] {
+        let samples = record("--no-python", &format!("{} -X {option}", python(version)), "allocate");
+        let samples = samples.samples(FILE, &[]);
+        let pid = &samples[0]["pid"];
+        for names in [format!("/tmp/perf-{pid}.map"), format!("/tmp/jit-{pid}.dump")] {
+            let _ = std::fs::remove_file(names);
+        }
+        let has = |sample, start| chain(sample).iter().any(|name| name.starts_with(start));
+        let inside = Vec::from_iter(samples.iter().filter(|it| has(it, "py::allocate:")));
+        let whole = inside.iter().filter(|it| it["end"] == "root" && has(it, "py::<module>:")).count();
+        assert!(
+            inside.len() > 400 && whole * 100 >= inside.len() * 99,
+            "{option}: {whole} of {}",
+            inside.len()
+        );
     }
 }
 

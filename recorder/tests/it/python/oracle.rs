@@ -48,9 +48,13 @@ fn check(scratch: &Scratch, printed: &str) {
     assert!(error < 0.02_f64.max(2.0 / all.sqrt()));
 }
 
-/// More seconds make the last bound two points.
 fn arguments(threads: u32) -> String {
-    let seconds: f64 = std::env::var("UNSPOOL_ORACLE_SECONDS").map_or(3.0, |text| text.parse().unwrap());
+    arguments_for(3.0, threads)
+}
+
+/// Ten seconds or more make the last bound two points.
+fn arguments_for(seconds: f64, threads: u32) -> String {
+    let seconds = std::env::var("UNSPOOL_ORACLE_SECONDS").map_or(seconds, |text| text.parse().unwrap());
     format!("oracle.py {} {threads}", seconds / f64::from(threads))
 }
 
@@ -87,7 +91,8 @@ fn the_systems_python() {
 #[test]
 fn an_ordinary_user_in_a_virtual_environment() {
     let scratch = programs();
-    let line = format!("{SYSTEM} -m venv --without-pip env; $RECORDER -- env/bin/python {}", arguments(1));
+    let line =
+        format!("{SYSTEM} -m venv --without-pip env; $RECORDER -- env/bin/python {}", arguments_for(15.0, 1));
     check(&scratch, &succeed(&mut unprivileged(&scratch, &line)));
 }
 

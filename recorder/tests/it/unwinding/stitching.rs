@@ -70,8 +70,8 @@ fn only_long_calls_into_c_get_their_go_callers() {
     scratch.shell(&format!("CGO_ENABLED=1 GOCACHE=$PWD/cache/go go build -o app '{}'", source.display()));
     let (stitched, wrong) = measure_app(&scratch, "", "1000000", "4");
     assert!(stitched > 0.85 && wrong < 0.01, "{stitched} stitched, {wrong} wrong");
-    for (length, turns) in [("200", "10000"), ("20000", "100")] {
+    for (length, turns) in [("200", "10000"), ("20000", "100"), ("100000,3000", "40")] {
         let (stitched, wrong) = measure_app(&scratch, "", length, turns);
-        assert!(wrong < 0.005, "{stitched} stitched, {wrong} wrong");
+        assert!(wrong == 0.0, "{stitched} stitched, {wrong} wrong");
     }
 }

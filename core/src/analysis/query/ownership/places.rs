@@ -49,6 +49,7 @@ const PACKAGE_FOLDERS: &[&str] = &[
     "/site-packages/",
     "/dist-packages/",
     "/lib/python3",
+    "/lib64/python3",
     "/_deps/",
     "/.conan",
     "/vcpkg",

@@ -10,7 +10,7 @@ mod threads;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use unspool_core::events::UNREAD_CALLS;
+use unspool_core::events::OUTER_CALLS;
 
 pub use build::{Build, may_be_in};
 pub use scopes::Scopes;
@@ -54,7 +54,8 @@ impl Build {
 impl Interpreter for Python {
     fn calls(&mut self, tid: u32, memory: &mut Memory) -> Option<(Calls, u64)> {
         let (minor, layout) = (self.build.minor, self.build.layout);
-        let mut frame = self.threads.current_frame(tid, memory)?;
+        let mut current = self.threads.current_frames(tid, memory)?.into_iter();
+        let mut frame = current.next()?;
         let position = frame.wrapping_add(layout.instruction);
         let mut calls: Vec<Call> = Vec::new();
         self.codes.clear();
@@ -67,12 +68,13 @@ impl Interpreter for Python {
                 // From 3.13, a frame of the interpreter's own checks what `__init__` returns.
                 calls.extend(Some(call).filter(|call| call.function.file != "__init__"));
             }
-            frame = memory.word(frame + layout.previous)?;
-            if frame == 0 {
-                return (!calls.is_empty()).then(|| (calls.into(), position));
+            let previous = Some(memory.word(frame + layout.previous)?).filter(|&previous| previous != 0);
+            match previous.or_else(|| current.next()) {
+                Some(previous) => frame = previous,
+                None => return (!calls.is_empty()).then(|| (calls.into(), position)),
             }
         }
-        let function = Arc::new(Function { name: UNREAD_CALLS.into(), ..Function::default() });
+        let function = Arc::new(Function { name: OUTER_CALLS.into(), ..Function::default() });
         calls.push(Call { function, line: 0, is_entry: true });
         Some((calls.into(), position))
     }

@@ -1,4 +1,4 @@
-//! Finds the interpreter's state for a thread, and in it the running frame.
+//! Finds a thread's state in each interpreter of its process, and in that the running frame.
 
 use std::sync::Arc;
 
@@ -26,6 +26,8 @@ pub struct Threads {
     build: Arc<Build>,
     runtime: u64,
     known: Recent<u32, Thread>,
+    has_subinterpreters: bool,
+    next_count: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -38,41 +40,53 @@ struct Thread {
 
 impl Threads {
     pub fn new(build: Arc<Build>, runtime: u64) -> Threads {
-        Threads { build, runtime, known: Recent::new(MOST_THREADS as u64) }
+        let known = Recent::new(MOST_THREADS as u64);
+        Threads { build, runtime, known, has_subinterpreters: false, next_count: 0 }
     }
 
-    /// None if the thread runs no Python just now.
-    pub fn current_frame(&mut self, tid: u32, memory: &mut Memory) -> Option<u64> {
+    /// One for each interpreter in which the thread runs Python just now. A subinterpreter is entered from an
+    /// older one, so the innermost comes first.
+    pub fn current_frames(&mut self, tid: u32, memory: &mut Memory) -> Option<Vec<u64>> {
         let mut thread = self.known.get(&tid).copied().or_else(|| {
             let id = procfs::status(tid, "NSpid")?.rsplit('\t').next()?.parse().ok()?;
             Some(Thread { id, state: None, next_search: 0 })
         })?;
-        if let Some(frame) = thread.state.and_then(|state| self.frame_of(state, thread.id, memory)) {
-            return Some(frame);
-        }
         let (now, mut most) = (clock::now(), NEWEST_THREADS);
-        if now >= thread.next_search {
+        if now >= self.next_count {
+            self.has_subinterpreters = self.interpreters(memory).len() > 1;
+            self.next_count = now + SEARCH_PAUSE;
+        }
+        if self.has_subinterpreters {
+            most = MOST_THREADS;
+        } else if let Some(frame) = thread.state.and_then(|state| self.frame_of(state, thread.id, memory)) {
+            return Some(vec![frame]);
+        } else if now >= thread.next_search {
             (thread.next_search, most) = (now + SEARCH_PAUSE, MOST_THREADS);
         }
-        let found = self.search(thread.id, most, memory);
-        self.known.insert(tid, Thread { state: found.map(|found| found.0).or(thread.state), ..thread }, 1);
-        found.map(|found| found.1)
+        let interpreters = self.interpreters(memory).into_iter();
+        let (states, frames): (Vec<_>, _) =
+            interpreters.filter_map(|interpreter| self.search(interpreter, thread.id, most, memory)).unzip();
+        self.known.insert(tid, Thread { state: states.last().copied().or(thread.state), ..thread }, 1);
+        Some(frames)
     }
 
-    /// The thread's state and its frame, among the first `most` threads of each interpreter.
-    fn search(&self, id: u64, most: usize, memory: &mut Memory) -> Option<(u64, u64)> {
+    /// The newest first.
+    fn interpreters(&self, memory: &mut Memory) -> Vec<u64> {
         let layout = &self.build.layout;
-        let mut interpreter = pointer(self.runtime, layout.first_interpreter, memory)?;
-        for _ in 0..MOST_INTERPRETERS {
-            let mut next = pointer(interpreter, layout.first_thread, memory);
-            for _ in 0..most {
-                let Some(state) = next else { break };
-                if let Some(frame) = self.frame_of(state, id, memory) {
-                    return Some((state, frame));
-                }
-                next = pointer(state, layout.next_thread, memory);
+        let newest = pointer(self.runtime, layout.first_interpreter, memory);
+        let older = |&interpreter: &u64| pointer(interpreter, layout.next_interpreter, memory);
+        std::iter::successors(newest, older).take(MOST_INTERPRETERS).collect()
+    }
+
+    /// The thread's state and its frame, among the first `most` threads of an interpreter.
+    fn search(&self, interpreter: u64, id: u64, most: usize, memory: &mut Memory) -> Option<(u64, u64)> {
+        let layout = &self.build.layout;
+        let mut state = pointer(interpreter, layout.first_thread, memory)?;
+        for _ in 0..most {
+            if let Some(frame) = self.frame_of(state, id, memory) {
+                return Some((state, frame));
             }
-            interpreter = pointer(interpreter, layout.next_interpreter, memory)?;
+            state = pointer(state, layout.next_thread, memory)?;
         }
         None
     }

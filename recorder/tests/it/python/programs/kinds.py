@@ -1,4 +1,5 @@
 """Each function is one kind of program, named by the argument."""
+import ctypes
 import multiprocessing
 import subprocess
 import sys
@@ -81,6 +82,25 @@ def waits():
     for thread in threads:
         thread.join()
     doze()
+
+
+def calls_in():
+    native = ctypes.CDLL("./native.so")
+    native.start_visitor(ctypes.pythonapi.PyGILState_Ensure, ctypes.pythonapi.PyGILState_Release)
+    spin(0.6)
+    native.stop_visitor()
+
+
+def enters():
+    from concurrent import interpreters
+    interpreters.create().exec("""
+import time
+def within():
+    end = time.thread_time() + 0.5
+    while time.thread_time() < end:
+        for _ in range(2000): pass
+within()
+""")
 
 
 def allocate():

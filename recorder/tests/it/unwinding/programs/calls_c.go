@@ -1,4 +1,5 @@
 // Two callers at the same depth take turns at calling C, for as many microseconds and turns as the arguments say.
+// The first may be two lengths, one for each caller.
 package main
 
 /*
@@ -21,6 +22,7 @@ import "C"
 import (
 	"os"
 	"strconv"
+	"strings"
 )
 
 //go:noinline
@@ -30,10 +32,12 @@ func caller_a(length int) { C.leaf_a(C.long(length)) }
 func caller_b(length int) { C.leaf_b(C.long(length)) }
 
 func main() {
-	length, _ := strconv.Atoi(os.Args[1])
+	lengths := strings.Split(os.Args[1], ",")
+	a, _ := strconv.Atoi(lengths[0])
+	b, _ := strconv.Atoi(lengths[len(lengths)-1])
 	turns, _ := strconv.Atoi(os.Args[2])
 	for ; turns > 0; turns -= 2 {
-		caller_a(length)
-		caller_b(length)
+		caller_a(a)
+		caller_b(b)
 	}
 }
