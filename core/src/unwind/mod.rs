@@ -130,6 +130,9 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
             StackEnd::StackSwitch => Rest::OnAnotherStack,
             _ => Rest::Above { is_from_register: in_slot != Some(position.site.code()) },
         };
+        if let (Rest::OnAnotherStack, [.., entered, _switch]) = (rest, &self.frames[..]) {
+            stitcher.enter(&sample.header, entered.site(), &mut self.sites);
+        }
         stitcher.hold(sample.header, &self.frames, position, rest, space)
     }
 

@@ -26,6 +26,8 @@ const WITNESSES: usize = 6;
 /// stitched for some reads afterwards.
 const RESTLESS_CHANGES: usize = 4;
 const READS_TO_CALM_DOWN: usize = 4 * WITNESSES;
+/// So many reads of a goroutine's stack must agree, since a short call ends before it is read.
+const LEAST_READS_OF_A_CALL: usize = 3;
 /// Reads further than this from a sample have none.
 const MAX_DISTANCE_NS: u64 = 1_000_000_000;
 /// A thread that ran this long without a read may have had any callers meanwhile. That happens when the
@@ -60,6 +62,8 @@ struct DeepThread {
     stretch: u64,
     /// Where the running samples of this stretch were cut.
     stretch_at: Option<(Site, u64)>,
+    /// The outermost frame on the second stack, in the latest running sample that was on one.
+    entered: Option<Site>,
 }
 
 struct Read {
@@ -111,6 +115,16 @@ impl Stitcher {
         thread.latest = cut;
         if let Some(read) = thread.reads.back() {
             read.after.get_or_init(|| cut);
+        }
+    }
+
+    /// Takes the outermost frame on a second stack. Another function there is another call, however short.
+    pub(super) fn enter(&mut self, header: &SampleHeader, site: Site, sites: &mut SiteTable) {
+        let thread = self.threads.entry(header.tid).or_default();
+        if header.state == State::Running
+            && thread.entered.replace(site).is_some_and(|before| !sites.same_function(before, site))
+        {
+            thread.stretch += 1;
         }
     }
 
@@ -242,14 +256,13 @@ impl DeepThread {
         if changes >= RESTLESS_CHANGES {
             self.reads_until_calm = READS_TO_CALM_DOWN;
         }
-        if self.reads_until_calm > 0 {
+        let has_too_few = cut.rest == Rest::OnAnotherStack && answers.len() < LEAST_READS_OF_A_CALL;
+        if self.reads_until_calm > 0 || has_too_few {
             return None;
         }
         let nearest = (before.checked_sub(1).and_then(|index| answers.get(index)), answers.get(before));
         match nearest {
             (Some(earlier), Some(later)) => (earlier == later && changes <= 1).then(|| later.clone()),
-            // Before the first read of a call and after its last, the thread may have been in a shorter one.
-            _ if cut.rest == Rest::OnAnotherStack => None,
             (earlier, later) => earlier.or(later).filter(|_| changes == 0).cloned(),
         }
     }

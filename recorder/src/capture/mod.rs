@@ -15,6 +15,7 @@ mod descriptors;
 mod fallback;
 mod family;
 mod interpreters;
+mod jit_options;
 mod kernel;
 mod last_seen;
 mod machine;

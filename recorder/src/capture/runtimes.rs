@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use nix::unistd::Uid;
 use unspool_core::analysis::Runtime;
 
+use super::jit_options::{JVM, JVM_ASKS, NODE_ASKS, NODE_FRAMES, NODE_NAMES, has_any};
 use super::merge::Compiler;
 use super::procfs;
 use crate::files;
@@ -19,18 +20,9 @@ pub const WHEN_ATTACHED: &str = "--jit sets up a program that the recorder start
     was started with -XX:+PreserveFramePointer. Start node with --perf-basic-prof, and .NET with \
     DOTNET_PerfMapEnabled=1";
 
-const NODE_NAMES: &str = "--perf-basic-prof";
-/// The options that make node, and a JVM, write a perf map or a jitdump.
-const NODE_ASKS: &[&str] = &[NODE_NAMES, "--perf-basic-prof-only-functions", "--perf-prof"];
-const JVM_ASKS: &[&str] = &["-XX:+DumpPerfMapAtExit"];
 /// `NODE_NAMES` also starts a log in the working folder, which NODE_OPTIONS can neither move nor stop. It has
 /// only lines that begin so, unless the user asked for more.
 const IDLE_LOG: [&str; 4] = ["v8-", "new,", "delete,", "heap-"];
-/// Without this, all functions that are not compiled yet share one name.
-const NODE_FRAMES: &str = "--interpreted-frames-native-stack";
-/// JVMs before version 17 would refuse to start without the first.
-const JVM: &str = "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions \
-                   -XX:+DumpPerfMapAtExit";
 const DOTNET_NAMES: &str = "DOTNET_PerfMapEnabled";
 const DOTNET: [(&str, &str); 3] = [
     // The perf map alone.
@@ -122,20 +114,6 @@ impl SetUp {
             let _ = std::fs::remove_file(path);
         }
     }
-}
-
-/// Whether a process has such an option beside those that `SetUp` gave it.
-pub fn has_asked_for_names(pid: u32) -> bool {
-    let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
-    let [arguments, variables] =
-        ["cmdline", "environ"].map(|it| String::from_utf8_lossy(&read(it)).into_owned());
-    let variables = variables.replacen(&format!("={NODE_NAMES} {NODE_FRAMES}"), "", 1).replacen(JVM, "", 1);
-    [arguments, variables].iter().any(|text| has_any(text, NODE_ASKS) || has_any(text, JVM_ASKS))
-}
-
-/// `text` can be a whole command line. Node takes `_` for `-`.
-fn has_any(text: &str, options: &[&str]) -> bool {
-    text.replace('_', "-").split([' ', '\t', '\n', '\0', '=', '"', '\'']).any(|word| options.contains(&word))
 }
 
 /// The process that `isolate-ADDRESS-PID-v8.log` belongs to.

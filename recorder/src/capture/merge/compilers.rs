@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use unspool_core::analysis::{NamelessCode, Runtime};
 
 use super::stream::Stream;
-use crate::capture::runtimes;
+use crate::capture::jit_options;
 
 #[derive(Clone)]
 pub struct Compiler {
@@ -22,7 +22,7 @@ pub struct Compiler {
 
 impl Compiler {
     pub(super) fn new(pid: u32) -> Compiler {
-        let asked_for_names = runtimes::has_asked_for_names(pid);
+        let asked_for_names = jit_options::has_asked_for_names(pid);
         let folder = std::fs::read_link(format!("/proc/{pid}/cwd")).ok();
         Compiler { pid, runtime: None, asked_for_names, folder, nameless_samples: 0, searched: 0 }
     }

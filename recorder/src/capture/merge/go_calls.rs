@@ -127,10 +127,11 @@ impl GoCalls {
         stream: &mut Stream,
     ) {
         if let Some(calling) = self.calling.get_mut(&tid).filter(|calling| calling.call == call) {
-            if calling.count.replace(count) != Some(count) {
+            stream.stack_read(calling.pid, tid, StackCopy { start, bytes: &bytes });
+            // The samples since the last read may be of either call, so this one still has a say about them.
+            if calling.count.replace(count).is_some_and(|before| before != count) {
                 stream.stack_read(calling.pid, tid, StackCopy { start, bytes: &[] });
             }
-            stream.stack_read(calling.pid, tid, StackCopy { start, bytes: &bytes });
         }
     }
 

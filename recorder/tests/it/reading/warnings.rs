@@ -68,9 +68,9 @@ fn a_file_that_was_saved_with_a_filter_says_so() {
     for command in ["report", "info"] {
         assert!(has_warning(&json(&scratch, &format!("{command} part.spool")), "saved with a filter"));
         assert!(
-            text(&scratch, &format!("{command} part.spool --time ..200ms")).contains("saved with a filter")
+            text(&scratch, &format!("{command} part.spool --time ..400ms")).contains("saved with a filter")
         );
-        assert!(!has_warning(&json(&scratch, &format!("{command} whole.spool --time ..200ms")), "filter"));
+        assert!(!has_warning(&json(&scratch, &format!("{command} whole.spool --time ..400ms")), "filter"));
     }
 }
 

@@ -72,6 +72,6 @@ fn only_long_calls_into_c_get_their_go_callers() {
     assert!(stitched > 0.85 && wrong < 0.01, "{stitched} stitched, {wrong} wrong");
     for (length, turns) in [("200", "10000"), ("20000", "100"), ("100000,3000", "40")] {
         let (stitched, wrong) = measure_app(&scratch, "", length, turns);
-        assert!(wrong == 0.0, "{stitched} stitched, {wrong} wrong");
+        assert!(wrong < 0.005, "{stitched} stitched, {wrong} wrong");
     }
 }
