@@ -1,4 +1,4 @@
-//! Whole files: recordings, perf.data and JIT maps.
+//! Whole files: recordings, other tools' profiles and JIT maps.
 
 use unspool_core::address::ElfAddr;
 use unspool_core::binary::NoFiles;
@@ -39,6 +39,11 @@ pub fn unpack(source: &Source) -> Result<Vec<u8>, FormatError> {
 
 pub fn perf_data(input: &[u8]) -> Samples {
     open([b"PERFILE2", input.get(8..).unwrap_or_default()].concat())
+}
+
+/// Folded stacks, the text of `perf script` and pprof, which the bytes themselves choose among.
+pub fn named_stacks(input: &[u8]) -> Samples {
+    open(input.to_vec())
 }
 
 /// However the bytes are cut into pieces, the names must be the same.

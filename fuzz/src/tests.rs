@@ -57,6 +57,15 @@ fn damaged_perf_data_is_read_to_its_samples() {
 }
 
 #[test]
+fn damaged_text_is_read_to_its_samples() {
+    check_reader(named_stacks, "main;parse;read 12\n".repeat(9).as_bytes());
+    check_reader(
+        named_stacks,
+        "app 1/2 [0] 5.1: 10 cycles:\n\t10 f+0x1 (inlined)\n\t10 g (/app)\n\n".repeat(9).as_bytes(),
+    );
+}
+
+#[test]
 fn damaged_lists_of_names_are_read_alike_in_any_pieces() {
     let map = b"\x071000 40 first\n0x1020 0x100 second (with) spaces\n".to_vec();
     let header = [&b"\x07DTiJ\x01\0\0\0\x28\0\0\0"[..], &[0; 28]].concat();

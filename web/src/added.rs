@@ -67,6 +67,7 @@ enum Content {
 enum ProfileForm {
     Raw,
     Shared,
+    /// Or any other form that has only names.
     Folded,
     /// It passes for folded stacks, but may as well be other text.
     Doubtful,
@@ -142,7 +143,7 @@ impl AddedFiles {
                 entry.is_text = true;
                 Content::Profile { form: ProfileForm::Doubtful }
             }
-            FileKind::Folded => Content::Profile { form: ProfileForm::Folded },
+            _ if kind.has_only_names() => Content::Profile { form: ProfileForm::Folded },
             FileKind::Shared => Content::Profile { form: ProfileForm::Shared },
             FileKind::Html => unusable("this is a web page with no profile inside"),
             _ if kind.is_profile() => Content::Profile { form: ProfileForm::Raw },

@@ -25,7 +25,8 @@ use crate::{load, share};
 pub struct Profile(profile::Profile);
 
 impl Profile {
-    /// Opens a recording, a shared file, a perf.data or folded stacks.
+    /// Opens a recording, a shared file, a perf.data, the text of `perf script`, a pprof profile or folded
+    /// stacks. Each may be compressed with gzip.
     ///
     /// `binaries` are ELF files in any order, matched by build id. They add inline frames and lines
     /// to a recording, and perf.data needs them for names and unwinding too.

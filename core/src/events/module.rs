@@ -74,6 +74,11 @@ impl Module {
         &name[..name.floor_char_boundary(MAX_BASE_NAME)]
     }
 
+    /// Also one of which an imported profile has only the path and the names.
+    pub(crate) fn is_file(&self) -> bool {
+        self.kind == ModuleKind::File || self.kind == ModuleKind::Symbolic && self.path.contains('/')
+    }
+
     /// A file that is not named as shared libraries are.
     pub(crate) fn is_program(&self) -> bool {
         self.kind == ModuleKind::File && !is_library_name(self.base_name())

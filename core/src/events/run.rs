@@ -100,11 +100,14 @@ impl std::iter::Sum for CpuUsage {
 }
 
 impl Run {
-    /// What stands for the sampler of imported folded stacks.
+    /// What stands for the sampler of each kind of imported file.
     pub const FOLDED: &str = "folded";
-
-    /// And for that of perf's files.
     pub const PERF_DATA: &str = "perf.data";
+    pub const PERF_SCRIPT: &str = "perf script";
+    pub const UNTIMED_PERF_SCRIPT: &str = "perf script without times";
+    pub const PPROF: &str = "pprof";
+    /// The event of a pprof profile's CPU time.
+    pub const PPROF_CPU: &str = "cpu-clock";
     /// The kernel's limit on `stack_size`.
     pub const MOST_STACK_BYTES: u32 = 65528;
 
@@ -113,8 +116,18 @@ impl Run {
         1_000_000_000 / u64::from(self.frequency.max(1))
     }
 
-    /// Folded stacks have only counts, for their waits too.
+    /// Whether its samples say when they were taken. Folded stacks have only counts, for their waits too.
     pub fn has_times(&self) -> bool {
-        self.sampler != Run::FOLDED
+        ![Run::FOLDED, Run::UNTIMED_PERF_SCRIPT, Run::PPROF].contains(&self.sampler.as_str())
+    }
+
+    /// Whether another tool unwound and named its stacks, which then do not say if they are whole.
+    pub fn has_only_names(&self) -> bool {
+        !self.has_times() || self.sampler == Run::PERF_SCRIPT
+    }
+
+    /// Whether an event of its samples measures CPU time. A pprof profile can have other times, such as delays.
+    pub fn is_clock(&self, metric: &Metric) -> bool {
+        metric.unit == Unit::Nanoseconds && (self.sampler != Run::PPROF || metric.event == Run::PPROF_CPU)
     }
 }

@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use super::frames::visible;
+use super::frames::{function_names, visible};
 use super::scale::Scale;
 use super::tree::NameTree;
-use crate::import::folded::STAND_INS;
+use crate::events::{ModuleKind, Run};
+use crate::import::folded::{KERNEL_SUFFIX, STAND_INS};
 use crate::profile::Profile;
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let scale = Scale::first(profile);
-    let tree = NameTree::new(profile);
+    let tree = NameTree::with_names(profile, marked_names(profile));
     let names: Vec<Cow<str>> = tree.names.iter().map(|name| harmless(name)).collect();
 
     let mut path = String::new();
@@ -29,6 +30,19 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Stacks that were imported with marks on the kernel's functions keep them.
+fn marked_names(profile: &Profile) -> Vec<Cow<'_, str>> {
+    let mut names = function_names(profile);
+    if profile.runs.iter().all(|info| info.run.sampler == Run::FOLDED) {
+        for (name, function) in names.iter_mut().zip(&profile.functions) {
+            if profile[function.module].module.kind == ModuleKind::Kernel {
+                *name += KERNEL_SUFFIX;
+            }
+        }
+    }
+    names
 }
 
 fn harmless(name: &str) -> Cow<'_, str> {

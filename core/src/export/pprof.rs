@@ -4,19 +4,20 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use prost::Message;
 
 use super::frames::{NO_FRAMES, function_names};
 use super::scale::Scale;
-use crate::events::Unit;
+use crate::events::{Metric, Unit};
+use crate::import::pprof::messages::{Function, Label, Line, Location, Mapping, Pprof, Sample, ValueType};
 use crate::profile::{FileId, FunctionId, Profile, StackId, Table, ThreadId};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
-    let bytes = build(profile).encode_to_vec();
-    out.write_all(&[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255])?;
-    out.write_all(&miniz_oxide::deflate::compress_to_vec(&bytes, 6))?;
-    out.write_all(&crc32fast::hash(&bytes).to_le_bytes())?;
-    out.write_all(&(bytes.len() as u32).to_le_bytes())
+    let mut packed = GzEncoder::new(out, Compression::default());
+    packed.write_all(&build(profile).encode_to_vec())?;
+    packed.finish().map(drop)
 }
 
 #[derive(Default)]
@@ -85,9 +86,10 @@ fn value_type<'a>(
     (metric, is_waiting): (u16, bool),
     strings: &mut Strings<'a>,
 ) -> ValueType {
-    let clocks = profile.metrics.iter().filter(|metric| metric.unit == Unit::Nanoseconds).count();
+    let is_clock = |metric: &&Metric| profile.runs.iter().any(|info| info.run.is_clock(metric));
+    let clocks = profile.metrics.iter().filter(is_clock).count();
     let metric = &profile.metrics[usize::from(metric)];
-    let is_the_clock = metric.unit == Unit::Nanoseconds && clocks == 1;
+    let is_the_clock = is_clock(&metric) && clocks == 1;
     // Pyroscope and Parca know a CPU profile by these names.
     let kind = match (is_waiting, is_the_clock) {
         (false, true) => strings.id("cpu"),
@@ -135,12 +137,14 @@ fn locations_and_functions<'a>(
     let functions = functions.rows.iter().zip(1..).map(|(&(function, file), id)| Function {
         id,
         name: strings.id(names[function.0 as usize].clone()),
+        // When this equals the name, pprof strips the template arguments.
+        system_name: 0,
         filename: file.map_or(0, |file| strings.id(&profile[file].path)),
     });
     let mut functions: Vec<_> = functions.collect();
 
     let function_id = functions.len() as u64 + 1;
-    functions.push(Function { id: function_id, name: strings.id(NO_FRAMES), filename: 0 });
+    functions.push(Function { id: function_id, name: strings.id(NO_FRAMES), ..Function::default() });
     let line = vec![Line { function_id, line: 0 }];
     locations.push(Location { id: locations.len() as u64 + 1, mapping_id: 0, address: 0, line });
     (locations, functions)
@@ -150,7 +154,9 @@ fn locations_and_functions<'a>(
 fn mappings<'a>(profile: &'a Profile, strings: &mut Strings<'a>) -> Vec<Mapping> {
     let mappings = profile.modules.iter().zip(1..).map(|(info, id)| Mapping {
         id,
+        memory_start: 0,
         memory_limit: u64::MAX,
+        file_offset: 0,
         filename: strings.id(&info.module.path),
         build_id: strings.id(info.module.identity.build_id().unwrap_or_default()),
         has_functions: true,
@@ -168,109 +174,4 @@ fn mappings<'a>(profile: &'a Profile, strings: &mut Strings<'a>) -> Vec<Mapping>
     }
     mappings.sort_by_key(|mapping| std::cmp::Reverse(beginnings[mapping.id as usize - 1]));
     mappings
-}
-
-#[derive(Message)]
-struct Pprof {
-    #[prost(message, repeated, tag = "1")]
-    sample_type: Vec<ValueType>,
-    #[prost(message, repeated, tag = "2")]
-    sample: Vec<Sample>,
-    #[prost(message, repeated, tag = "3")]
-    mapping: Vec<Mapping>,
-    #[prost(message, repeated, tag = "4")]
-    location: Vec<Location>,
-    #[prost(message, repeated, tag = "5")]
-    function: Vec<Function>,
-    #[prost(string, repeated, tag = "6")]
-    string_table: Vec<String>,
-    #[prost(uint64, tag = "9")]
-    time_nanos: u64,
-    #[prost(uint64, tag = "10")]
-    duration_nanos: u64,
-    #[prost(message, tag = "11")]
-    period_type: Option<ValueType>,
-    #[prost(uint64, tag = "12")]
-    period: u64,
-    #[prost(int64, tag = "14")]
-    default_sample_type: i64,
-}
-
-#[derive(Clone, Copy, Message)]
-struct ValueType {
-    #[prost(int64, tag = "1")]
-    kind: i64,
-    #[prost(int64, tag = "2")]
-    unit: i64,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(uint64, repeated, tag = "1")]
-    location_id: Vec<u64>,
-    #[prost(int64, repeated, tag = "2")]
-    value: Vec<i64>,
-    #[prost(message, repeated, tag = "3")]
-    label: Vec<Label>,
-}
-
-#[derive(Message)]
-struct Label {
-    #[prost(int64, tag = "1")]
-    key: i64,
-    #[prost(int64, tag = "2")]
-    text: i64,
-    #[prost(int64, tag = "3")]
-    number: i64,
-}
-
-#[derive(Message)]
-struct Mapping {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "3")]
-    memory_limit: u64,
-    #[prost(int64, tag = "5")]
-    filename: i64,
-    #[prost(int64, tag = "6")]
-    build_id: i64,
-    #[prost(bool, tag = "7")]
-    has_functions: bool,
-    #[prost(bool, tag = "8")]
-    has_filenames: bool,
-    #[prost(bool, tag = "9")]
-    has_line_numbers: bool,
-    #[prost(bool, tag = "10")]
-    has_inline_frames: bool,
-}
-
-#[derive(Message)]
-struct Location {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "2")]
-    mapping_id: u64,
-    #[prost(uint64, tag = "3")]
-    address: u64,
-    #[prost(message, repeated, tag = "4")]
-    line: Vec<Line>,
-}
-
-#[derive(Message)]
-struct Line {
-    #[prost(uint64, tag = "1")]
-    function_id: u64,
-    #[prost(int64, tag = "2")]
-    line: i64,
-}
-
-/// `system_name` stays empty: when it equals `name`, pprof strips the template arguments.
-#[derive(Message)]
-struct Function {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(int64, tag = "2")]
-    name: i64,
-    #[prost(int64, tag = "4")]
-    filename: i64,
 }

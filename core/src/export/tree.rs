@@ -46,7 +46,11 @@ enum FrameKind {
 
 impl<'a> NameTree<'a> {
     pub fn new(profile: &'a Profile) -> Self {
-        let of_functions = function_names(profile);
+        NameTree::with_names(profile, function_names(profile))
+    }
+
+    /// Takes a name for each function.
+    pub fn with_names(profile: &'a Profile, of_functions: Vec<Cow<'a, str>>) -> Self {
         let markers = profile.runs.iter().map(|run| run.label.as_str()).chain([WAITING, NO_FRAMES]);
         let mut names: Vec<_> = of_functions.iter().cloned().chain(markers.map(Cow::from)).collect();
         names.sort_unstable();

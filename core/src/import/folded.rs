@@ -1,174 +1,137 @@
 //! Opens folded stacks as a profile. They have no times, threads or addresses.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::address::ElfAddr;
-use crate::events::{FoundBy, Metric, ModuleId, ModuleKind, Run, StackEnd, State, Unit, base_name};
-use crate::profile::{
-    Frame, Function, FunctionId, FunctionName, Location, LocationId, MAX_DEPTH, ModuleInfo, Process,
-    ProcessId, Profile, RunId, RunInfo, Sample, StackId, StackInterner, StackNode, Thread, ThreadId,
-};
-use crate::source::{ReadAt, ReadError, read_range};
+use super::builder::{self, Builder, ImportError, KERNEL};
+use super::text::{Line, each_line};
+use crate::events::{Metric, Run, State, Unit, base_name};
+use crate::profile::{LocationId, Profile, Sample};
+use crate::source::ReadAt;
 
 /// The format has no escapes, so its separators travel as characters that look like them.
 pub const STAND_INS: [(char, char); 3] = [(';', '\u{ff1b}'), ('\n', '\u{240a}'), ('\r', '\u{240d}')];
 /// The innermost frame of a waiting sample, in formats that have no other way to mark one.
 pub const WAITING: &str = "[waiting]";
+pub const KERNEL_SUFFIX: &str = "_[k]";
 
-const CHUNK: u64 = 1 << 20;
-const MAX_LINE: usize = 64 << 20;
-const MAX_TOTAL: u64 = 1 << 62;
-const USER: ModuleId = ModuleId(0);
-const KERNEL: ModuleId = ModuleId(1);
+/// Weights are whole numbers, so counts with fractions are read in billionths and kept in a unit that fits all.
+const PLACES: u32 = 9;
+const UNITS: [(u128, &str); 3] = [(1_000_000_000, "samples"), (1_000_000, "thousandths"), (1, "billionths")];
 
-#[derive(Debug, thiserror::Error)]
-pub enum FoldedError {
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    #[error("line {0} is not a folded stack: it should be names joined by `;`, a space, and a whole number")]
-    NoCount(u64),
-    #[error("each line has two counts, as differential stacks do: pass the two profiles to `recorder diff`")]
-    Differential,
-    #[error("line {0} is longer than the 64 MB that a folded stack may take")]
-    TooLong(u64),
-    #[error("line {0} has more than 1,048,576 frames, the most that a stack may have")]
-    TooDeep(u64),
-    #[error("the counts up to line {0} add up to more than the limit of 2^62")]
-    TooHeavy(u64),
-}
-
-/// Whether a file that starts with these bytes holds folded stacks.
-pub fn is_folded(head: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(head);
-    let Some(first) = text.split_inclusive('\n').find(|line| content(line).is_some()) else {
+/// Whether a file that starts with this text holds folded stacks.
+pub fn is_folded(head: &str) -> bool {
+    let Some(first) = head.split_inclusive('\n').find(|line| content(line).is_some()) else {
         return false;
     };
     // A deep stack may be longer than the head, and then its count is out of sight.
     let is_cut = !first.ends_with('\n') && first.matches(';').count() > 3;
-    !head.contains(&0) && (is_cut || content(first).and_then(split_count).is_some())
+    is_cut || content(first).and_then(split_count).is_some() || is_clearly_folded(head)
 }
 
-/// Whether most of the lines in these first bytes are stacks, and one of them has a caller.
-pub fn is_clearly_folded(head: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(head);
-    let lines: Vec<&str> = text.lines().filter_map(content).collect();
+/// Whether most of the lines in it are stacks, and one of them has a caller.
+pub fn is_clearly_folded(head: &str) -> bool {
+    let lines: Vec<&str> = head.lines().filter_map(content).collect();
     let stacks: Vec<&str> = lines.iter().filter_map(|line| Some(split_count(line)?.0)).collect();
     let is_one_deep_stack = matches!(lines[..], [only] if only.matches(';').count() > 3);
     is_one_deep_stack || (2 * stacks.len() >= lines.len() && stacks.iter().any(|stack| stack.contains(';')))
 }
 
-pub fn read_folded(source: &dyn ReadAt) -> Result<Profile, FoldedError> {
-    let mut builder = Builder::default();
-    let mut unread = Vec::new();
-    for offset in (0..source.size()).step_by(CHUNK as usize) {
-        let chunk = read_range(source, offset, CHUNK.min(source.size() - offset))?;
-        let whole = memchr::memrchr(b'\n', &chunk).map_or(0, |end| unread.len() + end + 1);
-        unread.extend(chunk);
-        builder.add_lines(&unread[..whole])?;
-        unread.drain(..whole);
-        if unread.len() > MAX_LINE {
-            return Err(FoldedError::TooLong(builder.line + 1));
-        }
+pub fn read_folded(source: &dyn ReadAt) -> Result<Profile, ImportError> {
+    let mut reader = Reader::default();
+    let thread = reader.builder.thread(0, 0, base_name(source.name()));
+    let mut warnings = each_line(source, |line, number| {
+        let Some(line) = content(line) else { return Ok(Line::Understood) };
+        let Some((names, count)) = split_count(line) else {
+            // Tools print remarks among their stacks, but a stack without its count has been cut.
+            return if line.contains(';') { Err(ImportError::NoCount(number)) } else { Ok(Line::Skipped) };
+        };
+        reader.doubts.note(line, names);
+        let (names, state) =
+            names.strip_suffix(WAITING).map_or((names, State::Running), |it| (it, State::Blocked));
+        let names = names.split(';').filter(|name| !name.is_empty());
+        let locations: Vec<_> = names.map(|name| reader.location(name)).collect();
+        let stack = reader.builder.stack(locations.into_iter());
+        let stack = stack.ok_or_else(|| ImportError::TooDeep(format!("line {number}")))?;
+        reader.builder.samples().push(Sample { state, ..builder::sample(thread, stack, 0, 0) });
+        reader.counts.push(count);
+        Ok(Line::Understood)
+    })?;
+
+    let Reader { mut builder, counts, doubts, .. } = reader;
+    doubts.check(counts.len())?;
+    let fits = |&(size, _): &(u128, _)| counts.iter().all(|count| count % size == 0);
+    let (size, unit) = UNITS.into_iter().find(fits).unwrap_or(UNITS[2]);
+    for (sample, count) in builder.samples().iter_mut().zip(counts) {
+        sample.weight = u64::try_from(count / size).unwrap_or(u64::MAX);
     }
-    builder.add_lines(&unread)?;
-    builder.finish(source.name())
+    warnings
+        .extend((size != UNITS[0].0).then(|| format!("The counts have fractions, and are shown in {unit}.")));
+    builder.metric(Metric { event: unit.into(), unit: Unit::Count })?;
+    builder.finish(Run { sampler: Run::FOLDED.into(), ..Run::default() }, 0, warnings)
 }
 
-/// A line without its padding, unless it is blank or a comment.
+/// A line without the padding at its end, unless it is blank or a comment.
 fn content(line: &str) -> Option<&str> {
-    let line = line.trim_start_matches('\u{feff}').trim();
-    Some(line).filter(|line| !line.is_empty() && !line.starts_with("# ") && *line != "#")
+    let text = line.trim_start_matches('\u{feff}').trim_end();
+    Some(text).filter(|text| !matches!(text.trim_start(), "" | "#") && !text.trim_start().starts_with("# "))
 }
 
-fn split_count(line: &str) -> Option<(&str, u64)> {
+/// The stack, which may be empty, and its count.
+fn split_count(line: &str) -> Option<(&str, u128)> {
     let (stack, count) = line.rsplit_once([' ', '\t'])?;
-    let whole = count.split_once('.').filter(|(_, zeros)| *zeros == "0").map_or(count, |(whole, _)| whole);
-    Some((stack.trim_end(), whole.parse().ok()?))
+    Some((stack.trim(), builder::fixed_point(count, PLACES)?))
 }
 
 #[derive(Default)]
-struct Builder {
-    profile: Profile,
-    stacks: StackInterner,
+struct Reader {
+    builder: Builder,
     locations: FxHashMap<Box<str>, LocationId>,
-    line: u64,
-    total: u64,
-    /// A name may end in a number, so only a second count on every line means differential stacks.
-    lines_with_two_counts: usize,
+    /// One for each sample.
+    counts: Vec<u128>,
+    doubts: Doubts,
 }
 
-impl Builder {
-    fn add_lines(&mut self, bytes: &[u8]) -> Result<(), FoldedError> {
-        for line in String::from_utf8_lossy(bytes).lines().flat_map(|line| line.split('\r')) {
-            self.line += 1;
-            if let Some(line) = content(line) {
-                let (stack, count) = split_count(line).ok_or(FoldedError::NoCount(self.line))?;
-                self.total = self.total.saturating_add(count);
-                if self.total >= MAX_TOTAL {
-                    return Err(FoldedError::TooHeavy(self.line));
-                }
-                if stack.len() > MAX_DEPTH && stack.split(';').count() > MAX_DEPTH {
-                    return Err(FoldedError::TooDeep(self.line));
-                }
-                self.add_stack(stack, count);
-            }
-        }
-        Ok(())
-    }
-
-    fn add_stack(&mut self, names: &str, weight: u64) {
-        if weight == 0 {
-            return;
-        }
-        self.lines_with_two_counts += usize::from(split_count(names).is_some());
-        let (names, state) = match names.strip_suffix(WAITING) {
-            Some(names) => (names, State::Blocked),
-            None => (names, State::Running),
-        };
-        let stack = names.split(';').filter(|name| !name.is_empty()).fold(StackId::EMPTY, |parent, name| {
-            let location = self.location(name);
-            let in_kernel = self.profile[location].module == KERNEL;
-            let found_by = if in_kernel { FoundBy::Kernel } else { FoundBy::Cfi };
-            self.stacks.intern(StackNode { parent, location, found_by })
-        });
-        let (thread, end) = (ThreadId(0), StackEnd::Root);
-        self.profile.samples.push(Sample { time: 0, weight, thread, stack, metric: 0, state, end });
-    }
-
+impl Reader {
     fn location(&mut self, text: &str) -> LocationId {
         if let Some(&known) = self.locations.get(text) {
             return known;
         }
-        let (name, module) = text.strip_suffix("_[k]").map_or((text, USER), |name| (name, KERNEL));
+        let (name, module) =
+            text.strip_suffix(KERNEL_SUFFIX).map_or((text, "[folded]"), |name| (name, KERNEL));
         let original = |c| STAND_INS.iter().find(|pair| pair.1 == c).map_or(c, |pair| pair.0);
-        let name = FunctionName::Known { name: name.chars().map(original).collect(), signature: None };
-        let id = self.profile.locations.len() as u32;
-        self.profile.functions.push(Function::new(module, name));
-        let frames = [Frame { function: FunctionId(id), file: None, line: 0 }].into();
-        self.profile.locations.push(Location { module, address: ElfAddr(0), is_return: false, frames });
-        self.locations.insert(text.into(), LocationId(id));
-        LocationId(id)
+        let module = self.builder.module(module);
+        let frame =
+            self.builder.frame(module, builder::named(String::from_iter(name.chars().map(original))), "", 0);
+        let id = self.builder.location(module, &[frame]);
+        self.locations.insert(text.into(), id);
+        id
+    }
+}
+
+/// The evidence that lines which look like folded stacks are something else.
+#[derive(Default)]
+struct Doubts {
+    /// Of the lines that end in two numbers, all before those. Differential stacks have each stack once, whereas
+    /// `worker 1` and `worker 2` share theirs.
+    before_two_numbers: FxHashSet<String>,
+    has_caller: bool,
+    lines_without_callers: FxHashSet<String>,
+}
+
+impl Doubts {
+    fn note(&mut self, line: &str, names: &str) {
+        self.before_two_numbers.extend(split_count(names).map(|(stack, _)| stack.into()));
+        self.has_caller |= names.contains(';');
+        self.lines_without_callers.extend((!self.has_caller).then(|| line.into()));
     }
 
-    fn finish(self, path: &str) -> Result<Profile, FoldedError> {
-        if self.lines_with_two_counts == self.profile.samples.len().max(2) {
-            return Err(FoldedError::Differential);
+    fn check(&self, lines: usize) -> Result<(), ImportError> {
+        if lines > 0 && self.before_two_numbers.len() == lines {
+            Err(ImportError::Differential)
+        } else if !self.has_caller && self.lines_without_callers.len() < lines {
+            Err(ImportError::MayBeIds)
+        } else {
+            Ok(())
         }
-        let name = base_name(path).to_owned();
-        let metrics = vec![Metric { event: "samples".into(), unit: Unit::Count }];
-        let run = Run { sampler: Run::FOLDED.into(), metrics: metrics.clone(), ..Run::default() };
-        let mut modules = vec![ModuleInfo::of_names(ModuleKind::Symbolic, "[folded]")];
-        if self.profile.functions.iter().any(|function| function.module == KERNEL) {
-            modules.push(ModuleInfo::of_names(ModuleKind::Kernel, "[kernel]"));
-        }
-        Ok(Profile {
-            runs: vec![RunInfo { run, ..RunInfo::default() }],
-            metrics,
-            modules,
-            processes: vec![Process { run: RunId(0), pid: 0, name: name.clone(), cpu_ns: None }],
-            threads: vec![Thread { process: ProcessId(0), tid: 0, name, start: 0, end: 0 }],
-            stacks: self.stacks.finish(),
-            ..self.profile
-        })
     }
 }

@@ -15,10 +15,11 @@ pub fn explain(
     tid: u32,
     time: u64,
 ) -> Result<Vec<TracedStep>, OpenError> {
-    let mut input = match sniff(source)? {
-        FileKind::Shared | FileKind::Folded => return Ok(Vec::new()),
-        kind => Input::open(source, kind)?,
-    };
+    let (source, kind) = sniff::unpacked(source)?;
+    if kind == FileKind::Shared || kind.has_only_names() {
+        return Ok(Vec::new());
+    }
+    let mut input = Input::open(&source, kind)?;
     let mut tracer =
         Tracer { unwinder: input.unwinder(finder, Nowhere), wanted: (tid, time), steps: Vec::new() };
     input.play(&mut tracer, &mut |_| {})?;

@@ -21,8 +21,8 @@ pub use sniff::{FileKind, is_doubtful, sniff};
 pub use strings::{Strings, strings};
 
 use crate::binary::FileFinder;
-use crate::import::folded::{FoldedError, read_folded};
 use crate::import::perf_data::PerfError;
+use crate::import::{ImportError, folded, perf_script, pprof};
 use crate::profile::Profile;
 use crate::share::{self, ShareError};
 use crate::source::{ReadError, Source};
@@ -67,7 +67,7 @@ pub enum OpenError {
     #[error(transparent)]
     Perf(#[from] PerfError),
     #[error(transparent)]
-    Folded(#[from] FoldedError),
+    Import(#[from] ImportError),
 }
 
 pub fn open(
@@ -76,9 +76,10 @@ pub fn open(
     options: &Options,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Profile, OpenError> {
-    let mut input = match sniff(source)? {
+    let (source, kind) = &sniff::unpacked(source)?;
+    let mut input = match *kind {
         FileKind::Shared => return Ok(Profile { is_final: true, ..share::read(source)? }),
-        FileKind::Folded => return Ok(read_folded(&**source)?),
+        kind if kind.has_only_names() => return Ok(read_names(source, kind)?),
         FileKind::Html => {
             let page = share::unwrap_html(source)?.ok_or(OpenError::NotAProfile(FileKind::Html))?;
             return open(&page.profile, finder, options, progress);
@@ -103,4 +104,13 @@ pub fn open(
         lives::complete(&mut profile);
     }
     Ok(profile)
+}
+
+/// Reads the kinds of file whose stacks are only names.
+fn read_names(source: &Source, kind: FileKind) -> Result<Profile, ImportError> {
+    match kind {
+        FileKind::PerfScript => perf_script::read_perf_script(&**source),
+        FileKind::Pprof => pprof::read_pprof(&**source),
+        _ => folded::read_folded(&**source),
+    }
 }

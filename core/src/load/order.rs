@@ -26,8 +26,11 @@ pub fn moments(sources: &[Source]) -> Vec<Option<Moment>> {
 }
 
 fn started(source: &Source) -> Option<u64> {
-    match sniff(source).ok()? {
-        FileKind::Shared => names_only(source)?.runs.iter().map(|info| info.run.started_unix_seconds).min(),
+    let (source, kind) = &sniff::unpacked(source).ok()?;
+    match *kind {
+        FileKind::Shared | FileKind::Pprof => {
+            names_only(source)?.runs.iter().map(|info| info.run.started_unix_seconds).min()
+        }
         kind => Some(Input::open(source, kind).ok()?.run().started_unix_seconds),
     }
 }

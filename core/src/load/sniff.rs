@@ -1,12 +1,12 @@
-//! Tells files apart by their content.
+//! Tells files apart by their content, also through gzip.
 
-use crate::import::{folded, perf_data};
+use crate::import::{ImportError, folded, gzip, head_as_text, perf_data, perf_script, pprof};
 use crate::source::{ReadError, Source, read_range};
 use crate::{share, spool};
 
 const HEAD_SIZE: u64 = 4096;
 const ARCHIVE_MAGICS: [&[u8]; 6] =
-    [b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"7z\xbc\xaf"];
+    [gzip::MAGIC, b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"7z\xbc\xaf"];
 const TAR_MAGIC_OFFSET: usize = 257;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub enum FileKind {
     Shared,
     PerfData,
     Folded,
+    PerfScript,
+    Pprof,
     Elf,
     Archive,
     Html,
@@ -23,8 +25,29 @@ pub enum FileKind {
     Unknown,
 }
 
+/// A profile that is compressed with gzip has the kind of what it holds.
 pub fn sniff(source: &Source) -> Result<FileKind, ReadError> {
-    let head = &read_range(&**source, 0, source.size().min(HEAD_SIZE))?[..];
+    if !head_of(source)?.starts_with(gzip::MAGIC) {
+        return sniff_plain(source);
+    }
+    let inner = sniff_plain(&gzip::start(source, HEAD_SIZE))?;
+    Ok(if inner.is_profile() { inner } else { FileKind::Archive })
+}
+
+/// A profile without any compression, and its kind.
+pub(super) fn unpacked(source: &Source) -> Result<(Source, FileKind), ImportError> {
+    let is_packed = head_of(source)?.starts_with(gzip::MAGIC) && sniff(source)?.is_profile();
+    let source = if is_packed { gzip::unpack(source)? } else { source.clone() };
+    Ok((source.clone(), sniff_plain(&source)?))
+}
+
+fn head_of(source: &Source) -> Result<Vec<u8>, ReadError> {
+    read_range(&**source, 0, source.size().min(HEAD_SIZE))
+}
+
+fn sniff_plain(source: &Source) -> Result<FileKind, ReadError> {
+    let head = &head_of(source)?[..];
+    let text = &head_as_text(head);
     let is_tar = head.get(TAR_MAGIC_OFFSET..).is_some_and(|rest| rest.starts_with(b"ustar"));
     Ok(match head {
         [] => FileKind::Empty,
@@ -36,21 +59,27 @@ pub fn sniff(source: &Source) -> Result<FileKind, ReadError> {
         _ if head.get(..14).is_some_and(|start| start.eq_ignore_ascii_case(b"<!doctype html")) => {
             FileKind::Html
         }
-        _ if folded::is_folded(head) => FileKind::Folded,
-        _ if !head.contains(&0) => FileKind::Text,
-        _ => FileKind::Unknown,
+        _ if pprof::is_pprof(head) => FileKind::Pprof,
+        _ if text.contains('\0') => FileKind::Unknown,
+        _ if perf_script::is_perf_script(text) && !folded::is_clearly_folded(text) => FileKind::PerfScript,
+        _ if folded::is_folded(text) => FileKind::Folded,
+        _ => FileKind::Text,
     })
 }
 
 /// Whether a file that passes for folded stacks may as well be other text, such as `Build 42`.
 pub fn is_doubtful(source: &Source) -> bool {
-    let head = read_range(&**source, 0, source.size().min(HEAD_SIZE));
-    head.is_ok_and(|head| folded::is_folded(&head) && !folded::is_clearly_folded(&head))
+    let head = head_as_text(&head_of(source).unwrap_or_default());
+    folded::is_folded(&head) && !folded::is_clearly_folded(&head)
 }
 
 impl FileKind {
     pub fn is_profile(self) -> bool {
-        matches!(self, FileKind::Recording | FileKind::Shared | FileKind::PerfData | FileKind::Folded)
+        matches!(self, FileKind::Recording | FileKind::Shared | FileKind::PerfData) || self.has_only_names()
+    }
+
+    pub fn has_only_names(self) -> bool {
+        matches!(self, FileKind::Folded | FileKind::PerfScript | FileKind::Pprof)
     }
 
     /// Why such a file is no profile, and what to do.
@@ -62,10 +91,11 @@ impl FileKind {
             FileKind::Archive => "this is a compressed file or an archive; unpack this first",
             FileKind::Html => "this is a web page, not a recording; open it in a browser",
             FileKind::Text => {
-                "this is text, but not folded stacks (`main;work 12`); give a .spool or a perf.data file"
+                "this is text, but not folded stacks (`main;work 12`) or what `perf script` prints; give a .spool, a \
+                 perf.data or a pprof profile"
             }
             FileKind::Empty => "the file is empty; copy or record it again",
-            _ => "this is not a recording; give a .spool, a perf.data or folded stacks",
+            _ => "this is not a recording; give a .spool, a perf.data, a pprof profile or folded stacks",
         }
     }
 }

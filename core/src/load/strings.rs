@@ -14,11 +14,12 @@ use crate::source::Source;
 #[derive(Default)]
 pub struct Strings(pub BTreeSet<(&'static str, String)>);
 
-/// None for a perf.data, of which much is never read.
+/// None for the files of perf and pprof, of which much is never read.
 pub fn strings(source: &Source) -> Result<Option<Strings>, OpenError> {
     let mut strings = Strings::default();
-    match sniff(source)? {
-        FileKind::PerfData => return Ok(None),
+    let (source, kind) = &sniff::unpacked(source)?;
+    match *kind {
+        FileKind::PerfData | FileKind::PerfScript | FileKind::Pprof => return Ok(None),
         FileKind::Shared => strings.add_profile(&share::read(source)?),
         FileKind::Folded => strings.add_profile(&read_folded(&**source)?),
         FileKind::Html => {

@@ -276,7 +276,7 @@ pub struct Switch {
 }
 
 impl Profile {
-    /// False if all its runs are folded stacks.
+    /// False if all its runs are folded stacks or the like.
     pub fn has_times(&self) -> bool {
         self.runs.iter().any(|info| info.run.has_times())
     }

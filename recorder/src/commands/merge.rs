@@ -14,7 +14,7 @@ use crate::terminal::warn;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// Recordings, shared files, perf.data or folded stacks. Each is labelled with its file's name
+    /// Recordings, shared files, or other tools' profiles. Each is labelled with its file's name
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// OUT.spool, or OUT.html for the viewer with the profile inside

@@ -16,7 +16,7 @@ use crate::terminal::warn;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A recording, a shared file, a perf.data or folded stacks
+    /// A recording, a shared file, or another tool's profile; - is the standard input
     file: PathBuf,
     /// OUT.spool, or OUT.html for the viewer with the profile inside
     #[arg(short, long, value_name = "OUT", value_parser = shared_path)]

@@ -3,6 +3,7 @@
 pub mod cache;
 mod debuginfod;
 mod finder;
+mod piped;
 pub(crate) mod place;
 pub mod sources;
 
@@ -15,6 +16,7 @@ use anyhow::Context;
 use unspool_core::source::{ReadAt, ReadError, Source};
 
 pub use finder::DiskFinder;
+pub(crate) use piped::open_profile;
 
 /// Stands between the path of an archive and that of a library inside it, as on Android.
 pub const IN_ARCHIVE: &str = "!/";

@@ -16,7 +16,7 @@ export function StackHealth(): VNode | null {
   if (!report) return null;
   if (report.ends.length === 0)
     return report.hasFolded ? (
-      <Placeholder title="Folded stacks do not say how they were unwound" />
+      <Placeholder title="Imported stacks do not say how they were unwound" />
     ) : (
       <NoSamples />
     );

@@ -76,8 +76,8 @@ impl Analysis {
 
 fn why_no_rules(profile: &Profile, sample: &Sample) -> &'static str {
     let run = &profile[profile[profile[sample.thread].process].run].run;
-    if !run.has_times() {
-        "Folded stacks are only names, so there are no rules to show."
+    if run.has_only_names() {
+        "These stacks were imported as names, so there are no rules to show."
     } else if profile.is_final {
         "A shared or merged file holds finished stacks and no stack memory, so the rules cannot be shown. \
          Open the original recording to see them."

@@ -43,7 +43,13 @@ impl Analysis {
         let modules =
             others.iter().map(|(_, id)| &self.catalog[**id]).filter(|it| !self.catalog[it.library].own);
         let mut modules = modules.map(|entry| entry.module.as_str());
-        if foreign.weight > self.weight_with_code(query) / 2
+        let is_mostly_foreign = foreign.weight > self.weight_with_code(query) / 2;
+        if is_mostly_foreign && profile.has_interpreted_frames() {
+            let how = how("'*/site-packages/NAME/*'");
+            sentences.push(format!(
+                "Most samples have no code of yours. If an installed package is yours, {how}."
+            ));
+        } else if is_mostly_foreign
             && let Some(module) =
                 modules.clone().find(|name| !is_library_name(name)).or_else(|| modules.next())
         {

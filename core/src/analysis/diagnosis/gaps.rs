@@ -49,6 +49,14 @@ impl Coverage<'_> {
             ),
             (system, "system time, which takes sudo or kernel.perf_event_paranoid=1 to sample"),
             (
+                if run.sampler == "perf" && !run.kernel_samples {
+                    self.time_of(FindingKind::UnsplitTime)
+                } else {
+                    0
+                },
+                "time of processes that nobody waited for, which may be system time; sampling that takes sudo",
+            ),
+            (
                 totals.throttled.saturating_mul(LONGEST_THROTTLE),
                 "time during which the kernel throttled sampling; lower -F",
             ),

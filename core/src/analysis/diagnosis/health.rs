@@ -146,7 +146,7 @@ pub fn health<Samples: Iterator<Item = Sample>>(
 ) -> Health {
     let profile = &side.profile;
     let is_unwound: Vec<bool> =
-        profile.threads.iter().map(|it| profile[profile[it.process].run].run.has_times()).collect();
+        profile.threads.iter().map(|it| !profile[profile[it.process].run].run.has_only_names()).collect();
     let samples = || samples().filter(|sample| is_unwound[sample.thread.0 as usize]);
     let taken = || samples().filter(|sample| sample.state.is_taken());
     let counts = StackCounts::new(profile, taken().map(|sample| sample.stack));
@@ -190,13 +190,15 @@ fn times_by_end(samples: impl Iterator<Item = Sample>) -> Vec<(StackEnd, u64)> {
 
 fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audience) -> Vec<Ending> {
     let profile = &side.profile;
-    let mut outermost: Vec<LocationId> = Vec::with_capacity(profile.stacks.len());
+    // Python's callers are known beyond the place where unwinding ended.
+    let mut outermost: Vec<Option<LocationId>> = Vec::with_capacity(profile.stacks.len());
     for node in &profile.stacks {
-        outermost.push(outermost.get(node.parent.0 as usize).copied().unwrap_or(node.location));
+        let own = Some(node.location).filter(|_| node.found_by != FoundBy::Interpreter);
+        outermost.push(outermost.get(node.parent.0 as usize).copied().flatten().or(own));
     }
     let cut_at = |sample: &Sample| {
         let gap = (sample.end == StackEnd::NoUnwindInfo).then(|| below_gap(profile, sample)).flatten();
-        gap.or(outermost.get(sample.stack.0 as usize).copied())
+        gap.or(outermost.get(sample.stack.0 as usize).copied().flatten())
     };
     let mut places = FxHashMap::<(StackEnd, Func), (u64, Sample)>::default();
     for sample in samples {

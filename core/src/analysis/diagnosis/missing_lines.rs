@@ -96,7 +96,9 @@ pub fn missing_lines(side: &Side, audience: Audience) -> Vec<String> {
 fn hot_and_stripped(profile: &Profile) -> Vec<ModuleId> {
     let is_stripped = |id: ModuleId| {
         let info = &profile[id];
+        // An interpreter's own code counts as the Python lines that it runs.
         !info.has_lines
+            && !(info.module.is_interpreter() && profile.has_interpreted_frames())
             && is_distributed(&info.module.path)
             && LineTables::of(profile, id) == LineTables::InDebugPackage
     };

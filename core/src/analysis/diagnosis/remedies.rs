@@ -60,7 +60,7 @@ pub fn meaning(end: StackEnd) -> &'static str {
             "The outer frames lay beyond the stack's copy, and were read from the process a moment later."
         }
         StackEnd::StackSwitch => {
-            "The code ran on a second stack, such as a signal stack, and only that one was copied."
+            "The code ran on a second stack, such as that for signals or for Go's calls into C, and only that one was copied."
         }
         StackEnd::CopyExhausted => "The stack is deeper than the part of it that was copied.",
         StackEnd::MissingBinary => "The unwind information is in a binary that was not found.",
@@ -84,9 +84,9 @@ pub(super) fn of_end(end: StackEnd, case: &Case) -> &'static str {
         (StackEnd::Root | StackEnd::NoUserStack, _) => "",
         (StackEnd::Stitched, _) => "None is needed unless the outer callers change within milliseconds.",
         (StackEnd::StackSwitch, Origin::Go) => {
-            "None: the frames that are shown are right. Only a long call into C gets its Go callers."
+            "The frames that are shown are right. Only a long call into C gets its Go callers."
         }
-        (StackEnd::StackSwitch, _) => "None: the frames that are shown are right.",
+        (StackEnd::StackSwitch, _) => "The frames that are shown are right.",
         (StackEnd::CopyExhausted, _) => of_short_copy(case),
         (StackEnd::MissingBinary, Origin::Generated(Some(Runtime::DotNet))) => OF_PRECOMPILED,
         (StackEnd::MissingBinary, _) => of_missing_binary(case.profile, case.audience),

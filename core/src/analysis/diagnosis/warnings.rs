@@ -63,7 +63,7 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
     add(WarningKind::Missing, Vec::from_iter(nameless_code(profile, audience)), None);
     add(WarningKind::Missing, gaps(profile, &side.measures), None);
     add(WarningKind::Missing, Vec::from_iter(lost_samples(profile)), None);
-    add(WarningKind::Missing, Vec::from_iter(unread_calls(side, query)), None);
+    add(WarningKind::Missing, Vec::from_iter(unread_calls(side, query, "")), None);
     add(WarningKind::Missing, missing_waits(side, query), None);
     warnings.dedup_by(|a, b| a.text == b.text);
     warnings

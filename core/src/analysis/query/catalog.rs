@@ -286,6 +286,7 @@ impl<'a> Naming<'a> {
             _ if is_unknown && !self.shared_builds.contains(&module.identity) => {
                 format!("{}+?", module.base_name()).into()
             }
+            label if let Some(name) = names::lasting_javascript(&label) => name.into(),
             Cow::Borrowed(name) => names::without_clone_suffix(name).into(),
             label => label,
         }

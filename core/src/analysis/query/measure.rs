@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::analysis::text::joined;
-use crate::events::{FindingKind, State, Unit};
+use crate::events::{FindingKind, Metric, Run, State, Unit};
 use crate::profile::{Profile, Sample, ThreadId};
 
 /// Something that samples can be weighed by.
@@ -66,9 +66,10 @@ impl Measure {
             .iter()
             .any(|info| info.run.off_cpu && info.finding(FindingKind::WholeLives).is_some());
         let ids = || (0..=u16::MAX).take(metrics);
-        let first_in_each_run = |wanted: &dyn Fn(u16) -> bool| -> Vec<Option<u16>> {
+        let first_in_each_run = |wanted: &dyn Fn(&Run, &Metric) -> bool| -> Vec<Option<u16>> {
+            let fits = |run: usize, id| wanted(&profile.runs[run].run, &profile.metrics[usize::from(id)]);
             let runs = 0..profile.runs.len();
-            runs.map(|run| ids().find(|&id| wanted(id) && sampled.contains(&(run, id)))).collect()
+            runs.map(|run| ids().find(|&id| sampled.contains(&(run, id)) && fits(run, id))).collect()
         };
         let time = |key: &str, label: &str, running, waits| Measure {
             key: key.into(),
@@ -78,14 +79,14 @@ impl Measure {
             waits,
         };
         // Two clocks in one run measure the same time, so only the first is its CPU time.
-        let clocks = first_in_each_run(&|id| profile.metrics[usize::from(id)].unit == Unit::Nanoseconds);
+        let clocks = first_in_each_run(&Run::is_clock);
         let has_clock = clocks.iter().any(Option::is_some);
         let mut measures = Vec::new();
         if has_clock || sampled.is_empty() && !waited {
             measures.push(time(Self::CPU, "CPU time", clocks.clone(), &[][..]));
         }
         for metric in &profile.metrics {
-            let running = first_in_each_run(&|id| profile.metrics[usize::from(id)] == *metric);
+            let running = first_in_each_run(&|_, other| other == metric);
             let is_new = running.iter().zip(&clocks).any(|(own, clock)| own.is_some() && own != clock);
             if is_new && measures.iter().all(|known| known.key != metric.event) {
                 measures

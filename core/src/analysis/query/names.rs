@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::events::base_name;
+
 /// Shorter names are left as they are, since their arguments tell instances apart.
 const LONG_NAME: usize = 40;
 
@@ -27,6 +29,30 @@ pub fn without_clone_suffix(name: &str) -> &str {
     let numbered = name.ends_with(|c: char| c.is_ascii_digit() || c == ']');
     let start = SUFFIXES.iter().filter(|_| numbered).filter_map(|suffix| name.find(suffix)).min();
     &name[..start.unwrap_or(name.len())]
+}
+
+/// The function and its place in V8's label for JavaScript, `JS:*parse /app/lib.js:12:5`. The mark before the
+/// function says how far it was compiled.
+pub fn javascript(label: &str) -> Option<(&str, &str)> {
+    let (kind, rest) = label.split_once(':')?;
+    let rest = ["JS", "LazyCompile", "Function"]
+        .contains(&kind)
+        .then(|| rest.trim_start_matches(['~', '^', '+', '*']))?;
+    let starts = [" /", " file:", " node:"].into_iter().filter_map(|start| rest.find(start));
+    let at = starts.min().or_else(|| rest.rfind(' '))?;
+    Some((&rest[..at], &rest[at + 1..]))
+}
+
+/// Drops from V8's label what differs from run to run: the mark, the folders, and the line of a function that has a
+/// name.
+pub fn lasting_javascript(label: &str) -> Option<String> {
+    let (function, place) = javascript(label)?;
+    let place = if place.starts_with("node:") { place } else { base_name(place) };
+    let is_position = |c: char| c.is_ascii_digit() || c == ':';
+    Some(format!(
+        "JS:{function} {}",
+        if function.is_empty() { place } else { place.trim_end_matches(is_position) }
+    ))
 }
 
 fn unqualified(name: &str) -> Cow<'_, str> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use regex_lite::{Regex, RegexBuilder};
 
-use super::names::{shorten, without_arguments};
+use super::names::{javascript, shorten, without_arguments};
 
 pub struct Pattern<'a> {
     text: &'a str,
@@ -67,7 +67,7 @@ impl<'a> Pattern<'a> {
             Closeness::Whole
         } else if shown == self.text || bare == self.text {
             Closeness::Shown
-        } else if self.is_tail_of(&bare) {
+        } else if self.is_tail_of(javascript(name).map_or(&bare, |(function, _)| function)) {
             Closeness::Tail
         } else if spellings().any(|name| name.contains(self.text)) {
             Closeness::Part
@@ -110,6 +110,12 @@ mod tests {
         let shown = shorten(long);
         assert_ne!(shown, long);
         assert_eq!(matching(&shown, [long, &format!("std::{shown}")].into_iter()), [0]);
+    }
+
+    #[test]
+    fn a_javascript_function_is_found_by_its_own_name_however_it_ran() {
+        let names = ["JS:~re /my app/n.js:3:12", "free", "JS:*re /my app/n.js:3:12", "JS:~ready node:fs:1:1"];
+        assert_eq!(matching("re", names.into_iter()), [0, 2]);
     }
 
     #[test]

@@ -96,6 +96,22 @@ fn boxes_carry_their_paths_cost_in_the_baseline() {
 }
 
 #[test]
+fn javascript_is_the_same_in_another_folder_and_however_far_it_was_compiled() {
+    let side = |label: &str| {
+        let mut profile = profile("hot 300");
+        profile.functions[0].name =
+            crate::profile::FunctionName::Known { name: label.into(), signature: None };
+        profile
+    };
+    let changes =
+        changes_between(side("JS:*hot /old/n.js:1:13"), side("JS:~hot /new/n.js:4:13"), Comparison::Absolute);
+    assert_eq!(
+        (changes.rows.len(), &changes.rows[0].function.name[..], causes(&changes)),
+        (1, "JS:hot n.js", String::new())
+    );
+}
+
+#[test]
 fn unlike_recordings_get_warnings() {
     let (mut before, after) = (profile("main 9"), profile("main 9"));
     before.runs[0].run.sampler = "ptrace".into();

@@ -1,7 +1,8 @@
 //! The tar files in which `perf archive` packs a recording's binaries.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 
+use crate::import::sequential::stream;
 use crate::source::{InMemory, Source};
 
 /// Members are held in memory, since a compressed archive cannot be read by ranges.
@@ -22,7 +23,7 @@ pub fn is_archive(head: &[u8]) -> bool {
 
 /// The archive's regular files, each named by the archive and its path in it.
 pub fn unpack(source: &Source) -> Result<Vec<Source>, ArchiveError> {
-    let mut bytes = BufReader::with_capacity(1 << 20, Sequential { source, offset: 0 });
+    let mut bytes = stream(&**source);
     let reader: Box<dyn Read> = match is_bzip2(io::BufRead::fill_buf(&mut bytes)?) {
         true => Box::new(bzip2::bufread::MultiBzDecoder::new(bytes)),
         false => Box::new(bytes),
@@ -47,18 +48,4 @@ pub fn unpack(source: &Source) -> Result<Vec<Source>, ArchiveError> {
 
 fn is_bzip2(head: &[u8]) -> bool {
     head.starts_with(b"BZh") && head.get(4..10) == Some(b"1AY&SY")
-}
-
-struct Sequential<'a> {
-    source: &'a Source,
-    offset: u64,
-}
-
-impl Read for Sequential<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = (self.source.size() - self.offset).min(buffer.len() as u64);
-        self.source.read_at(self.offset, &mut buffer[..length as usize]).map_err(io::Error::other)?;
-        self.offset += length;
-        Ok(length as usize)
-    }
 }

@@ -19,12 +19,14 @@ use crate::profile::{
 };
 use aliases::Aliases;
 
-const SAMPLERS: [&str; 4] = ["perf", "ptrace", "perf.data", Run::FOLDED];
+const SAMPLERS: [&str; 7] =
+    ["perf", "ptrace", Run::PERF_DATA, Run::FOLDED, Run::PERF_SCRIPT, Run::UNTIMED_PERF_SCRIPT, Run::PPROF];
 
 /// The words of the kernel's generic events. Any other event is named by whoever set it up.
 const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation faults context switches migrations \
     cycles instructions cache references misses branch branches bus stalled frontend backend ref samples core atom \
-    L1 dcache icache LLC dTLB iTLB load loads store stores u k uk p pp ppp P up upp uppp uP H";
+    L1 dcache icache LLC dTLB iTLB load loads store stores u k uk p pp ppp P up upp uppp uP H \
+    thousandths billionths events alloc inuse objects space bytes contentions delay goroutine wall off";
 
 /// A word in a warning, and what is said in its place.
 const WARNINGS: [(&str, &str); 4] = [
@@ -128,7 +130,7 @@ impl Redactor {
     /// A process can give itself any name, so that stays only where it is a program's.
     fn processes(&mut self, profile: &Profile) -> Vec<Process> {
         let commands = profile.runs.iter().filter_map(|info| info.run.command.first());
-        let files = profile.modules.iter().filter(|info| info.module.kind == ModuleKind::File);
+        let files = profile.modules.iter().filter(|info| info.module.is_file());
         let programs: Vec<&str> =
             commands.chain(files.map(|info| &info.module.path)).map(|it| file_name(it)).collect();
         let processes = profile.processes.iter().zip(outermost_programs(profile));

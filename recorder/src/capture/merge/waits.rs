@@ -21,6 +21,8 @@ pub const NO_STACK: UserStack = UserStack::Frames { frames: &[], end: StackEnd::
 
 /// The waiting time that one catch stands for.
 const POLL_INTERVAL: u64 = POLLING_PAUSE.start.midpoint(POLLING_PAUSE.end);
+/// A wait up to this long can fall between two polls, one of which is late.
+const MISSABLE: u64 = 2 * POLLING_PAUSE.end;
 /// A wait this long is not missed by chance, and missed time beyond this is not chance either.
 const LONG: u64 = 50 * MILLISECOND;
 /// On a busy machine, a stack can arrive this long after its wait began.
@@ -298,7 +300,7 @@ impl ThreadWaits {
             _ if waited == 0 => {}
             Some(stack) => {
                 let extra = match POLL_INTERVAL.saturating_sub(waited) {
-                    1.. if self.missed > LONG => self.missed,
+                    _ if self.missed > LONG && waited < MISSABLE => self.missed,
                     share => share.min(self.missed),
                 };
                 let (kernel, user) = self.stacks.get(stack);

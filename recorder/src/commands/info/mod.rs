@@ -21,7 +21,7 @@ use crate::terminal::text::{Cell, Text};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A recording, a shared file, a perf.data or folded stacks
+    /// A recording, a shared file, or another tool's profile; - is the standard input
     file: PathBuf,
     /// List every process and module, not only the busiest
     #[arg(long)]
@@ -114,7 +114,7 @@ fn run_facts(RunInfo { run, totals, .. }: &RunInfo) -> Vec<(String, String)> {
         ),
         ("Machine", listed([&run.host, &kernel, if is_machine_known { run.arch.name() } else { "" }])),
         ("Sampler", sampler(run)),
-        ("Stacks", if run.has_times() { stack_mode(run) } else { String::new() }),
+        ("Stacks", if run.has_only_names() { String::new() } else { stack_mode(run) }),
     ];
     facts.map(|(name, value)| (name.into(), value)).into()
 }

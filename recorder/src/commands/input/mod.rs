@@ -156,7 +156,7 @@ impl Input {
         if let Some(root) = self.source_root.iter().find(|root| !root.is_dir()) {
             bail!("--source-root {}: this is no folder; name the one that holds the sources", root.display());
         }
-        let source = files::open(path)?;
+        let source = files::open_profile(path)?;
         let style = ProgressStyle::with_template("{msg} {percent}%")?;
         let bar = ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear);
         let profile = load::open(&source, &self.finder(), &options, &mut |progress| {

@@ -26,7 +26,7 @@ use crate::terminal::text::{Cell, Text};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A recording, a shared file, a perf.data or folded stacks
+    /// A recording, a shared file, or another tool's profile; - is the standard input
     file: PathBuf,
     /// Show a function's callers, callees and source lines
     #[arg(short, long, value_name = "FUNCTION")]

@@ -70,7 +70,7 @@ struct Offer {
 
 impl Offer {
     fn add_profile(&mut self, path: &Path, input: &Input) -> anyhow::Result<Vec<LocalModule>> {
-        let mut file = files::open(path)?;
+        let mut file = files::open_profile(path)?;
         let profile = input.load(path)?;
         // The page could not repeat a filter, nor get what perf.data needs beside verified binaries.
         if input.narrows() || matches!(sniff(&file)?, FileKind::PerfData | FileKind::Html) {

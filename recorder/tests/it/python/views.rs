@@ -93,6 +93,17 @@ fn a_comparison_names_the_function_that_grew_even_in_another_folder() {
 }
 
 #[test]
+fn the_unread_start_of_a_short_script_does_not_stop_the_gate() {
+    let scratch = programs();
+    scratch.shell(&format!(
+        "for run in 1 2 3 4 5 6; do $RECORDER -o $run.spool -- {} -c 'import kinds; kinds.spin(0.1)'; done
+         $RECORDER diff --before [135].spool --after [246].spool --threshold 100%",
+        python("3.14")
+    ));
+    assert!(!scratch.recorder(&["report", "1.spool"]).contains("cost more than is shown"));
+}
+
+#[test]
 fn redaction_leaves_names_and_no_folders() {
     let scratch = programs();
     scratch.shell(&format!(

@@ -1,5 +1,6 @@
 //! What the place of a module or of a source file says about whose it is.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -67,7 +68,7 @@ static INSTALLATION: LazyLock<Regex> = LazyLock::new(|| {
 /// As far as its own path tells.
 pub fn is_own_module(module: &Module) -> bool {
     match module.kind {
-        ModuleKind::File => {
+        _ if module.is_file() => {
             let (path, name) = (&module.path, module.base_name());
             !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
                 && !["libc.so", "libm.so", "ld-linux", "libstdc++."]
@@ -77,8 +78,8 @@ pub fn is_own_module(module: &Module) -> bool {
                 && !module.is_interpreter()
                 && is_own_path(path)
         }
-        ModuleKind::Jit | ModuleKind::Symbolic => true,
         ModuleKind::Vdso | ModuleKind::Kernel => false,
+        _ => true,
     }
 }
 
@@ -144,11 +145,15 @@ impl Sources {
             let (root, _) = profile[frame.file?].path.split_once("/src/runtime/")?;
             Some(format!("{root}/src/"))
         });
+        // pip puts the commands of packages, such as `pytest`, beside their `lib`.
+        let installed = profile.files.iter().filter_map(|file| file.path.split_once("/lib/python3"));
+        let commands = BTreeSet::from_iter(installed.map(|(prefix, _)| format!("{prefix}/bin/")));
         let judge = |path: &str| {
             let is_in_go = go_root.as_ref().is_some_and(|root| path.starts_with(root));
+            let is_command = commands.iter().any(|folder| path.starts_with(folder));
             // Redaction puts numbers for the folders of files that share a name.
             let has_folder = path.rsplit_once('/').is_some_and(|(folder, _)| folder.parse::<u32>().is_err());
-            (has_folder || is_toolchain_path(path)).then(|| is_own_path(path) && !is_in_go)
+            (has_folder || is_toolchain_path(path)).then(|| is_own_path(path) && !is_in_go && !is_command)
         };
         let is_own: Vec<Option<bool>> = profile.files.iter().map(|file| judge(&file.path)).collect();
         let rank = |file: Option<FileId>| file.map(|file| is_own[file.0 as usize]);

@@ -65,6 +65,20 @@ fn missed_short_waits_go_to_caught_ones_and_the_total_stays_exact() {
 }
 
 #[test]
+fn waits_about_as_long_as_the_pause_between_polls_take_over_those_that_were_missed() {
+    let mut script = Script::with_program(&["nap"]);
+    for start in (10..130).step_by(10) {
+        script.block(start);
+        script.wake(start + 5);
+    }
+    script.block(130);
+    script.found_in(&[0]);
+    script.merge(130, 130);
+    script.wake(135);
+    assert_eq!(waiting(&script.finish(200)), ["nap 5"; 13]);
+}
+
+#[test]
 fn a_sample_ends_a_wait_whose_last_switch_was_lost() {
     let mut script = Script::with_program(&["work"]);
     script.block(10);
