@@ -183,6 +183,17 @@ test("folded stacks open", async ({ viewer }) => {
   expect(await viewer.costOf("parse")).toEqual([12, 42]);
 });
 
+test("pprof and the gzipped text of perf script open", async ({ viewer }) => {
+  const [pprof, script] = [test.info().outputPath("profile"), test.info().outputPath("script")];
+  recorder("export", "shop.spool", "--format", "pprof", "-o", pprof);
+  await viewer.open(pprof);
+  expect((await viewer.costOf("add_tax"))[1]).toBe(total(samples("shop.spool"), "add_tax"));
+  const sample = (time, frames) => `app 7 ${time}: 1000 cpu-clock:\n${frames}\t10 main (/app)\n\n`;
+  writeFileSync(script, gzipSync(sample("1.0", "\t20 parse (/app)\n") + sample("1.1", "")));
+  await viewer.open(script);
+  expect(await viewer.costOf("main")).toEqual([1000, 2000]);
+});
+
 test("a shared HTML file opens without being run, and a damaged one is named", async ({ viewer, page }) => {
   const [html, damaged] = [test.info().outputPath("shared.html"), test.info().outputPath("damaged.html")];
   recorder("share", "shop.spool", "-o", html);

@@ -173,6 +173,7 @@ fn each_value_of_a_pprof_profile_is_a_measure_and_only_cpu_time_is_called_so() {
     let check = |values: &[_], keys: &[&str], weights: &[u64]| {
         let profile = open(gzipped(&pprof(values).encode_to_vec())).unwrap();
         assert_eq!(measures(&profile), keys);
+        assert!(Measure::all(&profile).iter().all(|measure| measure.has_totals));
         let expected = weights.iter().map(|weight| format!("[pprof]+0x40;outer;inner {weight}"));
         assert_eq!(stacks(&profile), Vec::from_iter(expected));
         assert_eq!(measures(&merge([("run".into(), profile)])), keys);

@@ -78,7 +78,8 @@ function Selected(): VNode {
     <output class="selected-total" aria-label="Selected" title={measure.value.label}>
       {table && (
         <>
-          <Weight value={table.total} /> <span class="muted">in {plural(table.samples, "sample")}</span>
+          <Weight value={table.total} />{" "}
+          {!measure.value.hasTotals && <span class="muted">in {plural(table.samples, "sample")}</span>}
         </>
       )}
     </output>

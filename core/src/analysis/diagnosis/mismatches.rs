@@ -28,10 +28,20 @@ pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) 
     differ("events", events, "so the weights may not be comparable");
     differ("samplers", of_runs(|info| &info.run.sampler), "and each has its own bias");
     let modes = of_runs(|info| if info.run.kernel_samples { "with the kernel" } else { "user space only" });
-    differ("sampled modes", modes, "so system time shows as a change");
+    if sides.iter().all(|(side, half)| runs(side, half).all(|info| !info.run.has_only_names())) {
+        differ("sampled modes", modes, "so system time shows as a change");
+    }
     let options = of_runs(|info| if info.run.off_cpu { "with --off-cpu" } else { "without --off-cpu" });
     differ("options", options, "and that costs the program time and counts what no sample fell in");
 
+    if sides.iter().any(|(side, half)| side.measure(&half.query).has_totals && runs(side, half).count() == 1)
+    {
+        warnings.push(
+            "The files have totals, and no number of samples, so only a very large change counts as beyond \
+             sampling error. Compare several runs on each side."
+                .into(),
+        );
+    }
     if sides.iter().all(|(side, half)| runs(side, half).all(was_stopped)) {
         warnings.push(
             "A signal or a time limit stopped every run, so the totals compare only if each did the same work."

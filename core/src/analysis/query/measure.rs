@@ -19,6 +19,9 @@ pub struct Measure {
     #[serde(serialize_with = "serialize_unit")]
     #[cfg_attr(feature = "typescript", ts(type = r#""nanoseconds" | "count""#))]
     pub unit: Unit,
+    /// Whether each sample is the total of an unknown number of them, as in a heap profile.
+    #[serde(rename = "hasTotals")]
+    pub has_totals: bool,
     /// For each run, the metric of the running samples that count.
     #[serde(skip)]
     running: Vec<Option<u16>>,
@@ -31,6 +34,16 @@ const BLOCKED_WAITS: &[State] = &[State::Blocked, State::InferredBlocked];
 const PREEMPTED_WAITS: &[State] = &[State::Preempted, State::InferredPreempted];
 const ALL_WAITS: &[State] =
     &[State::Blocked, State::InferredBlocked, State::Preempted, State::InferredPreempted];
+
+fn has_totals(run: &Run, key: &str) -> bool {
+    match run.sampler.as_str() {
+        Run::FOLDED => ![Measure::SAMPLES, Measure::WAITING].contains(&key),
+        // It has a rate only if its samples were made again.
+        Run::PPROF if key == Measure::CPU => run.frequency == 0,
+        Run::PPROF => key != Measure::SAMPLES,
+        _ => false,
+    }
+}
 
 impl Measure {
     pub const CPU: &str = "cpu";
@@ -75,6 +88,7 @@ impl Measure {
             key: key.into(),
             label: label.into(),
             unit: Unit::Nanoseconds,
+            has_totals: profile.runs.iter().any(|info| has_totals(&info.run, key)),
             running,
             waits,
         };

@@ -66,7 +66,9 @@ pub fn read_pprof(source: &dyn ReadAt) -> Result<Profile, ImportError> {
         }
     }
     let period = match pprof.period_type.map(|kind| reader.metric(kind)).transpose()? {
-        Some((metric, factor)) if metric.event == Run::PPROF_CPU => pprof.period.saturating_mul(factor),
+        Some((metric, factor)) if metric.event == Run::PPROF_CPU && columns[0].counted_in.is_some() => {
+            pprof.period.saturating_mul(factor)
+        }
         _ => 0,
     };
     let run = Run {

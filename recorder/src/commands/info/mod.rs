@@ -72,9 +72,14 @@ fn facts(text: &mut Text, facts: Vec<(String, String)>) -> io::Result<()> {
 }
 
 fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
-    let lost = if overview.lost == 0 { "none".into() } else { grouped(overview.lost) };
+    let lost = match overview.lost {
+        // Imported names do not say.
+        0 if analysis.profile().runs.iter().any(|info| info.run.has_only_names()) => String::new(),
+        0 => ", none lost".into(),
+        lost => format!(", {} lost", grouped(lost)),
+    };
     // A line of folded stacks is many samples, and their measure has the sum.
-    let samples = || ("Samples".into(), format!("{}, {lost} lost", grouped(overview.samples as u64)));
+    let samples = || ("Samples".into(), grouped(overview.samples as u64) + &lost);
     let mut facts = Vec::from_iter(analysis.profile().has_times().then(samples));
     facts.extend((overview.duration > 0).then(|| ("Duration".into(), duration(overview.duration))));
     for (measure, &total) in overview.measures.iter().zip(&overview.totals) {
@@ -125,7 +130,7 @@ fn sampler(run: &Run) -> String {
     let is_clock = run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds);
     let kernel = match run.kernel_samples {
         true => "with the kernel",
-        false if is_clock && run.sampler != "ptrace" => "user space only",
+        false if is_clock && run.sampler != "ptrace" && !run.has_only_names() => "user space only",
         false => "",
     };
     listed([&run.sampler, &(events + &rate), kernel, if run.off_cpu { "with waiting" } else { "" }])

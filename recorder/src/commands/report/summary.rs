@@ -114,7 +114,7 @@ impl Report<'_> {
             Unit::Nanoseconds => format!("{total} of {}", measure.noun()),
             Unit::Count => format!("{total} {}", measure.noun()),
         };
-        if measure.counts_samples() {
+        if measure.counts_samples() || measure.has_totals {
             return amount;
         }
         format!("{amount} in {}", counted(self.analysis.samples_taken(&self.query).into(), "sample"))

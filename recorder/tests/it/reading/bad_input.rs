@@ -5,6 +5,22 @@ use unspool_core::spool::{Block, kind};
 use super::*;
 
 #[test]
+fn a_profile_may_be_compressed_and_come_through_a_pipe() {
+    let scratch = Scratch::default();
+    record(&scratch, "-g", "");
+    scratch.shell("$RECORDER export recording.spool --format pprof -o profile; mkfifo pipe");
+    let stacks = |line: &str| scratch.shell(&format!("{line} --format folded"));
+    let expected = stacks("$RECORDER export recording.spool");
+    assert_eq!(stacks("gzip <recording.spool | $RECORDER export -"), expected);
+    assert_eq!(stacks("cat recording.spool >pipe & $RECORDER export pipe"), expected);
+    assert_eq!(
+        stacks("$RECORDER export recording.spool --format folded | gzip | $RECORDER export /dev/stdin"),
+        expected
+    );
+    assert_eq!(json(&scratch, "report profile")["total"], json(&scratch, "report recording.spool")["total"]);
+}
+
+#[test]
 fn bad_input_gets_one_line_with_the_cause() {
     let scratch = Scratch::default();
     scratch.write("stacks", "main;parse_json 3\nmain;render 2\n");

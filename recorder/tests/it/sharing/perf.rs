@@ -39,6 +39,23 @@ fn each_way_of_recording_gives_every_sample_with_its_stack() {
 }
 
 #[test]
+fn what_perf_script_prints_has_the_samples_of_its_file() {
+    let scratch = built("-fno-omit-frame-pointer");
+    scratch.shell(&format!("{RECORD} -e cpu-clock -g -- private/app"));
+    let original = scratch.samples("perf.data", &[]);
+    let facts = |samples: &[Value]| {
+        Vec::from_iter(samples.iter().map(|it| [it["tid"].clone(), it["weight_ns"].clone()]))
+    };
+    for options in ["", "--header -F +pid --ns", "--show-task-events --show-mmap-events"] {
+        scratch.shell(&format!("HOME=$PWD perf script -i perf.data {options} >script"));
+        let samples = scratch.samples("script", &[]);
+        assert_eq!(facts(&samples), facts(&original), "{options}");
+        assert!(share_in(&samples, &["main", "outer", "inner"]) > 0.8, "{options}");
+        assert!(!scratch.recorder(&["report", "script"]).contains("skipped"), "{options}");
+    }
+}
+
+#[test]
 fn an_attached_run_knows_what_was_mapped_before() {
     let scratch = built("");
     scratch.shell("sed -i 's|CLOCKS_PER_SEC / 2|CLOCKS_PER_SEC * 60|' private/app.c && cc -O2 -g -fno-optimize-sibling-calls private/app.c -o app");

@@ -413,6 +413,10 @@ export type Measure = {
   key: string;
   label: string;
   unit: "nanoseconds" | "count";
+  /**
+   * Whether each sample is the total of an unknown number of them, as in a heap profile.
+   */
+  hasTotals: boolean;
 };
 
 export type Method = { method: FoundBy; steps: number };
