@@ -5,10 +5,10 @@ use anyhow::{Context, Result};
 use crate::process::Bench;
 use crate::table::{Table, times};
 
-const PROGRAM: &str = "/usr/bin/python3 \"${run%/*}/calls.py\" 500";
-const TURNS: usize = 41;
+const PROGRAM: &str = "/usr/bin/python3 \"${run%/*}/calls.py\" 4000";
+const TURNS: usize = 21;
 /// py-spy makes a run several times as long, and so is measured less often.
-const PEER_TURNS: usize = 5;
+const PEER_TURNS: usize = 3;
 
 pub fn against_py_spy(bench: &Bench, table: &mut Table) -> Result<()> {
     let ours = added_time(bench, "$recorder -q -o calls.spool --", TURNS)?;
