@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::machine::{CallSite, Code};
+use super::machine::{CallSite, Code, Outcome};
 use super::{CfiIndex, Elf, ModuleFiles, Plt, SymbolTable};
 use crate::address::ElfAddr;
 use crate::events::{Arch, Boundary, Call, Region, Shape};
@@ -53,6 +53,10 @@ impl Binary {
             CallSite::Direct(target) if self.cfi.starts_at(target) => Call::ToCfi,
             _ => Call::Other,
         })
+    }
+
+    pub(crate) fn outcome(&self, address: ElfAddr) -> Option<Outcome> {
+        self.code().outcome(address)
     }
 
     /// Whether the instructions must be asked about a frame, given where its FDE ends.

@@ -61,6 +61,22 @@ pub struct ModuleFiles {
 
 impl ModuleFiles {
     pub fn find(module: &Module, finder: &dyn FileFinder) -> ModuleFiles {
+        ModuleFiles::find_where(module, finder, |_| true)
+    }
+
+    /// For a module of a profile, whose `wrong_builds` were refused when it was loaded.
+    pub fn find_again(module: &Module, wrong_builds: &[String], finder: &dyn FileFinder) -> ModuleFiles {
+        ModuleFiles::find_where(module, finder, |elf| {
+            !wrong_builds.iter().any(|it| it == elf.source().name())
+        })
+    }
+
+    /// `could_have_run` judges the files that match by name alone.
+    pub fn find_where(
+        module: &Module,
+        finder: &dyn FileFinder,
+        could_have_run: impl Fn(&Elf) -> bool,
+    ) -> ModuleFiles {
         let mut files = ModuleFiles::default();
         if !matches!(module.kind, ModuleKind::File | ModuleKind::Vdso) {
             return files;
@@ -69,7 +85,8 @@ impl ModuleFiles {
         let wanted = Wanted { role: Role::Binary, identity: module.identity.clone(), paths };
         for elf in wanted.offered_by(finder) {
             let name = elf.source().name();
-            if module.identity == Identity::Unknown || elf.is_build(&module.identity) {
+            if module.identity == Identity::Unknown && could_have_run(&elf) || elf.is_build(&module.identity)
+            {
                 if elf.has_code() {
                     files.binary = Some(Arc::new(elf));
                     break;

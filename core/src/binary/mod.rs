@@ -17,7 +17,9 @@ pub use cfi::CfiIndex;
 pub use coverage::{Coverage, coverage};
 pub use defined::defined;
 pub use elf::identity::content as content_identity;
-pub use elf::{Elf, ElfError, MAX_DECOMPRESSED, Paged, Section, SectionHeader, decompress_xz, slice};
+pub use elf::{
+    Elf, ElfError, MAX_DECOMPRESSED, Paged, Section, SectionHeader, decompress_xz, named_slice, slice,
+};
 pub use finder::{FileFinder, ModuleFiles, NoFiles, Role, Wanted, sibling};
 pub use fit::{Fit, Fitting};
 pub use pool::Pool;

@@ -19,7 +19,9 @@ pub use interpreted::{
     INTERPRETER_LOOP, InterpretedCall, InterpretedStacks, OUTER_CALLS, SampleKey, UNREAD_CALLS,
 };
 pub(crate) use module::is_library_name;
-pub use module::{Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous};
+pub use module::{
+    IN_ARCHIVE, Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous,
+};
 pub use run::*;
 pub use sample::{
     Arch, FoundBy, RegisterSet, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack,

@@ -3,6 +3,8 @@
 use super::Code;
 use crate::address::{ElfAddr, FileOffset, ProcessAddr};
 
+/// Stands between the path of an archive and that of a library inside it, as on Android.
+pub const IN_ARCHIVE: &str = "!/";
 const MAX_BASE_NAME: usize = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -26,7 +28,7 @@ pub enum ModuleKind {
     Kernel,
     /// Anonymous executable memory of one process.
     Jit,
-    /// Functions that are only names, with no machine code behind them. Its addresses mean nothing.
+    /// Functions or addresses with no machine code known behind them.
     Symbolic,
 }
 

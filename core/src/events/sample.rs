@@ -28,7 +28,7 @@ pub enum UserStack<'a> {
         registers: &'a Registers,
         copy: StackCopy<'a>,
     },
-    /// Innermost first. Empty for a thread with no user stack, or one in 32-bit code.
+    /// Innermost first. Empty for a thread with no user stack. One in 32-bit code has at most its first.
     Frames {
         frames: &'a [(Word, FoundBy)],
         end: StackEnd,
@@ -168,6 +168,18 @@ impl Default for Registers {
 
 impl Registers {
     pub const COUNT: usize = 33;
+    /// A bit of `known` that no register has.
+    const PAST_PC: u64 = 1 << 63;
+
+    /// Says that the instruction at the pc has already run, as with the processor's precise events.
+    pub fn mark_past_pc(&mut self) {
+        self.known |= Self::PAST_PC;
+    }
+
+    #[inline]
+    pub fn are_past_pc(&self) -> bool {
+        self.known & Self::PAST_PC != 0
+    }
 
     #[inline]
     pub fn get(&self, number: usize) -> Option<Word> {

@@ -33,7 +33,7 @@ pub fn attach_code(profile: &mut Profile, finder: &dyn FileFinder) {
     let mut code = Vec::new();
     for (id, addresses) in sampled_addresses(profile) {
         let module = &profile[id].module;
-        let files = ModuleFiles::find(module, finder);
+        let files = ModuleFiles::find_again(module, &profile[id].wrong_builds, finder);
         code.extend(machine_code(id, module, &files, finder, &addresses, &mut |path| {
             file_ids.get(path).copied()
         }));

@@ -54,7 +54,7 @@ impl<'a> Symbolizer<'a> {
         let table = LazyCell::new(|| SymbolTable::new(files));
         let (symbols, symbol_of) = find_symbols(embedded, |address| table.lookup(address), addresses);
         let spelling = match module.kind {
-            ModuleKind::Jit => Spelling::Verbatim,
+            ModuleKind::Jit | ModuleKind::Symbolic => Spelling::Verbatim,
             _ if symbols.iter().any(|symbol| symbol.name.starts_with("runtime.")) => Spelling::Go,
             _ => Spelling::Linker,
         };

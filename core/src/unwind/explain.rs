@@ -6,7 +6,7 @@ use super::cfi::Row;
 use super::module::Plan;
 use super::sites::{Frame, Site};
 use super::walk::{Step, Walk};
-use super::{Unwinder, Unwound};
+use super::{Unwinder, Unwound, precise};
 use crate::events::{Arch, FoundBy, FrameLayout, Sample, Shape, StackEnd, UserStack};
 
 /// The step from one frame to its caller.
@@ -23,8 +23,15 @@ impl<Out: Unwound> Unwinder<'_, Out> {
         let (arch, space) = (self.sites.arch, self.spaces.process(sample.header.pid));
         let leaf = registers.get(arch.pc()).and_then(|pc| self.sites.resolve(pc, space));
         let mut frame = leaf.map(|code| Frame::new(Site::new(code, false), FoundBy::Registers));
-        let mut walk = Walk::new(&mut self.sites, space, copy);
         let (mut registers, mut steps) = (registers.clone(), Vec::new());
+        if let Some(leaf) = frame.filter(|_| registers.are_past_pc()) {
+            let Some((site, agreeing)) = precise::start(&mut self.sites, leaf.site(), &registers) else {
+                let rule = "it had already returned when its registers were taken".into();
+                return vec![TracedStep { rule, slot: None }];
+            };
+            (frame, registers) = (Some(Frame::new(site, FoundBy::Registers)), agreeing);
+        }
+        let mut walk = Walk::new(&mut self.sites, space, copy);
         while let Some(site) = frame.take().map(Frame::site) {
             let mut slot = None;
             if let Step::Next(caller, from) = walk.step(site, &mut registers, &mut []) {

@@ -1,6 +1,7 @@
 //! Steps through code that has no CFI. A wrong stack that looks complete is the worst outcome, so
 //! every candidate for a return address must be code, and must follow a call.
 
+use super::module::Plan;
 use super::sites::{Frame, Site};
 use super::step::{Caller, by_layout};
 use super::walk::{Method, Walk};
@@ -26,14 +27,19 @@ impl Walk<'_, '_> {
         let mut end = StackEnd::NoUnwindInfo;
         if let Shape::Frame(layout) = shape {
             match self.candidate(layout, registers) {
+                // Just after `clone`, a new thread's stack holds only the function that it is about to call.
+                Ok((caller, _))
+                    if !site.is_return() && layout == at_entry(arch) && self.is_planted(&caller) =>
+                {
+                    return Err(StackEnd::Root);
+                }
                 Ok((caller, Some(_))) => return Ok(caller),
                 Err(reason @ (StackEnd::CopyExhausted | StackEnd::MissingRegister)) => end = reason,
                 _ => {}
             }
         }
         let has_no_frame_yet = !site.is_return() && arch == Arch::X86_64;
-        if has_no_frame_yet && let Ok((caller, Some(Call::Other))) = self.candidate(at_entry(arch), registers)
-        {
+        if has_no_frame_yet && let Ok((caller, Some(Call::Other))) = self.guess(at_entry(arch), registers) {
             return Ok(caller);
         }
 
@@ -130,6 +136,23 @@ impl Walk<'_, '_> {
         Ok((caller, call))
     }
 
+    /// The same where nothing vouches for `layout`. The start of a function may be planted as a coroutine's
+    /// return address, but any pointer to a function looks like that.
+    pub(super) fn guess(
+        &mut self,
+        layout: FrameLayout,
+        registers: &Registers,
+    ) -> Result<(Caller, Option<Call>), StackEnd> {
+        let (caller, call) = self.candidate(layout, registers)?;
+        let call = call.filter(|_| !self.is_planted(&caller));
+        Ok((caller, call))
+    }
+
+    fn is_planted(&mut self, caller: &Caller) -> bool {
+        let site = self.sites.resolve(caller.pc, self.space).map(|code| Site::new(code, true));
+        site.is_some_and(|site| matches!(*self.sites.plan(site), Plan::Bare(Shape::Planted)))
+    }
+
     /// The nearest return address from which unwinding goes all the way to a root.
     fn scan(&mut self, site: Site, registers: &Registers) -> Option<Caller> {
         if !self.may_scan {
@@ -139,7 +162,7 @@ impl Walk<'_, '_> {
         // Only on x86-64 does a return address's slot tell where the caller's frame begins.
         let words = if self.sites.arch == Arch::X86_64 { SCAN_WORDS } else { 0 };
         in_link.into_iter().chain((0..words).map(return_address_at)).find_map(|layout| {
-            let (caller, Some(call)) = self.candidate(layout, registers).ok()? else { return None };
+            let (caller, Some(call)) = self.guess(layout, registers).ok()? else { return None };
             let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
             let mut outer = Vec::new();
             if self.sites.is_jit(site)

@@ -30,7 +30,7 @@ impl Walk<'_, '_> {
                 return Ok(caller);
             }
             if !site.is_return()
-                && let Ok((caller, Some(Call::Other))) = self.candidate(at_entry(arch), registers)
+                && let Ok((caller, Some(Call::Other))) = self.guess(at_entry(arch), registers)
                 && (is_aligned(sp) || is_framed)
             {
                 return Ok(caller);
@@ -115,7 +115,7 @@ impl Walk<'_, '_> {
         layout: FrameLayout,
         registers: &Registers,
     ) -> Result<(Caller, Site, Call), StackEnd> {
-        let (caller, call) = self.candidate(layout, registers).map_err(|reason| match reason {
+        let (caller, call) = self.guess(layout, registers).map_err(|reason| match reason {
             StackEnd::CopyExhausted => reason,
             _ => StackEnd::NoUnwindInfo,
         })?;

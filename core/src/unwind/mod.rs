@@ -11,6 +11,7 @@ mod fallback;
 mod functions;
 mod generated;
 mod module;
+mod precise;
 mod rules;
 mod sites;
 pub mod step;
@@ -154,6 +155,16 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
                 let Some(code) = sites.resolve(pc, space) else { return (StackEnd::UnmappedAddress, None) };
                 let leaf = Site::new(code, false);
                 frames.push(Frame::new(leaf, FoundBy::Registers));
+                let agreeing;
+                let (leaf, registers) = if registers.are_past_pc() {
+                    let Some(start) = precise::start(sites, leaf, registers) else {
+                        return (StackEnd::MissingRegister, None);
+                    };
+                    agreeing = start;
+                    (agreeing.0, &agreeing.1)
+                } else {
+                    (leaf, registers)
+                };
                 let mut walk = Walk::new(sites, space, copy);
                 let (end, position) =
                     walk.run_with(leaf, registers, self.method, frames, |walk, at, frames| {
@@ -209,6 +220,11 @@ impl<Out: Unwound> EventSink for Unwinder<'_, Out> {
                 stitcher.end_thread(*tid, &mut self.sites, &mut self.out);
             }
             (Event::Module(_, module), _) => self.add_module(module.clone(), UnwindFacts::default()),
+            (Event::Mapping { mapping, .. }, _) if mapping.start.0 > u32::MAX.into() => {
+                if let Some(module) = self.sites.modules.get_mut(mapping.module.0 as usize) {
+                    module.is_64_bit = true;
+                }
+            }
             _ => {}
         }
         self.spaces.apply(event);

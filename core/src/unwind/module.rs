@@ -5,7 +5,8 @@ use gimli::{CfaRule, RegisterRule};
 use super::cfi::{Compiler, Evaluator, Row, Rule, RuleKind};
 use super::functions::Functions;
 use crate::address::{ElfAddr, FileOffset};
-use crate::binary::{Binary, FileFinder, ModuleFiles};
+use crate::binary::machine::Outcome;
+use crate::binary::{Binary, Elf, FileFinder, ModuleFiles};
 use crate::events::{Arch, Boundary, Call, Module, ModuleKind, Shape, StackEnd, UnwindFacts};
 
 /// How to get from a frame to its caller when no packed rule does it.
@@ -49,6 +50,8 @@ impl Plan {
 
 pub struct ModuleUnwinder<'a> {
     pub module: Module,
+    /// Whether it was mapped where no 32-bit code can be.
+    pub(super) is_64_bit: bool,
     arch: Arch,
     finder: &'a dyn FileFinder,
     files: Option<ModuleFiles>,
@@ -64,6 +67,7 @@ impl<'a> ModuleUnwinder<'a> {
     pub(super) fn new(module: Module, facts: UnwindFacts, arch: Arch, finder: &'a dyn FileFinder) -> Self {
         ModuleUnwinder {
             module,
+            is_64_bit: false,
             arch,
             finder,
             files: None,
@@ -77,7 +81,9 @@ impl<'a> ModuleUnwinder<'a> {
 
     /// Looks for the module's files on first use.
     pub fn files(&mut self) -> &ModuleFiles {
-        self.files.get_or_insert_with(|| ModuleFiles::find(&self.module, self.finder))
+        let could_have_run =
+            |elf: &Elf| elf.arch() == Some(self.arch) || !self.is_64_bit && elf.is_32_bit_for(self.arch);
+        self.files.get_or_insert_with(|| ModuleFiles::find_where(&self.module, self.finder, could_have_run))
     }
 
     pub(super) fn set_files(&mut self, files: ModuleFiles) {
@@ -138,11 +144,18 @@ impl<'a> ModuleUnwinder<'a> {
         }
     }
 
+    pub(super) fn outcome(&mut self, offset: FileOffset) -> Option<Outcome> {
+        let address = self.elf_address(offset);
+        self.binary()?.outcome(address)
+    }
+
     /// The index of the FDE that governs a frame, or else what does.
     fn cfi_or_plan(&mut self, address: ElfAddr, is_return: bool) -> Result<usize, Plan> {
         let lookup = address.for_lookup(is_return);
-        if self.module.kind == ModuleKind::Jit {
-            return self.functions.find(lookup).ok_or(Plan::Jit);
+        match self.module.kind {
+            ModuleKind::Jit => return self.functions.find(lookup).ok_or(Plan::Jit),
+            ModuleKind::Symbolic => return Err(Plan::End(StackEnd::UnmappedAddress)),
+            _ => {}
         }
         let region = self.facts.regions.iter().find(|region| (region.start..region.end).contains(&lookup));
         match region.map(|region| region.boundary) {

@@ -106,7 +106,7 @@ impl<'a> SiteTable<'a> {
         self.rules.make_room_for(self.codes.all().len());
     }
 
-    fn intern(&mut self, code: Code) -> CodeId {
+    pub(super) fn intern(&mut self, code: Code) -> CodeId {
         let id = self.codes.intern(code);
         self.rules.make_room_for(self.codes.all().len());
         id

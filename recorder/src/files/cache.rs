@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use unspool_core::binary::Elf;
-use unspool_core::events::Identity;
+use unspool_core::events::{IN_ARCHIVE, Identity};
 use unspool_core::source::read_range;
 
-use super::{IN_ARCHIVE, cache_home, files_below, open};
+use super::{cache_home, files_below, open};
 
 const BINARIES: &str = "binaries";
 /// The entries recorded longest ago make way beyond this many bytes.

@@ -42,8 +42,9 @@ impl DiskFinder {
             for path in if given.is_dir() { files_below(given) } else { vec![given.clone()] } {
                 let Ok(source) = open(&path) else { continue };
                 let is_named = path == *given;
+                let is_package = path.extension().is_some_and(|extension| extension == "apk");
                 match pool.add_closed(source.clone(), move || open(&path).ok()) {
-                    Err(ElfError::NotElf) if is_named => add_archive(&mut pool, &source),
+                    Err(ElfError::NotElf) if is_named || is_package => add_archive(&mut pool, &source),
                     Err(error) if is_named || matches!(error, ElfError::CutShort { .. }) => {
                         warn(&format!("{} is not used: {error}", source.name()));
                     }
@@ -74,7 +75,10 @@ impl FileFinder for DiskFinder {
 fn add_archive(pool: &mut Pool, source: &Source) {
     let head = read_range(&**source, 0, source.size().min(512)).unwrap_or_default();
     if !perf_data::is_archive(&head) {
-        return warn(&format!("{}: not an ELF file or a `perf archive`, so it is not used", source.name()));
+        return warn(&format!(
+            "{}: not an ELF file, an APK or a `perf archive`, so it is not used",
+            source.name()
+        ));
     }
     match perf_data::unpack(source) {
         Ok(members) => members.into_iter().for_each(|member| _ = pool.add(member)),

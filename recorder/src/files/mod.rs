@@ -18,9 +18,6 @@ use unspool_core::source::{ReadAt, ReadError, Source};
 pub use finder::DiskFinder;
 pub(crate) use piped::open_profile;
 
-/// Stands between the path of an archive and that of a library inside it, as on Android.
-pub const IN_ARCHIVE: &str = "!/";
-
 /// Opens a regular file, to be read by ranges.
 pub fn open(path: &Path) -> anyhow::Result<Source> {
     let name = path.display().to_string();

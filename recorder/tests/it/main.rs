@@ -2,6 +2,7 @@
 
 mod capture;
 mod case;
+mod perf_data;
 mod python;
 mod reading;
 mod sharing;

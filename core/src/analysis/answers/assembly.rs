@@ -80,7 +80,7 @@ impl Analysis {
             .main
             .costs_by(&*self.main.stack_weights(&request.query), |node| addresses[node.location.0 as usize]);
 
-        let files = ModuleFiles::find(&profile[module].module, finder);
+        let files = ModuleFiles::find_again(&profile[module].module, &profile[module].wrong_builds, finder);
         let mut paths: Vec<String> = Vec::new();
         let mut file_id = |path: &str| {
             let index = paths.iter().position(|known| known == path).unwrap_or(paths.len());

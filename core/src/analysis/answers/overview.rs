@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::analysis::Analysis;
 use crate::analysis::diagnosis::{self, Coverage, Warning, WarningKind};
 use crate::analysis::query::{Measure, Query, StackCounts, Tally};
-use crate::events::{CpuUsage, ModuleId, ModuleKind};
-use crate::profile::{RunInfo, StackNode, ThreadId};
+use crate::events::{CpuUsage, ModuleId, ModuleKind, Run};
+use crate::profile::{ModuleInfo, RunInfo, StackNode, ThreadId};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -250,6 +250,10 @@ impl Analysis {
             .iter()
             .for_each(|(id, count)| samples[id.0 as usize] = count.total);
 
+        // Where a perf.data carries a module's names, as simpleperf's do, only lines are lacking.
+        let has_perf_data = profile.runs.iter().any(|info| info.run.sampler == Run::PERF_DATA);
+        let is_named_by_file =
+            |info: &ModuleInfo| has_perf_data && info.has_names && info.debug_file.is_none();
         let summaries =
             profile.modules.iter().zip(samples).zip(0..).map(|((info, samples), id)| ModuleSummary {
                 path: info.module.path.clone(),
@@ -273,7 +277,8 @@ impl Analysis {
                 needs_binary: info.module.kind == ModuleKind::File
                     && samples > 0
                     && info.binary.is_none()
-                    && !info.has_unwind_info,
+                    && !info.has_unwind_info
+                    && !is_named_by_file(info),
                 samples,
             });
         let mut modules: Vec<ModuleSummary> = summaries.collect();

@@ -93,6 +93,9 @@ pub(super) fn of_end(end: StackEnd, case: &Case) -> &'static str {
         (StackEnd::MissingRegister, _) if case.is_waiting && case.has_polled() => {
             "Waiting threads were polled, which shows few registers. Record with sudo and perf events."
         }
+        (StackEnd::MissingRegister, _) if run.sampler == Run::PERF_DATA => {
+            "If the event was precise (:p or :P), a sample at a return has lost its caller. Record with -e cpu-clock."
+        }
         (StackEnd::MissingRegister, _) if run.stacks == StackMode::Pointers => "Record with --stacks full.",
         (StackEnd::MissingRegister, _) => "None: an inner function did not say where it saved that register.",
         (StackEnd::NoUnwindInfo, _) => of_no_cfi(case),

@@ -12,7 +12,7 @@ use object::elf;
 
 pub use compression::{MAX_DECOMPRESSED, decompress_xz};
 pub use headers::SectionHeader;
-pub use ranges::{Paged, slice};
+pub use ranges::{Paged, named_slice, slice};
 
 use crate::address::ElfAddr;
 use crate::events::{Arch, Identity, Segment};
@@ -88,6 +88,15 @@ impl Elf {
             elf::EM_AARCH64 if self.is_64() => Some(Arch::Aarch64),
             _ => None,
         }
+    }
+
+    /// Whether it is 32-bit code that a machine of type `arch` also runs.
+    pub fn is_32_bit_for(&self, arch: Arch) -> bool {
+        let machines = match arch {
+            Arch::X86_64 => [elf::EM_386, elf::EM_X86_64],
+            Arch::Aarch64 => [elf::EM_ARM, elf::EM_AARCH64],
+        };
+        !self.is_64() && machines.contains(&self.headers.machine)
     }
 
     pub fn is_64(&self) -> bool {

@@ -10,8 +10,13 @@ const SLOTS: usize = 128;
 
 /// A part of `whole` as a file of its own, if it lies within it.
 pub fn slice(whole: &Source, start: u64, size: u64) -> Option<Source> {
+    named_slice(whole, whole.name(), start, size)
+}
+
+/// The same, for a part with a name of its own.
+pub fn named_slice(whole: &Source, name: &str, start: u64, size: u64) -> Option<Source> {
     let inside = start.checked_add(size)? <= whole.size();
-    inside.then(|| Arc::new(Slice { whole: whole.clone(), start, size }) as Source)
+    inside.then(|| Arc::new(Slice { whole: whole.clone(), name: name.into(), start, size }) as Source)
 }
 
 /// A source behind a few cached pages.
@@ -86,13 +91,14 @@ impl Paged {
 
 struct Slice {
     whole: Source,
+    name: String,
     start: u64,
     size: u64,
 }
 
 impl ReadAt for Slice {
     fn name(&self) -> &str {
-        self.whole.name()
+        &self.name
     }
 
     fn size(&self) -> u64 {

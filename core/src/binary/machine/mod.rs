@@ -27,6 +27,16 @@ pub(super) enum CallSite {
     Indirect,
 }
 
+/// What running one instruction does to the frame that it is in.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    /// It goes on to the instruction this many bytes ahead.
+    Advances(u64),
+    Jumps,
+    Calls,
+    Returns,
+}
+
 /// What an instruction does to the stack pointer, the frame pointer and the return address.
 struct Instruction {
     length: u64,
@@ -75,6 +85,19 @@ impl Code<'_> {
             Arch::X86_64 => x86_64::call_before(before, address),
             Arch::Aarch64 => aarch64::call_before(before, address),
         }
+    }
+
+    /// Only for x86-64.
+    pub(super) fn outcome(self, address: ElfAddr) -> Option<Outcome> {
+        /// A jump through a table is longer.
+        const LONGEST_RETURN: u64 = 4;
+        let Instruction { length, flow, .. } = self.decode(address).filter(|_| self.arch == Arch::X86_64)?;
+        Some(match flow {
+            Flow::Next => Outcome::Advances(length),
+            Flow::Call => Outcome::Calls,
+            Flow::Return if length <= LONGEST_RETURN => Outcome::Returns,
+            Flow::Return | Flow::Jump(_) | Flow::Branch(_) | Flow::Stop => Outcome::Jumps,
+        })
     }
 
     pub(super) fn is_signal_return(self, address: ElfAddr) -> bool {

@@ -1,7 +1,8 @@
-//! The tar files in which `perf archive` packs a recording's binaries.
+//! The archives that hold a recording's binaries: the tar files of `perf archive`, and Android's packages.
 
 use std::io::{self, Read};
 
+use super::apk;
 use crate::import::sequential::stream;
 use crate::source::{InMemory, Source};
 
@@ -16,14 +17,17 @@ pub enum ArchiveError {
     TooLarge,
 }
 
-/// Whether a file that starts with these bytes is a tar file, plain or compressed with bzip2.
+/// Whether a file that starts with these bytes is a zip file or a tar file, plain or compressed with bzip2.
 pub fn is_archive(head: &[u8]) -> bool {
-    is_bzip2(head) || head.get(257..262) == Some(b"ustar")
+    apk::is_zip(head) || is_bzip2(head) || head.get(257..262) == Some(b"ustar")
 }
 
-/// The archive's regular files, each named by the archive and its path in it.
+/// A tar file's regular files or a zip's libraries, each named by the archive and its path in it.
 pub fn unpack(source: &Source) -> Result<Vec<Source>, ArchiveError> {
     let mut bytes = stream(&**source);
+    if apk::is_zip(io::BufRead::fill_buf(&mut bytes)?) {
+        return Ok(apk::libraries(source, MAX_UNPACKED)?);
+    }
     let reader: Box<dyn Read> = match is_bzip2(io::BufRead::fill_buf(&mut bytes)?) {
         true => Box::new(bzip2::bufread::MultiBzDecoder::new(bytes)),
         false => Box::new(bytes),

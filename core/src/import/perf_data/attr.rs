@@ -24,6 +24,7 @@ pub mod has {
 
 const HARDWARE: u32 = 0;
 const SOFTWARE: u32 = 1;
+pub const TRACEPOINT: u32 = 2;
 const HARDWARE_EVENTS: [&str; 10] = [
     "cycles",
     "instructions",
@@ -55,6 +56,8 @@ pub struct Attr {
     /// As the user spelled it, where the file says.
     pub name: Option<String>,
     pub ids: Vec<u64>,
+    /// Whether each of its samples is the start of a wait.
+    pub begins_waits: bool,
     kind: u32,
     config: u64,
     period_or_frequency: u64,
@@ -73,6 +76,7 @@ impl Attr {
         Attr {
             name: None,
             ids: ids.each_word().collect(),
+            begins_waits: false,
             kind: at(0) as u32,
             config: at(8),
             period_or_frequency: at(16),
@@ -89,6 +93,10 @@ impl Attr {
         self.sample_type & field != 0
     }
 
+    pub fn kind_and_config(&self) -> (u32, u64) {
+        (self.kind, self.config)
+    }
+
     pub fn is_inherited(&self) -> bool {
         self.flags >> 1 & 1 == 1
     }
@@ -99,6 +107,15 @@ impl Attr {
 
     pub fn frequency(&self) -> Option<u64> {
         (self.flags >> 10 & 1 == 1).then_some(self.period_or_frequency)
+    }
+
+    /// perf asks this wherever the kernel can tell an exec from a change of name.
+    pub fn asks_for_execs(&self) -> bool {
+        self.flags >> 24 & 1 == 1
+    }
+
+    pub fn has_switches(&self) -> bool {
+        self.flags >> 26 & 1 == 1
     }
 
     pub fn defers_call_chains(&self) -> bool {
@@ -118,7 +135,7 @@ impl Attr {
         }
     }
 
-    /// None for the events that only carry other records.
+    /// None for the events that only carry other records, or begin waits.
     pub fn metric(&self) -> Option<Metric> {
         // A hybrid processor has each event once for each kind of core, named in the upper half.
         let generic = match self.kind {
@@ -127,6 +144,7 @@ impl Attr {
             _ => None,
         };
         let event = match (generic, &self.name) {
+            _ if self.begins_waits => return None,
             (Some(&("dummy" | "bpf-output")), _) => return None,
             (Some(name), _) => (*name).to_owned(),
             (None, Some(name)) => name.clone(),
@@ -160,7 +178,7 @@ impl Attr {
         self.in_trailer(later).filter(|_| self.has(has::TID))
     }
 
-    fn is_clock(&self) -> bool {
+    pub fn is_clock(&self) -> bool {
         self.kind == SOFTWARE && self.config <= 1
     }
 

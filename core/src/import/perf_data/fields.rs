@@ -44,6 +44,12 @@ impl<'a> Fields<'a> {
         String::from_utf8_lossy(self.0.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
     }
 
+    /// A string with a NUL after it.
+    pub fn ended_text(&mut self) -> Option<String> {
+        let length = memchr::memchr(0, self.0)? + 1;
+        Some(Fields(self.bytes(length as u64)?).text())
+    }
+
     /// A string with its length before it.
     pub fn counted_text(&mut self) -> Option<String> {
         let length = self.u32()?;

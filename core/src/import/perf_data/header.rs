@@ -6,12 +6,15 @@ use rustc_hash::FxHashMap;
 
 use super::PerfError;
 use super::attr::{Attr, has};
+use super::event_names::EventNames;
 use super::fields::Fields;
 use super::records::{Record, kind};
-use crate::events::{Arch, Metric, Run, StackMode};
+use super::simpleperf;
+use crate::events::{Arch, Metric, Run, StackMode, base_name};
 use crate::source::{ReadAt, read_range};
 
 mod feature {
+    pub const TRACING_DATA: u64 = 1;
     pub const BUILD_ID: u64 = 2;
     pub const HOSTNAME: u64 = 3;
     pub const OS_RELEASE: u64 = 4;
@@ -40,10 +43,12 @@ pub struct Header {
     pub is_unfinished: bool,
     pub has_hardware_trace: bool,
     pub kernel_release: String,
+    pub simpleperf: simpleperf::Additions,
+    pub has_damaged_names: bool,
     host: String,
     arch: Option<String>,
     command_line: Vec<String>,
-    event_names: Vec<String>,
+    event_names: EventNames,
 }
 
 impl Header {
@@ -60,10 +65,12 @@ impl Header {
             return Ok(Header { is_pipe: true, data: PIPE_HEADER..source.size(), ..Header::default() });
         }
         let words: Vec<u64> = fields.each_word().collect();
-        let [attr_size, attrs_at, attrs_size, data_at, data_size, _, _, features, ..] = words[..] else {
+        let [attr_size, attrs_at, attrs_size, data_at, data_size, _, _, ref bits @ ..] = words[..] else {
             return Err(PerfError::Damaged("header"));
         };
-        if features >> feature::DIR_FORMAT & 1 == 1 {
+        let features: Vec<u64> =
+            (0..64 * bits.len() as u64).filter(|n| bits[*n as usize / 64] >> (n % 64) & 1 == 1).collect();
+        if features.contains(&feature::DIR_FORMAT) {
             return Err(PerfError::Folder);
         }
 
@@ -74,7 +81,7 @@ impl Header {
         header.is_unfinished = data_size == 0 || data_end > source.size();
         header.data = data_at.min(source.size())..if header.is_unfinished { source.size() } else { data_end };
         if !header.is_unfinished {
-            header.read_features(source, features)?;
+            header.read_features(source, &features)?;
         }
         Ok(header)
     }
@@ -91,7 +98,11 @@ impl Header {
             }
             kind::FEATURE => self.add_feature(fields.u64().unwrap_or(0), fields)?,
             kind::BUILD_ID => self.add_build_id(&record),
-            kind::FIRST_OF_PERF.. if record.kind != kind::FINISHED_ROUND => {}
+            kind::TRACING_DATA => _ = self.event_names.add_tracing_data(fields),
+            kind::EVENT_UPDATE => _ = self.event_names.add_update(fields),
+            kind::AUXTRACE_INFO => self.has_hardware_trace = true,
+            kind::FINISHED_ROUND | kind::EVENT_IDS => return Ok(Some(record)),
+            other if other >= kind::FIRST_OF_PERF => self.simpleperf.absorb(&record),
             _ => return Ok(Some(record)),
         }
         Ok(None)
@@ -99,8 +110,12 @@ impl Header {
 
     /// The run, and for each event the index of its metric.
     pub fn describe(&mut self) -> Result<(Run, Vec<Option<u16>>), PerfError> {
-        for (attr, name) in self.attrs.iter_mut().zip(&self.event_names) {
-            attr.name = Some(name.clone());
+        self.event_names.add_lines(&self.simpleperf.events);
+        self.event_names.give_to(&mut self.attrs);
+        // Without switches, nothing says when a wait ended.
+        if let [clock, departures] = &mut self.attrs[..] {
+            departures.begins_waits =
+                self.simpleperf.traces_waits && clock.is_clock() && clock.has_switches();
         }
         if self.attrs.iter().any(Attr::defers_call_chains) {
             return Err(PerfError::DeferredCallChains);
@@ -131,9 +146,22 @@ impl Header {
             stacks: if stack_size.is_some() { StackMode::Full } else { StackMode::Frames },
             stack_size: stack_size.unwrap_or(0),
             kernel_samples: first.samples_kernel(),
+            off_cpu: self.attrs.iter().any(|attr| attr.begins_waits),
             ..Run::default()
         };
         Ok((run, of_attr))
+    }
+
+    pub fn is_from_simpleperf(&self) -> bool {
+        let program = self.command_line.first().map_or("", |path| base_name(path));
+        self.simpleperf.has_callers_in_calls || program.starts_with("simpleperf")
+    }
+
+    /// Before Linux 3.16, an exec looked like any other change of name.
+    pub fn marks_execs(&self) -> bool {
+        let version =
+            self.kernel_release.split(|c: char| !c.is_ascii_digit()).map_while(|n| n.parse::<u32>().ok());
+        self.attrs.iter().any(Attr::asks_for_execs) || version.take(2).ge([3, 16])
     }
 
     fn arch(&self) -> Result<Arch, PerfError> {
@@ -163,11 +191,15 @@ impl Header {
     }
 
     /// A table after the data has an offset and a size for each feature whose bit is set.
-    fn read_features(&mut self, source: &dyn ReadAt, features: u64) -> Result<(), PerfError> {
-        let table = section(source, self.data.end, u64::from(features.count_ones()) * 16).unwrap_or_default();
+    fn read_features(&mut self, source: &dyn ReadAt, features: &[u64]) -> Result<(), PerfError> {
+        let table = section(source, self.data.end, features.len() as u64 * 16).unwrap_or_default();
         let mut table = Fields(&table);
-        for feature in (0..=feature::STAT).filter(|bit| features >> bit & 1 == 1) {
-            match table.u64().zip(table.u64()).and_then(|(offset, size)| section(source, offset, size)) {
+        for &feature in features {
+            let place = table.u64().zip(table.u64());
+            if feature > feature::STAT && !simpleperf::FEATURES.contains(&feature) {
+                continue;
+            }
+            match place.and_then(|(offset, size)| section(source, offset, size)) {
                 Some(bytes) => self.add_feature(feature, Fields(&bytes))?,
                 None => self.is_unfinished = true,
             }
@@ -189,9 +221,13 @@ impl Header {
                 let count = fields.u32().unwrap_or(0);
                 self.command_line = (0..count).map_while(|_| fields.counted_text()).collect();
             }
-            feature::EVENT_DESC => self.event_names = event_names(fields).unwrap_or_default(),
+            feature::TRACING_DATA => _ = self.event_names.add_tracing_data(fields),
+            feature::EVENT_DESC => _ = self.event_names.add_descriptions(fields),
             feature::AUXTRACE => self.has_hardware_trace = true,
             feature::STAT => return Err(PerfError::Stat),
+            _ if simpleperf::FEATURES.contains(&feature) => {
+                self.has_damaged_names |= self.simpleperf.add_feature(feature, fields).is_none()
+            }
             _ => {}
         }
         Ok(())
@@ -210,14 +246,4 @@ impl Header {
 
 fn section(source: &dyn ReadAt, offset: u64, size: u64) -> Option<Vec<u8>> {
     (size <= MAX_SECTION).then(|| read_range(source, offset, size).ok())?
-}
-
-fn event_names(mut fields: Fields<'_>) -> Option<Vec<String>> {
-    let (count, attr_size) = (fields.u32()?, fields.u32()?);
-    let names = (0..count).map(|_| {
-        fields.bytes(attr_size.into())?;
-        let (ids, name) = (fields.u32()?, fields.counted_text()?);
-        fields.words(ids.into()).map(|_| name)
-    });
-    names.collect()
 }

@@ -1,19 +1,26 @@
-//! Reads the files of `perf record` as a stream of events, in memory that does not grow with them.
+//! Reads the files of `perf record` and `simpleperf record` as a stream of events, in memory that does not grow with them.
 //!
 //! Invariant: damage ends the stream with a warning, and what came before it stands.
 
+mod apk;
 mod archive;
+mod art;
 mod attr;
+mod event_names;
 mod fields;
 mod header;
 mod inflate;
+mod kernel;
 mod modules;
 mod order;
 mod records;
 mod sample;
+mod simpleperf;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod translate;
+mod waits;
 
 pub use archive::{ArchiveError, is_archive, unpack};
 
@@ -53,6 +60,10 @@ pub enum PerfError {
         "this perf.data is a hardware trace (Intel PT, CoreSight, SPE); `perf inject --itrace` makes samples of it"
     )]
     HardwareTrace,
+    #[error(
+        "this is simpleperf's hardware trace (ETM), which has no samples; record with `simpleperf record -g`"
+    )]
+    SimpleperfTrace,
 }
 
 /// Whether a file that starts with these bytes is a perf.data, readable or not.
@@ -84,7 +95,7 @@ impl Reader {
             return Err(PerfError::Damaged("list of events"));
         }
         let (run, metrics) = header.describe()?;
-        let translator = Translator::new(run.arch, &header.attrs, metrics);
+        let translator = Translator::new(run.arch, &header, metrics);
         let mut reader =
             Reader { run, header, records, sorter: Sorter::default(), translator, is_at_end: false };
         first.into_iter().for_each(|record| reader.enqueue(record));
@@ -108,6 +119,7 @@ impl Reader {
                 return Ok(true);
             }
             if self.is_at_end {
+                self.translator.end_file(emit);
                 return Ok(false);
             }
             match self.records.next()? {
@@ -122,9 +134,9 @@ impl Reader {
         }
     }
 
-    /// Names for addresses in a kernel or JIT module, from kallsyms, perf maps and jitdump files where found.
+    /// Names for the sorted `addresses`: those that the file carries, and those of kallsyms, perf maps and jitdumps.
     pub fn names(&self, module: ModuleId, addresses: &[ElfAddr], finder: &dyn FileFinder) -> Vec<Symbol> {
-        self.translator.modules.names(module, addresses, &self.header.kernel_release, finder)
+        self.translator.modules.names(module, addresses, &self.header, finder)
     }
 
     /// Whether the samples ended before those that perf took did.
@@ -135,8 +147,9 @@ impl Reader {
     /// The totals, and what was wrong with the file.
     pub fn finish(self) -> Result<(Totals, Vec<String>), PerfError> {
         let counts = &self.translator.counts;
+        let is_simpleperf = self.header.is_from_simpleperf();
         if counts.samples == 0 && self.header.has_hardware_trace {
-            return Err(PerfError::HardwareTrace);
+            return Err(if is_simpleperf { PerfError::SimpleperfTrace } else { PerfError::HardwareTrace });
         }
         let mut warnings = Vec::new();
         match self.records.stop {
@@ -153,6 +166,10 @@ impl Reader {
         if counts.malformed > 0 {
             warnings.push(format!("{} damaged records of this perf.data were left out.", counts.malformed));
         }
+        if self.header.has_damaged_names {
+            warnings
+                .push("The names in this perf.data are damaged, so some are missing; copy it again.".into());
+        }
         if counts.unusable > 0 {
             let count = counts.unusable;
             warnings.push(format!(
@@ -160,11 +177,13 @@ impl Reader {
             ));
         }
         if self.header.has_hardware_trace {
-            warnings
-                .push("The hardware trace was left out; `perf inject --itrace` makes samples of it.".into());
+            let remedy = if is_simpleperf { "" } else { "; `perf inject --itrace` makes samples of it" };
+            warnings.push(format!("The hardware trace was left out{remedy}."));
         }
         if !self.header.attrs.iter().any(|attr| attr.has(has::CALLCHAIN | has::STACK_USER)) {
-            warnings.push("perf recorded no callers; `perf record --call-graph dwarf` adds them.".into());
+            let (tool, option) =
+                if is_simpleperf { ("simpleperf", "-g") } else { ("perf", "--call-graph dwarf") };
+            warnings.push(format!("{tool} recorded no callers; `{tool} record {option}` adds them."));
         }
         let duration_ns = self.translator.now;
         Ok((Totals { duration_ns, throttled: counts.throttled, ..Totals::default() }, warnings))
@@ -174,11 +193,16 @@ impl Reader {
         if record.kind == kind::FINISHED_ROUND {
             return self.sorter.end_round();
         }
+        if record.kind == kind::EVENT_IDS {
+            return self.translator.add_ids(&record);
+        }
         let is_sample = record.kind == kind::SAMPLE;
         let id = self.header.attrs[0].id_position(is_sample).and_then(|at| at.read(&record.body));
         // The records that perf makes up for what already ran have no id, and the first event's fields.
         let attr = id.and_then(|id| self.translator.attr_with_id(id)).unwrap_or(0);
         let time = self.header.attrs[attr].time_position(is_sample).and_then(|at| at.read(&record.body));
-        self.sorter.push(time, attr, record);
+        // simpleperf dates Java's code from when it was compiled, which can be before its process was forked.
+        let is_in_place = record.kind == kind::MMAP2 && self.header.simpleperf.has_callers_in_calls;
+        self.sorter.push(time.filter(|_| !is_in_place), attr, record);
     }
 }

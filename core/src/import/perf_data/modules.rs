@@ -1,170 +1,216 @@
-//! Turns mapping records into modules, and finds names for the code that has no ELF file.
+//! Turns mapping records into modules, and gives the names that come from elsewhere than a binary.
 
 use rustc_hash::FxHashMap;
 
+use super::art::CompiledMethods;
 use super::fields::Fields;
+use super::header::Header;
+use super::kernel::{self, Kernel};
 use super::records::{Record, kind};
+use super::simpleperf::{Additions, CarriedFile, FileKind};
 use crate::address::{ElfAddr, FileOffset, ProcessAddr};
-use crate::binary::{FileFinder, Role, Wanted};
+use crate::binary::FileFinder;
 use crate::events::{
-    Event, Identity, Mapping, Module, ModuleId, ModuleKind, Symbol, base_name, is_anonymous,
+    Event, Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous,
 };
 use crate::import::jit::JitSymbols;
-use crate::source::read_range;
+use crate::spaces::AddressSpaces;
 
 const MISC_DATA: u16 = 1 << 13;
 const MISC_BUILD_ID: u16 = 1 << 14;
-const KERNEL_PATH: &str = "[kernel.kallsyms]";
+/// simpleperf's mark among a mapping's protections.
+const COMPILED_JAVA: u32 = 0x4000;
 const KERNEL: ModuleId = ModuleId(0);
-const KERNEL_START: u64 = 1 << 63;
-const MAX_KALLSYMS: u64 = 256 << 20;
+const PAGE: u64 = 4096;
+/// Holds sampled addresses for which the file has no mapping.
+const UNMAPPED: &str = "[unmapped]";
+/// The outermost functions that simpleperf's unwinder reaches, in Android's C library and in glibc.
+const THREAD_STARTS: [&str; 7] =
+    ["__start_thread", "__bionic_clone", "__libc_init", "_start_main", "_start", "clone", "clone3"];
 
 #[derive(Default)]
 pub struct Modules {
+    pub kernel: Kernel,
+    pub spaces: AddressSpaces,
     ids: FxHashMap<Module, ModuleId>,
-    jit_owners: FxHashMap<ModuleId, u32>,
+    namings: FxHashMap<ModuleId, Naming>,
     jitdumps: FxHashMap<u32, String>,
-    /// A kernel symbol and where it was, which tells how the kernel was placed in that boot.
-    kernel_anchor: Option<(String, u64)>,
-    kernel_identity: Option<Identity>,
-    /// BPF programs and trampolines.
-    loaded_kernel_code: Vec<Symbol>,
+    compiled_java: CompiledMethods,
 }
 
-type BuildIds = FxHashMap<String, Vec<u8>>;
+/// Where a module's names are, if not only in its binary.
+enum Naming {
+    /// In the perf map or jitdump of this process.
+    Jit(u32),
+    CompiledJava,
+    /// In the carried file of this path. The number turns an offset into an address.
+    Carried(String, u64),
+}
 
-impl Modules {
-    /// One module stands for the kernel and all that it loads, as one kallsyms names them all.
-    pub fn declare_kernel(&mut self, build_ids: &BuildIds, emit: &mut dyn FnMut(Event<'_>)) {
-        let identity = build_ids.get(KERNEL_PATH).cloned().map_or(Identity::Unknown, Identity::BuildId);
-        self.kernel_identity = Some(identity.clone());
-        let module = self.intern(ModuleKind::Kernel, "[kernel]".into(), identity, emit);
-        let (start, end) = (ProcessAddr(KERNEL_START), ProcessAddr(u64::MAX));
-        emit(Event::KernelMapping(Mapping { start, end, offset: FileOffset(start.0), module }));
-    }
+pub struct RawMapping {
+    pub tid: u32,
+    pub name: String,
+    pid: u32,
+    start: u64,
+    end: u64,
+    offset: u64,
+    build_id: Option<Vec<u8>>,
+    protection: u32,
+    is_data: bool,
+}
 
-    pub fn map(
-        &mut self,
-        record: &Record,
-        build_ids: &BuildIds,
-        emit: &mut dyn FnMut(Event<'_>),
-    ) -> Option<()> {
+type Emit<'a> = &'a mut dyn FnMut(Event<'_>);
+
+impl RawMapping {
+    pub fn parse(record: &Record) -> Option<RawMapping> {
         let mut fields = Fields(&record.body);
-        let (pid, _tid) = (fields.u32()?, fields.u32()?);
-        let (start, length, mut offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
-        let mut build_id = None;
+        let (pid, tid) = (fields.u32()?, fields.u32()?);
+        let (start, length, offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        let (mut build_id, mut protection) = (None, 0);
         if record.kind == kind::MMAP2 {
             let [size, _, _, _, id @ ..] = fields.array::<24>()?;
-            build_id = id.get(..size.into()).filter(|_| record.misc & MISC_BUILD_ID != 0).map(<[u8]>::to_vec);
-            let _protection_and_flags = fields.u64()?;
+            let id = id.get(..size.into()).filter(|id| !id.is_empty() && record.misc & MISC_BUILD_ID != 0);
+            (build_id, protection) = (id.map(<[u8]>::to_vec), fields.u64()? as u32);
         }
-        let name = fields.text();
-        let path = name.strip_suffix(" (deleted)").unwrap_or(&name);
-        let build_id = build_id.or_else(|| build_ids.get(&name).cloned()).filter(|id| !id.is_empty());
-        let identity = build_id.map_or(Identity::Unknown, Identity::BuildId);
+        let (name, end, is_data) =
+            (fields.text(), start.saturating_add(length), record.misc & MISC_DATA != 0);
+        Some(RawMapping { tid, name, pid, start, end, offset, build_id, protection, is_data })
+    }
+}
 
-        if let Some(anchor) = path.strip_prefix(KERNEL_PATH) {
-            self.kernel_anchor = Some((anchor.to_owned(), offset));
-            self.kernel_identity = self.kernel_identity.take().filter(|known| *known != Identity::Unknown);
-            self.kernel_identity.get_or_insert(identity);
-            return Some(());
+impl Modules {
+    pub fn declare_kernel(&mut self, header: &Header, emit: Emit<'_>) {
+        let identity =
+            header.build_ids.get(kernel::PATH).cloned().map_or(Identity::Unknown, Identity::BuildId);
+        let module = self.intern(Module { identity, ..bare(ModuleKind::Kernel, "[kernel]") }, None, emit);
+        for place in kernel::PLACES {
+            let (start, end) = (ProcessAddr(place.start), ProcessAddr(place.end));
+            emit(Event::KernelMapping(Mapping { start, end, offset: FileOffset(start.0), module }));
         }
-        if base_name(path).starts_with("jit-") && path.ends_with(".dump") {
-            self.jitdumps.insert(pid, path.to_owned());
-            return Some(());
-        }
-        if pid == u32::MAX || start >= KERNEL_START || record.misc & MISC_DATA != 0 {
-            return Some(());
-        }
-        let module = if is_anonymous(path.as_bytes()) {
-            offset = start;
-            let module = self.intern(ModuleKind::Jit, format!("[jit {pid}]"), Identity::Unknown, emit);
-            self.jit_owners.insert(module, pid);
-            module
-        } else if path == "[vdso]" {
-            offset = 0;
-            self.intern(ModuleKind::Vdso, path.to_owned(), identity, emit)
-        } else {
-            self.intern(ModuleKind::File, path.to_owned(), identity, emit)
-        };
-        let (start, end) = (ProcessAddr(start), ProcessAddr(start.checked_add(length)?));
-        emit(Event::Mapping { pid, mapping: Mapping { start, end, offset: FileOffset(offset), module } });
-        Some(())
     }
 
-    pub fn add_kernel_symbol(&mut self, mut fields: Fields<'_>) -> Option<()> {
-        const UNREGISTERED: u16 = 1;
-        let (start, length, _type, flags) = (fields.u64()?, fields.u32()?, fields.u16()?, fields.u16()?);
-        if flags & UNREGISTERED == 0 {
-            let end = ElfAddr(start.checked_add(length.into())?);
-            self.loaded_kernel_code.push(Symbol { start: ElfAddr(start), end, name: fields.text() });
+    pub fn map(&mut self, raw: RawMapping, header: &Header, emit: Emit<'_>) {
+        let RawMapping { pid, start, end, mut offset, name, .. } = raw;
+        if pid == u32::MAX || kernel::PLACES[1].contains(&start) || name.starts_with(kernel::PATH) {
+            return self.kernel.map(&name, start, offset, raw.build_id);
         }
-        Some(())
+        let path = name.strip_suffix(" (deleted)").unwrap_or(&name);
+        if base_name(path).starts_with("jit-") && path.ends_with(".dump") {
+            self.jitdumps.insert(pid, path.to_owned());
+            return;
+        }
+        let carried = header.simpleperf.files.get(&name);
+        let module = if raw.protection == COMPILED_JAVA {
+            offset = self.compiled_java.place(start, end, &name).0;
+            self.intern(bare(ModuleKind::Jit, "[jit]"), Some(Naming::CompiledJava), emit)
+        } else if carried.is_some_and(|file| file.kind == FileKind::Dex) {
+            self.intern(bare(ModuleKind::Symbolic, path), Some(Naming::Carried(name.clone(), 0)), emit)
+        } else if raw.is_data {
+            return;
+        } else if is_anonymous(path.as_bytes()) {
+            offset = start;
+            self.jit_module(pid, emit)
+        } else {
+            let is_vdso = path == "[vdso]";
+            let mut module = bare(if is_vdso { ModuleKind::Vdso } else { ModuleKind::File }, path);
+            let build_id = raw.build_id.or_else(|| header.build_ids.get(&name).cloned());
+            module.identity = build_id.map_or(Identity::Unknown, Identity::BuildId);
+            offset = if is_vdso { 0 } else { offset };
+            let naming = carried.filter(|file| file.kind == FileKind::Elf).map(|file| {
+                let code = code_segment(file);
+                offset = if file.code_offset.is_some() { offset } else { code.offset.0 };
+                module.segments.push(code);
+                Naming::Carried(name.clone(), code.address.0.wrapping_sub(code.offset.0))
+            });
+            self.intern(module, naming, emit)
+        };
+        let (start, end) = (ProcessAddr(start), ProcessAddr(end));
+        self.announce(pid, Mapping { start, end, offset: FileOffset(offset), module }, emit);
+    }
+
+    /// Maps the page of a frame's address where the file did not: if a carried perf map has names there, or
+    /// if it `is_certain` that code ran there.
+    pub fn cover(&mut self, pid: u32, address: u64, is_certain: bool, carried: &Additions, emit: Emit<'_>) {
+        let space = self.spaces.process(pid);
+        if space.mapping_at(ProcessAddr(address)).is_some() {
+            return;
+        }
+        let (below, above) =
+            space.mappings().split_at(space.mappings().partition_point(|it| it.end.0 <= address));
+        let page = address - address % PAGE;
+        let start = below.last().map_or(page, |mapping| mapping.end.0.max(page));
+        let end = above.first().map_or(u64::MAX, |mapping| mapping.start.0).min(page.saturating_add(PAGE));
+        let module = match carried.symbol_map(pid).and_then(|map| map.symbol_in(start, end)) {
+            Some(_) => self.jit_module(pid, emit),
+            None if is_certain => self.intern(bare(ModuleKind::Symbolic, UNMAPPED), None, emit),
+            None => return,
+        };
+        let (offset, start, end) = (FileOffset(start), ProcessAddr(start), ProcessAddr(end));
+        self.announce(pid, Mapping { start, end, offset, module }, emit);
+    }
+
+    /// Whether the carried names say that threads start at this address.
+    pub fn is_thread_start(&self, pid: u32, address: u64, carried: &Additions) -> bool {
+        let symbol = self.spaces.process(pid).code_at(ProcessAddr(address)).and_then(|code| {
+            let Naming::Carried(path, shift) = self.namings.get(&{ code.module })? else { return None };
+            carried.files.get(path)?.symbol_at(code.offset.0.wrapping_add(*shift))
+        });
+        symbol.is_some_and(|symbol| THREAD_STARTS.contains(&symbol.name.as_str()))
     }
 
     pub fn names(
         &self,
         module: ModuleId,
         addresses: &[ElfAddr],
-        release: &str,
+        header: &Header,
         finder: &dyn FileFinder,
     ) -> Vec<Symbol> {
-        let find =
-            |role, identity, path| finder.candidates(&Wanted { role, identity, paths: vec![path] }).next();
-        if module == KERNEL {
-            let identity = self.kernel_identity.clone().unwrap_or(Identity::Unknown);
-            let file = find(Role::KernelSymbols, identity, release.to_owned());
-            let text = file.and_then(|file| read_range(&*file, 0, file.size().min(MAX_KALLSYMS)).ok());
-            let (text, anchor) = (text.unwrap_or_default(), self.kernel_anchor.as_ref());
-            let mut symbols = kallsyms(&String::from_utf8_lossy(&text), anchor, addresses);
-            symbols.extend_from_slice(&self.loaded_kernel_code);
-            return symbols;
+        let carried = &header.simpleperf;
+        let symbols_of = |file: &CarriedFile| file.symbols_at(addresses);
+        match self.namings.get(&module) {
+            None if module == KERNEL => self.kernel.names(addresses, header, finder),
+            None => Vec::new(),
+            Some(Naming::CompiledJava) => self.compiled_java.names(addresses, carried),
+            Some(Naming::Carried(path, _)) => carried.files.get(path).map(symbols_of).unwrap_or_default(),
+            Some(Naming::Jit(pid)) => carried.symbol_map(*pid).map(symbols_of).unwrap_or_else(|| {
+                JitSymbols::find(
+                    self.jitdumps.get(pid).cloned(),
+                    format!("/tmp/perf-{pid}.map"),
+                    addresses,
+                    finder,
+                )
+            }),
         }
-        let Some(pid) = self.jit_owners.get(&module) else { return Vec::new() };
-        JitSymbols::find(self.jitdumps.get(pid).cloned(), format!("/tmp/perf-{pid}.map"), addresses, finder)
     }
 
-    fn intern(
-        &mut self,
-        kind: ModuleKind,
-        path: String,
-        identity: Identity,
-        emit: &mut dyn FnMut(Event<'_>),
-    ) -> ModuleId {
+    fn jit_module(&mut self, pid: u32, emit: Emit<'_>) -> ModuleId {
+        self.intern(bare(ModuleKind::Jit, &format!("[jit {pid}]")), Some(Naming::Jit(pid)), emit)
+    }
+
+    fn announce(&mut self, pid: u32, mapping: Mapping, emit: Emit<'_>) {
+        let event = Event::Mapping { pid, mapping };
+        self.spaces.apply(&event);
+        emit(event);
+    }
+
+    fn intern(&mut self, module: Module, naming: Option<Naming>, emit: Emit<'_>) -> ModuleId {
         let next = ModuleId(self.ids.len() as u32);
-        *self.ids.entry(Module { kind, path, identity, segments: Vec::new() }).or_insert_with_key(|module| {
+        *self.ids.entry(module).or_insert_with_key(|module| {
             emit(Event::Module(next, module.clone()));
+            self.namings.extend(naming.map(|naming| (next, naming)));
             next
         })
     }
 }
 
-/// The functions around the sorted `addresses`. The file may be from another boot of the same kernel.
-fn kallsyms(text: &str, anchor: Option<&(String, u64)>, addresses: &[ElfAddr]) -> Vec<Symbol> {
-    const LONGEST_FUNCTION: u64 = 1 << 18;
-    let entries = text.lines().filter_map(|line| {
-        let mut words = line.split_ascii_whitespace();
-        let address =
-            u64::from_str_radix(words.next()?, 16).ok().filter(|&address| address >= KERNEL_START)?;
-        Some((address, words.next()?, words.next()?, words.next().is_some()))
-    });
-    let mut entries: Vec<_> = entries.collect();
-    let moved = anchor.filter(|anchor| anchor.1 >= KERNEL_START).and_then(|(name, then)| {
-        entries.iter().find(|entry| entry.2 == name).map(|entry| then.wrapping_sub(entry.0))
-    });
-    let moved = moved.unwrap_or(0);
-    // Loadable modules are placed on their own, so their addresses hold for one boot only.
-    entries.retain(|&(.., is_loadable)| moved == 0 || !is_loadable);
-    entries.sort_by_key(|&(address, _, name, _)| (address, name.starts_with('_')));
-    entries.dedup_by_key(|entry| entry.0);
+fn bare(kind: ModuleKind, path: &str) -> Module {
+    Module { kind, path: path.to_owned(), identity: Identity::Unknown, segments: Vec::new() }
+}
 
-    let ends = entries.iter().skip(1).map(|entry| entry.0).chain([u64::MAX]);
-    let functions = entries.iter().zip(ends).filter(|(entry, _)| matches!(entry.1, "t" | "T" | "w" | "W"));
-    let symbols = functions.filter_map(|(&(start, _, name, _), end)| {
-        let end = ElfAddr(end.min(start.saturating_add(LONGEST_FUNCTION)).wrapping_add(moved));
-        let start = ElfAddr(start.wrapping_add(moved));
-        let nearest = addresses.get(addresses.partition_point(|address| *address < start))?;
-        (*nearest < end).then(|| Symbol { start, end, name: name.to_owned() })
-    });
-    symbols.collect()
+/// As far as its names reach. Where its offset is not stated, each mapping starts with the code's first page.
+fn code_segment(file: &CarriedFile) -> Segment {
+    let first_page = file.code_address - file.code_address % PAGE;
+    let (offset, address) = file.code_offset.map_or((first_page, first_page), |at| (at, file.code_address));
+    let size = file.symbols.last().map_or(0, |last| last.end.0.saturating_sub(address));
+    Segment { offset: FileOffset(offset), size, address: ElfAddr(address) }
 }

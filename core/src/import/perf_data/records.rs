@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::PerfError;
 use super::fields::Fields;
 use super::inflate::Inflater;
-use crate::source::Source;
+use crate::source::{Source, read_range};
 
-/// Record types. The kernel writes those below `FIRST_OF_PERF`.
+/// Record types. The kernel writes those below `FIRST_OF_PERF`, and only simpleperf those from `KALLSYMS` on.
 pub mod kind {
     pub const MMAP: u32 = 1;
     pub const LOST: u32 = 2;
@@ -27,13 +27,20 @@ pub mod kind {
     pub const TRACING_DATA: u32 = 66;
     pub const BUILD_ID: u32 = 67;
     pub const FINISHED_ROUND: u32 = 68;
+    pub const AUXTRACE_INFO: u32 = 70;
     pub const AUXTRACE: u32 = 71;
+    pub const EVENT_UPDATE: u32 = 78;
     pub const FEATURE: u32 = 80;
     pub const COMPRESSED: u32 = 81;
     pub const COMPRESSED2: u32 = 83;
+    pub const KALLSYMS: u32 = 32769;
+    pub const PIECE: u32 = 32772;
+    pub const END_OF_PIECES: u32 = 32773;
+    pub const EVENT_IDS: u32 = 32774;
 }
 
 const HEADER: usize = 8;
+const MAX_TRACING_DATA: u64 = 64 << 20;
 /// Browsers read files fastest in pieces of about this size.
 pub const CHUNK: u64 = 1 << 20;
 
@@ -128,12 +135,25 @@ impl Records {
                     None => self.end(Some(Stop::Damaged { offset: self.position() })),
                 },
                 kind::FINISHED_ROUND => self.rounds.extend(self.inflater.decoded()),
-                // These two are followed by data that their size does not count.
-                kind::TRACING_DATA => self.skip(fields.u32().map_or(0, u64::from)),
+                kind::TRACING_DATA => return Ok(Some(self.tracing_data(record))),
+                // The trace follows, and the record's size does not count it.
                 kind::AUXTRACE => self.skip(fields.u64().unwrap_or(0)),
                 _ => return Ok(Some(record)),
             }
         }
+    }
+
+    /// Gives the record its data as its body. simpleperf counts that in the record's size, and perf does not.
+    fn tracing_data(&mut self, record: Record) -> Record {
+        let mut fields = Fields(&record.body);
+        let length = fields.u32().map_or(0, u64::from);
+        // What perf leaves in the record is padding.
+        if fields.0.len() > 4 {
+            return Record { body: fields.0.into(), ..record };
+        }
+        let data = read_range(&*self.source, self.position(), length.min(MAX_TRACING_DATA));
+        self.skip(length);
+        Record { body: data.unwrap_or_default().into(), ..record }
     }
 
     fn next_inner(&mut self) -> Result<Option<Record>, Damaged> {

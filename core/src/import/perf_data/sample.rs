@@ -7,6 +7,9 @@ use crate::events::{Arch, FoundBy, MAX_WEIGHT, Registers, StackCopy, StackEnd, U
 const MODE_MASK: u16 = 7;
 const MODE_KERNEL: u16 = 1;
 const MODE_USER: u16 = 2;
+const FOUR_GB: u64 = super::kernel::PLACES[0].end;
+const FIRST_KERNEL_ADDRESS: u64 = super::kernel::PLACES[1].start;
+const MISC_EXACT_ADDRESS: u16 = 1 << 14;
 
 /// A call chain's entries from here up say whose addresses follow.
 const FIRST_CONTEXT: u64 = -4095_i64 as u64;
@@ -26,6 +29,8 @@ pub struct RawSample<'a> {
     pub period: u64,
     pub counters: Counters<'a>,
     mode: u16,
+    /// Whether the processor noted the address, and the rest was taken when it was interrupted, later.
+    is_precise: bool,
     ip: Option<u64>,
     chain: Fields<'a>,
     /// Source, target and flags of each.
@@ -61,16 +66,45 @@ impl<'a> RawSample<'a> {
         let reserved = fields.u64_if(attr.has(has::STACK_USER))?;
         let mut stack = Fields(fields.bytes(reserved)?);
         let stack = stack.bytes(fields.u64_if(reserved > 0)?)?;
-        let (pid, tid, mode) = (thread as u32, (thread >> 32) as u32, misc & MODE_MASK);
-        Some(RawSample { pid, tid, period, counters, mode, ip, chain, branches, abi, registers, stack })
+        let tid = (thread >> 32) as u32;
+        // In the middle of a switch, the idle thread can have the id of another's process.
+        let pid = if tid == 0 { 0 } else { thread as u32 };
+        // The mode can be from a moment after the address. Below 4 GB, either may lie.
+        let mode = match (misc & MODE_MASK, ip) {
+            (MODE_USER, Some(FIRST_KERNEL_ADDRESS..)) => MODE_KERNEL,
+            (MODE_KERNEL, Some(FOUR_GB..FIRST_KERNEL_ADDRESS)) => MODE_USER,
+            (mode, _) => mode,
+        };
+        let is_precise = misc & MISC_EXACT_ADDRESS != 0;
+        Some(RawSample {
+            pid,
+            tid,
+            period,
+            counters,
+            mode,
+            is_precise,
+            ip,
+            chain,
+            branches,
+            abi,
+            registers,
+            stack,
+        })
     }
 
-    /// The addresses of one context, innermost first. Without a call chain, that is the sampled one.
+    pub fn is_in_user_code(&self) -> bool {
+        self.mode == MODE_USER
+    }
+
+    /// The addresses of one context, innermost first. A call chain starts where the thread was interrupted,
+    /// which for a precise event is after the sampled address.
     fn addresses(&self, context: u64, mode: u16) -> impl Iterator<Item = u64> {
-        let entries = self.chain.each_word().skip_while(move |&entry| entry != context).skip(1);
-        let mut entries = entries.take_while(|&entry| entry < FIRST_CONTEXT).peekable();
-        let sampled = self.ip.filter(|_| self.mode == mode && entries.peek().is_none());
-        sampled.into_iter().chain(entries)
+        let entries = self.chain.each_word().skip_while(move |&entry| entry != context);
+        // simpleperf strikes out an address by repeating the context.
+        let entries =
+            entries.filter(move |&entry| entry != context).take_while(|&entry| entry < FIRST_CONTEXT);
+        let sampled = self.ip.filter(|_| self.mode == mode);
+        sampled.into_iter().chain(entries.skip(sampled.is_some().into()))
     }
 }
 
@@ -126,12 +160,18 @@ impl Iterator for Counters<'_> {
 /// Room for one sample's stack, reused from sample to sample.
 #[derive(Default)]
 pub struct StackBuilder {
+    /// What turns a caller's address in a call chain into one that is looked up a byte back.
+    caller_shift: u64,
     kernel: Vec<Word>,
     frames: Vec<(Word, FoundBy)>,
     registers: Registers,
 }
 
 impl StackBuilder {
+    pub fn new(has_callers_in_calls: bool) -> StackBuilder {
+        StackBuilder { caller_shift: has_callers_in_calls.into(), ..StackBuilder::default() }
+    }
+
     /// The kernel's frames and the user's stack.
     pub fn build<'a>(
         &'a mut self,
@@ -140,11 +180,21 @@ impl StackBuilder {
         raw: &RawSample<'a>,
     ) -> (&'a [Word], UserStack<'a>) {
         self.kernel.clear();
-        self.kernel.extend(raw.addresses(CONTEXT_KERNEL, MODE_KERNEL).map(Word));
+        // A precise event's interrupt can come after the thread has entered the kernel.
+        if !raw.is_in_user_code() {
+            self.kernel.extend(raw.addresses(CONTEXT_KERNEL, MODE_KERNEL).map(Word));
+            self.kernel.iter_mut().skip(1).for_each(|caller| caller.0 += self.caller_shift);
+        }
         self.frames.clear();
         let end = match raw.abi {
             ABI_64 if attr.has(has::STACK_USER) => {
                 self.set_registers(arch, attr.user_registers, raw.registers);
+                if raw.is_precise
+                    && raw.is_in_user_code()
+                    && self.registers.get(arch.pc()) == raw.ip.map(Word)
+                {
+                    self.registers.mark_past_pc();
+                }
                 if raw.mode == MODE_KERNEL
                     && raw.stack.is_empty()
                     && self.registers.may_have_lost_memory(arch)
@@ -157,7 +207,11 @@ impl StackBuilder {
                 }
             }
             ABI_NONE | ABI_64 => self.add_frames(arch, attr, raw),
-            _ => StackEnd::Unsupported,
+            _ => {
+                self.set_registers(arch, attr.user_registers, raw.registers);
+                self.frames.extend(self.registers.get(arch.pc()).map(|pc| (pc, FoundBy::Registers)));
+                StackEnd::Unsupported
+            }
         };
         (&self.kernel, UserStack::Frames { frames: &self.frames, end })
     }
@@ -175,15 +229,19 @@ impl StackBuilder {
         let mut addresses = raw.addresses(CONTEXT_USER, MODE_USER);
         let Some(sampled) = addresses.next() else { return StackEnd::NoUserStack };
         self.frames.push((Word(sampled), FoundBy::Registers));
-        let caller = |address: u64| (Word(arch.unsigned(address)), FoundBy::FramePointer);
+        // simpleperf asks for copies, unwinds them while it records, and writes the result as a call chain.
+        let is_unwound = attr.has(has::STACK_USER) && raw.abi == ABI_NONE;
+        let found_by = if is_unwound { FoundBy::Cfi } else { FoundBy::FramePointer };
+        let caller = |address: u64| (Word(arch.unsigned(address)), found_by);
         let is_full = if attr.has_lbr_call_stacks() {
             // A branch starts at its call instruction, and callers are looked up one byte back.
             let calls = raw.branches.each_word().step_by(3).filter(|&call| call < 1 << 63);
             self.frames.extend(calls.map(|call| caller(call + 1)));
             LBR_DEPTHS.contains(&(self.frames.len() - 1))
         } else {
-            self.frames.extend(addresses.take_while(|&address| address != 0).map(caller));
-            !attr.has(has::CALLCHAIN) || self.kernel.len() + self.frames.len() == MAX_CHAIN
+            let callers = addresses.take_while(|&address| address != 0);
+            self.frames.extend(callers.map(|address| caller(address + self.caller_shift)));
+            !attr.has(has::CALLCHAIN) || !is_unwound && self.kernel.len() + self.frames.len() == MAX_CHAIN
         };
         if is_full { StackEnd::CopyExhausted } else { StackEnd::NoUnwindInfo }
     }

@@ -12,7 +12,7 @@ use unspool_core::address::ElfAddr;
 use unspool_core::analysis::sources::FoundSource;
 use unspool_core::binary::{FileFinder, ModuleFiles, Wanted};
 use unspool_core::events::{Identity, Module, ModuleId};
-use unspool_core::profile::{Profile, SourceFile};
+use unspool_core::profile::{ModuleInfo, Profile, SourceFile};
 use unspool_core::share::sampled_addresses;
 use unspool_core::source::Source;
 use unspool_core::symbols::Symbolizer;
@@ -35,7 +35,7 @@ impl LocalModule {
         let modules = sampled_addresses(profile).into_iter();
         let find = |(id, addresses): (ModuleId, Vec<_>)| match &profile[id].module {
             module if module.is_interpreted() => Some(LocalModule::of_python(profile)),
-            module => LocalModule::find(module, &addresses, finder),
+            _ => LocalModule::find(&profile[id], &addresses, finder),
         };
         modules.filter_map(find).collect()
     }
@@ -56,8 +56,9 @@ impl LocalModule {
         LocalModule { is_verified: true, binaries: Vec::new(), source_files }
     }
 
-    fn find(module: &Module, addresses: &[ElfAddr], finder: &dyn FileFinder) -> Option<LocalModule> {
-        let files = ModuleFiles::find(module, finder);
+    fn find(info: &ModuleInfo, addresses: &[ElfAddr], finder: &dyn FileFinder) -> Option<LocalModule> {
+        let module = &info.module;
+        let files = ModuleFiles::find_again(module, &info.wrong_builds, finder);
         let binaries: Vec<Source> =
             files.binary.iter().chain(&files.debug).map(|elf| elf.source().clone()).collect();
         let here = Module { path: binaries.first()?.name().to_owned(), ..module.clone() };

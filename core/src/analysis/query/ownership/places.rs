@@ -19,6 +19,9 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/bin/",
     "/sbin/",
     "/snap/",
+    "/system/",
+    "/system_ext/",
+    "/apex/",
     "/nix/store/",
     "/gnu/store/",
 ];
@@ -70,7 +73,7 @@ pub fn is_own_module(module: &Module) -> bool {
     match module.kind {
         _ if module.is_file() => {
             let (path, name) = (&module.path, module.base_name());
-            !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
+            !is_in_system(module)
                 && !["libc.so", "libm.so", "ld-linux", "libstdc++."]
                     .iter()
                     .any(|start| name.starts_with(start))
@@ -78,9 +81,14 @@ pub fn is_own_module(module: &Module) -> bool {
                 && !module.is_interpreter()
                 && is_own_path(path)
         }
+        ModuleKind::Symbolic => !is_in_system(module),
         ModuleKind::Vdso | ModuleKind::Kernel => false,
         _ => true,
     }
+}
+
+fn is_in_system(module: &Module) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| module.path.starts_with(folder))
 }
 
 /// By `ModuleId`.
@@ -94,7 +102,7 @@ pub fn own_modules(profile: &Profile) -> Vec<bool> {
     let is_nearby = |module: &Module| {
         let is_only_one = |end: &str| modules().filter(|other| other.path.ends_with(end)).count() == 1;
         nearby.iter().any(|end| module.path.ends_with(end) && is_only_one(end))
-            && !SYSTEM_FOLDERS.iter().any(|folder| module.path.starts_with(folder))
+            && !is_in_system(module)
             && !module.is_interpreter()
     };
     let programs: Vec<&Module> = modules()

@@ -69,11 +69,11 @@ impl PerfData {
         let [entries_at, entries_size, data_size] =
             [104 + ids.len(), entries.len(), data.len()].map(|n| n as u64);
         let data_at = entries_at + entries_size;
-        let bits = self.features.iter().map(|feature| 1 << feature.0).sum();
+        let mut bits = [0; 4];
+        self.features.iter().for_each(|feature| bits[feature.0 as usize / 64] |= 1 << (feature.0 % 64));
         let entry_size = self.attrs[0].len() as u64 * 8 + 16;
-        let header =
-            words(&[104, entry_size, entries_at, entries_size, data_at, data_size, 0, 0, bits, 0, 0, 0]);
-        let mut file = [b"PERFILE2".to_vec(), header, ids, entries, data].concat();
+        let header = words(&[104, entry_size, entries_at, entries_size, data_at, data_size, 0, 0]);
+        let mut file = [b"PERFILE2".to_vec(), header, words(&bits), ids, entries, data].concat();
         let mut offset = (file.len() + 16 * self.features.len()) as u64;
         for (_, bytes) in &self.features {
             file.extend(words(&[offset, bytes.len() as u64]));

@@ -192,6 +192,76 @@ fn lost_samples_count_once() {
     assert!(events.contains("samples: 5") && events.contains("samples: 2"), "{events}");
 }
 
+fn tracepoint() -> PerfData {
+    let mut event = attr(BASIC);
+    event[..2].copy_from_slice(&[128 << 32 | 2, 1329]);
+    PerfData::of(event, [sample(IN_USER, 1, 5, &[])])
+}
+
+#[test]
+fn tracing_data_names_tracepoints_whether_or_not_its_record_counts_it() {
+    let file = |text: &str| [words(&[text.len() as u64]), text.into()].concat();
+    let headers = [
+        &b"\x17\x08Dtracing0.6\0\0\x08\0\x10\0\0header_page\0"[..],
+        &file("a"),
+        b"header_event\0",
+        &file("b"),
+    ];
+    let formats = [&b"\0\0\0\0\x01\0\0\0probe\0\x01\0\0\0"[..], &file("name: main\nID: 1329\n")];
+    let tracing = [headers.concat(), formats.concat()].concat();
+    let size = (tracing.len() as u32).to_le_bytes();
+    for record in
+        [[record(66, 0, &size), tracing.clone()].concat(), record(66, 0, &[&size, &tracing[..]].concat())]
+    {
+        let mut data = tracepoint();
+        data.records.insert(0, record);
+        assert_eq!(read(&data.pipe()).unwrap().samples, ["0 probe:main 1000 [] [1] copy-exhausted"]);
+        data.features.push((1, tracing.clone()));
+        check(&data, &["0 probe:main 1000 [] [1] copy-exhausted"]);
+    }
+}
+
+#[test]
+fn an_event_is_also_named_by_an_update_or_by_simpleperf() {
+    let (mut updated, mut android) = (tracepoint(), tracepoint());
+    updated.records.insert(0, record(78, 0, &[words(&[2, 100]), padded("a:b")].concat()));
+    android.features.push((129, b"event_type_info\0cpu-cycles,0,0\na:b,2,1329\0".into()));
+    for bytes in [updated.pipe(), android.file()] {
+        assert_eq!(read(&bytes).unwrap().run.metrics[0].event, "a:b");
+    }
+}
+
+#[test]
+fn a_hardware_trace_is_noticed_without_its_feature() {
+    let mut data = PerfData::of(attr(BASIC), [record(70, 0, &words(&[1])), sample(IN_USER, 1, 5, &[])]);
+    assert!(read(&data.pipe()).unwrap().warnings[0].contains("hardware trace was left out"));
+    data.records.pop();
+    assert_eq!(read(&data.pipe()).err(), Some(PerfError::HardwareTrace));
+    data.features.push((129, Vec::new()));
+    assert_eq!(read(&data.file()).err(), Some(PerfError::SimpleperfTrace));
+}
+
+#[test]
+fn damaged_names_cost_no_samples() {
+    for feature in [128, 129, 132] {
+        let data = PerfData { features: vec![(feature, vec![2, 0, 0, 0, 0xff, 0xff])], ..tracepoint() };
+        let outcome = read(&data.file()).unwrap();
+        assert!(
+            outcome.samples.len() == 1 && outcome.warnings[0].contains("names in this perf.data are damaged")
+        );
+    }
+}
+
+#[test]
+fn a_sample_in_32_bit_code_keeps_its_address() {
+    let mut dwarf = attr(BASIC | 0x3000);
+    dwarf[10] = 1 << 8;
+    check(
+        &PerfData::of(dwarf, [sample(IN_USER, 0x10, 5, &[1, 0x10, 0])]),
+        &["0 cpu-clock 1000 [] [10] unsupported"],
+    );
+}
+
 #[test]
 fn what_cannot_be_used_is_refused_by_name() {
     let with = |feature, bytes| {

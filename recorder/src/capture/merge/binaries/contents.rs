@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use unspool_core::binary::{Elf, slice};
-use unspool_core::events::{Segment, base_name};
+use unspool_core::events::{IN_ARCHIVE, Segment, base_name};
 use unspool_core::source::{Source, read_range};
 
 use crate::capture::procfs::Region;
-use crate::files::IN_ARCHIVE;
 
 /// A library can only be mapped from an archive if it begins on a page, and none is smaller than this.
 const PAGE: u64 = 4096;
