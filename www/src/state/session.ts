@@ -31,7 +31,7 @@ export const companions = signal<PickedFile[]>([]);
 export const measure = computed((): Measure => {
   const measures = session.value?.overview.measures ?? [];
   const chosen = measures.find(({ key }) => key === view.measure.value) ?? measures[0];
-  return chosen ?? { key: "", label: "Samples", unit: "count" };
+  return chosen ?? { key: "", label: "Samples", unit: "count", hasTotals: false };
 });
 
 let loading: Engine | null = null;
