@@ -1,10 +1,13 @@
 //! The native libraries in an Android package, which is a zip file.
 
-use std::io;
+use std::io::{self, Read};
+
+use flate2::bufread::DeflateDecoder;
 
 use super::fields::Fields;
 use crate::binary::named_slice;
 use crate::events::{IN_ARCHIVE, base_name, is_library_name};
+use crate::import::sequential::stream;
 use crate::source::{InMemory, Source, read_range};
 
 const END_RECORD: u64 = 22;
@@ -31,10 +34,11 @@ pub fn libraries(zip: &Source, mut room: u64) -> io::Result<Vec<Source>> {
         libraries.push(match member.method {
             STORED => stored,
             DEFLATED => {
-                room = room.checked_sub(member.size.max(stored.size())).ok_or(io::ErrorKind::FileTooLarge)?;
-                let bytes = read_range(&*stored, 0, stored.size()).map_err(io::Error::other)?;
-                let bytes = miniz_oxide::inflate::decompress_to_vec_with_limit(&bytes, member.size as usize);
-                InMemory::source(name, bytes.map_err(|_| damaged())?)
+                room = room.checked_sub(member.size).ok_or(io::ErrorKind::FileTooLarge)?;
+                let mut bytes = Vec::new();
+                let unpacked = DeflateDecoder::new(stream(&*stored)).take(member.size).read_to_end(&mut bytes);
+                unpacked.map_err(|_| damaged())?;
+                InMemory::source(name, bytes)
             }
             method => return Err(io::Error::other(format!("its compression method {method} is unknown"))),
         });
