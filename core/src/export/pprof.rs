@@ -72,7 +72,7 @@ fn build(profile: &Profile) -> Pprof {
         mapping,
         location,
         function,
-        string_table: strings.0.rows.into_iter().map(Cow::into_owned).collect(),
+        string_table: strings.0.rows.into_iter().map(|text| text.into_owned().into_bytes()).collect(),
         time_nanos: started.saturating_mul(1_000_000_000),
         duration_nanos: duration,
         period_type: Some(main_type),

@@ -13,6 +13,8 @@ use crate::source::ReadError;
 
 const MAX_TOTAL: u64 = 1 << 62;
 const MAX_METRICS: usize = 1000;
+/// A small gzip file can hold more than fit in memory.
+const MAX_SAMPLES: usize = 50_000_000;
 pub const KERNEL: &str = "[kernel]";
 
 /// The cause and the remedy; the caller adds the file's name.
@@ -44,11 +46,15 @@ pub enum ImportError {
     TooHeavy,
     #[error("it has more than 1,000 kinds of event; record fewer")]
     TooManyEvents,
+    #[error("it has more than the limit of 50 million samples; give a part of it")]
+    TooManySamples,
     #[error("it has no samples; `perf script` without options writes them")]
     NoSamples,
     #[error("this pprof profile is damaged ({0}); copy it again")]
     DamagedPprof(String),
-    #[error("this pprof profile is larger than the limit of 256 MB; narrow it with pprof's -focus")]
+    #[error(
+        "this pprof profile is larger than the limit of 256 MB or 10 million entries; narrow it with pprof's -focus"
+    )]
     LargePprof,
     #[error("it has negative values, as a difference of profiles does: pass those two to `recorder diff`")]
     Negative,
@@ -141,8 +147,16 @@ impl Builder {
         Ok(id as u16)
     }
 
-    /// The samples so far, whose times may be on any clock and in any order.
-    pub fn samples(&mut self) -> &mut Vec<Sample> {
+    /// Times may be on any clock and in any order.
+    pub fn add(&mut self, sample: Sample) -> Result<(), ImportError> {
+        if self.profile.samples.len() == MAX_SAMPLES {
+            return Err(ImportError::TooManySamples);
+        }
+        self.profile.samples.push(sample);
+        Ok(())
+    }
+
+    pub fn samples(&mut self) -> &mut [Sample] {
         &mut self.profile.samples
     }
 

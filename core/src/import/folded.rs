@@ -52,7 +52,7 @@ pub fn read_folded(source: &dyn ReadAt) -> Result<Profile, ImportError> {
         let locations: Vec<_> = names.map(|name| reader.location(name)).collect();
         let stack = reader.builder.stack(locations.into_iter());
         let stack = stack.ok_or_else(|| ImportError::TooDeep(format!("line {number}")))?;
-        reader.builder.samples().push(Sample { state, ..builder::sample(thread, stack, 0, 0) });
+        reader.builder.add(Sample { state, ..builder::sample(thread, stack, 0, 0) })?;
         reader.counts.push(count);
         Ok(Line::Understood)
     })?;

@@ -140,11 +140,31 @@ fn perf_script_without_periods_counts_samples_and_claims_no_time() {
     assert_eq!(profile.warnings, ["Line 5 is no part of a stack, and was skipped."]);
 }
 
+#[test]
+fn both_kinds_of_core_add_to_one_measure() {
+    let sample = |event, period| format!("app 7 1.0: {period} {event}:\n\t10 main (/app)\n\n");
+    let profile = open(sample("cpu_atom/cycles/P", 2) + &sample("cpu_core/cycles/P", 9)).unwrap();
+    assert_eq!(measures(&profile), ["cycles"]);
+    assert_eq!(stacks(&profile), ["main 2", "main 9"]);
+}
+
+#[test]
+fn the_fields_of_a_tracepoint_are_never_a_frame() {
+    let profile = open("app 12 [000] 1.000000: printk:console: Add user alice (secret)\n").unwrap();
+    assert_eq!((stacks(&profile), profile.modules.len()), (vec![" 1".into()], 0));
+}
+
+#[test]
+fn gzip_does_not_hide_that_text_only_may_be_folded_stacks() {
+    let is_doubtful = |text| load::is_doubtful(&InMemory::source("input", gzipped(text)));
+    assert!(is_doubtful(b"Build 42\n") && !is_doubtful(b"main;work 42\n"));
+}
+
 /// One stack, in which `inner` is inlined into `outer`, with a value for each `type/unit`.
 fn pprof(values: &[(&str, i64)]) -> Pprof {
-    let mut string_table = ["", "inner", "outer", "main.go"].map(String::from).to_vec();
+    let mut string_table = ["", "inner", "outer", "main.go"].map(Vec::from).to_vec();
     let sample_type = values.iter().map(|(name, _)| {
-        string_table.extend(name.split('/').map(String::from));
+        string_table.extend(name.split('/').map(Vec::from));
         ValueType { kind: string_table.len() as i64 - 2, unit: string_table.len() as i64 - 1 }
     });
     Pprof {
@@ -208,4 +228,17 @@ fn our_own_pprof_opens_with_the_same_stacks_and_threads() {
         Vec::from_iter(after.threads.iter().map(|it| (&it.name[..], it.tid))),
         [("worker 1", 101), ("app", 100)]
     );
+}
+
+#[test]
+fn a_name_in_a_pprof_profile_need_not_be_utf_8() {
+    let mut pprof = pprof(&[("cpu/nanoseconds", 5)]);
+    pprof.string_table[1] = b"caf\xe9".into();
+    assert_eq!(stacks(&open(pprof.encode_to_vec()).unwrap()), ["[pprof]+0x40;outer;caf\\xe9 5"]);
+}
+
+#[test]
+fn millions_of_empty_entries_are_refused_before_they_fill_memory() {
+    let bytes = [pprof(&[("cpu/nanoseconds", 5)]).encode_to_vec(), b"\x12\0".repeat(10_000_100)].concat();
+    assert!(open(bytes).unwrap_err().contains("10 million entries"));
 }

@@ -70,7 +70,7 @@ fn as_utf8(bytes: impl Read) -> impl Read {
 }
 
 /// Names that differ only in invalid bytes stay apart. The kernel can cut a thread's name inside a letter.
-fn escaped(bytes: &[u8]) -> Cow<'_, str> {
+pub fn escaped(bytes: &[u8]) -> Cow<'_, str> {
     let spelled = |chunk: std::str::Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
     str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(spelled).collect(), Cow::Borrowed)
 }

@@ -27,7 +27,7 @@ pub enum FileKind {
 
 /// A profile that is compressed with gzip has the kind of what it holds.
 pub fn sniff(source: &Source) -> Result<FileKind, ReadError> {
-    if !head_of(source)?.starts_with(gzip::MAGIC) {
+    if !is_packed(source)? {
         return sniff_plain(source);
     }
     let inner = sniff_plain(&gzip::start(source, HEAD_SIZE))?;
@@ -36,9 +36,16 @@ pub fn sniff(source: &Source) -> Result<FileKind, ReadError> {
 
 /// A profile without any compression, and its kind.
 pub(super) fn unpacked(source: &Source) -> Result<(Source, FileKind), ImportError> {
-    let is_packed = head_of(source)?.starts_with(gzip::MAGIC) && sniff(source)?.is_profile();
-    let source = if is_packed { gzip::unpack(source)? } else { source.clone() };
+    let source = if is_packed(source)? && sniff(source)?.is_profile() {
+        gzip::unpack(source)?
+    } else {
+        source.clone()
+    };
     Ok((source.clone(), sniff_plain(&source)?))
+}
+
+fn is_packed(source: &Source) -> Result<bool, ReadError> {
+    Ok(head_of(source)?.starts_with(gzip::MAGIC))
 }
 
 fn head_of(source: &Source) -> Result<Vec<u8>, ReadError> {
@@ -69,6 +76,7 @@ fn sniff_plain(source: &Source) -> Result<FileKind, ReadError> {
 
 /// Whether a file that passes for folded stacks may as well be other text, such as `Build 42`.
 pub fn is_doubtful(source: &Source) -> bool {
+    let source = if is_packed(source).unwrap_or(false) { &gzip::start(source, HEAD_SIZE) } else { source };
     let head = head_as_text(&head_of(source).unwrap_or_default());
     folded::is_folded(&head) && !folded::is_clearly_folded(&head)
 }

@@ -84,10 +84,7 @@ pub fn doubts(before: &Side, after: &Side, pair: &Pair) -> Vec<Doubt> {
             (DoubtKind::Incomplete, suspect.incomplete()),
             (DoubtKind::Incomplete, suspect.filtered().filter(|_| !are_all_parts)),
             (DoubtKind::Lost, suspect.lost()),
-            (
-                DoubtKind::Cut,
-                unread_calls(suspect.side, &suspect.half.query, &suspect.half.runs.when.to_string()),
-            ),
+            (DoubtKind::Cut, unread_calls(suspect.side, &suspect.half.query, suspect.half.runs.when)),
             (DoubtKind::Cut, suspect.cut()),
             (
                 DoubtKind::Empty,

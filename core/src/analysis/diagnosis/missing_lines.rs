@@ -97,8 +97,9 @@ fn hot_and_stripped(profile: &Profile) -> Vec<ModuleId> {
     let is_stripped = |id: ModuleId| {
         let info = &profile[id];
         // An interpreter's own code counts as the Python lines that it runs.
+        let has_python_lines = info.module.is_interpreter() && profile.has_interpreted_frames();
         !info.has_lines
-            && !(info.module.is_interpreter() && profile.has_interpreted_frames())
+            && !has_python_lines
             && is_distributed(&info.module.path)
             && LineTables::of(profile, id) == LineTables::InDebugPackage
     };

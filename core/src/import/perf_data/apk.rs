@@ -36,7 +36,8 @@ pub fn libraries(zip: &Source, mut room: u64) -> io::Result<Vec<Source>> {
             DEFLATED => {
                 room = room.checked_sub(member.size).ok_or(io::ErrorKind::FileTooLarge)?;
                 let mut bytes = Vec::new();
-                let unpacked = DeflateDecoder::new(stream(&*stored)).take(member.size).read_to_end(&mut bytes);
+                let unpacked =
+                    DeflateDecoder::new(stream(&*stored)).take(member.size).read_to_end(&mut bytes);
                 unpacked.map_err(|_| damaged())?;
                 InMemory::source(name, bytes)
             }

@@ -19,6 +19,7 @@ mod feature {
     pub const HOSTNAME: u64 = 3;
     pub const OS_RELEASE: u64 = 4;
     pub const ARCH: u64 = 6;
+    pub const CPU_ID: u64 = 9;
     pub const COMMAND_LINE: u64 = 11;
     pub const EVENT_DESC: u64 = 12;
     pub const AUXTRACE: u64 = 18;
@@ -42,6 +43,7 @@ pub struct Header {
     /// perf writes the size of the data and the feature sections last.
     pub is_unfinished: bool,
     pub has_hardware_trace: bool,
+    pub is_from_amd: bool,
     pub kernel_release: String,
     pub simpleperf: simpleperf::Additions,
     pub has_damaged_names: bool,
@@ -217,6 +219,9 @@ impl Header {
             feature::HOSTNAME => self.host = fields.counted_text().unwrap_or_default(),
             feature::OS_RELEASE => self.kernel_release = fields.counted_text().unwrap_or_default(),
             feature::ARCH => self.arch = fields.counted_text(),
+            feature::CPU_ID => {
+                self.is_from_amd = fields.counted_text().is_some_and(|id| id.starts_with("AuthenticAMD"));
+            }
             feature::COMMAND_LINE => {
                 let count = fields.u32().unwrap_or(0);
                 self.command_line = (0..count).map_while(|_| fields.counted_text()).collect();

@@ -176,6 +176,13 @@ impl Reader {
                 "{count} samples of BPF output, as `perf record --off-cpu` writes, were left out."
             ));
         }
+        if self.header.is_from_amd && counts.precise_with_copies > 0 {
+            warnings.push(
+                "On AMD processors a precise event copies the stack some time after the sampled instruction, so \
+                 callers may be missing or wrong. Record with `-e cycles` or `-e cpu-clock`."
+                    .into(),
+            );
+        }
         if self.header.has_hardware_trace {
             let remedy = if is_simpleperf { "" } else { "; `perf inject --itrace` makes samples of it" };
             warnings.push(format!("The hardware trace was left out{remedy}."));

@@ -30,7 +30,7 @@ pub struct RawSample<'a> {
     pub counters: Counters<'a>,
     mode: u16,
     /// Whether the processor noted the address, and the rest was taken when it was interrupted, later.
-    is_precise: bool,
+    pub is_precise: bool,
     ip: Option<u64>,
     chain: Fields<'a>,
     /// Source, target and flags of each.

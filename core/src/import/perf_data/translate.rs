@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::attr::Attr;
+use super::attr::{Attr, has};
 use super::fields::Fields;
 use super::header::Header;
 use super::modules::{Modules, RawMapping};
@@ -40,6 +40,7 @@ pub struct Translator {
 #[derive(Default)]
 pub struct Counts {
     pub samples: u64,
+    pub precise_with_copies: u64,
     pub throttled: u64,
     pub malformed: u64,
     pub unusable: u64,
@@ -138,6 +139,7 @@ impl Translator {
         self.announce_threads(emit);
         self.waits.end(time, tid, emit);
         self.counts.samples += 1;
+        self.counts.precise_with_copies += u64::from(raw.is_precise && attr.has(has::STACK_USER));
         let (kernel, mut user) = self.stacks.build(self.arch, attr, &raw);
         complete(&mut user, &raw, self.arch, &mut self.modules, &header.simpleperf, emit);
         if attr.begins_waits {

@@ -5,7 +5,7 @@ mod lines;
 use super::builder::{self, Builder, ImportError, KERNEL};
 use super::text::{Line, each_line};
 use crate::events::{Metric, Run, Unit, base_name};
-use crate::profile::{LocationId, Profile, Sample, StackId};
+use crate::profile::{LocationId, MAX_DEPTH, Profile, Sample, StackId};
 use crate::source::ReadAt;
 use crate::symbols::function_name;
 use lines::{FrameLine, Header, source_line};
@@ -74,6 +74,9 @@ impl Reader {
                 self.begin_sample(header, number)?;
             }
         } else if let Some(frame) = FrameLine::parse(line).filter(|_| self.open.is_some()) {
+            if self.frames.len() == MAX_DEPTH {
+                return Err(ImportError::TooDeep(format!("the sample at line {number}")));
+            }
             self.frames.push(frame.into());
         } else if let Some(entry) = self.frames.last_mut().or(self.only_frame.as_mut())
             && line.starts_with("  ")
@@ -91,7 +94,9 @@ impl Reader {
         let metric = self.builder.metric(metric(header.event, header.period.is_some()))?;
         let sample = builder::sample(thread, StackId::EMPTY, metric, header.period.unwrap_or(1));
         self.open = Some((Sample { time: header.nanoseconds.unwrap_or(0), ..sample }, number));
-        self.only_frame = FrameLine::parse(header.rest).filter(|frame| frame.file.is_some()).map(Entry::from);
+        // A tracepoint's fields stand there instead, and may hold anything.
+        let frame = FrameLine::parse(header.rest).filter(|_| !header.event.is_some_and(is_tracepoint));
+        self.only_frame = frame.filter(|frame| frame.file.is_some()).map(Entry::from);
         self.has_times |= header.nanoseconds.is_some();
         Ok(())
     }
@@ -105,8 +110,7 @@ impl Reader {
         let locations: Vec<_> = places.map(|entries| self.location(entries)).collect();
         let stack = self.builder.stack(locations.into_iter().rev());
         let stack = stack.ok_or_else(|| ImportError::TooDeep(format!("the sample at line {number}")))?;
-        self.builder.samples().push(Sample { stack, ..sample });
-        Ok(())
+        self.builder.add(Sample { stack, ..sample })
     }
 
     /// Takes the functions that are inlined at one address, and then the one that holds them.
@@ -159,11 +163,25 @@ impl Entry {
 fn metric(event: Option<&str>, has_period: bool) -> Metric {
     let count = |event| Metric { event, unit: Unit::Count };
     let Some(event) = event else { return count(if has_period { "events" } else { "samples" }.into()) };
-    let (name, rest) = event.split_once([':', '/']).unwrap_or((event, ""));
-    let is_tracepoint = event.contains(':') && !rest.chars().all(|c| "ukhIGHpPSDWeb".contains(c));
+    let event = without_core_kind(event);
+    let name = event.split([':', '/']).next().unwrap_or(event);
     match name {
         "cpu-clock" | "task-clock" if has_period => Metric { event: name.into(), unit: Unit::Nanoseconds },
-        _ if has_period || is_tracepoint => count(event.into()),
+        _ if has_period || is_tracepoint(event) => count(event.into()),
         _ => count(format!("{event}-samples")),
+    }
+}
+
+/// `sched:sched_switch`, as against `cycles:ppp` and `cpu/cycles:u/`.
+fn is_tracepoint(event: &str) -> bool {
+    let is_modifiers = |text: &str| text.chars().all(|c| "ukhIGHpPSDWeb".contains(c));
+    !event.contains('/') && event.split_once(':').is_some_and(|(_, rest)| !is_modifiers(rest))
+}
+
+/// A hybrid processor has each event once for each kind of core: `cpu_core/cycles/P` and `cpu_atom/cycles/P`.
+fn without_core_kind(event: &str) -> &str {
+    match event.split('/').collect::<Vec<_>>()[..] {
+        ["cpu_core" | "cpu_atom" | "cpu_lowpower", name, _] => name,
+        _ => event,
     }
 }

@@ -14,8 +14,9 @@ pub struct Pprof {
     pub location: Vec<Location>,
     #[prost(message, repeated, tag = "5")]
     pub function: Vec<Function>,
-    #[prost(string, repeated, tag = "6")]
-    pub string_table: Vec<String>,
+    /// Bytes, since Go writes paths and labels without checking that they are UTF-8.
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    pub string_table: Vec<Vec<u8>>,
     #[prost(uint64, tag = "9")]
     pub time_nanos: u64,
     #[prost(uint64, tag = "10")]

@@ -2,11 +2,14 @@
 
 pub(crate) mod messages;
 
+use std::borrow::Cow;
+
 use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 use rustc_hash::FxHashMap;
 
 use super::builder::{self, Builder, ImportError, KERNEL};
+use super::text::escaped;
 use crate::address::ElfAddr;
 use crate::events::{Metric, Run, Unit, base_name};
 use crate::profile::{FunctionName, LocationId, Profile, ThreadId};
@@ -15,6 +18,8 @@ use crate::symbols::function_name;
 use messages::{Pprof, Sample, ValueType};
 
 const MAX_BYTES: u64 = 256 << 20;
+/// An entry of two bytes takes many more once it is decoded.
+const MAX_ENTRIES: usize = 10_000_000;
 /// Up to so many, the samples behind a CPU profile's totals are made again, since their number decides how sure a
 /// comparison is. It is over five hours of Go's.
 const MOST_SAMPLES: u64 = 2_000_000;
@@ -24,28 +29,38 @@ const TIME_UNITS: [(&str, u64); 4] =
 
 /// The format has no magic number. So the head must be fields that a profile has, and unlike text.
 pub fn is_pprof(head: &[u8]) -> bool {
-    let (mut rest, mut fields) = (head, 0);
-    // The head can end inside a field.
+    // That byte begins the first field of nearly every message.
+    count_entries(head).is_some_and(|count| count >= 3) && head.contains(&0x08)
+}
+
+/// None if one is no field of a profile.
+fn count_entries(mut rest: &[u8]) -> Option<usize> {
+    let mut count = 0;
+    // A head can end inside a field.
     while rest.len() > 16 {
         match (decode_key(&mut rest), decode_varint(&mut rest)) {
             (Ok((1..=6 | 11 | 13, WireType::LengthDelimited)), Ok(length)) => {
                 rest = &rest[length.min(rest.len() as u64) as usize..];
             }
             (Ok((7..=10 | 12..=15, WireType::Varint)), Ok(_)) => {}
-            _ => return false,
+            _ => return None,
         }
-        fields += 1;
+        count += 1;
     }
-    // That byte begins the first field of nearly every message.
-    fields >= 3 && head.contains(&0x08)
+    Some(count)
 }
 
 pub fn read_pprof(source: &dyn ReadAt) -> Result<Profile, ImportError> {
     if source.size() > MAX_BYTES {
         return Err(ImportError::LargePprof);
     }
-    let pprof = Pprof::decode(&read_range(source, 0, source.size())?[..]).map_err(damaged)?;
-    let mut reader = Reader { pprof: &pprof, builder: Builder::default() };
+    let bytes = read_range(source, 0, source.size())?;
+    if count_entries(&bytes).ok_or_else(|| damaged("a field is unknown"))? > MAX_ENTRIES {
+        return Err(ImportError::LargePprof);
+    }
+    let pprof = Pprof::decode(&bytes[..]).map_err(damaged)?;
+    let texts = Vec::from_iter(pprof.string_table.iter().map(|bytes| escaped(bytes)));
+    let mut reader = Reader { pprof: &pprof, texts: &texts, builder: Builder::default() };
     let (columns, locations) = (reader.columns()?, reader.locations()?);
     for sample in &pprof.sample {
         let location = |id| locations.get(id).copied().ok_or_else(|| damaged("a location is missing"));
@@ -61,8 +76,9 @@ pub fn read_pprof(source: &dyn ReadAt) -> Result<Profile, ImportError> {
             let total = value(column.index)?.saturating_mul(column.factor);
             let parts = column.counted_in.map_or(Ok(1), value)?.max(1);
             let weights = (0..parts).map(|part| total / parts + u64::from(part < total % parts));
-            let samples = weights.map(|weight| builder::sample(thread, stack, column.metric, weight));
-            reader.builder.samples().extend(samples.filter(|sample| sample.weight > 0));
+            for weight in weights.filter(|&weight| weight > 0) {
+                reader.builder.add(builder::sample(thread, stack, column.metric, weight))?;
+            }
         }
     }
     let period = match pprof.period_type.map(|kind| reader.metric(kind)).transpose()? {
@@ -82,6 +98,7 @@ pub fn read_pprof(source: &dyn ReadAt) -> Result<Profile, ImportError> {
 
 struct Reader<'a> {
     pprof: &'a Pprof,
+    texts: &'a [Cow<'a, str>],
     builder: Builder,
 }
 
@@ -181,8 +198,8 @@ impl<'a> Reader<'a> {
     }
 
     fn text(&self, index: i64) -> Result<&'a str, ImportError> {
-        let text = usize::try_from(index).ok().and_then(|index| self.pprof.string_table.get(index));
-        text.map(String::as_str).ok_or_else(|| damaged("a text is missing"))
+        let text = usize::try_from(index).ok().and_then(|index| self.texts.get(index));
+        text.map(Cow::as_ref).ok_or_else(|| damaged("a text is missing"))
     }
 }
 

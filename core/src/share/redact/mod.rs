@@ -12,7 +12,7 @@ use std::mem::take;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::events::{Finding, Metric, Module, ModuleKind, Run, base_name};
+use crate::events::{Finding, Metric, Module, ModuleKind, Run};
 use crate::profile::{
     Function, FunctionName, Labels, ModuleInfo, Process, Profile, RunInfo, SourceFile, Thread,
     is_interpreter_state, path_tail,
@@ -208,7 +208,7 @@ impl Redactor {
 
 fn module(info: &ModuleInfo) -> ModuleInfo {
     let Module { kind, path, identity, segments } = &info.module;
-    let name = base_name(path).to_owned();
+    let name = file_name(path).to_owned();
     ModuleInfo {
         // What was found may be named after a cache, a release or a version.
         binary: info.binary.as_ref().map(|_| name.clone()),

@@ -48,6 +48,13 @@ fn no_field_keeps_text_that_is_not_the_name_of_a_function_a_program_or_a_file() 
 }
 
 #[test]
+fn a_binary_from_windows_loses_its_folders_too() {
+    let mut profile = furnished();
+    profile.modules[0].module.path = r"C:\Users\ada\app.exe".into();
+    assert_eq!(redacted(profile)[ModuleId(0)].module.path, "app.exe");
+}
+
+#[test]
 fn what_differed_still_differs() {
     let run = || folded("f (a/x.py:3) 1\nf (b/x.py:3) 2\nsh -c a 4\nsh -c b 8");
     let profile = redacted(merge([("east/run".into(), run()), ("west/run".into(), run())]));

@@ -80,6 +80,19 @@ fn a_precise_sample_has_the_registers_of_the_next_instruction() {
 }
 
 #[test]
+fn precise_samples_from_amd_get_a_warning() {
+    let scratch = with_app();
+    let warns = |processor, mode| {
+        let mut data = copies(&[(mode, 0x1010, &[0, IN_START])]);
+        data.features.push((9, string(processor)));
+        scratch.write("perf.data", data.file());
+        scratch.info("perf.data", GIVEN).to_string().contains("On AMD processors")
+    };
+    assert!(warns("AuthenticAMD,25,33,0", PRECISE));
+    assert!(!warns("AuthenticAMD,25,33,0", IN_USER) && !warns("GenuineIntel,6,151,2", PRECISE));
+}
+
+#[test]
 fn a_pointer_to_a_function_is_no_caller() {
     let data = copies(&[
         (IN_USER, 0x1030, &[INNER, 0]),

@@ -81,6 +81,8 @@ pub fn is_own_module(module: &Module) -> bool {
                 && !module.is_interpreter()
                 && is_own_path(path)
         }
+        // In other tools' files, these hold code of the system or code that could not be placed.
+        ModuleKind::Symbolic if ["[vdso]", "[unknown]", "[unmapped]"].contains(&&module.path[..]) => false,
         ModuleKind::Symbolic => !is_in_system(module),
         ModuleKind::Vdso | ModuleKind::Kernel => false,
         _ => true,
