@@ -31,9 +31,6 @@ pub mod profile;
 
 #[cfg(feature = "profiles")]
 #[doc(hidden)]
-pub mod import;
-#[cfg(feature = "profiles")]
-#[doc(hidden)]
 pub mod spool;
 
 #[doc(hidden)]
@@ -42,6 +39,10 @@ pub mod unwind;
 #[cfg(feature = "profiles")]
 #[doc(hidden)]
 pub mod symbols;
+
+#[cfg(feature = "profiles")]
+#[doc(hidden)]
+pub mod import;
 
 #[cfg(feature = "profiles")]
 #[doc(hidden)]

@@ -9,7 +9,7 @@ type Imports = BTreeMap<String, BTreeSet<String>>;
 
 #[test]
 fn each_part_imports_only_from_the_layers_below_it() {
-    let core = "address source < events < spaces < binary profile < import spool < unwind < symbols \
+    let core = "address source < events < spaces < binary profile < spool < unwind < symbols < import \
                 < analysis < export share < load < api";
     for (folder, layers) in [
         ("core/src", core),

@@ -67,7 +67,7 @@ test("missing binaries are named, and with them the stacks equal the command lin
   page,
 }) => {
   await viewer.open("full.spool");
-  const banner = page.getByRole("status").filter({ hasText: "Missing" });
+  const banner = page.getByRole("status").filter({ hasText: /Missing/ });
   await expect(banner).toContainText("shop");
   await expect(banner).toContainText("libc.so.6");
 

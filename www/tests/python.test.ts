@@ -20,6 +20,9 @@ Cart().total()
 pack()
 `;
 
+// In one worker, since a second would record over the file that the first is reading.
+test.describe.configure({ mode: "default" });
+
 test.beforeAll(() => {
   mkdirSync(fixture("python"), { recursive: true });
   writeFileSync(fixture(SCRIPT), SOURCE);

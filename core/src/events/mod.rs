@@ -18,6 +18,7 @@ pub use findings::{Finding, FindingKind};
 pub use interpreted::{
     INTERPRETER_LOOP, InterpretedCall, InterpretedStacks, OUTER_CALLS, SampleKey, UNREAD_CALLS,
 };
+#[cfg(feature = "profiles")]
 pub(crate) use module::is_library_name;
 pub use module::{
     IN_ARCHIVE, Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous,

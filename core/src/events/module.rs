@@ -77,11 +77,13 @@ impl Module {
     }
 
     /// Also one of which an imported profile has only the path and the names.
+    #[cfg(feature = "profiles")]
     pub(crate) fn is_file(&self) -> bool {
         self.kind == ModuleKind::File || self.kind == ModuleKind::Symbolic && self.path.contains('/')
     }
 
     /// A file that is not named as shared libraries are.
+    #[cfg(feature = "profiles")]
     pub(crate) fn is_program(&self) -> bool {
         self.kind == ModuleKind::File && !is_library_name(self.base_name())
     }
@@ -120,6 +122,7 @@ pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 
+#[cfg(feature = "profiles")]
 pub(crate) fn is_library_name(base_name: &str) -> bool {
     base_name.contains(".so")
 }

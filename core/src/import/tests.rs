@@ -141,6 +141,12 @@ fn perf_script_without_periods_counts_samples_and_claims_no_time() {
 }
 
 #[test]
+fn a_symbols_version_is_no_part_of_its_name() {
+    let text = "app 7 1.0: 5 cycles:\n\t10 memcpy@@GLIBC_2.14+0x1 (/libc.so.6)\n\t20 memcpy@plt (/app)\n";
+    assert_eq!(stacks(&open(text).unwrap()), ["memcpy@plt;memcpy 5"]);
+}
+
+#[test]
 fn both_kinds_of_core_add_to_one_measure() {
     let sample = |event, period| format!("app 7 1.0: {period} {event}:\n\t10 main (/app)\n\n");
     let profile = open(sample("cpu_atom/cycles/P", 2) + &sample("cpu_core/cycles/P", 9)).unwrap();

@@ -127,7 +127,7 @@ impl Reader {
                     "" | UNKNOWN if path.starts_with('[') => builder::named(path),
                     "" | UNKNOWN => builder::named(format!("[{}]", base_name(path))),
                     _ if path.ends_with(".map") => builder::named(symbol),
-                    _ => function_name(symbol),
+                    _ => function_name(without_version(symbol)),
                 };
                 frames.push(self.builder.frame(module, name, file, *line));
             }
@@ -184,4 +184,9 @@ fn without_core_kind(event: &str) -> &str {
         ["cpu_core" | "cpu_atom" | "cpu_lowpower", name, _] => name,
         _ => event,
     }
+}
+
+/// perf prints `memcpy@@GLIBC_2.14` for a function, and `memcpy@plt` for the stub that leads to it.
+fn without_version(symbol: &str) -> &str {
+    symbol.split_once('@').filter(|&(_, version)| version != "plt").map_or(symbol, |(name, _)| name)
 }

@@ -57,7 +57,7 @@ fn time_that_ptrace_did_not_watch_is_missing_and_not_the_next_samples() {
             running.signal(Signal::SIGSTOP);
             eventually(|| stat_field(running.child.id(), 3) == "T");
             std::thread::sleep(Duration::from_millis(100));
-            running.program_state() == "R"
+            running.program_state() == "R" && running.program_milliseconds() < 600.0
         })
         .unwrap();
     eventually(|| running.program_milliseconds() > 1300.0);
@@ -65,7 +65,8 @@ fn time_that_ptrace_did_not_watch_is_missing_and_not_the_next_samples() {
     assert_eq!(running.status(), Some(0));
 
     let (samples, said) = (scratch.samples(FILE, &[]), said(&scratch));
-    assert!(time_under(&samples, "late") < 600.0 && time_under(&samples, "early") < 600.0);
+    let times = ["early", "late"].map(|phase| time_under(&samples, phase));
+    assert!(times.iter().all(|&time| time < 600.0), "{times:?}");
     assert!(said.contains("the recorder was stopped") && !said.contains("none lost"), "{said}");
 }
 

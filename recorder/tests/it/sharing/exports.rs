@@ -138,7 +138,7 @@ fn folded_stacks_open_as_editors_save_them_and_bad_lines_are_named() {
     scratch.write("good", "\u{feff}# a comment\r\n\r\nmain;operator new\t2 \rmain;read_[k] 1.0");
     assert_eq!(
         scratch.recorder(&["export", "good", "--format", "folded"]),
-        "main;operator new 2\nmain;read 1\n"
+        "main;operator new 2\nmain;read_[k] 1\n"
     );
     scratch.write("bad", "main;a 1\nmain;b\n");
     assert!(remarks(&scratch, "export bad --format folded", 1).contains("bad: line 2"));

@@ -50,7 +50,8 @@ fn what_perf_script_prints_has_the_samples_of_its_file() {
         scratch.shell(&format!("HOME=$PWD perf script -i perf.data {options} >script"));
         let samples = scratch.samples("script", &[]);
         assert_eq!(facts(&samples), facts(&original), "{options}");
-        assert!(share_in(&samples, &["main", "outer", "inner"]) > 0.8, "{options}");
+        // With frame pointers, perf prints no inlined functions.
+        assert!(share_in(&samples, &["main", "outer"]) > 0.8, "{options}");
         assert!(!scratch.recorder(&["report", "script"]).contains("skipped"), "{options}");
     }
 }
