@@ -16,6 +16,9 @@ const reported = (file, name, ...flags) =>
 
 test.use({ viewport: { width: 1700, height: 1000 } });
 
+// In one worker, since a second would record over the files that the first is reading.
+test.describe.configure({ mode: "default" });
+
 test.beforeAll(() => {
   mkdirSync(FOLDER, { recursive: true });
   for (const name of ["layers.rs", "descent.c", "descent.h"])
