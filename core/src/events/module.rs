@@ -70,6 +70,13 @@ pub struct Symbol {
 }
 
 impl Module {
+    /// The path of the code that the kernel maps into every process.
+    pub const VDSO: &str = "[vdso]";
+    /// The path of the module that holds sampled addresses for which a perf.data has no mapping.
+    pub const UNMAPPED: &str = "[unmapped]";
+    /// What `perf script` prints for a file or a function that it does not know.
+    pub const UNKNOWN: &str = "[unknown]";
+
     /// Cut where file systems end a name, since each function's label may repeat it.
     pub fn base_name(&self) -> &str {
         let name = base_name(&self.path);

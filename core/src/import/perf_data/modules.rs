@@ -22,8 +22,6 @@ const MISC_BUILD_ID: u16 = 1 << 14;
 const COMPILED_JAVA: u32 = 0x4000;
 const KERNEL: ModuleId = ModuleId(0);
 const PAGE: u64 = 4096;
-/// Holds sampled addresses for which the file has no mapping.
-const UNMAPPED: &str = "[unmapped]";
 /// The outermost functions that simpleperf's unwinder reaches, in Android's C library and in glibc.
 const THREAD_STARTS: [&str; 7] =
     ["__start_thread", "__bionic_clone", "__libc_init", "_start_main", "_start", "clone", "clone3"];
@@ -111,7 +109,7 @@ impl Modules {
             offset = start;
             self.jit_module(pid, emit)
         } else {
-            let is_vdso = path == "[vdso]";
+            let is_vdso = path == Module::VDSO;
             let mut module = bare(if is_vdso { ModuleKind::Vdso } else { ModuleKind::File }, path);
             let build_id = raw.build_id.or_else(|| header.build_ids.get(&name).cloned());
             module.identity = build_id.map_or(Identity::Unknown, Identity::BuildId);
@@ -142,7 +140,7 @@ impl Modules {
         let end = above.first().map_or(u64::MAX, |mapping| mapping.start.0).min(page.saturating_add(PAGE));
         let module = match carried.symbol_map(pid).and_then(|map| map.symbol_in(start, end)) {
             Some(_) => self.jit_module(pid, emit),
-            None if is_certain => self.intern(bare(ModuleKind::Symbolic, UNMAPPED), None, emit),
+            None if is_certain => self.intern(bare(ModuleKind::Symbolic, Module::UNMAPPED), None, emit),
             None => return,
         };
         let (offset, start, end) = (FileOffset(start), ProcessAddr(start), ProcessAddr(end));

@@ -4,13 +4,12 @@ mod lines;
 
 use super::builder::{self, Builder, ImportError, KERNEL};
 use super::text::{Line, each_line};
-use crate::events::{Metric, Run, Unit, base_name};
+use crate::events::{Metric, Module, Run, Unit, base_name};
 use crate::profile::{LocationId, MAX_DEPTH, Profile, Sample, StackId};
 use crate::source::ReadAt;
 use crate::symbols::function_name;
 use lines::{FrameLine, Header, source_line};
 
-const UNKNOWN: &str = "[unknown]";
 /// What perf prints in the place of the file of an inlined function.
 const INLINED: &str = "inlined";
 const KERNEL_START: u64 = 0xffff_0000_0000_0000;
@@ -124,8 +123,8 @@ impl Reader {
             let is_java = symbol.starts_with('L') && path.ends_with(".map");
             for symbol in if is_java { symbol.rsplit("->").collect() } else { vec![&symbol[..]] } {
                 let name = match symbol {
-                    "" | UNKNOWN if path.starts_with('[') => builder::named(path),
-                    "" | UNKNOWN => builder::named(format!("[{}]", base_name(path))),
+                    "" | Module::UNKNOWN if path.starts_with('[') => builder::named(path),
+                    "" | Module::UNKNOWN => builder::named(format!("[{}]", base_name(path))),
                     _ if path.ends_with(".map") => builder::named(symbol),
                     _ => function_name(without_version(symbol)),
                 };
@@ -141,7 +140,7 @@ impl From<FrameLine<'_>> for Entry {
         Entry {
             address,
             symbol: symbol.into(),
-            file: file.unwrap_or(UNKNOWN).into(),
+            file: file.unwrap_or(Module::UNKNOWN).into(),
             source: Default::default(),
         }
     }
@@ -153,7 +152,7 @@ impl Entry {
         let is_kernel = name.starts_with("[kernel.") || name.starts_with("vmlinux") || name.ends_with(".ko");
         match &self.file[..] {
             _ if is_kernel || self.address >= KERNEL_START => KERNEL,
-            INLINED => UNKNOWN,
+            INLINED => Module::UNKNOWN,
             path => path,
         }
     }

@@ -82,7 +82,11 @@ pub fn is_own_module(module: &Module) -> bool {
                 && is_own_path(path)
         }
         // In other tools' files, these hold code of the system or code that could not be placed.
-        ModuleKind::Symbolic if ["[vdso]", "[unknown]", "[unmapped]"].contains(&&module.path[..]) => false,
+        ModuleKind::Symbolic
+            if matches!(&module.path[..], Module::VDSO | Module::UNKNOWN | Module::UNMAPPED) =>
+        {
+            false
+        }
         ModuleKind::Symbolic => !is_in_system(module),
         ModuleKind::Vdso | ModuleKind::Kernel => false,
         _ => true,

@@ -123,8 +123,10 @@ impl Binaries {
     pub fn vdso(&mut self, stream: &mut Stream) -> Option<ModuleId> {
         if self.vdso.is_none() {
             let elf = Arc::new(own_vdso()?);
-            self.vdso =
-                Some((stream.share(describe(ModuleKind::Vdso, Path::new("[vdso]"), &elf), Some(&elf)), elf));
+            self.vdso = Some((
+                stream.share(describe(ModuleKind::Vdso, Path::new(Module::VDSO), &elf), Some(&elf)),
+                elf,
+            ));
         }
         self.vdso.as_ref().map(|(id, _)| *id)
     }
@@ -355,8 +357,8 @@ fn source_of(file: &File, path: &Path) -> Option<Source> {
 
 fn own_vdso() -> Option<Elf> {
     let regions = procfs::executable_regions(std::process::id());
-    let addresses = &regions.iter().find(|region| region.path == Path::new("[vdso]"))?.addresses;
+    let addresses = &regions.iter().find(|region| region.path == Path::new(Module::VDSO))?.addresses;
     let mut bytes = vec![0; (addresses.end - addresses.start) as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, addresses.start).ok()?;
-    Elf::open(InMemory::source("[vdso]", bytes)).ok()
+    Elf::open(InMemory::source(Module::VDSO, bytes)).ok()
 }
