@@ -15,6 +15,8 @@ pub use api::*;
 #[doc(hidden)]
 pub mod address;
 #[doc(hidden)]
+pub mod memory;
+#[doc(hidden)]
 pub mod source;
 
 #[doc(hidden)]
@@ -29,6 +31,9 @@ pub mod binary;
 #[doc(hidden)]
 pub mod profile;
 
+#[cfg(feature = "profiles")]
+#[doc(hidden)]
+pub mod interpreter;
 #[cfg(feature = "profiles")]
 #[doc(hidden)]
 pub mod spool;

@@ -9,8 +9,8 @@ type Imports = BTreeMap<String, BTreeSet<String>>;
 
 #[test]
 fn each_part_imports_only_from_the_layers_below_it() {
-    let core = "address source < events < spaces < binary profile < spool < unwind < symbols < import \
-                < analysis < export share < load < api";
+    let core = "address memory source < events < spaces < binary profile < interpreter spool < unwind < symbols \
+                < import < analysis < export share < load < api";
     for (folder, layers) in [
         ("core/src", core),
         ("core/src/analysis", "text < query < diagnosis sources < answers"),

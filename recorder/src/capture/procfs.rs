@@ -153,6 +153,11 @@ pub fn process_of(tid: u32) -> Option<u32> {
     status(tid, "Tgid")?.parse().ok()
 }
 
+/// The id that a thread has in its own namespace, as in a container.
+pub fn own_id(tid: u32) -> Option<u32> {
+    status(tid, "NSpid")?.rsplit('\t').next()?.parse().ok()
+}
+
 /// Whether we may see its mappings, without which its samples mean nothing.
 pub fn may_inspect(pid: u32) -> bool {
     !is_forbidden(pid, "maps")

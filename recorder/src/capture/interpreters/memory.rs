@@ -9,6 +9,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 use rustc_hash::FxHashMap;
 use unspool_core::events::StackCopy;
+use unspool_core::memory::Memory;
 
 use crate::capture::procfs;
 
@@ -25,14 +26,30 @@ const PATIENCE: u8 = 6;
 pub type Plan = Vec<(u64, u8)>;
 
 #[derive(Default)]
-pub struct Memory {
+pub struct Blocks {
     tid: u32,
     bytes: Vec<u8>,
     /// For each block in `bytes`: its place there, and how many readings ago it was asked for.
     blocks: FxHashMap<u64, (usize, u8)>,
 }
 
-impl Memory {
+impl Memory for Blocks {
+    fn read(&mut self, address: u64, buffer: &mut [u8]) -> usize {
+        let mut done = 0;
+        while done < buffer.len()
+            && let Some(at) = address.checked_add(done as u64)
+            && let Some(block) = self.block(at / BLOCK as u64)
+        {
+            let held = &block[at as usize % BLOCK..];
+            let length = held.len().min(buffer.len() - done);
+            buffer[done..][..length].copy_from_slice(&held[..length]);
+            done += length;
+        }
+        done
+    }
+}
+
+impl Blocks {
     /// Forgets all that was read.
     pub fn begin(&mut self, tid: u32, plan: Option<&mut Plan>) {
         self.tid = tid;
@@ -46,29 +63,6 @@ impl Memory {
         let mut plan: Plan = blocks.filter(|&(_, age)| age < PATIENCE).collect();
         plan.sort_unstable();
         plan
-    }
-
-    pub fn word(&mut self, address: u64) -> Option<u64> {
-        self.array(address).map(u64::from_ne_bytes)
-    }
-
-    pub fn int(&mut self, address: u64) -> Option<i32> {
-        self.array(address).map(i32::from_ne_bytes)
-    }
-
-    pub fn array<const N: usize>(&mut self, address: u64) -> Option<[u8; N]> {
-        let mut bytes = [0; N];
-        self.read(address, &mut bytes).map(|()| bytes)
-    }
-
-    pub fn read(&mut self, mut address: u64, mut buffer: &mut [u8]) -> Option<()> {
-        while !buffer.is_empty() {
-            let held = &self.block(address / BLOCK as u64)?[address as usize % BLOCK..];
-            let part = buffer.split_off_mut(..held.len().min(buffer.len()))?;
-            part.copy_from_slice(&held[..part.len()]);
-            address = address.checked_add(part.len() as u64)?;
-        }
-        Some(())
     }
 
     /// Whether the process still has what was read at `word`, and still has `stack` but for one stretch of
@@ -85,7 +79,7 @@ impl Memory {
             Some(changes().rposition(|it| it)? + 1 - changes().position(|it| it)?)
         };
         is_read
-            && self.array(word) == Some(word_now)
+            && self.word(word) == Some(u64::from_le_bytes(word_now))
             && (stack_now == stack.bytes || changed_bytes() <= Some(leeway))
     }
 

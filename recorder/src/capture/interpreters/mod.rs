@@ -1,11 +1,11 @@
 //! Reads the calls that an interpreter holds for a thread, from its live process.
 //!
 //! Invariant: calls are given only for a thread that stood still while they were read, and whose native stack
-//! is still that of its sample. Only frames, code objects and their names are looked at, never variables.
+//! is still that of its sample.
 
-mod calls;
 mod memory;
 mod python;
+mod scopes;
 
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::AtomicBool;
@@ -14,13 +14,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use unspool_core::binary::Elf;
 use unspool_core::events::{Finding, FindingKind, Module, ModuleKind, StackCopy, Symbol, UserStack};
+use unspool_core::interpreter::python::{Build, may_be_in};
 
-pub use calls::{Calls, Function};
-pub use python::Scopes;
+pub use scopes::Scopes;
+pub use unspool_core::interpreter::Calls;
 
-use calls::Interpreter;
-use memory::{Memory, Plan};
-use python::Build;
+use memory::{Blocks, Plan};
+use python::{Interpreter, LivePython};
 
 use super::clock::{self, MILLISECOND, SECOND};
 use super::procfs::{self, FileKey, Region, Stat};
@@ -51,7 +51,7 @@ pub struct CallReader {
     interpreters: Arc<Interpreters>,
     processes: Recent<u32, Process>,
     plans: Recent<u32, Plan>,
-    memory: Memory,
+    memory: Blocks,
 }
 
 struct Process {
@@ -79,7 +79,7 @@ impl Interpreters {
 
     /// Takes each module that a process maps. Returns the names that an interpreter needs and lacks.
     pub fn notice(&self, module: &Module, binary: impl FnOnce() -> Option<Arc<Elf>>) -> Option<Symbol> {
-        if !self.is_wanted || module.kind != ModuleKind::File || !python::may_be_in(module.base_name()) {
+        if !self.is_wanted || module.kind != ModuleKind::File || !may_be_in(module.base_name()) {
             return None;
         }
         let elf = &binary()?;
@@ -113,12 +113,12 @@ impl Interpreters {
             self.note_unread(FindingKind::PythonUnreadable, Stat::of_thread(tid)?.name());
             return None;
         }
-        Some(Box::new(build.loaded_at(&region)))
+        Some(Box::new(LivePython::new(build, &region)))
     }
 
     fn build_in(&self, tid: u32, region: &Region) -> Option<Arc<Build>> {
         let name = region.path.file_name()?.to_string_lossy();
-        if region.is_anonymous() || region.is_special() || !python::may_be_in(&name) {
+        if region.is_anonymous() || region.is_special() || !may_be_in(&name) {
             return None;
         }
         // An upgrade may have replaced the file since.
@@ -148,7 +148,7 @@ impl CallReader {
             interpreters: interpreters.clone(),
             processes: Recent::new(REMEMBERED),
             plans: Recent::new(REMEMBERED),
-            memory: Memory::default(),
+            memory: Blocks::default(),
         }
     }
 

@@ -6,19 +6,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use unspool_core::events::{InterpretedCall, InterpretedStacks, SampleKey};
-use unspool_core::profile::Table;
+use unspool_core::events::SampleKey;
+use unspool_core::interpreter::{CallTable, Calls, Function};
 use unspool_core::spool::Block;
 use unspool_core::symbols::checksum;
 
 use super::host::written_since_start;
-use crate::capture::interpreters::{Calls, Function, Scopes};
+use crate::capture::interpreters::Scopes;
 use crate::capture::procfs;
 use crate::files;
 
 /// A block ends once it may have grown to this size.
 const BLOCK_BYTES: usize = 4 << 20;
-const BYTES_OF_A_ROW: usize = 20;
 const LARGEST_SOURCE: u64 = 4 << 20;
 /// With more files than this, they are read again.
 const MOST_SOURCES: usize = 1 << 13;
@@ -29,7 +28,9 @@ pub struct Interpreted {
     sources: FxHashMap<(u64, String), Source>,
     /// Each process's, noted while it lives.
     namespaces: FxHashMap<u32, u64>,
-    block: Gathered,
+    block: CallTable,
+    /// Those of `block`, by mount namespace.
+    function_ids: FxHashMap<(u64, Arc<Function>), u32>,
     finished: Vec<Block>,
 }
 
@@ -39,16 +40,6 @@ struct Source {
     scopes: Scopes,
 }
 
-#[derive(Default)]
-struct Gathered {
-    files: Table<(String, Option<[u8; 16]>)>,
-    functions: Table<(String, Option<u32>)>,
-    function_ids: FxHashMap<(u64, Arc<Function>), u32>,
-    calls: Table<InterpretedCall>,
-    samples: Vec<(SampleKey, u32)>,
-    text_bytes: usize,
-}
-
 impl Interpreted {
     pub fn add(&mut self, pid: u32, sample: SampleKey, calls: &Calls) {
         if self.namespaces.len() == MOST_SOURCES {
@@ -56,15 +47,23 @@ impl Interpreted {
         }
         // One that has already ended is most likely a short-lived child.
         let find = || mount_namespace(pid).or_else(|| mount_namespace(std::process::id())).unwrap_or(0);
-        let (namespace, mut caller) = (*self.namespaces.entry(pid).or_insert_with(find), None);
-        for call in calls.iter().rev() {
-            let function = self.function_id(pid, namespace, &call.function);
-            let call = InterpretedCall { caller, function, line: call.line, is_entry: call.is_entry };
-            caller = Some(self.block.calls.id(call));
-        }
-        let Gathered { calls, samples, text_bytes, .. } = &mut self.block;
-        samples.extend(caller.map(|innermost| (sample, innermost)));
-        if *text_bytes + BYTES_OF_A_ROW * (calls.rows.len() + samples.len()) > BLOCK_BYTES {
+        let namespace = *self.namespaces.entry(pid).or_insert_with(find);
+        let Interpreted { sources, block, function_ids, .. } = self;
+        block.add(sample, calls, |block, function| {
+            *function_ids.entry((namespace, function.clone())).or_insert_with(|| {
+                if sources.len() == MOST_SOURCES {
+                    sources.clear();
+                }
+                let Function { name, file, unqualified_at } = &**function;
+                let read = || Source::read(pid, namespace, Path::new(file), unqualified_at.is_some());
+                let source =
+                    sources.entry((namespace, file.clone())).or_insert_with(|| read().unwrap_or_default());
+                let name =
+                    unqualified_at.map_or_else(|| name.clone(), |line| source.scopes.qualify(name, line));
+                block.function_id(name, file, source.md5)
+            })
+        });
+        if self.block.size() > BLOCK_BYTES {
             self.end_block();
         }
     }
@@ -74,33 +73,9 @@ impl Interpreted {
         std::mem::take(&mut self.finished)
     }
 
-    fn function_id(&mut self, pid: u32, namespace: u64, function: &Arc<Function>) -> u32 {
-        let key = (namespace, function.clone());
-        if let Some(&id) = self.block.function_ids.get(&key) {
-            return id;
-        }
-        if self.sources.len() == MOST_SOURCES {
-            self.sources.clear();
-        }
-        let Function { name, file, unqualified_at } = &**function;
-        let read =
-            || Source::read(pid, namespace, Path::new(file), unqualified_at.is_some()).unwrap_or_default();
-        let source = self.sources.entry((namespace, file.clone())).or_insert_with(read);
-        let name = unqualified_at.map_or_else(|| name.clone(), |line| source.scopes.qualify(name, line));
-        let block = &mut self.block;
-        block.text_bytes += name.len() + file.len() + 2 * BYTES_OF_A_ROW;
-        let file = (!file.is_empty()).then(|| block.files.id((file.clone(), source.md5)));
-        let id = block.functions.id((name, file));
-        block.function_ids.insert(key, id);
-        id
-    }
-
     fn end_block(&mut self) {
-        let Gathered { files, functions, calls, samples, .. } = std::mem::take(&mut self.block);
-        let (files, functions, calls) = (files.into_rows(), functions.into_rows(), calls.into_rows());
-        if !samples.is_empty() {
-            self.finished.push(Block::interpreted(InterpretedStacks { files, functions, calls, samples }));
-        }
+        self.function_ids.clear();
+        self.finished.extend(std::mem::take(&mut self.block).finish().map(Block::interpreted));
     }
 }
 

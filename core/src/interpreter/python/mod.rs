@@ -4,23 +4,20 @@ mod build;
 mod layouts;
 mod lines;
 mod objects;
-mod scopes;
 mod threads;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use unspool_core::events::OUTER_CALLS;
 
 pub use build::{Build, may_be_in};
-pub use scopes::Scopes;
+pub use threads::MOST_THREADS;
 
 use objects::{Code, Objects};
-use threads::Threads;
 
-use super::calls::{Call, Calls, Function, Interpreter};
-use super::memory::Memory;
-use crate::capture::procfs::Region;
+use super::calls::{Call, Calls, Function};
+use crate::events::OUTER_CALLS;
+use crate::memory::Memory;
 
 /// Twenty times Python's usual limit on recursion. The thread waits while each is read.
 const MOST_FRAMES: usize = 20_000;
@@ -31,36 +28,30 @@ const TAGS: u64 = 3;
 
 pub struct Python {
     build: Arc<Build>,
-    threads: Threads,
+    runtime: u64,
     objects: Objects,
     /// Of one reading only, since a code object's address may be another's by the next.
     codes: FxHashMap<u64, Code>,
 }
 
-impl Build {
-    /// `code` is the first executable mapping of its file.
-    pub fn loaded_at(self: Arc<Build>, code: &Region) -> Python {
-        let file_start = code.addresses.start.wrapping_sub(code.offset);
-        let bias = file_start.wrapping_add(self.code.offset.0).wrapping_sub(self.code.address.0);
-        Python {
-            threads: Threads::new(self.clone(), bias.wrapping_add(self.runtime.0)),
-            objects: Objects::new(self.clone()),
-            codes: FxHashMap::default(),
-            build: self,
-        }
+impl Python {
+    /// The process has the build's addresses `bias` higher than its file states them.
+    pub fn new(build: Arc<Build>, bias: u64) -> Python {
+        let (runtime, objects) = (bias.wrapping_add(build.runtime.0), Objects::new(build.clone()));
+        Python { build, runtime, objects, codes: FxHashMap::default() }
     }
-}
 
-impl Interpreter for Python {
-    fn calls(&mut self, tid: u32, memory: &mut Memory) -> Option<(Calls, u64)> {
+    /// The calls that lead to a thread's `current` frames, and the address of a word that changes as it runs.
+    /// None if it has no calls, or if anything on the way is not what it should be.
+    pub fn calls(&mut self, current: &[u64], memory: &mut impl Memory) -> Option<(Calls, u64)> {
         let (minor, layout) = (self.build.minor, self.build.layout);
-        let mut current = self.threads.current_frames(tid, memory)?.into_iter();
+        let mut current = current.iter().copied();
         let mut frame = current.next()?;
         let position = frame.wrapping_add(layout.instruction);
         let mut calls: Vec<Call> = Vec::new();
         self.codes.clear();
         for _ in 0..MOST_FRAMES {
-            let [owner] = memory.array(frame.checked_add(layout.owner)?)?;
+            let owner = memory.byte(frame.checked_add(layout.owner)?)?;
             if minor >= 12 && owner >= OWNED_BY_NATIVE_CODE {
                 calls.last_mut().into_iter().for_each(|callee| callee.is_entry = true);
             } else {
@@ -78,10 +69,8 @@ impl Interpreter for Python {
         calls.push(Call { function, line: 0, is_entry: true });
         Some((calls.into(), position))
     }
-}
 
-impl Python {
-    fn call(&mut self, frame: u64, is_entry: bool, memory: &mut Memory) -> Option<Call> {
+    fn call(&mut self, frame: u64, is_entry: bool, memory: &mut impl Memory) -> Option<Call> {
         let (minor, layout) = (self.build.minor, &self.build.layout);
         let address = memory.word(frame + layout.code)? & !TAGS;
         let instruction = frame + layout.instruction;
@@ -97,7 +86,7 @@ impl Python {
         Some(Call { line: code.line_at(offset, minor), function: code.function.clone(), is_entry })
     }
 
-    fn bytecode(&self, frame: u64, code: u64, memory: &mut Memory) -> Option<u64> {
+    fn bytecode(&self, frame: u64, code: u64, memory: &mut impl Memory) -> Option<u64> {
         let layout = &self.build.layout;
         if !layout.has_bytecode_for_each_thread() {
             return code.checked_add(layout.bytecode);

@@ -3,21 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use unspool_core::address::ElfAddr;
-use unspool_core::binary::{CfiIndex, Elf, ModuleFiles, defined};
-use unspool_core::events::{Arch, INTERPRETER_LOOP, Segment, Symbol};
-
 use super::layouts::{self, COOKIE, Layout};
-use crate::capture::ARCH;
+use crate::address::ElfAddr;
+use crate::binary::{CfiIndex, Elf, ModuleFiles, defined};
+use crate::events::{Arch, INTERPRETER_LOOP, Segment, Symbol};
 
 /// The least level in a version number at which its layout is settled: a release candidate.
 const SETTLED: u64 = 0xc;
 
 pub struct Build {
     /// The 11 of 3.11.
-    pub minor: u8,
-    pub layout: Layout,
-    pub runtime: ElfAddr,
+    pub(super) minor: u8,
+    pub(super) arch: Arch,
+    pub(super) layout: Layout,
+    pub(super) runtime: ElfAddr,
     pub code: Segment,
     interpreter_loop: Range<ElfAddr>,
 }
@@ -34,12 +33,12 @@ impl Build {
     /// None if the file has no CPython.
     pub fn of(elf: &Elf) -> Option<Result<Build, Unknown>> {
         // Every version has this, and none of our rows fits a 32-bit build.
-        elf.arch().filter(|&arch| arch == ARCH)?;
+        let arch = elf.arch()?;
         defined(elf, "PyEval_EvalCode")?;
-        Some(Build::known(elf).ok_or(Unknown))
+        Some(Build::known(elf, arch).ok_or(Unknown))
     }
 
-    fn known(elf: &Elf) -> Option<Build> {
+    fn known(elf: &Elf, arch: Arch) -> Option<Build> {
         let word = |address: u64| {
             let mut bytes = [0; 8];
             (elf.read(ElfAddr(address), &mut bytes) == 8).then(|| u64::from_le_bytes(bytes))
@@ -64,30 +63,31 @@ impl Build {
             return None;
         }
         let (code, interpreter_loop) = (*elf.segments().first()?, defined(elf, INTERPRETER_LOOP)?);
-        Some(Build { minor, layout, runtime, code, interpreter_loop })
+        Some(Build { minor, arch, layout, runtime, code, interpreter_loop })
     }
 
     /// GCC moves the rare paths of the interpreter's loop elsewhere, and a stripped file has no name for them.
     /// They are where its conditional jumps lead.
     pub fn cold_part(&self, elf: &Arc<Elf>) -> Option<Symbol> {
         let Range { start, end } = self.interpreter_loop;
-        if ARCH != Arch::X86_64 || elf.section(".symtab").is_some() {
+        if self.arch != Arch::X86_64 || elf.section(".symtab").is_some() {
             return None;
         }
         let mut code = vec![0; (end.0 - start.0).min(1 << 20) as usize];
         elf.read(start, &mut code);
         let target = |(bytes, address): (&[u8], u64)| match *bytes {
-            [0x0f, 0x80..=0x8f, a, b, c, d] => {
-                Some(ElfAddr((address + 6).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into())))
-            }
+            [0x0f, 0x80..=0x8f, a, b, c, d] => Some(ElfAddr(
+                address.wrapping_add(6).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()),
+            )),
             _ => None,
         };
         let outside = |target: &ElfAddr| !self.interpreter_loop.contains(target);
-        let mut targets: Vec<_> = code.windows(6).zip(start.0..).filter_map(target).filter(outside).collect();
+        let mut targets: Vec<_> =
+            code.windows(6).zip(start.0..end.0).filter_map(target).filter(outside).collect();
         targets.sort_unstable();
         // Other bytes can look like a jump, but they lead all over the place.
         let files = ModuleFiles { binary: Some(elf.clone()), ..ModuleFiles::default() };
-        let entry = CfiIndex::new(&files, ARCH).entry_at(*targets.get(targets.len() / 2)?)?;
+        let entry = CfiIndex::new(&files, self.arch).entry_at(*targets.get(targets.len() / 2)?)?;
         let inside = targets.iter().filter(|target| (entry.start..entry.end).contains(target)).count();
         let name = format!("{INTERPRETER_LOOP}.cold");
         (inside > 8 && 2 * inside > targets.len()).then_some(Symbol {

@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::build::Build;
 use super::lines;
-use crate::capture::interpreters::calls::Function;
-use crate::capture::interpreters::memory::Memory;
+use crate::interpreter::calls::Function;
+use crate::memory::Memory;
 
 /// A longer name or path is cut.
 const MOST_CHARACTERS: u64 = 1024;
@@ -44,7 +44,7 @@ impl Objects {
         Objects { build, types: [0; 3], functions: FxHashSet::default() }
     }
 
-    pub fn code(&mut self, address: u64, memory: &mut Memory) -> Option<Code> {
+    pub fn code(&mut self, address: u64, memory: &mut impl Memory) -> Option<Code> {
         let layout = self.build.layout;
         self.check(address, Type::Code, memory)?;
         let first_line = memory.int(address + layout.first_line)?;
@@ -68,7 +68,7 @@ impl Objects {
         function
     }
 
-    fn text(&mut self, address: u64, memory: &mut Memory) -> Option<String> {
+    fn text(&mut self, address: u64, memory: &mut impl Memory) -> Option<String> {
         let (minor, layout) = (self.build.minor, self.build.layout);
         self.check(address, Type::Text, memory)?;
         // The bit fields `kind`, `compact` and `ascii` follow `interned`, which free threads need as a byte.
@@ -85,7 +85,7 @@ impl Objects {
         };
         let length = memory.word(address + layout.text_length)?.min(MOST_CHARACTERS);
         let mut bytes = vec![0; length as usize * width];
-        memory.read(address + layout.ascii_data + more_fields, &mut bytes)?;
+        memory.fill(address + layout.ascii_data + more_fields, &mut bytes)?;
         if is_ascii {
             return String::from_utf8(bytes).ok();
         }
@@ -94,21 +94,21 @@ impl Objects {
         Some(bytes.chunks(width).map(character).collect())
     }
 
-    fn bytes(&mut self, address: u64, memory: &mut Memory) -> Option<Vec<u8>> {
+    fn bytes(&mut self, address: u64, memory: &mut impl Memory) -> Option<Vec<u8>> {
         let layout = self.build.layout;
         self.check(address, Type::Bytes, memory)?;
         let mut bytes = vec![0; memory.word(address + layout.bytes_size)?.min(MOST_TABLE_BYTES) as usize];
-        memory.read(address + layout.bytes_data, &mut bytes).map(|()| bytes)
+        memory.fill(address + layout.bytes_data, &mut bytes).map(|()| bytes)
     }
 
     /// An address that passes could be read, so adding an offset to it cannot overflow.
-    fn check(&mut self, object: u64, expected: Type, memory: &mut Memory) -> Option<()> {
+    fn check(&mut self, object: u64, expected: Type, memory: &mut impl Memory) -> Option<()> {
         let (layout, known) = (&self.build.layout, &mut self.types[expected as usize]);
         let found = memory.word(object.checked_add(layout.object_type)?).filter(|&found| found != 0)?;
         if found != *known {
             let expected: &[u8] = [&b"code\0"[..], b"str\0", b"bytes\0"][expected as usize];
             let name = memory.word(found.checked_add(layout.type_name)?)?;
-            memory.array::<6>(name).filter(|name| name.starts_with(expected))?;
+            (memory.bytes(name, expected.len()) == expected).then_some(())?;
             *known = found;
         }
         Some(())
