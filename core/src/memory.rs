@@ -4,6 +4,11 @@ pub trait Memory {
     /// Reads from `address` up to the first byte that is not there, and returns how many bytes.
     fn read(&mut self, address: u64, buffer: &mut [u8]) -> usize;
 
+    /// A sentence, if some reads have failed although the memory was there.
+    fn lapse(&self) -> Option<&'static str> {
+        None
+    }
+
     /// None unless all of `buffer` could be filled.
     fn fill(&mut self, address: u64, buffer: &mut [u8]) -> Option<()> {
         (self.read(address, buffer) == buffer.len()).then_some(())

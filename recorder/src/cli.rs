@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{diff, doctor, export, info, manual, merge, record, report, share, view};
+use crate::commands::{diff, doctor, export, info, manual, merge, record, report, share, stacks, view};
 use crate::terminal::warn;
 
 /// As with `env` and `timeout`, this status is the wrapper's own failure and not the program's.
@@ -29,6 +29,8 @@ enum Command {
     Record(record::Args),
     /// Print the hottest functions and the call tree
     Report(report::Args),
+    /// Print every thread's stack: of a core, a minidump, a caught crash or a running process
+    Stacks(stacks::Args),
     /// Say what was recorded, its modules, and how its stacks ended
     Info(info::Args),
     /// Write a profile in another tool's format
@@ -55,6 +57,7 @@ pub fn main() -> ExitCode {
     let result = match command {
         Command::Record(args) => record::run(args),
         Command::Report(args) => report::run(args),
+        Command::Stacks(args) => stacks::run(args),
         Command::Info(args) => info::run(args),
         Command::Export(args) => export::run(args),
         Command::View(args) => view::run(args),

@@ -114,6 +114,10 @@ impl Session {
             "source" => {
                 object(&analysis.source(&parse(request)?, &|file| added.text_of(file, analysis.profile())))
             }
+            "stacks" => object(&analysis.stacks(&parse(request)?)),
+            "excerpt" => {
+                object(&analysis.excerpt(&parse(request)?, &|file| added.text_of(file, analysis.profile())))
+            }
             "absence" => object(&analysis.absence(&parse(request)?)),
             "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
             "warnings" => object(&analysis.warnings(&parse(request)?)),

@@ -16,8 +16,8 @@ mod text;
 pub use answers::*;
 pub use diagnosis::{
     Audience, Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, NamelessCode,
-    Place, Runtime, SampleRef, Threshold, Verdict, Warning, WarningKind, distorts, failure,
-    narrow_noting_gaps,
+    Place, Runtime, SampleRef, Threshold, Verdict, Warning, WarningKind, distorts, ended_by, ending_signal,
+    failure, narrow_noting_gaps,
 };
 pub use query::{
     Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, Tally, ThreadKeys,

@@ -5,6 +5,8 @@ mod answers;
 pub(crate) mod cfi;
 mod coverage;
 mod defined;
+#[cfg(feature = "profiles")]
+mod disassembly;
 mod elf;
 mod finder;
 mod fit;
@@ -16,6 +18,8 @@ pub use answers::Binary;
 pub use cfi::CfiIndex;
 pub use coverage::{Coverage, coverage};
 pub use defined::defined;
+#[cfg(feature = "profiles")]
+pub use disassembly::{Decoded, disassemble};
 pub use elf::identity::content as content_identity;
 pub use elf::{
     Elf, ElfError, MAX_DECOMPRESSED, Paged, Section, SectionHeader, decompress_xz, named_slice, slice,

@@ -31,6 +31,7 @@ named_enum! {
         MissedInWhole = "missed-in-whole",
         JitSetUp = "jit-set-up",
         Attached = "attached",
+        Signalled = "signalled",
     }
 }
 

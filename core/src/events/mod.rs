@@ -9,6 +9,8 @@ mod interpreted;
 mod module;
 mod run;
 mod sample;
+mod signal;
+mod snapshot;
 
 pub use code::{Code, CodeId, CodeTable, Word};
 pub use embedded::{
@@ -27,6 +29,8 @@ pub use run::*;
 pub use sample::{
     Arch, FoundBy, RegisterSet, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack,
 };
+pub use signal::Signal;
+pub use snapshot::{Crash, HaltedFrame, HaltedThread, Snapshot};
 
 /// The most that a sample of a profile weighs, which keeps sums far from overflow: 18 minutes.
 pub const MAX_WEIGHT: u64 = 1 << 40;

@@ -104,6 +104,13 @@ impl Module {
     }
 }
 
+impl Segment {
+    /// For a module of which only the place in memory is known. Offsets count from its `first` address.
+    pub fn by_address(first: ElfAddr, size: u64) -> Segment {
+        Segment { offset: FileOffset(0), size, address: first }
+    }
+}
+
 impl Mapping {
     pub fn contains(&self, address: ProcessAddr) -> bool {
         (self.start..self.end).contains(&address)

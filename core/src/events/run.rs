@@ -106,10 +106,31 @@ impl Run {
     pub const PERF_SCRIPT: &str = "perf script";
     pub const UNTIMED_PERF_SCRIPT: &str = "perf script without times";
     pub const PPROF: &str = "pprof";
+    pub const CORE: &str = "core";
+    pub const MINIDUMP: &str = "minidump";
+    /// The same for a look at a process that went on afterwards.
+    pub const LIVE: &str = "live process";
+    /// What a run of those three counts.
+    pub const THREADS: &str = "threads";
     /// The event of a pprof profile's CPU time.
     pub const PPROF_CPU: &str = "cpu-clock";
     /// The kernel's limit on `stack_size`.
     pub const MOST_STACK_BYTES: u32 = 65528;
+
+    /// One that is a single snapshot, and counts the threads in it.
+    pub fn of_snapshot(sampler: &str, arch: Arch) -> Run {
+        let metrics = vec![Metric { event: Run::THREADS.into(), unit: Unit::Count }];
+        Run { arch, sampler: sampler.into(), metrics, stacks: StackMode::Frames, ..Run::default() }
+    }
+
+    pub fn is_snapshot(&self) -> bool {
+        self.is_dump() || self.sampler == Run::LIVE
+    }
+
+    /// Whether its stacks are unwound from a file that needs the binaries for that.
+    pub fn is_dump(&self) -> bool {
+        [Run::CORE, Run::MINIDUMP].contains(&self.sampler.as_str())
+    }
 
     /// The nanoseconds from one sample to the next. A second if the rate is unknown.
     pub fn period(&self) -> u64 {
@@ -118,12 +139,12 @@ impl Run {
 
     /// Whether its samples say when they were taken. Folded stacks have only counts, for their waits too.
     pub fn has_times(&self) -> bool {
-        ![Run::FOLDED, Run::UNTIMED_PERF_SCRIPT, Run::PPROF].contains(&self.sampler.as_str())
+        self.sampler == Run::PERF_SCRIPT || !self.has_only_names() && !self.is_snapshot()
     }
 
     /// Whether another tool unwound and named its stacks, which then do not say if they are whole.
     pub fn has_only_names(&self) -> bool {
-        !self.has_times() || self.sampler == Run::PERF_SCRIPT
+        [Run::FOLDED, Run::PERF_SCRIPT, Run::UNTIMED_PERF_SCRIPT, Run::PPROF].contains(&self.sampler.as_str())
     }
 
     /// Whether an event of its samples measures CPU time. A pprof profile can have other times, such as delays.

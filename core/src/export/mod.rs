@@ -7,6 +7,7 @@ mod pprof;
 mod samples;
 mod scale;
 mod speedscope;
+mod stacks;
 mod svg;
 mod tree;
 
@@ -16,6 +17,7 @@ use serde::Deserialize;
 
 use crate::profile::{Profile, compact};
 use frames::PrintableJson;
+pub use stacks::write_stacks;
 
 /// A file format that another tool reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -14,10 +14,9 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     // Samples repeat the same threads and frames, so each is turned into JSON once.
     let threads: Vec<String> = profile.threads.iter().map(|thread| thread_fields(profile, thread)).collect();
     let events: Vec<String> = profile.metrics.iter().map(|metric| json(&metric.event)).collect();
-    let labels = function_names(profile);
-    let mut frames = vec![None::<Box<str>>; profile.locations.len() * FoundBy::ALL.len()];
+    let mut frames = FrameWriter::new(profile);
 
-    for &Sample { time, weight, thread, stack, metric, state, end } in &profile.samples {
+    for sample @ &Sample { time, weight, thread, metric, state, .. } in &profile.samples {
         write!(out, "{{{},\"time_ns\":{time}", threads[thread.0 as usize])?;
         let unit = profile.metrics[usize::from(metric)].unit;
         match unit {
@@ -27,15 +26,37 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         if unit == Unit::Count || events.len() > 1 {
             write!(out, ",\"event\":{},\"weight\":{weight}", events[usize::from(metric)])?;
         }
-        write!(out, ",{},\"end\":\"{}\",\"frames\":[", state_fields(state), end.name())?;
-        for (depth, node) in profile.nodes(stack).enumerate() {
-            let slot = &mut frames[node.location.0 as usize * FoundBy::ALL.len() + node.found_by as usize];
-            let text = slot.get_or_insert_with(|| frame_objects(profile, &labels, node).into());
-            out.write_all(&text.as_bytes()[usize::from(depth == 0)..])?;
-        }
-        out.write_all(b"]}\n")?;
+        write!(out, ",{},", state_fields(state))?;
+        frames.write(sample, out)?;
+        out.write_all(b"}\n")?;
     }
     Ok(())
+}
+
+pub(super) struct FrameWriter<'a> {
+    profile: &'a Profile,
+    labels: Vec<Cow<'a, str>>,
+    /// By location, and within that by `FoundBy`.
+    texts: Vec<Option<Box<str>>>,
+}
+
+impl<'a> FrameWriter<'a> {
+    pub(super) fn new(profile: &'a Profile) -> Self {
+        let texts = vec![None; profile.locations.len() * FoundBy::ALL.len()];
+        FrameWriter { profile, labels: function_names(profile), texts }
+    }
+
+    /// The fields `end` and `frames`.
+    pub(super) fn write(&mut self, sample: &Sample, out: &mut impl Write) -> io::Result<()> {
+        write!(out, "\"end\":\"{}\",\"frames\":[", sample.end.name())?;
+        for (depth, node) in self.profile.nodes(sample.stack).enumerate() {
+            let slot =
+                &mut self.texts[node.location.0 as usize * FoundBy::ALL.len() + node.found_by as usize];
+            let text = slot.get_or_insert_with(|| frame_objects(self.profile, &self.labels, node).into());
+            out.write_all(&text.as_bytes()[usize::from(depth == 0)..])?;
+        }
+        out.write_all(b"]")
+    }
 }
 
 fn state_fields(state: State) -> &'static str {
@@ -93,6 +114,6 @@ fn frame_objects(profile: &Profile, labels: &[Cow<str>], node: &StackNode) -> St
     objects.fold(String::new(), |text, object| text + "," + &json(&object))
 }
 
-fn json(value: &impl Serialize) -> String {
+pub(super) fn json(value: &impl Serialize) -> String {
     printable_json(&serde_json::to_string(value).expect("strings and numbers always serialize")).into_owned()
 }

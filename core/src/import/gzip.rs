@@ -12,13 +12,6 @@ pub const MAGIC: &[u8] = b"\x1f\x8b";
 /// It is held in memory, since a compressed file cannot be read by ranges.
 const MAX_UNPACKED: u64 = 2 << 30;
 
-/// The first bytes of what it holds, or as many as come before any damage.
-pub fn start(source: &Source, length: u64) -> Source {
-    let mut bytes = Vec::new();
-    let _ = MultiGzDecoder::new(stream(&**source)).take(length).read_to_end(&mut bytes);
-    InMemory::source(source.name(), bytes)
-}
-
 pub fn unpack(source: &Source) -> Result<Source, ImportError> {
     let mut bytes = Vec::new();
     match MultiGzDecoder::new(stream(&**source)).take(MAX_UNPACKED).read_to_end(&mut bytes) {

@@ -1,6 +1,7 @@
 //! Reads the files that other tools write.
 
 mod builder;
+pub mod dump;
 pub mod folded;
 pub mod gzip;
 pub mod jit;

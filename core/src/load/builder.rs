@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::tasks::Tasks;
-use crate::events::{Event, MAX_WEIGHT, SampleHeader, StackEnd, Task, TaskChange};
+use crate::events::{self, Event, HaltedThread, MAX_WEIGHT, SampleHeader, StackEnd, State, Task, TaskChange};
 use crate::profile::{
-    LocationId, Loss, MAX_DEPTH, Profile, RunId, Sample, StackId, StackInterner, StackNode,
+    LocationId, Loss, MAX_DEPTH, Profile, RunId, Sample, Snapshot, StackId, StackInterner, StackNode,
 };
 use crate::source::{Allowance, Source};
 use crate::unwind::{Frame, Site, SiteTable, Unwound};
@@ -24,6 +24,7 @@ pub(super) struct Builder {
     is_too_deep: bool,
     tasks: Tasks,
     samples: Vec<Sample>,
+    snapshots: Vec<Snapshot>,
     losses: Vec<Loss>,
     stacks: StackInterner,
     /// By location, and the way back.
@@ -42,23 +43,20 @@ impl Builder {
         }
     }
 
-    /// The profile, and the site of each of its locations.
-    pub(super) fn finish(self) -> (Profile, Vec<Site>) {
-        let Builder { tasks, mut samples, mut losses, stacks, sites, .. } = self;
-        let Tasks { processes, threads, mut switches, .. } = tasks;
-        let stacks = stacks.finish();
-        samples.shrink_to_fit();
-        samples.sort_unstable_by_key(|sample| (sample.time, sample.thread, sample.metric, sample.stack));
-        switches.sort_by_key(|switch| switch.time);
-        losses.sort_by_key(|loss| loss.time);
-        (Profile { processes, threads, stacks, samples, switches, losses, ..Profile::default() }, sites)
+    /// `stacks` has the frames of each of its threads.
+    pub(super) fn snapshot(&mut self, snapshot: events::Snapshot, stacks: &[Vec<Frame>], sites: &SiteTable) {
+        let events::Snapshot { time, pid, crash, threads } = snapshot;
+        let (mut samples, mut crashed) = (Vec::new(), None);
+        for (HaltedThread { tid, name, has_crashed, end, .. }, frames) in threads.into_iter().zip(stacks) {
+            let (thread, stack) = (self.tasks.halted(time, pid, tid, &name), self.stack(tid, frames, sites));
+            crashed = crashed.or(has_crashed.then_some(thread));
+            samples.push(Sample { time, weight: 1, thread, stack, metric: 0, state: State::Running, end });
+        }
+        self.snapshots.extend((!samples.is_empty()).then_some(Snapshot { crash, crashed, samples }));
     }
-}
 
-impl Unwound for Builder {
-    fn sample(&mut self, header: &SampleHeader, frames: &[Frame], end: StackEnd, sites: &SiteTable) {
-        let &SampleHeader { time, pid, tid, metric, weight, state } = header;
-        self.is_too_deep |= frames.len() > MAX_DEPTH;
+    #[inline]
+    fn stack(&mut self, tid: u32, frames: &[Frame], sites: &SiteTable) -> StackId {
         self.locations.resize(2 * sites.codes().len(), UNSEEN);
         let path = self.previous.entry(tid).or_default();
         let shared = path.iter().zip(frames.iter().rev()).take_while(|((old, _), new)| old == *new).count();
@@ -74,6 +72,39 @@ impl Unwound for Builder {
             stack = self.stacks.intern(StackNode { parent: stack, location, found_by: frame.found_by() });
             path.push((frame, stack));
         }
+        stack
+    }
+
+    /// The profile, and the site of each of its locations.
+    pub(super) fn finish(self) -> (Profile, Vec<Site>) {
+        let Builder { tasks, mut samples, snapshots, mut losses, stacks, sites, .. } = self;
+        let Tasks { processes, threads, mut switches, .. } = tasks;
+        let stacks = stacks.finish();
+        samples.shrink_to_fit();
+        samples.sort_unstable_by_key(|sample| (sample.time, sample.thread, sample.metric, sample.stack));
+        switches.sort_by_key(|switch| switch.time);
+        losses.sort_by_key(|loss| loss.time);
+        (
+            Profile {
+                processes,
+                threads,
+                stacks,
+                samples,
+                snapshots,
+                switches,
+                losses,
+                ..Profile::default()
+            },
+            sites,
+        )
+    }
+}
+
+impl Unwound for Builder {
+    fn sample(&mut self, header: &SampleHeader, frames: &[Frame], end: StackEnd, sites: &SiteTable) {
+        let &SampleHeader { time, pid, tid, metric, weight, state } = header;
+        self.is_too_deep |= frames.len() > MAX_DEPTH;
+        let stack = self.stack(tid, frames, sites);
         let thread = self.tasks.thread(time, pid, tid);
         let mut sample = Sample { time, weight, thread, stack, metric, state, end };
         // Only a wait can weigh this much.

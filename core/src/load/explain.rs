@@ -3,9 +3,9 @@
 use super::input::Input;
 use super::{FileKind, OpenError, sniff};
 use crate::binary::FileFinder;
-use crate::events::{Code, CodeId, Event, EventSink, SampleHeader, StackEnd};
+use crate::events::{Code, CodeId, Event, EventSink};
 use crate::source::Source;
-use crate::unwind::{Frame, SiteTable, TracedStep, Unwinder, Unwound};
+use crate::unwind::{Nowhere, TracedStep, Unwinder};
 
 /// One step for each user frame of the sample, innermost first, as far as its own copy reaches.
 /// There are none if the file holds no copy for it.
@@ -16,10 +16,10 @@ pub fn explain(
     time: u64,
 ) -> Result<Vec<TracedStep>, OpenError> {
     let (source, kind) = sniff::unpacked(source)?;
-    if kind == FileKind::Shared || kind.has_only_names() {
+    if kind == FileKind::Shared || kind.has_only_names() || kind.is_dump() {
         return Ok(Vec::new());
     }
-    let mut input = Input::open(&source, kind)?;
+    let mut input = Input::open(&source, kind, finder)?;
     let mut tracer =
         Tracer { unwinder: input.unwinder(finder, Nowhere), wanted: (tid, time), steps: Vec::new() };
     input.play(&mut tracer, &mut |_| {})?;
@@ -46,10 +46,4 @@ impl EventSink for Tracer<'_> {
             other => self.unwinder.event(other),
         }
     }
-}
-
-struct Nowhere;
-
-impl Unwound for Nowhere {
-    fn sample(&mut self, _: &SampleHeader, _: &[Frame], _: StackEnd, _: &SiteTable) {}
 }

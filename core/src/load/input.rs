@@ -1,11 +1,14 @@
-//! The two kinds of file that hold events, behind one face.
+//! The kinds of file whose frames are addresses, behind one face.
 
 use std::borrow::Cow;
 
 use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::binary::FileFinder;
-use crate::events::{EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Run, Symbol, Totals};
+use crate::events::{
+    EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Run, Snapshot, Symbol, Totals, UnwindFacts,
+};
+use crate::import::dump::{self, Walked};
 use crate::import::perf_data;
 use crate::profile::{Profile, RunInfo};
 use crate::source::Source;
@@ -17,10 +20,11 @@ const RECORDS_PER_PROGRESS: u32 = 4096;
 pub(super) enum Input {
     Spool { source: Source, recording: Box<Recording>, blocks_lost: usize },
     Perf { size: u64, reader: Box<perf_data::Reader> },
+    Dump(Box<Walked>),
 }
 
 impl Input {
-    pub(super) fn open(source: &Source, kind: FileKind) -> Result<Input, OpenError> {
+    pub(super) fn open(source: &Source, kind: FileKind, finder: &dyn FileFinder) -> Result<Input, OpenError> {
         match kind {
             FileKind::Recording => Ok(Input::Spool {
                 source: source.clone(),
@@ -31,6 +35,10 @@ impl Input {
                 size: source.size(),
                 reader: perf_data::Reader::open(source.clone())?.into(),
             }),
+            FileKind::Core => Ok(Input::Dump(dump::read_core(source, finder)?.walk(finder, true).into())),
+            FileKind::Minidump => {
+                Ok(Input::Dump(dump::read_minidump(source, finder)?.walk(finder, false).into()))
+            }
             kind => Err(OpenError::NotAProfile(kind)),
         }
     }
@@ -41,6 +49,12 @@ impl Input {
         out: Out,
     ) -> Unwinder<'a, Out> {
         let mut unwinder = Unwinder::new(self.run().arch, finder, out);
+        if let Input::Dump(dump) = self {
+            for ((module, files), id) in dump.modules.drain(..).zip((0..).map(ModuleId)) {
+                unwinder.add_module(module, UnwindFacts::default());
+                files.into_iter().for_each(|files| unwinder.set_files(id, files));
+            }
+        }
         let Input::Spool { recording, .. } = self else { return unwinder };
         for (module, embedded) in &mut recording.modules {
             unwinder.add_module(module.clone(), std::mem::take(&mut embedded.unwind));
@@ -75,8 +89,17 @@ impl Input {
                     }
                 }
             }
+            Input::Dump(_) => {}
         }
         Ok(())
+    }
+
+    pub(super) fn take_snapshots(&mut self) -> Vec<Snapshot> {
+        match self {
+            Input::Spool { recording, .. } => std::mem::take(&mut recording.snapshots),
+            Input::Perf { .. } => Vec::new(),
+            Input::Dump(dump) => vec![std::mem::take(&mut dump.snapshot)],
+        }
     }
 
     /// The names that come with the file rather than from a binary.
@@ -89,6 +112,7 @@ impl Input {
         match self {
             Input::Spool { recording, .. } => recording.modules[id.0 as usize].1.symbols[..].into(),
             Input::Perf { reader, .. } => reader.names(id, addresses, finder).into(),
+            Input::Dump(dump) => dump.names_of(id).into(),
         }
     }
 
@@ -101,6 +125,7 @@ impl Input {
         match self {
             Input::Spool { recording, .. } => std::mem::take(&mut recording.interpreted),
             Input::Perf { .. } => Vec::new(),
+            Input::Dump(dump) => Vec::from_iter(dump.interpreted()),
         }
     }
 
@@ -112,10 +137,12 @@ impl Input {
                 (recording.findings.clone(), damage_report(recording, *blocks_lost).is_some())
             }
             Input::Perf { reader, .. } => (Vec::new(), reader.is_incomplete()),
+            Input::Dump(_) => (Vec::new(), false),
         };
         findings.extend(is_incomplete.then(|| Finding::new(FindingKind::Incomplete)));
         let (totals, warnings) = match self {
             Input::Perf { reader, .. } => reader.finish()?,
+            Input::Dump(dump) => (Totals::default(), dump.warnings),
             Input::Spool { recording, blocks_lost, .. } => {
                 let warnings = damage_report(&recording, blocks_lost).into_iter();
                 let warnings = warnings.chain(skipped_records(&recording)).collect();
@@ -132,11 +159,12 @@ impl Input {
         match self {
             Input::Spool { recording, .. } => &recording.run,
             Input::Perf { reader, .. } => reader.run(),
+            Input::Dump(dump) => &dump.run,
         }
     }
 }
 
-fn within_limits(sink: &impl EventSink) -> Result<(), FormatError> {
+pub(super) fn within_limits(sink: &impl EventSink) -> Result<(), FormatError> {
     if sink.is_full() { Err(FormatError::Excessive) } else { Ok(()) }
 }
 

@@ -45,9 +45,9 @@ pub(super) fn interleave(
         return Ok(());
     }
     let mut calls = Calls::add_to(profile, blocks);
-    let mut samples = std::mem::take(&mut profile.samples);
     let mut searched = FxHashSet::default();
-    for sample in samples.iter().filter(|sample| calls_of(&calls.of_sample, profile, sample).is_some()) {
+    for sample in profile.all_samples().filter(|sample| calls_of(&calls.of_sample, profile, sample).is_some())
+    {
         // Stacks share their outer nodes, so each is looked at once.
         let mut stack = sample.stack;
         while let Some(node) = profile.nodes(stack).next().filter(|_| searched.insert(stack)) {
@@ -58,7 +58,9 @@ pub(super) fn interleave(
     }
 
     let (mut stacks, mut made, mut effort) = (StackInterner::default(), FxHashMap::default(), 0);
-    for sample in &mut samples {
+    let (mut samples, mut snapshots) =
+        (std::mem::take(&mut profile.samples), std::mem::take(&mut profile.snapshots));
+    for sample in samples.iter_mut().chain(snapshots.iter_mut().flat_map(|snapshot| &mut snapshot.samples)) {
         let innermost = calls_of(&calls.of_sample, profile, sample);
         let (native, is_whole, mut depth) = (sample.stack, !sample.end.is_cut(), 0);
         sample.stack = *made.entry((native, innermost, is_whole)).or_insert_with(|| {
@@ -75,7 +77,7 @@ pub(super) fn interleave(
             return Err(FormatError::Excessive);
         }
     }
-    (profile.samples, profile.stacks) = (samples, stacks.finish());
+    (profile.samples, profile.snapshots, profile.stacks) = (samples, snapshots, stacks.finish());
     Ok(())
 }
 

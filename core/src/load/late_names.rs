@@ -30,9 +30,9 @@ impl LateNames {
         generated: impl Fn(usize) -> Option<ModuleId>,
     ) -> LateNames {
         let mut late = LateNames::default();
-        if matches!(input, Input::Spool { .. }) && (0..locations).any(|index| generated(index).is_some()) {
+        if !matches!(input, Input::Perf { .. }) && (0..locations).any(|index| generated(index).is_some()) {
             let mut is_seen = vec![false; profile.stacks.len()];
-            for sample in &profile.samples {
+            for sample in profile.all_samples() {
                 let mut stack = sample.stack.0 as usize;
                 while let Some(node) = profile.stacks.get(stack)
                     && !std::mem::replace(&mut is_seen[stack], true)

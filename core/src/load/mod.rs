@@ -9,6 +9,7 @@ mod lives;
 mod naming;
 mod order;
 mod parallel;
+mod snapshots;
 mod sniff;
 mod strings;
 mod tasks;
@@ -21,6 +22,8 @@ pub use sniff::{FileKind, is_doubtful, sniff};
 pub use strings::{Strings, strings};
 
 use crate::binary::FileFinder;
+use crate::events::StackEnd;
+use crate::import::dump::DumpError;
 use crate::import::perf_data::PerfError;
 use crate::import::{ImportError, folded, perf_script, pprof};
 use crate::profile::Profile;
@@ -68,6 +71,8 @@ pub enum OpenError {
     Perf(#[from] PerfError),
     #[error(transparent)]
     Import(#[from] ImportError),
+    #[error(transparent)]
+    Dump(#[from] DumpError),
 }
 
 pub fn open(
@@ -84,14 +89,24 @@ pub fn open(
             let page = share::unwrap_html(source)?.ok_or(OpenError::NotAProfile(FileKind::Html))?;
             return open(&page.profile, finder, options, progress);
         }
-        kind => Input::open(source, kind)?,
+        kind => Input::open(source, kind, finder)?,
     };
     let (mut profile, unnamed) = {
         let mut unwinder = input.unwinder(finder, Builder::new(source));
         input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
         unwinder.settle(u64::MAX);
+        let mut options = *options;
+        for snapshot in input.take_snapshots() {
+            // Beyond a missing binary there may be frames of any other.
+            options.unsampled_files |=
+                snapshot.threads.iter().any(|thread| thread.end == StackEnd::MissingBinary);
+            let stacks =
+                Vec::from_iter(snapshot.threads.iter().map(|thread| unwinder.frames_of(&thread.frames)));
+            unwinder.out.snapshot(snapshot, &stacks, &unwinder.sites);
+            input::within_limits(&unwinder)?;
+        }
         let (profile, located) = unwinder.out.finish();
-        (profile, Unnamed::new(located, unwinder.sites, options))
+        (profile, Unnamed::new(located, unwinder.sites, &options))
     };
     let names =
         unnamed.resolve(&input, &profile, finder, &mut |done| progress(Progress { step: "Naming", done }));
@@ -99,7 +114,14 @@ pub fn open(
     let interpreted = input.take_interpreted();
     input.describe(&mut profile)?;
     names.add_to(&mut profile);
+    snapshots::shorten(&mut profile);
     interpreted::interleave(&mut profile, interpreted, source)?;
+    if kind.is_dump() {
+        profile.warnings.extend(snapshots::unverified_files(&profile));
+    }
+    if profile.runs[0].run.is_snapshot() {
+        snapshots::count_threads(&mut profile);
+    }
     if has_whole_lives {
         lives::complete(&mut profile);
     }

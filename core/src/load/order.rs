@@ -31,7 +31,8 @@ fn started(source: &Source) -> Option<u64> {
         FileKind::Shared | FileKind::Pprof => {
             names_only(source)?.runs.iter().map(|info| info.run.started_unix_seconds).min()
         }
-        kind => Some(Input::open(source, kind).ok()?.run().started_unix_seconds),
+        FileKind::Core | FileKind::Minidump => None,
+        kind => Some(Input::open(source, kind, &NoFiles).ok()?.run().started_unix_seconds),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tells files apart by their content, also through gzip.
 
+use crate::import::dump::{self, packed};
 use crate::import::{ImportError, folded, gzip, head_as_text, perf_data, perf_script, pprof};
 use crate::source::{ReadError, Source, read_range};
 use crate::{share, spool};
@@ -17,6 +18,8 @@ pub enum FileKind {
     Folded,
     PerfScript,
     Pprof,
+    Core,
+    Minidump,
     Elf,
     Archive,
     Html,
@@ -25,26 +28,27 @@ pub enum FileKind {
     Unknown,
 }
 
-/// A profile that is compressed with gzip has the kind of what it holds.
+/// A profile that is compressed with gzip has the kind of what it holds, and so has a core in zstd.
 pub fn sniff(source: &Source) -> Result<FileKind, ReadError> {
-    if !is_packed(source)? {
-        return sniff_plain(source);
-    }
-    let inner = sniff_plain(&gzip::start(source, HEAD_SIZE))?;
-    Ok(if inner.is_profile() { inner } else { FileKind::Archive })
+    let Some(start) = packed::start(source, HEAD_SIZE) else { return sniff_plain(source) };
+    Ok(match sniff_plain(&start)? {
+        FileKind::Core => FileKind::Core,
+        inner if inner.is_profile() && is_gzip(source)? => inner,
+        _ => FileKind::Archive,
+    })
 }
 
-/// A profile without any compression, and its kind.
+/// A profile without any compression, and its kind. A core is too large for that, and its reader unpacks it.
 pub(super) fn unpacked(source: &Source) -> Result<(Source, FileKind), ImportError> {
-    let source = if is_packed(source)? && sniff(source)?.is_profile() {
-        gzip::unpack(source)?
-    } else {
-        source.clone()
-    };
+    let kind = sniff(source)?;
+    if !kind.is_profile() || kind == FileKind::Core || !is_gzip(source)? {
+        return Ok((source.clone(), kind));
+    }
+    let source = gzip::unpack(source)?;
     Ok((source.clone(), sniff_plain(&source)?))
 }
 
-fn is_packed(source: &Source) -> Result<bool, ReadError> {
+fn is_gzip(source: &Source) -> Result<bool, ReadError> {
     Ok(head_of(source)?.starts_with(gzip::MAGIC))
 }
 
@@ -61,6 +65,8 @@ fn sniff_plain(source: &Source) -> Result<FileKind, ReadError> {
         _ if head.starts_with(&spool::MAGIC) && share::is_shared(source) => FileKind::Shared,
         _ if head.starts_with(&spool::MAGIC) => FileKind::Recording,
         _ if perf_data::is_perf_data(head) => FileKind::PerfData,
+        _ if dump::is_core(head) => FileKind::Core,
+        _ if dump::is_minidump(head) => FileKind::Minidump,
         [0x7f, b'E', b'L', b'F', ..] => FileKind::Elf,
         _ if is_tar || ARCHIVE_MAGICS.iter().any(|magic| head.starts_with(magic)) => FileKind::Archive,
         _ if head.get(..14).is_some_and(|start| start.eq_ignore_ascii_case(b"<!doctype html")) => {
@@ -76,14 +82,20 @@ fn sniff_plain(source: &Source) -> Result<FileKind, ReadError> {
 
 /// Whether a file that passes for folded stacks may as well be other text, such as `Build 42`.
 pub fn is_doubtful(source: &Source) -> bool {
-    let source = if is_packed(source).unwrap_or(false) { &gzip::start(source, HEAD_SIZE) } else { source };
-    let head = head_as_text(&head_of(source).unwrap_or_default());
+    let source = packed::start(source, HEAD_SIZE).unwrap_or(source.clone());
+    let head = head_as_text(&head_of(&source).unwrap_or_default());
     folded::is_folded(&head) && !folded::is_clearly_folded(&head)
 }
 
 impl FileKind {
     pub fn is_profile(self) -> bool {
-        matches!(self, FileKind::Recording | FileKind::Shared | FileKind::PerfData) || self.has_only_names()
+        matches!(self, FileKind::Recording | FileKind::Shared | FileKind::PerfData)
+            || self.has_only_names()
+            || self.is_dump()
+    }
+
+    pub fn is_dump(self) -> bool {
+        matches!(self, FileKind::Core | FileKind::Minidump)
     }
 
     pub fn has_only_names(self) -> bool {
@@ -103,7 +115,9 @@ impl FileKind {
                  perf.data or a pprof profile"
             }
             FileKind::Empty => "the file is empty; copy or record it again",
-            _ => "this is not a recording; give a .spool, a perf.data, a pprof profile or folded stacks",
+            _ => {
+                "this is not a recording; give a .spool, a perf.data, a pprof profile, folded stacks, a core or a minidump"
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::input::Input;
 use super::{FileKind, OpenError, sniff};
+use crate::binary::NoFiles;
 use crate::events::{Code, CodeId, CodeTable, Event, EventSink, Finding, Module, Run, Task, TaskChange};
 use crate::import::folded::read_folded;
 use crate::profile::{FunctionName, ModuleInfo, Profile, RunInfo};
@@ -14,12 +15,14 @@ use crate::source::Source;
 #[derive(Default)]
 pub struct Strings(pub BTreeSet<(&'static str, String)>);
 
-/// None for the files of perf and pprof, of which much is never read.
+/// None for dumps and the files of perf and pprof, of which much is never read.
 pub fn strings(source: &Source) -> Result<Option<Strings>, OpenError> {
     let mut strings = Strings::default();
     let (source, kind) = &sniff::unpacked(source)?;
     match *kind {
-        FileKind::PerfData | FileKind::PerfScript | FileKind::Pprof => return Ok(None),
+        FileKind::PerfData | FileKind::PerfScript | FileKind::Pprof | FileKind::Core | FileKind::Minidump => {
+            return Ok(None);
+        }
         FileKind::Shared => strings.add_profile(&share::read(source)?),
         FileKind::Folded => strings.add_profile(&read_folded(&**source)?),
         FileKind::Html => {
@@ -31,13 +34,17 @@ pub fn strings(source: &Source) -> Result<Option<Strings>, OpenError> {
             }
         }
         kind => {
-            let mut input = Input::open(source, kind)?;
+            let mut input = Input::open(source, kind, &NoFiles)?;
             input.play(&mut Names { strings: &mut strings, codes: CodeTable::default() }, &mut |_| {})?;
             if let Input::Spool { recording, .. } = input {
                 strings.add_run(&recording.run, &recording.findings);
                 for (module, embedded) in &recording.modules {
                     strings.add_module(module);
                     strings.add("symbol", embedded.symbols.iter().map(|symbol| &symbol.name));
+                }
+                for snapshot in &recording.snapshots {
+                    strings.add("thread", snapshot.threads.iter().map(|thread| &thread.name));
+                    strings.add("instruction", snapshot.crash.iter().flat_map(|crash| &crash.instruction));
                 }
                 for stacks in &recording.interpreted {
                     strings.add("function", stacks.functions.iter().map(|(name, _)| name));
@@ -67,6 +74,7 @@ impl Strings {
             functions,
             attachments,
             warnings,
+            snapshots,
             locations: _,
             stacks: _,
             samples: _,
@@ -93,6 +101,7 @@ impl Strings {
         self.add("thread", threads.iter().map(|thread| &thread.name));
         self.add("source file", files.iter().map(|file| &file.path));
         self.add("warning", warnings);
+        self.add("instruction", snapshots.iter().filter_map(|it| it.crash.as_ref()?.instruction.as_ref()));
         for source in &attachments.sources {
             self.add("source text", String::from_utf8_lossy(&source.bytes).lines().map(str::trim));
         }

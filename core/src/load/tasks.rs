@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use crate::events::{MAX_THREAD_NAME, Task, TaskChange};
 use crate::profile::{Process, ProcessId, RunId, Switch, Thread, ThreadId};
 
+/// Thread ids come round again after 32,768 by default.
+const MOST_SEARCHED: usize = 1 << 16;
+
 #[derive(Default)]
 pub(super) struct Tasks {
     pub(super) processes: Vec<Process>,
@@ -26,6 +29,20 @@ impl Tasks {
         id
     }
 
+    /// The thread of a snapshot, which is read after all events. Its ids may have been reused by then.
+    pub(super) fn halted(&mut self, time: u64, pid: u32, tid: u32, name: &str) -> ThreadId {
+        let is_it = |id: &ThreadId| {
+            let thread = &self.threads[id.0 as usize];
+            (thread.tid, self.pid_of(*id)) == (tid, pid) && thread.start <= time
+        };
+        let earlier = |last: &ThreadId| (0..=last.0).rev().take(MOST_SEARCHED).map(ThreadId).find(is_it);
+        let id = self.by_tid.get(&tid).and_then(earlier).unwrap_or_else(|| self.thread(time, pid, tid));
+        if !name.is_empty() {
+            self.rename(id, name);
+        }
+        id
+    }
+
     pub(super) fn apply(&mut self, &Task { time, pid, tid, ref change }: &Task) {
         let inherited = |parent| self.by_tid.get(parent).map(|id| self.threads[id.0 as usize].name.clone());
         match change {
@@ -42,22 +59,25 @@ impl Tasks {
             }
             change => {
                 let id = self.thread(time, pid, tid);
-                let thread = &mut self.threads[id.0 as usize];
-                let process = &mut self.processes[thread.process.0 as usize];
                 match *change {
-                    TaskChange::Name(ref name) => {
-                        thread.name = cut(name);
-                        if pid == tid || process.name.is_empty() {
-                            process.name = cut(name);
-                        }
-                    }
+                    TaskChange::Name(ref name) => self.rename(id, name),
                     TaskChange::Switch(to) => self.switches.push(Switch { time, thread: id, to }),
                     TaskChange::CpuTime { nanoseconds } => {
+                        let process = &mut self.processes[self.threads[id.0 as usize].process.0 as usize];
                         process.cpu_ns = Some(process.cpu_ns.unwrap_or(0).saturating_add(nanoseconds));
                     }
                     _ => {}
                 }
             }
+        }
+    }
+
+    fn rename(&mut self, id: ThreadId, name: &str) {
+        let thread = &mut self.threads[id.0 as usize];
+        let process = &mut self.processes[thread.process.0 as usize];
+        thread.name = cut(name);
+        if process.pid == thread.tid || process.name.is_empty() {
+            process.name = cut(name);
         }
     }
 

@@ -84,14 +84,19 @@ impl Gatherer {
         });
         let metrics: Vec<u16> = metrics.collect();
         let mut copier = StackCopier::new(from);
-        self.profile.samples.extend(from.samples.iter().filter_map(|sample| {
+        let mut copy = |sample: &Sample| {
             let stack = copier.copy(sample.stack, StackId::EMPTY.0, |parent, node| {
                 let location = locations[node.location.0 as usize];
                 self.stacks.intern(StackNode { parent: StackId(parent), location, ..node }).0
             });
             let (thread, metric) = (threads[sample.thread.0 as usize]?, metrics[usize::from(sample.metric)]);
             Some(Sample { thread, stack: StackId(stack), metric, ..*sample })
-        }));
+        };
+        self.profile.samples.extend(from.samples.iter().filter_map(&mut copy));
+        for mut snapshot in from.snapshots.iter().cloned() {
+            snapshot.retain(|sample| copy(sample).map(|copied| *sample = copied).is_some());
+            self.profile.snapshots.push(snapshot);
+        }
         let switches = from.switches.iter();
         let switches = switches.filter_map(|s| Some(Switch { thread: threads[s.thread.0 as usize]?, ..*s }));
         self.profile.switches.extend(switches);
@@ -104,7 +109,7 @@ impl Gatherer {
     fn add_threads(&mut self, from: &Profile) -> Vec<Option<ThreadId>> {
         let is_whole = |thread: &Thread| from[from[thread.process].run].totals.cpu.is_some();
         let mut is_kept: Vec<bool> = from.threads.iter().map(is_whole).collect();
-        from.samples.iter().for_each(|sample| is_kept[sample.thread.0 as usize] = true);
+        from.all_samples().for_each(|sample| is_kept[sample.thread.0 as usize] = true);
 
         let to = &mut self.profile;
         let first_run = to.runs.len() as u32;
@@ -209,7 +214,7 @@ impl Gatherer {
 pub fn used_locations(profile: &Profile) -> Vec<LocationId> {
     let mut is_used = vec![false; profile.locations.len()];
     let mut copier = StackCopier::new(profile);
-    for sample in &profile.samples {
+    for sample in profile.all_samples() {
         copier.copy(sample.stack, 0, |_, node| {
             is_used[node.location.0 as usize] = true;
             0

@@ -8,6 +8,7 @@ mod copier;
 mod gather;
 mod interpreted;
 mod labels;
+mod snapshots;
 mod stacks;
 mod table;
 
@@ -22,6 +23,7 @@ pub(crate) use gather::used_locations;
 pub use gather::{compact, merge};
 pub use interpreted::{GIL_WAIT, PYTHON_MODULE, is_interpreter_state};
 pub use labels::{Detail, Labels, path_tail};
+pub use snapshots::{LEFT_OUT, Snapshot};
 pub use stacks::{MAX_DEPTH, StackInterner, StackNode};
 pub use table::Table;
 
@@ -81,6 +83,7 @@ pub struct Profile {
     /// A tree of physical frames, outermost at the root.
     pub stacks: Vec<StackNode>,
     pub samples: Vec<Sample>,
+    pub snapshots: Vec<Snapshot>,
     pub switches: Vec<Switch>,
     pub losses: Vec<Loss>,
     pub attachments: Attachments,

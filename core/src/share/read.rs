@@ -43,6 +43,7 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
         stacks: reader.whole()?,
         warnings: reader.what_is_left()?,
         gaps_of_whole: Vec::new(),
+        snapshots: reader.what_is_left()?,
         samples: reader.what_is_left()?,
         switches: reader.what_is_left()?,
         losses: reader.what_is_left()?,

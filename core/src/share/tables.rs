@@ -8,8 +8,8 @@ use crate::address::ElfAddr;
 use crate::events::{Metric, ModuleId, State};
 use crate::profile::{
     CodeLine, Detail, FileId, Frame, Function, FunctionId, FunctionName, InlinedCall, Location, LocationId,
-    Loss, MachineCode, ModuleInfo, Process, ProcessId, RunId, RunInfo, Sample, SourceFile, SourceText,
-    StackId, StackNode, Switch, Thread, ThreadId,
+    Loss, MachineCode, ModuleInfo, Process, ProcessId, RunId, RunInfo, Sample, Snapshot, SourceFile,
+    SourceText, StackId, StackNode, Switch, Thread, ThreadId,
 };
 use crate::spool::wire::{self, Wire};
 
@@ -269,6 +269,24 @@ by_rows! {
         3 => State::InferredBlocked,
         4 => State::InferredPreempted,
         _ => State::Running,
+    }
+}
+
+/// Its time, its crash and the thread that got it, and each thread with its stack plus one.
+type StoredSnapshot = (u64, Option<wire::Crash>, Option<ThreadId>, Vec<(ThreadId, u32, wire::StackEnd)>);
+
+by_rows! {
+    Snapshot, 43, "snapshots", StoredSnapshot,
+    |Snapshot { crash, crashed, samples }| {
+        let threads = samples.iter().map(|it| (it.thread, it.stack.0.wrapping_add(1), Wire::pack(it.end)));
+        (samples[0].time, Wire::pack(crash), crashed, threads.collect())
+    },
+    |(time, crash, crashed, threads)| {
+        let samples = threads.into_iter().map(|(thread, stack, end)| {
+            let (stack, end) = (StackId(stack.wrapping_sub(1)), end.unpack());
+            Sample { time, weight: 1, thread, stack, metric: 0, state: State::Running, end }
+        });
+        Snapshot { crash: crash.unpack(), crashed, samples: samples.collect() }
     }
 }
 

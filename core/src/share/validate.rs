@@ -39,7 +39,11 @@ pub fn validate(profile: &Profile) -> Result<(), &'static str> {
     }
 
     let Profile { samples, switches, losses, attachments, .. } = profile;
-    for sample in samples {
+    check(
+        "snapshots",
+        profile.snapshots.iter().all(|it| it.samples.first().is_some_and(|first| first.time < MAX_AMOUNT)),
+    )?;
+    for sample in profile.all_samples() {
         let has_stack = sample.stack == StackId::EMPTY || is_in(stacks, sample.stack.0);
         check(
             "samples",

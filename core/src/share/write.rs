@@ -29,6 +29,7 @@ pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareErro
     writer.table(&profile.stacks)?;
     writer.table(&profile.warnings)?;
     writer.table(&findings(&profile))?;
+    writer.table(&profile.snapshots)?;
     writer.table(&profile.samples)?;
     writer.table(&finer_states(&profile))?;
     writer.table(&profile.switches)?;

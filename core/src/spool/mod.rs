@@ -14,6 +14,7 @@ mod image;
 mod interpreted;
 mod reader;
 mod replay;
+mod snapshot;
 mod stack_encoder;
 #[cfg(test)]
 mod tests;

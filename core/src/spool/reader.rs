@@ -8,9 +8,12 @@ use super::container::{Blocks, Damage, FormatError, StoredBlock};
 use super::embedded::EmbeddedColumns;
 use super::interpreted::{self, InterpretedColumns};
 use super::replay::Replay;
+use super::snapshot::{self, SnapshotRecord};
 use super::wire::{self, Wire};
 use super::{WHOLE_LIVES, kind};
-use crate::events::{Embedded, Finding, InterpretedStacks, Module, ModuleId, Run, Totals};
+use crate::events::{
+    Embedded, Finding, InterpretedStacks, Module, ModuleId, ModuleKind, Run, Snapshot, Symbol, Totals,
+};
 use crate::source::{Allowance, Source};
 
 const UNPACKED_BYTES: Allowance = Allowance { base: 8 << 20, per_kib: 50 << 10 };
@@ -32,6 +35,7 @@ pub struct Recording {
     pub event_blocks: Vec<StoredBlock>,
     pub replay: Replay,
     pub interpreted: Vec<InterpretedStacks>,
+    pub snapshots: Vec<Snapshot>,
     /// The kinds of timed record that a later release wrote, and that this one skips.
     pub skipped_records: BTreeSet<String>,
     pub damage: Vec<Damage>,
@@ -64,6 +68,7 @@ impl Recording {
             embedded,
             event_blocks,
             interpreted,
+            snapshots,
             skipped_records,
         } = contents;
         let run = run.ok_or(FormatError::NoRun)?;
@@ -74,6 +79,32 @@ impl Recording {
                 all.unwind.append(instalment.unwind);
             }
         }
+        let mut ids_by_module: FxHashMap<Module, ModuleId> = match snapshots[..] {
+            [] => FxHashMap::default(),
+            _ => modules.iter().map(|(module, embedded)| (module.clone(), embedded.module)).collect(),
+        };
+        let mut declare = |module: Module, mut symbols: Vec<Symbol>| {
+            let next = ModuleId(modules.len() as u32);
+            // Generated code may have had other names at the same addresses before.
+            let id = if module.kind == ModuleKind::Jit {
+                next
+            } else {
+                *ids_by_module.entry(module.clone()).or_insert(next)
+            };
+            modules.extend((id == next).then(|| (module, Embedded::names(id, Vec::new()))));
+            modules[id.0 as usize].1.symbols.append(&mut symbols);
+            id
+        };
+        let unpack = |(offset, record): (u64, SnapshotRecord)| {
+            record.unpack(&mut declare).or_else(|| {
+                damage.push(Damage::Undecodable(offset));
+                None
+            })
+        };
+        let snapshots = snapshots.into_iter().filter_map(unpack).collect();
+        if modules.len() as u64 > MODULES.for_file(source) {
+            return Err(FormatError::Excessive);
+        }
         Ok(Recording {
             replay: Replay::new(run.arch, ids),
             run,
@@ -83,6 +114,7 @@ impl Recording {
             modules,
             event_blocks,
             interpreted,
+            snapshots,
             skipped_records,
             damage,
         })
@@ -101,6 +133,8 @@ struct Contents {
     embedded: Vec<Embedded>,
     event_blocks: Vec<StoredBlock>,
     interpreted: Vec<InterpretedStacks>,
+    /// Each after the offset of its block.
+    snapshots: Vec<(u64, SnapshotRecord)>,
     skipped_records: BTreeSet<String>,
 }
 
@@ -119,6 +153,7 @@ impl Contents {
                     let stacks = block.decode::<InterpretedColumns>(source)?.unpack();
                     self.interpreted.push(stacks.ok_or(Damage::Undecodable(block.offset))?);
                 }
+                name if name == snapshot::NAME => self.snapshots.push((block.offset, block.decode(source)?)),
                 name if self.skipped_records.len() < MOST_RECORD_KINDS => {
                     self.skipped_records.insert(name[..name.floor_char_boundary(MAX_RECORD_KIND)].into());
                 }

@@ -133,6 +133,15 @@ structs! {
     Segment { offset: FileOffset, size: u64, address: ElfAddr }
     Mapping { start: ProcessAddr, end: ProcessAddr, offset: FileOffset, module: ModuleId }
     Loss { time: u64, samples: u64 }
+    Symbol { start: ElfAddr, end: ElfAddr, name: String }
+    Crash {
+        signal: Signal,
+        code: Option<i32>,
+        address: Option<u64>,
+        sender: Option<u32>,
+        instruction: Option<String>,
+        is_overflow: bool,
+    }
     BareCode { address: ElfAddr, is_return: bool, shape: Shape }
     FrameLayout { from_fp: bool, cfa: i32, return_address: Option<i32>, saved_fp: Option<i32> }
     Region { start: ElfAddr, end: ElfAddr, boundary: Boundary }
@@ -169,6 +178,21 @@ enums! {
     Call { ToCfi, Other }
     Shape { Unknown, ClearsFp, Planted, SignalReturn, Frame(layout: FrameLayout) }
     Boundary { Root, StackSwitch }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Signal(u8);
+
+impl Wire for Signal {
+    type Model = model::Signal;
+
+    fn pack(model: model::Signal) -> Signal {
+        Signal(model.0)
+    }
+
+    fn unpack(self) -> model::Signal {
+        model::Signal(self.0)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

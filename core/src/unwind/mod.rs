@@ -18,17 +18,19 @@ pub mod step;
 mod stitch;
 mod trail;
 mod walk;
+mod whole;
 
 pub use explain::TracedStep;
 pub use module::ModuleUnwinder;
 pub use sites::{Frame, Site, SiteTable};
 pub use stitch::LONGEST_STEP_NS;
 pub use walk::Method;
+pub use whole::{Halted, WholeStack};
 
 use crate::binary::{FileFinder, ModuleFiles};
 use crate::events::{
-    Arch, Code, CodeId, Event, EventSink, FoundBy, Module, ModuleId, Sample, SampleHeader, StackEnd, State,
-    Task, TaskChange, UnwindFacts, UserStack,
+    Arch, Code, CodeId, Event, EventSink, FoundBy, HaltedFrame, Module, ModuleId, Sample, SampleHeader,
+    StackEnd, State, Task, TaskChange, UnwindFacts, UserStack,
 };
 use crate::spaces::AddressSpaces;
 use module::Plan;
@@ -49,6 +51,13 @@ pub trait Unwound {
 
     /// Every event but samples and stack reads.
     fn other(&mut self, _: &Event) {}
+}
+
+/// For an unwinder that is asked about single stacks.
+pub struct Nowhere;
+
+impl Unwound for Nowhere {
+    fn sample(&mut self, _: &SampleHeader, _: &[Frame], _: StackEnd, _: &SiteTable) {}
 }
 
 pub struct Unwinder<'a, Out> {
@@ -90,6 +99,13 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
     /// Gives a module files that are already open, in place of those that the finder would offer.
     pub fn set_files(&mut self, id: ModuleId, files: ModuleFiles) {
         self.sites.modules[id.0 as usize].set_files(files);
+    }
+
+    /// The frames of a stack that was unwound before.
+    pub fn frames_of(&mut self, halted: &[HaltedFrame]) -> Vec<Frame> {
+        let frame =
+            |it: &HaltedFrame| Frame::new(Site::new(self.sites.intern(it.code), it.is_return), it.found_by);
+        halted.iter().map(frame).collect()
     }
 
     /// Passes on the held-back samples taken by `time`. Call it with `u64::MAX` at the end.

@@ -86,6 +86,11 @@ impl<'a> ModuleUnwinder<'a> {
         self.files.get_or_insert_with(|| ModuleFiles::find_where(&self.module, self.finder, could_have_run))
     }
 
+    /// With its files, if they have been looked for.
+    pub fn into_parts(self) -> (Module, Option<ModuleFiles>) {
+        (self.module, self.files)
+    }
+
     pub(super) fn set_files(&mut self, files: ModuleFiles) {
         self.files = Some(files);
     }

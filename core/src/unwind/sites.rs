@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::cfi::{Compiler, Evaluator, RuleKind};
 use super::module::{ModuleUnwinder, Plan};
 use super::rules::Rules;
-use crate::address::{ElfAddr, ProcessAddr};
-use crate::events::{Arch, Call, Code, CodeId, CodeTable, FoundBy, ModuleKind, Word};
+use crate::address::{ElfAddr, FileOffset, ProcessAddr};
+use crate::events::{Arch, Call, Code, CodeId, CodeTable, FoundBy, ModuleId, ModuleKind, Word};
 use crate::spaces::Space;
 
 const CACHED_ADDRESSES: usize = 1 << 14;
@@ -116,6 +116,11 @@ impl<'a> SiteTable<'a> {
     #[inline]
     pub(super) fn resolve(&mut self, word: Word, space: &Space) -> Option<CodeId> {
         self.interned(word).or_else(|| self.resolve_address(self.arch.unsigned(word.0), space))
+    }
+
+    /// An id for an address that holds no code.
+    pub(super) fn stray(&mut self, word: Word, unmapped: ModuleId) -> CodeId {
+        self.intern(Code { module: unmapped, offset: FileOffset(word.0) })
     }
 
     pub(super) fn resolve_kernel(&mut self, word: Word, kernel: &Space) -> Option<CodeId> {

@@ -11,7 +11,7 @@ use super::module::Plan;
 use super::sites::{Frame, Site, SiteTable};
 use super::step::{self, Caller};
 use super::trail::Link;
-use crate::events::{FoundBy, Registers, Shape, StackCopy, StackEnd, Word};
+use crate::events::{FoundBy, ModuleId, Registers, Shape, StackCopy, StackEnd, Word};
 use crate::spaces::Space;
 
 /// Stands for a frame pointer that is not known, in the loop that has no room for an `Option`.
@@ -41,6 +41,8 @@ pub(super) struct Walk<'w, 'a> {
     pub(super) has_gap: bool,
     /// How many more frames of generated code may be tried as thin ones. Each try walks the rest of the stack.
     pub(super) thin_tries: u8,
+    /// The module for a frame that a signal stopped where no code is. Without it, the stack ends there.
+    pub(super) unmapped: Option<ModuleId>,
 }
 
 /// What a walk makes of generated code that has no CFI.
@@ -81,7 +83,16 @@ pub(super) enum Step {
 impl<'w, 'a> Walk<'w, 'a> {
     pub(super) fn new(sites: &'w mut SiteTable<'a>, space: &'w Space, stack: StackCopy<'w>) -> Self {
         let generated = Generated::ThinFrom(u64::MAX);
-        Walk { sites, space, stack, may_scan: true, generated, has_gap: false, thin_tries: THIN_TRIES }
+        Walk {
+            sites,
+            space,
+            stack,
+            may_scan: true,
+            generated,
+            has_gap: false,
+            thin_tries: THIN_TRIES,
+            unmapped: None,
+        }
     }
 
     /// A walk over the same stack that checks a guess.
@@ -245,18 +256,21 @@ impl<'w, 'a> Walk<'w, 'a> {
         caller.map_or_else(Step::End, |caller| self.admit(site, registers, caller))
     }
 
-    fn admit(&mut self, callee: Site, registers: &mut Registers, caller: Caller) -> Step {
+    pub(super) fn admit(&mut self, callee: Site, registers: &mut Registers, caller: Caller) -> Step {
         let arch = self.sites.arch;
-        let Some(code) = self.sites.resolve(caller.pc, self.space) else {
-            return Step::End(StackEnd::UnmappedAddress);
-        };
         let interrupted = caller.found_by == FoundBy::Registers;
+        let code = match (self.sites.resolve(caller.pc, self.space), self.unmapped) {
+            (Some(code), _) => code,
+            (None, Some(unmapped)) if interrupted => self.sites.stray(caller.pc, unmapped),
+            (None, _) => return Step::End(StackEnd::UnmappedAddress),
+        };
         let frame = Frame::new(Site::new(code, !interrupted), caller.found_by);
         let [old_sp, sp] =
             [&*registers, &caller.registers].map(|set| set.get(arch.sp()).map_or(0, |sp| sp.0));
         // Only a function that has called nothing can have no frame at all.
         let rose = sp >= old_sp.saturating_add(if callee.is_return() || interrupted { 8 } else { 0 });
         if interrupted && !(rose && (sp <= self.stack.end() || sp - old_sp < MAX_SIGNAL_FRAME)) {
+            *registers = caller.registers;
             return Step::Switch(frame);
         }
         if !rose {

@@ -9,15 +9,18 @@
 //! The queues between them are bounded, and a sample that finds no room is counted as lost.
 
 mod batch;
+mod catcher;
 mod cgroup;
 mod clock;
 mod descriptors;
 mod fallback;
 mod family;
+mod here;
 mod interpreters;
 mod jit_options;
 mod kernel;
 mod last_seen;
+mod look;
 mod machine;
 mod merge;
 mod namespaces;
@@ -35,10 +38,13 @@ mod scheduling;
 mod seccomp;
 mod session;
 mod signals;
+mod snapshot;
 mod summary;
 mod target;
+mod tracing;
 mod usage;
 mod user;
+mod watched;
 mod witness;
 
 use std::ffi::OsString;
@@ -54,6 +60,7 @@ use unspool_core::events::{Arch, Finding, FindingKind, Run, StackMode};
 use unspool_core::profile::RunInfo;
 use unspool_core::spool::Block;
 
+pub use look::look_at;
 pub use machine::machine_report;
 pub use program::NotStarted;
 pub use user::Invoker;
@@ -89,6 +96,7 @@ pub struct Options {
     pub event: Option<String>,
     pub off_cpu: bool,
     pub jit: bool,
+    pub catch_crash: bool,
     pub stacks: StackMode,
     pub stack_size: Option<u32>,
     pub sampler: SamplerChoice,
@@ -144,7 +152,7 @@ pub fn record(options: &Options) -> Result<u8> {
 /// Ends the program if it is still running, completes the file, and says how it went. Adds the
 /// processes that generated code to `compilers`.
 fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) -> Result<u8> {
-    let Stopped { run, mut totals, mut findings, reason, survivors, writing } = stopped;
+    let Stopped { run, mut totals, mut findings, caught, reason, survivors, writing } = stopped;
     let Session { options, signals, program, .. } = *session;
     if reason == Reason::Told || program.is_some_and(|program| program.status().is_none()) {
         findings.push(Finding::new(FindingKind::Stopped));
@@ -160,6 +168,8 @@ fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) ->
     let (merged, output) = writing.finish();
     *compilers = merged.compilers;
     findings.extend(merged.findings);
+    findings
+        .extend(program.is_some_and(Program::was_signalled).then(|| Finding::new(FindingKind::Signalled)));
     findings.extend(options.jit.then(|| Finding::new(FindingKind::JitSetUp)));
     findings.extend((options.attaches() && program.is_some()).then(|| Finding::new(FindingKind::Attached)));
     findings.extend(survivors.and_then(|kind| {
@@ -171,6 +181,7 @@ fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) ->
         if info.is_timed() {
             info.totals.cpu = info.totals.cpu.and_then(|cpu| usage::at_least(cpu, output.counts.running));
         }
+        caught.blocks().try_for_each(|block| output.write(block))?;
         output.write(&Block::findings(&info.findings))?;
         output.write(&Block::totals(&info.totals)).map(|()| output)
     });
@@ -182,6 +193,11 @@ fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) ->
                 &info,
                 &output.counts,
                 Compiler::nameless_code(compilers),
+                &summary::Crashes {
+                    caught: caught.ended,
+                    program: program.map(Program::pid),
+                    was_watching: options.catch_crash,
+                },
                 output.bytes,
                 &place,
             ))

@@ -153,6 +153,11 @@ pub fn process_of(tid: u32) -> Option<u32> {
     status(tid, "Tgid")?.parse().ok()
 }
 
+pub fn arguments(pid: u32) -> Vec<String> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).trim_end_matches('\0').split_terminator('\0').map(str::to_owned).collect()
+}
+
 /// The id that a thread has in its own namespace, as in a container.
 pub fn own_id(tid: u32) -> Option<u32> {
     status(tid, "NSpid")?.rsplit('\t').next()?.parse().ok()
@@ -276,6 +281,11 @@ impl Status {
     /// A bit for each signal that waits for the process, the lowest for signal 1.
     pub fn pending_signals(&self) -> u64 {
         self.number("ShdPnd", 16)
+    }
+
+    /// Whether the process neither handles nor ignores a signal.
+    pub fn has_default_action(&self, signal: u8) -> bool {
+        (self.number("SigCgt", 16) | self.number("SigIgn", 16)) >> (signal - 1) & 1 == 0
     }
 
     /// Capabilities are numbered as in linux/capability.h.

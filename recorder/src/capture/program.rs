@@ -27,6 +27,7 @@ pub struct Program {
     failure: PipeReader,
     /// As a shell reports it.
     status: OnceLock<u8>,
+    was_signalled: AtomicBool,
     /// Present while the program runs.
     witness: Mutex<Option<Witness>>,
 }
@@ -60,7 +61,15 @@ impl Program {
         match unsafe { fork() }.context("cannot start a process")? {
             ForkResult::Parent { child } => {
                 let (name, witness) = (command[0].clone(), Mutex::new(Some(Witness::start())));
-                Ok(Program { pid: child, name, gate, failure, status: OnceLock::new(), witness })
+                Ok(Program {
+                    pid: child,
+                    name,
+                    gate,
+                    failure,
+                    status: OnceLock::new(),
+                    was_signalled: false.into(),
+                    witness,
+                })
             }
             ForkResult::Child => {
                 drop(gate);
@@ -137,13 +146,19 @@ impl Program {
     pub fn reap(&self) {
         // Any other children are not ours to wait for, and their CPU time would count as the program's.
         while let Some(change) = Change::poll(if adopts_orphans() { -1 } else { self.pid.as_raw() }) {
-            change.exit_status().inspect(|&status| self.note(change.tid, status));
+            self.note(&change);
         }
     }
 
-    /// Takes note if the process that has been reaped is the program.
-    pub fn note(&self, pid: u32, status: u8) {
-        if pid == self.pid() {
+    /// Whether a signal ended it. It could also have exited with that same status.
+    pub fn was_signalled(&self) -> bool {
+        self.was_signalled.load(Relaxed)
+    }
+
+    /// Takes note if this is the end of the program.
+    pub fn note(&self, change: &Change) {
+        if let Some(status) = change.exit_status().filter(|_| change.tid == self.pid()) {
+            self.was_signalled.store(libc::WIFSIGNALED(change.status), Relaxed);
             self.status.get_or_init(|| status);
             *self.witness() = None;
         }
@@ -199,6 +214,16 @@ impl Change {
         };
         (tid > 0)
             .then_some((tid as u32, matches!(code, libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED)))
+    }
+
+    /// The `PTRACE_EVENT_` for which a traced thread has stopped, or zero.
+    pub fn event(&self) -> i32 {
+        self.status >> 16
+    }
+
+    /// The signal that a traced thread is about to get.
+    pub fn arriving_signal(&self) -> Option<i32> {
+        (libc::WIFSTOPPED(self.status) && self.event() == 0).then(|| libc::WSTOPSIG(self.status))
     }
 
     /// As a shell reports it.

@@ -2,14 +2,13 @@
 
 use std::sync::mpsc::sync_channel;
 use std::thread::{Builder, JoinHandle};
-use std::time::SystemTime;
 
 use anyhow::Result;
 use nix::sys::signal::Signal::*;
-use nix::sys::utsname::uname;
 use unspool_core::events::{Finding, FindingKind, Run, Totals};
 
 use super::batch::{Feed, RecordKind, double_buffer};
+use super::catcher::{Catcher, Caught};
 use super::clock::{self, MILLISECOND, nanoseconds};
 use super::fallback::open_sampler;
 use super::interpreters::Interpreters;
@@ -23,7 +22,7 @@ use super::summary::StatusLine;
 use super::target::Target;
 use super::usage::Accounts;
 use super::user::Invoker;
-use super::{ARCH, Options, join, permissions, scheduling};
+use super::{ARCH, Options, here, join, permissions, scheduling};
 
 /// How many instalments may wait for a slow disk before samples are dropped.
 const OUTPUT_QUEUE: usize = 8;
@@ -46,6 +45,7 @@ pub struct Stopped {
     pub run: Run,
     pub totals: Totals,
     pub findings: Vec<Finding>,
+    pub caught: Caught,
     pub reason: Reason,
     /// What to call the processes that are still running, if that means that they were left out.
     pub survivors: Option<FindingKind>,
@@ -82,7 +82,9 @@ impl Session<'_> {
         scheduling::hurry();
         let mut target = Target::choose(self.options, self.program)?;
         let interpreters = Interpreters::new(self.options.python);
-        let mut sampler = open_sampler(self.options, &mut target, self.program, &interpreters)?;
+        let catcher = self.options.catch_crash.then(|| Catcher::new(self.options, target.named()));
+        let mut sampler =
+            open_sampler(self.options, &mut target, self.program, &interpreters, catcher.as_ref())?;
         let run = self.describe(&*sampler);
         let (mut feed, intake) = double_buffer();
         if let Target::Attached(attached) = &target {
@@ -99,6 +101,7 @@ impl Session<'_> {
         }
         let delayed = || clock::now().saturating_add(nanoseconds(self.options.delay));
         let origin = beginning.as_ref().map_or_else(delayed, |began| began.time);
+        catcher.iter().for_each(|catcher| catcher.origin.set(origin));
         if let Some(program) = self.program {
             program.release(|| sampler.collect(&mut feed.batch))?;
         }
@@ -143,7 +146,16 @@ impl Session<'_> {
             accounts.used_since(&before, cpu_ns, closed, &mut findings)
         });
         let totals = Totals { duration_ns, cpu, throttled, exit_status: None };
-        Ok(Stopped { run, totals, findings, reason, survivors, writing: Writing { feed, merger, output } })
+        let caught = catcher.as_ref().map(Catcher::finish).unwrap_or_default();
+        Ok(Stopped {
+            run,
+            totals,
+            findings,
+            caught,
+            reason,
+            survivors,
+            writing: Writing { feed, merger, output },
+        })
     }
 
     fn drain(
@@ -223,23 +235,17 @@ impl Session<'_> {
     }
 
     fn describe(&self, sampler: &dyn Sampler) -> Run {
-        let (options, system) = (self.options, uname().ok());
-        let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
+        let options = self.options;
         let mut run = Run {
             arch: ARCH,
-            command: options.command.iter().map(|argument| text(argument)).collect(),
-            host: system.map(|system| text(system.nodename())).unwrap_or_default(),
-            kernel_release: system.map(|system| text(system.release())).unwrap_or_default(),
-            started_unix_seconds: SystemTime::UNIX_EPOCH
-                .elapsed()
-                .map_or(0, |time| time.saturating_add(options.delay).as_secs()),
+            command: options.command.iter().map(|argument| argument.to_string_lossy().into_owned()).collect(),
             stacks: options.stacks,
             embedded: options.embed,
             off_cpu: options.off_cpu,
             ..Run::default()
         };
         sampler.describe(&mut run);
-        run
+        here::stamped(run, options.delay)
     }
 }
 

@@ -3,8 +3,8 @@
 use std::io::{IsTerminal, Write, stderr};
 use std::path::Path;
 
-use unspool_core::analysis::{Audience, Coverage, NamelessCode, duration};
-use unspool_core::events::Unit;
+use unspool_core::analysis::{Audience, Coverage, NamelessCode, duration, ended_by, ending_signal};
+use unspool_core::events::{Signal, Unit};
 use unspool_core::profile::RunInfo;
 
 use super::procfs::Stat;
@@ -21,6 +21,25 @@ pub struct Counts {
     pub blocked: u64,
     pub preempted: u64,
 }
+
+/// What signals did to the recorded processes.
+pub struct Crashes {
+    pub caught: Vec<Ended>,
+    pub program: Option<u32>,
+    /// Whether `--catch-crash` was given.
+    pub was_watching: bool,
+}
+
+/// A process that was caught as a signal ended it.
+pub struct Ended {
+    pub pid: u32,
+    pub name: String,
+    pub signal: Signal,
+    /// Whether the recording has its stacks.
+    pub is_kept: bool,
+}
+
+const LISTED_CRASHES: usize = 3;
 
 /// Stands at the right margin and leaves the cursor where it was, since the program shares the terminal.
 pub struct StatusLine {
@@ -65,7 +84,14 @@ impl Drop for StatusLine {
 }
 
 /// Several lines, of which the first is to follow the recorder's name.
-pub fn summary(info: &RunInfo, counts: &Counts, nameless: NamelessCode, bytes: u64, path: &Path) -> String {
+pub fn summary(
+    info: &RunInfo,
+    counts: &Counts,
+    nameless: NamelessCode,
+    crashes: &Crashes,
+    bytes: u64,
+    path: &Path,
+) -> String {
     let RunInfo { run, totals, .. } = info;
     let coverage = Coverage { info, sampled_ns: counts.running, lost_samples: counts.lost };
     let (metric, path) = (&run.metrics[0], printable(&path.to_string_lossy()));
@@ -99,11 +125,42 @@ pub fn summary(info: &RunInfo, counts: &Counts, nameless: NamelessCode, bytes: u
     }
     nameless.warning(counts.samples, info, Some(Audience::Terminal)).into_iter().for_each(&mut line);
     coverage.notes().iter().for_each(|note| line(printable(note)));
+    crashes.sentences(info).iter().for_each(|sentence| line(printable(sentence)));
     match counts.samples {
+        _ if crashes.caught.iter().any(|caught| caught.is_kept) => {
+            line(format!("Next: recorder stacks {0}   (or: recorder view {0})", quoted(&path)));
+        }
         0 => line(format!("There is nothing to look at. {}", coverage.why_no_samples()).trim_end().into()),
         _ => line(format!("Next: recorder view {0}   (or: recorder report {0})", quoted(&path))),
     }
     text
+}
+
+impl Crashes {
+    fn sentences(&self, info: &RunInfo) -> Vec<String> {
+        let mut sentences = Vec::new();
+        if let Some(signal) = ending_signal(info) {
+            let remedy = match self.caught.iter().find(|caught| Some(caught.pid) == self.program) {
+                Some(caught) if caught.is_kept => "",
+                _ if !signal.dumps_core() && signal != Signal::KILL => "",
+                _ if self.was_watching => " Its stacks could not be caught.",
+                _ if signal == Signal::KILL => "",
+                _ => " To see where, record with --catch-crash.",
+            };
+            sentences.push(format!("The program {}.{remedy}", ended_by(signal)));
+        }
+        let others = Vec::from_iter(self.caught.iter().filter(|caught| Some(caught.pid) != self.program));
+        for Ended { pid, name, signal, is_kept } in others.iter().take(LISTED_CRASHES) {
+            let lack = if *is_kept { "" } else { " Its stacks could not be caught." };
+            sentences.push(format!("{name} (process {pid}) {}.{lack}", ended_by(*signal)));
+        }
+        if let Some(more @ [_, ..]) = others.get(LISTED_CRASHES..) {
+            let kept = more.iter().filter(|caught| caught.is_kept).count();
+            sentences
+                .push(format!("So did {} more, and the stacks of {kept} of those were kept.", more.len()));
+        }
+        sentences
+    }
 }
 
 fn size(bytes: u64) -> String {

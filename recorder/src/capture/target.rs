@@ -34,6 +34,12 @@ pub struct Attached {
     pub left_out: Vec<u32>,
 }
 
+/// `id` is that of the process or of any of its threads.
+pub fn running_process(id: u32) -> Result<u32> {
+    let pid = procfs::process_of(id).filter(|&pid| procfs::is_alive(pid));
+    pid.with_context(|| format!("there is no running process {id}; `pgrep NAME` finds a process id"))
+}
+
 impl Target {
     /// With `-p` or `-a`, a program only says how long to record.
     pub fn choose(options: &Options, program: Option<&Program>) -> Result<Target> {
@@ -43,6 +49,15 @@ impl Target {
         match (program, &options.pids[..]) {
             (Some(program), []) => Launched::new(program.pid(), options.children).map(Target::Launched),
             (_, ids) => Attached::new(ids, options.children).map(Target::Attached),
+        }
+    }
+
+    /// The processes that the user named.
+    pub fn named(&self) -> Vec<u32> {
+        match self {
+            Target::Launched(launched) => vec![launched.pid],
+            Target::Attached(attached) => attached.pids.clone(),
+            Target::Machine(_) => Vec::new(),
         }
     }
 
@@ -90,11 +105,7 @@ impl Launched {
 
 impl Attached {
     fn new(ids: &[u32], with_children: bool) -> Result<Attached> {
-        let process = |&id: &u32| {
-            let pid = procfs::process_of(id).filter(|&pid| procfs::is_alive(pid));
-            pid.with_context(|| format!("there is no running process {id}; `pgrep NAME` finds a process id"))
-        };
-        let mut pids = ids.iter().map(process).collect::<Result<Vec<_>>>()?;
+        let mut pids = ids.iter().copied().map(running_process).collect::<Result<Vec<_>>>()?;
         pids.sort_unstable();
         pids.dedup();
         let mut attached = Attached { pids, with_children, covered: Vec::new(), left_out: Vec::new() };

@@ -12,4 +12,5 @@ pub mod merge;
 pub mod record;
 pub mod report;
 pub mod share;
+pub mod stacks;
 pub mod view;

@@ -48,6 +48,9 @@ pub struct Args {
     /// Have node, the JVM and .NET name their code and keep frame pointers
     #[arg(long)]
     jit: bool,
+    /// On a fatal signal, keep every thread's stack, for `recorder stacks`
+    #[arg(long, conflicts_with = "all")]
+    catch_crash: bool,
     /// What to store of each stack
     #[arg(long, value_enum, default_value_t = Stacks::Pointers)]
     stacks: Stacks,
@@ -113,6 +116,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         event: args.event,
         off_cpu: args.off_cpu,
         jit: args.jit,
+        catch_crash: args.catch_crash,
         stacks: match args.stacks {
             Stacks::Pointers => StackMode::Pointers,
             Stacks::Full => StackMode::Full,

@@ -16,7 +16,8 @@ use crate::terminal::warn;
 
 pub struct DiskFinder {
     binaries: Vec<PathBuf>,
-    /// What `binaries` holds, listed when a file is first wanted.
+    open: Vec<Source>,
+    /// What those two hold, listed when a file is first wanted.
     given: OnceLock<Pool>,
     system: bool,
     debuginfod: Option<Debuginfod>,
@@ -27,16 +28,34 @@ impl DiskFinder {
     /// system's debug files, the caches, and the debuginfod servers that the environment names.
     pub fn new(binaries: &[PathBuf], system: bool) -> DiskFinder {
         let debuginfod = system.then(Debuginfod::from_environment).flatten();
-        DiskFinder { binaries: binaries.to_vec(), given: OnceLock::new(), system, debuginfod }
+        DiskFinder {
+            binaries: binaries.to_vec(),
+            open: Vec::new(),
+            given: OnceLock::new(),
+            system,
+            debuginfod,
+        }
     }
 
     /// Looks on this machine only: recording never waits for a server.
     pub fn offline() -> DiskFinder {
-        DiskFinder { binaries: Vec::new(), given: OnceLock::new(), system: true, debuginfod: None }
+        DiskFinder {
+            binaries: Vec::new(),
+            open: Vec::new(),
+            given: OnceLock::new(),
+            system: true,
+            debuginfod: None,
+        }
+    }
+
+    /// Also offers binaries that are open already.
+    pub fn with_open(self, open: &[Source]) -> DiskFinder {
+        DiskFinder { open: open.to_vec(), ..self }
     }
 
     fn list_given(&self) -> Pool {
         let mut pool = Pool::default();
+        self.open.iter().for_each(|binary| _ = pool.add(binary.clone()));
         // The pool prefers what it got last.
         for given in self.binaries.iter().rev() {
             for path in if given.is_dir() { files_below(given) } else { vec![given.clone()] } {

@@ -24,6 +24,7 @@ pub struct Cell {
     lead: String,
     text: String,
     style: Style,
+    is_aside: bool,
 }
 
 /// Prose is wrapped here.
@@ -40,11 +41,16 @@ impl Cell {
     }
 
     pub fn styled(text: impl AsRef<str>, style: Style) -> Cell {
-        Cell { lead: String::new(), text: printable(text.as_ref()), style }
+        Cell { lead: String::new(), text: printable(text.as_ref()), style, is_aside: false }
     }
 
     pub fn after(self, lead: String) -> Cell {
         Cell { lead, ..self }
+    }
+
+    /// For the last cell of its row: it neither widens its column nor is cut.
+    pub fn aside(self) -> Cell {
+        Cell { is_aside: true, ..self }
     }
 
     fn width(&self) -> usize {
@@ -65,6 +71,9 @@ impl Cell {
 
     /// Cuts the front, since a function's own name and a file's come last.
     fn cut(&mut self, width: usize) {
+        if self.is_aside {
+            return;
+        }
         let room = width.saturating_sub(self.lead.chars().count()).max(16);
         if let Some(excess @ 1..) = self.text.chars().count().checked_sub(room) {
             self.text = "…".chars().chain(self.text.chars().skip(excess + 1)).collect();
@@ -142,15 +151,14 @@ impl Text {
             .any(|(title, _)| !title.is_empty())
             .then(|| header.map(|(title, _)| Cell::dim(title)));
         let mut rows: Vec<[Cell; N]> = titles.into_iter().chain(rows).collect();
-        let mut widths: [usize; N] =
-            std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
+        let mut widths: [usize; N] = std::array::from_fn(|at| widths_at(&rows, at).max().unwrap_or(0));
         let widest = (0..N).max_by_key(|&at| widths[at]).unwrap_or(0);
         if let Some(columns) = self.columns {
             let others = widths.iter().sum::<usize>() - widths[widest] + GAP.len() * N;
             widths[widest] = widths[widest].min(columns.saturating_sub(others).max(NARROWEST));
             rows.iter_mut().for_each(|row| row[widest].cut(widths[widest]));
         } else {
-            let padded = rows.iter().map(|row| row[widest].width()).filter(|&width| width <= PADDED);
+            let padded = widths_at(&rows, widest).filter(|&width| width <= PADDED);
             widths[widest] = padded.max().unwrap_or(0);
         }
         for row in rows {
@@ -160,4 +168,8 @@ impl Text {
         }
         Ok(())
     }
+}
+
+fn widths_at<const N: usize>(rows: &[[Cell; N]], column: usize) -> impl Iterator<Item = usize> {
+    rows.iter().map(move |row| &row[column]).filter(|cell| !cell.is_aside).map(Cell::width)
 }

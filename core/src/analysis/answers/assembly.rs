@@ -2,13 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use yaxpeax_arch::{Decoder, LengthedInstruction, U8Reader};
 
 use super::analysis::Analysis;
 use super::functions::FunctionRequest;
 use crate::address::ElfAddr;
 use crate::analysis::query::{Cost, Func, Query, passing_through, shorten};
-use crate::binary::{FileFinder, ModuleFiles, SymbolTable};
+use crate::binary::{Decoded, FileFinder, ModuleFiles, SymbolTable, disassemble};
 use crate::events::{Arch, ModuleId};
 use crate::profile::{FileId, FunctionName, InlinedCall, Location, LocationId, MachineCode, Profile};
 use crate::symbols;
@@ -53,13 +52,6 @@ pub struct Instruction {
     pub call: Option<usize>,
     #[serde(flatten)]
     pub cost: Cost,
-}
-
-struct Decoded {
-    length: usize,
-    text: String,
-    /// Where a direct call or jump leads.
-    target: Option<ElfAddr>,
 }
 
 impl Analysis {
@@ -125,7 +117,7 @@ impl Analysis {
             let mut offset = 0;
             while offset < code.bytes.len() {
                 let address = ElfAddr(code.start.0.wrapping_add(offset as u64));
-                let Decoded { length, mut text, target } = decode(arch, &code.bytes[offset..], address);
+                let Decoded { length, mut text, target } = disassemble(arch, &code.bytes[offset..], address);
                 offset += length;
                 if let Some(name) = target.and_then(|target| {
                     names.entry(target).or_insert_with(|| name_at(&table, target)).as_ref()
@@ -210,52 +202,5 @@ fn name_at(table: &SymbolTable, address: ElfAddr) -> Option<String> {
     match symbols::function_name(&table.lookup(address).filter(|symbol| symbol.start == address)?.name) {
         FunctionName::Known { name, .. } => Some(shorten(&name).into_owned()),
         FunctionName::Unknown { .. } => None,
-    }
-}
-
-/// Bytes that are no instruction are skipped by the smallest step.
-fn decode(arch: Arch, bytes: &[u8], address: ElfAddr) -> Decoded {
-    let (text, length, base) = match arch {
-        Arch::X86_64 => {
-            let instruction = yaxpeax_x86::amd64::InstDecoder::default().decode_slice(bytes).ok();
-            let length = instruction.map_or(1, |instruction| instruction.len().to_const());
-            (instruction.map(|instruction| instruction.to_string()), length, address.0.wrapping_add(length))
-        }
-        Arch::Aarch64 => {
-            let instruction =
-                yaxpeax_arm::armv8::a64::InstDecoder::default().decode(&mut U8Reader::new(bytes));
-            let text = instruction.ok().map(|instruction| instruction.to_string());
-            let is_page = text.as_ref().is_some_and(|text| text.starts_with("adrp"));
-            (text, 4, if is_page { address.0 & !0xfff } else { address.0 })
-        }
-    };
-    let (text, length) = (text.unwrap_or_else(|| "(bad)".into()), length as usize);
-    // Both decoders write a relative target last, as `$+0x12` or `$-0x12`.
-    let relative = text.split_once('$').and_then(|(head, distance)| {
-        let distance = i64::from_str_radix(&distance.replacen("0x", "", 1), 16).ok()?;
-        let target = base.wrapping_add_signed(distance);
-        Some(Decoded { length, text: format!("{head}{target:#x}"), target: Some(ElfAddr(target)) })
-    });
-    relative.unwrap_or(Decoded { length, text, target: None })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn branches_show_where_they_lead() {
-        for (arch, bytes, text, length) in [
-            (Arch::X86_64, &[0x48, 0x01, 0xd8][..], "add rax, rbx", 3),
-            (Arch::X86_64, &[0x75, 0xfa], "jnz 0x1230", 2),
-            (Arch::X86_64, &[0xe8, 0x07, 0, 0, 0], "call 0x1240", 5),
-            (Arch::X86_64, &[0xe8, 0x07], "(bad)", 1),
-            (Arch::Aarch64, &[0xff, 0xff, 0xff, 0x97], "bl 0x1230", 4),
-            (Arch::Aarch64, &[0x00, 0x00, 0x00, 0xb0], "adrp x0, 0x2000", 4),
-            (Arch::Aarch64, &[0xc0, 0x03, 0x5f, 0xd6], "ret", 4),
-        ] {
-            let decoded = decode(arch, bytes, ElfAddr(0x1234));
-            assert_eq!((decoded.text.as_str(), decoded.length), (text, length));
-        }
     }
 }

@@ -16,8 +16,10 @@ mod matches;
 mod outcome;
 mod overview;
 mod owners;
+mod repeats;
 mod rows;
 mod spans;
+mod stacks;
 mod timeline;
 mod tree;
 
@@ -36,5 +38,6 @@ pub use matches::*;
 pub use outcome::*;
 pub use overview::*;
 pub use rows::*;
+pub use stacks::*;
 pub use timeline::*;
 pub use tree::*;

@@ -35,6 +35,8 @@ pub struct Overview {
     pub warnings: Vec<Warning>,
     /// Whether there are frames of an interpreter, which a query can fold.
     pub has_interpreter: bool,
+    /// For each process of which it has every thread at one moment, whether a signal ended that.
+    pub snapshots: Vec<bool>,
     /// Empty if there are samples.
     pub why_no_samples: Vec<String>,
 }
@@ -55,6 +57,8 @@ pub struct RunSummary {
     pub events: Vec<String>,
     pub has_waits: bool,
     pub exit_status: Option<i32>,
+    /// The one that ended the program.
+    pub signal: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -126,6 +130,7 @@ impl Analysis {
             warnings: self.warnings_with(&Query::default(), &modules),
             modules,
             has_interpreter: self.catalog.entries.iter().any(|entry| entry.interprets),
+            snapshots: profile.snapshots.iter().map(|snapshot| snapshot.crash.is_some()).collect(),
             why_no_samples: if profile.samples_taken().next().is_none() {
                 self.why_no_samples()
             } else {
@@ -302,7 +307,8 @@ impl ModuleSummary {
     }
 }
 
-fn run_summary(RunInfo { label, run, totals, .. }: &RunInfo) -> RunSummary {
+fn run_summary(info: &RunInfo) -> RunSummary {
+    let RunInfo { label, run, totals, .. } = info;
     RunSummary {
         label: label.clone(),
         command: run.command.clone(),
@@ -315,6 +321,7 @@ fn run_summary(RunInfo { label, run, totals, .. }: &RunInfo) -> RunSummary {
         events: run.metrics.iter().map(|metric| metric.event.clone()).collect(),
         has_waits: run.off_cpu,
         exit_status: totals.exit_status,
+        signal: diagnosis::ending_signal(info).map(|signal| signal.to_string()),
     }
 }
 

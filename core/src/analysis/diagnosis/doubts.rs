@@ -127,7 +127,7 @@ impl Suspect<'_> {
     fn failures(&self) -> Vec<String> {
         let mut by_failure = BTreeMap::<String, Vec<RunId>>::new();
         for (run, info) in self.runs() {
-            if let Some(failure) = info.totals.exit_status.and_then(failure) {
+            if let Some(failure) = failure(info) {
                 by_failure.entry(failure).or_default().push(run);
             }
         }

@@ -1,5 +1,6 @@
 //! Judgements: how far a profile or a comparison can be trusted, and what would help.
 
+pub mod crashes;
 mod doubts;
 mod exits;
 mod gaps;
@@ -18,7 +19,7 @@ mod unread;
 mod warnings;
 
 pub use doubts::{Doubt, DoubtKind, doubts};
-pub use exits::failure;
+pub use exits::{ended_by, ending_signal, failure};
 pub use gaps::Coverage;
 pub use gate::{Gate, Threshold, Verdict};
 pub use health::{Ending, Fallback, Health, Method, Place, SampleRef, distorts, health};

@@ -82,6 +82,12 @@ pub(super) fn of_end(end: StackEnd, case: &Case) -> &'static str {
     let run = &case.info.run;
     match (end, case.origin) {
         (StackEnd::Root | StackEnd::NoUserStack, _) => "",
+        (StackEnd::MissingBinary, _) if run.is_snapshot() => of_missing_binary(case.profile, case.audience),
+        (StackEnd::CopyExhausted | StackEnd::MissingRegister | StackEnd::UnmappedAddress, _)
+            if run.is_snapshot() =>
+        {
+            ""
+        }
         (StackEnd::Stitched, _) => "None is needed unless the outer callers change within milliseconds.",
         (StackEnd::StackSwitch, Origin::Go) => {
             "The frames that are shown are right. Only a long call into C gets its Go callers."

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::crashes::pointer_to_stacks;
 use super::exits::failure;
 use super::health::{Cuts, distorts};
 use super::missing_time::gaps;
@@ -30,6 +31,8 @@ pub enum WarningKind {
     /// What was wrong with the file.
     Input,
     Failed,
+    /// A crash whose stacks the profile has.
+    Crashed,
     CutStacks,
     MissingBinaries,
     /// Samples, time or processes that are not there.
@@ -56,6 +59,8 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
     };
     add(WarningKind::Input, profile.warnings.clone(), None);
     add(WarningKind::Failed, profile.runs.iter().filter_map(failed).collect(), None);
+    let crashes = profile.snapshots.iter().filter_map(|it| pointer_to_stacks(profile, it, audience));
+    add(WarningKind::Crashed, crashes.collect(), None);
     for query in &queries {
         add(WarningKind::CutStacks, Vec::from_iter(cut_stacks(side, query)), Some(side.measure(query)));
     }
@@ -71,7 +76,7 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
 
 fn failed(info: &RunInfo) -> Option<String> {
     let in_run = if info.label.is_empty() { String::new() } else { format!(" in {}", info.label) };
-    Some(format!("{}{in_run}, so part of its work may be missing.", failure(info.totals.exit_status?)?))
+    Some(format!("{}{in_run}, so part of its work may be missing.", failure(info)?))
 }
 
 fn cut_stacks(side: &Side, query: &Query) -> Option<String> {

@@ -144,7 +144,7 @@ impl Measure {
 
     /// Whether a weight is a number of samples, as on a line of folded stacks.
     pub fn counts_samples(&self) -> bool {
-        self.key == Self::SAMPLES || self.has_waits() && self.unit == Unit::Count
+        [Self::SAMPLES, Run::THREADS].contains(&&*self.key) || self.has_waits() && self.unit == Unit::Count
     }
 
     pub fn has_waits(&self) -> bool {

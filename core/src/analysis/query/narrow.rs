@@ -129,7 +129,7 @@ fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {
         profile.losses.retain_mut(|loss| loss.run.as_mut().is_none_or(renumber));
     }
     let renumber = |thread: &mut ThreadId| threads.get(&thread.0).map(|&new| thread.0 = new).is_some();
-    profile.samples.retain_mut(|sample| renumber(&mut sample.thread));
+    profile.retain_all_samples(|sample| renumber(&mut sample.thread));
     profile.switches.retain_mut(|switch| renumber(&mut switch.thread));
 }
 
@@ -146,7 +146,7 @@ fn keep_rows<T>(table: &mut Vec<T>, kept: impl Iterator<Item = u32>) -> FxHashMa
 }
 
 fn keep_time(profile: &mut Profile, time: &Range<u64>) {
-    profile.samples.retain_mut(|sample| clip(sample, time).map(|clipped| *sample = clipped).is_some());
+    profile.retain_all_samples(|sample| clip(sample, time).map(|clipped| *sample = clipped).is_some());
     profile.losses.retain(|loss| time.contains(&loss.time));
     // A thread enters the stretch in the state of its last switch before it.
     let mut entering = vec![None; profile.threads.len()];

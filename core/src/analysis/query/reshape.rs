@@ -40,7 +40,7 @@ pub fn reshape(profile: &mut Profile, query: &Query, known: Option<(&Catalog, us
     let mut rebuilt = Rebuilt { profile, catalog, functions, locations, stacks, stand_ins };
     let stack_of = rebuilt.stacks_of(&calls, &own_origins);
     (profile.locations, profile.stacks) = (rebuilt.locations.into_rows(), rebuilt.stacks.finish());
-    profile.samples.retain_mut(|sample| match calls.node_of(sample.stack) {
+    profile.retain_all_samples(|sample| match calls.node_of(sample.stack) {
         Some(node) => {
             sample.stack = stack_of[node as usize];
             true

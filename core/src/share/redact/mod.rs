@@ -12,24 +12,38 @@ use std::mem::take;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::events::{Finding, Metric, Module, ModuleKind, Run};
+use crate::events::{Crash, Finding, Metric, Module, ModuleKind, Run};
 use crate::profile::{
-    Function, FunctionName, Labels, ModuleInfo, Process, Profile, RunInfo, SourceFile, Thread,
-    is_interpreter_state, path_tail,
+    Function, FunctionName, LEFT_OUT, Labels, ModuleInfo, Process, Profile, RunInfo, Snapshot, SourceFile,
+    Thread, is_interpreter_state, path_tail,
 };
 use aliases::Aliases;
 
-const SAMPLERS: [&str; 7] =
-    ["perf", "ptrace", Run::PERF_DATA, Run::FOLDED, Run::PERF_SCRIPT, Run::UNTIMED_PERF_SCRIPT, Run::PPROF];
+const SAMPLERS: [&str; 10] = [
+    Run::CORE,
+    Run::MINIDUMP,
+    Run::LIVE,
+    "perf",
+    "ptrace",
+    Run::PERF_DATA,
+    Run::FOLDED,
+    Run::PERF_SCRIPT,
+    Run::UNTIMED_PERF_SCRIPT,
+    Run::PPROF,
+];
 
 /// The words of the kernel's generic events. Any other event is named by whoever set it up.
 const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation faults context switches migrations \
     cycles instructions cache references misses branch branches bus stalled frontend backend ref samples core atom \
     L1 dcache icache LLC dTLB iTLB load loads store stores u k uk p pp ppp P up upp uppp uP H \
-    thousandths billionths events alloc inuse objects space bytes contentions delay goroutine wall off";
+    thousandths billionths events alloc inuse objects space bytes contentions delay goroutine wall off threads";
 
 /// A word in a warning, and what is said in its place.
-const WARNINGS: [(&str, &str); 4] = [
+const WARNINGS: [(&str, &str); 5] = [
+    (
+        "has no build id for",
+        "The dump has no build id for some files, so they were matched by name and may be another build.",
+    ),
     ("damaged", "The original file was damaged, so samples may be missing."),
     ("cut short", "The original file was cut short, so its end is missing."),
     ("no callers", "perf recorded no callers; `perf record --call-graph dwarf` adds them."),
@@ -77,6 +91,7 @@ impl Redactor {
             locations: take(&mut old.locations),
             stacks: take(&mut old.stacks),
             samples: take(&mut old.samples),
+            snapshots: take(&mut old.snapshots).into_iter().map(snapshot).collect(),
             switches: take(&mut old.switches),
             losses: take(&mut old.losses),
             // Source text and machine code are there only if the sender asked for them.
@@ -194,7 +209,9 @@ impl Redactor {
         let mut rebuilt =
             |name: &String| self.functions.like(name, &names::rebuilt(name, is_symbol), with_number);
         let name = match name {
-            FunctionName::Known { name, signature: None } if is_interpreter_state(name) => {
+            FunctionName::Known { name, signature: None }
+                if is_interpreter_state(name) || name == LEFT_OUT =>
+            {
                 function.name.clone()
             }
             FunctionName::Known { name, signature } => {
@@ -204,6 +221,16 @@ impl Redactor {
         };
         Function { module, name, file, detail, own }
     }
+}
+
+/// A wild pointer may be the program's data, and so may a number in an instruction.
+fn snapshot(Snapshot { crash, crashed, samples }: Snapshot) -> Snapshot {
+    let crash = crash.map(|crash| {
+        let Crash { signal, code, address, sender, is_overflow, instruction: _ } = crash;
+        let address = address.filter(|_| crash.is_near_null());
+        Crash { signal, code, address, sender, is_overflow, instruction: None }
+    });
+    Snapshot { crash, crashed, samples }
 }
 
 fn module(info: &ModuleInfo) -> ModuleInfo {
@@ -228,7 +255,7 @@ fn outermost_programs(profile: &Profile) -> Vec<Option<&str>> {
         roots.push(roots.get(node.parent.0 as usize).copied().unwrap_or(profile[node.location].module));
     }
     let mut programs = vec![None; profile.processes.len()];
-    for sample in &profile.samples {
+    for sample in profile.all_samples() {
         let root = roots.get(sample.stack.0 as usize).map(|&root| &profile[root].module);
         let program = &mut programs[profile[sample.thread].process.0 as usize];
         if program.is_none() {

@@ -14,6 +14,7 @@ mod moved;
 mod processes;
 mod sink;
 mod stream;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -32,6 +33,8 @@ use unspool_core::events::{
 };
 
 pub use compilers::Compiler;
+pub use interpreted::Interpreted;
+pub use survey::Survey;
 
 use brief::BriefThreads;
 use deep::{DeepStacks, StackRead};

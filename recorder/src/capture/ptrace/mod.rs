@@ -3,7 +3,6 @@
 //! Blocked threads are never stopped, since that makes some system calls fail. This file follows the
 //! threads, and `ticks` samples them.
 
-mod calls;
 mod ledger;
 mod maps;
 mod ticks;
@@ -16,9 +15,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
-use nix::errno::Errno;
-use nix::unistd::gettid;
+use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use unspool_core::events::{Finding, FindingKind, Metric, Run, TaskChange, Unit};
 
@@ -29,23 +26,24 @@ use waking::Waking;
 use weights::Bursts;
 
 use super::batch::{Batch, RecordKind};
+use super::catcher::Catcher;
 use super::clock::{self, MILLISECOND, SECOND};
 use super::interpreters::{CallReader, Interpreters};
 use super::procfs::{self, Stat};
 use super::program::{Change, Program};
 use super::sampler::{Sampler, Tally};
 use super::target::Target;
-use super::{MOST_STACK_BYTES, Options, permissions, signals};
+use super::tracing::{self, STOPS_IN_A_ROW};
+use super::{MOST_STACK_BYTES, Options, signals};
 
 const DEFAULT_FREQUENCY: u32 = 399;
-/// A program that forks without pause must not keep us from the timer and from signals.
-const STOPS_IN_A_ROW: usize = 256;
 /// How long stopping waits for threads that were interrupted, so as not to leave them with an EINTR.
 const SETTLING_TIME: u64 = 500 * MILLISECOND;
 
 pub struct Ptrace<'a> {
     /// Present if it is traced. Waiting for traced threads then reaps it.
     program: Option<&'a Program>,
+    catcher: Option<&'a Catcher<'a>>,
     frequency: u32,
     period: u64,
     off_cpu: bool,
@@ -83,6 +81,7 @@ impl<'a> Ptrace<'a> {
         target: &mut Target,
         program: Option<&'a Program>,
         interpreters: &Arc<Interpreters>,
+        catcher: Option<&'a Catcher>,
     ) -> Result<Self> {
         if let Some(option) = Ptrace::lacks(options) {
             bail!("{option} needs perf events, so leave out `--sampler ptrace`");
@@ -91,6 +90,7 @@ impl<'a> Ptrace<'a> {
         let period = SECOND / u64::from(frequency);
         let mut ptrace = Ptrace {
             program: program.filter(|_| matches!(target, Target::Launched(_))),
+            catcher,
             frequency,
             period,
             off_cpu: options.off_cpu,
@@ -109,33 +109,8 @@ impl<'a> Ptrace<'a> {
             stack: vec![0; options.stack_size.unwrap_or(MOST_STACK_BYTES) as usize],
             call_reader: CallReader::new(interpreters),
         };
-        match target {
-            Target::Launched(launched) => _ = ptrace.attach(&[launched.pid])?,
-            Target::Attached(attached) => while ptrace.attach(attached.wanted())? {},
-            Target::Machine(_) => {}
-        }
+        tracing::seize_all(target, |pid, tid| _ = ptrace.threads.insert(tid, Tracee::new(pid, tid)))?;
         Ok(ptrace)
-    }
-
-    /// Traces the threads of `pids`, and says whether any was new.
-    fn attach(&mut self, pids: &[u32]) -> Result<bool> {
-        let known = self.threads.len();
-        for &pid in pids {
-            for tid in procfs::threads(pid) {
-                if self.threads.contains_key(&tid) {
-                    continue;
-                }
-                let was_born_traced = || procfs::status(tid, "TracerPid") == Some(gettid().to_string());
-                let has_ended = || Stat::of_thread(tid).is_none_or(|stat| stat.has_ended());
-                match calls::seize(tid) {
-                    Ok(()) => _ = self.threads.insert(tid, Tracee::new(pid, tid)),
-                    Err(Errno::ESRCH) => {}
-                    Err(_) if was_born_traced() || has_ended() => {}
-                    Err(errno) => return Err(anyhow!(permissions::trace_denial(pid, errno))),
-                }
-            }
-        }
-        Ok(self.threads.len() > known)
     }
 
     /// Attends to the next thread that has stopped or ended, if there is one.
@@ -152,9 +127,9 @@ impl<'a> Ptrace<'a> {
     }
 
     fn handle(&mut self, change: &Change, batch: &mut Batch) {
-        let (tid, signal, event) = (change.tid, libc::WSTOPSIG(change.status), change.status >> 16);
-        if let Some(status) = change.exit_status() {
-            self.program.iter().for_each(|program| program.note(tid, status));
+        let (tid, event) = (change.tid, change.event());
+        if change.exit_status().is_some() {
+            self.program.iter().for_each(|program| program.note(change));
             return self.remove(tid, batch);
         }
         if !self.threads.contains_key(&tid) && event != libc::PTRACE_EVENT_EXEC {
@@ -174,24 +149,18 @@ impl<'a> Ptrace<'a> {
         if let Some(look) = look {
             self.sample(tid, look, batch);
         }
-        match event {
-            libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => calls::listen(tid),
-            // A signal on its way to the program, or a stop that SIGCONT or an interrupt caused.
-            0 | libc::PTRACE_EVENT_STOP => {
-                calls::hide_interruption(tid);
-                calls::resume(tid, if event == 0 { signal } else { 0 });
-            }
-            libc::PTRACE_EVENT_EXEC => calls::resume(tid, 0),
-            // The new thread or process has a stop of its own, but that can come after its parent's end.
-            _ => {
-                let is_alive = |&child: &u32| Stat::of_thread(child).is_some_and(|stat| !stat.has_ended());
-                let child = calls::other_id(tid).filter(|child| !self.threads.contains_key(child));
-                if let Some(child) = child.filter(is_alive) {
-                    self.add(child, batch);
-                }
-                calls::resume(tid, 0);
+        // A new thread or process has a stop of its own, but that can come after its parent's end.
+        if [libc::PTRACE_EVENT_FORK, libc::PTRACE_EVENT_VFORK, libc::PTRACE_EVENT_CLONE].contains(&event) {
+            let is_alive = |&child: &u32| Stat::of_thread(child).is_some_and(|stat| !stat.has_ended());
+            let child = tracing::other_id(tid).filter(|child| !self.threads.contains_key(child));
+            if let Some(child) = child.filter(is_alive) {
+                self.add(child, batch);
             }
         }
+        if let Some((catcher, signal)) = self.catcher.zip(change.arriving_signal()) {
+            catcher.notice(tid, signal);
+        }
+        tracing::let_go_on(change);
     }
 
     fn add(&mut self, tid: u32, batch: &mut Batch) {
@@ -231,7 +200,7 @@ impl<'a> Ptrace<'a> {
     }
 
     fn exec(&mut self, pid: u32, batch: &mut Batch) {
-        let former = calls::other_id(pid).unwrap_or(pid);
+        let former = tracing::other_id(pid).unwrap_or(pid);
         if former != pid {
             // The two have swapped ids, so neither's counts can be read where they were.
             [former, pid].iter().for_each(|tid| _ = self.threads.get_mut(tid).map(Tracee::stop_counting));

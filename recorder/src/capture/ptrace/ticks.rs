@@ -5,14 +5,14 @@
 
 use unspool_core::events::{StackEnd, TaskChange};
 
+use super::Ptrace;
 use super::ledger::Halt;
 use super::maps::Place;
 use super::tracee::{Look, Tracee};
-use super::{Ptrace, calls};
-use crate::capture::ARCH;
 use crate::capture::batch::{Batch, RecordKind, User};
 use crate::capture::clock::{self, MILLISECOND};
 use crate::capture::procfs::{self, Status};
+use crate::capture::{ARCH, tracing};
 
 /// How long the scheduler may keep us waiting on a machine that is merely busy.
 const USUAL_DELAY: u64 = 8 * MILLISECOND;
@@ -40,7 +40,7 @@ impl Ptrace<'_> {
                 continue;
             }
             let look = thread.look_at(&status, self.waking.on_time(due));
-            if status.is_runnable() && has_run && calls::interrupt(tid) {
+            if status.is_runnable() && has_run && tracing::interrupt(tid) {
                 thread.look = Some(look);
             } else if has_run || !status.is_runnable() {
                 let cpu = thread.take_cpu();
@@ -77,7 +77,7 @@ impl Ptrace<'_> {
         let time = clock::now();
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         // Asking for the registers waits until the thread is off the CPU, and its counts are final.
-        let (Ok(registers), Some(status)) = (calls::registers(tid), Status::of(tid)) else { return };
+        let (Ok(registers), Some(status)) = (tracing::registers(tid), Status::of(tid)) else { return };
         let preempted_since = thread.halt(time, &status, Halt::Stopped, batch);
         let (was_asleep, cpu, pid) = (thread.has_stopped(&status), thread.take_cpu(), thread.pid);
         // It cannot have run while its last sample was taken. At a high rate, that is much of an interval.

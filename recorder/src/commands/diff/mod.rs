@@ -122,7 +122,7 @@ fn load(input: &Input, file: &Path) -> Result<Profile> {
     let profile = input.load_for_comparing(file)?;
     // A gate that an empty recording passed would hide a benchmark that never ran.
     if profile.samples.is_empty() {
-        let failure = profile.runs.iter().find_map(|info| analysis::failure(info.totals.exit_status?));
+        let failure = profile.runs.iter().find_map(analysis::failure);
         let why = failure.map_or("; run the program for longer, or raise -F".into(), |it| format!(". {it}"));
         bail!("{}: it has no samples to compare{why}", file.display());
     }

@@ -57,6 +57,7 @@ fn run(run: &RunSummary) -> Value {
         "sampler": run.sampler,
         "frequency": run.frequency,
         "exit_status": run.exit_status,
+        "signal": run.signal,
     })
 }
 

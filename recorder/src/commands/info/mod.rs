@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, UNIX_EPOCH};
 
-use unspool_core::analysis::{self, Analysis, Measure, ModuleSummary, Overview, duration, grouped};
+use unspool_core::analysis::{
+    self, Analysis, Measure, ModuleSummary, Overview, WarningKind, duration, grouped,
+};
 use unspool_core::events::{FindingKind, Run, StackMode, Unit};
 use unspool_core::profile::RunInfo;
 
@@ -61,7 +63,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         processes(text, &overview, if args.all { usize::MAX } else { PROCESSES })?;
         modules(text, &overview, args.all)?;
         stacks::print(text, &health, stacks::Detail::Full)?;
-        text.notes("Notes", health.advice.iter().chain(&analysis.gaps()))
+        let crashes = overview.warnings.iter().filter(|warning| warning.kind == WarningKind::Crashed);
+        text.notes(
+            "Notes",
+            crashes.map(|warning| &warning.text).chain(&health.advice).chain(&analysis.gaps()),
+        )
     })?;
     Ok(ExitCode::SUCCESS)
 }
@@ -105,21 +111,23 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
     facts
 }
 
-fn run_facts(RunInfo { run, totals, .. }: &RunInfo) -> Vec<(String, String)> {
+fn run_facts(info: &RunInfo) -> Vec<(String, String)> {
+    let RunInfo { run, totals, .. } = info;
+    let signal = analysis::ending_signal(info).map_or(String::new(), |signal| format!(", ended by {signal}"));
     let started = UNIX_EPOCH + Duration::from_secs(run.started_unix_seconds.min(YEAR_9999));
     let kernel =
         if run.kernel_release.is_empty() { String::new() } else { format!("Linux {}", run.kernel_release) };
     let is_machine_known = !run.host.is_empty() || !kernel.is_empty();
     let facts = [
         ("Command", command_line(&run.command)),
-        ("Exit status", totals.exit_status.map(|status| status.to_string()).unwrap_or_default()),
+        ("Exit status", totals.exit_status.map(|status| format!("{status}{signal}")).unwrap_or_default()),
         (
             "Started",
             if run.started_unix_seconds > 0 { httpdate::fmt_http_date(started) } else { String::new() },
         ),
         ("Machine", listed([&run.host, &kernel, if is_machine_known { run.arch.name() } else { "" }])),
         ("Sampler", sampler(run)),
-        ("Stacks", if run.has_only_names() { String::new() } else { stack_mode(run) }),
+        ("Stacks", if run.has_only_names() || run.is_snapshot() { String::new() } else { stack_mode(run) }),
     ];
     facts.map(|(name, value)| (name.into(), value)).into()
 }

@@ -13,7 +13,7 @@ use crate::terminal::text::Text;
 pub fn print(path: &Path, as_json: bool) -> Result<()> {
     let (source, name) = (files::open_profile(path)?, path.display());
     let Strings(strings) = load::strings(&source).with_context(|| name.to_string())?.with_context(|| {
-        format!("{name}: a file of perf or pprof holds much that Unspool never reads; run `recorder share` on it and list the result")
+        format!("{name}: a dump or a file of perf or pprof holds much that Unspool never reads; run `recorder share` on it and list the result")
     })?;
     if load::sniff(&source)? == FileKind::Recording {
         say(

@@ -4,6 +4,7 @@
 //! a binary that is here, and that binary's own debug information names the rest. A Python file has no binary, so it
 //! counts only if the profile has the checksum of what it holds, or it is a `.py` file below a `--source-root`.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -28,6 +29,22 @@ pub struct LocalModule {
     pub binaries: Vec<Source>,
     /// Those with sampled lines.
     pub source_files: Vec<SourceFile>,
+}
+
+/// Finds the text of a profile's source files. Its binaries are looked for when the first is wanted.
+#[derive(Default)]
+pub struct SourceTexts(OnceCell<Vec<LocalModule>>);
+
+impl SourceTexts {
+    /// A file that no binary on this machine names is looked for below `--source-root` only.
+    pub fn find(&self, file: &SourceFile, profile: &Profile, input: &Input) -> Option<FoundSource> {
+        let modules = self.0.get_or_init(|| LocalModule::all(profile, &input.finder()));
+        let (_, found) = match modules.iter().find(|module| module.source_files.contains(file)) {
+            Some(module) => module.read_source(file, input),
+            None => sources::find(file, None, &input.source_root, false),
+        }?;
+        Some(found)
+    }
 }
 
 impl LocalModule {

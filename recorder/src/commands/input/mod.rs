@@ -18,9 +18,10 @@ use unspool_core::analysis::{
 use unspool_core::events::FindingKind;
 use unspool_core::load;
 use unspool_core::profile::Profile;
+use unspool_core::source::Source;
 
 pub use amounts::{parse_percent, parse_time};
-pub use local::LocalModule;
+pub use local::{LocalModule, SourceTexts};
 pub use shaping::Shaping;
 
 use owning::OwnRules;
@@ -67,6 +68,10 @@ pub struct Input {
 
     #[command(flatten)]
     ownership: OwnRules,
+
+    /// Those that a live process has led to.
+    #[arg(skip)]
+    pub open_binaries: Vec<Source>,
 }
 
 impl Input {
@@ -99,7 +104,14 @@ impl Input {
         self.open(path, SAMPLED)
     }
 
-    /// The same, but a merged run must not drop out because it failed before it started the chosen threads.
+    pub fn load_for_stacks(&self, source: &Source) -> Result<Profile> {
+        let narrowed = self.keep_threads_and_time(self.read_whole(source, SAMPLED)?);
+        narrowed
+            .and_then(|profile| Shaping::none().apply(self, profile))
+            .with_context(|| source.name().to_owned())
+    }
+
+    /// As `load_for_queries`, but a merged run must not drop out because it failed before it started the chosen threads.
     pub fn load_for_comparing(&self, path: &Path) -> Result<Profile> {
         let whole = self.open_whole(path, SAMPLED)?;
         let runs = whole.runs.clone();
@@ -107,7 +119,7 @@ impl Input {
         let mut profile = self.keep_threads_and_time(whole).with_context(|| path.display().to_string())?;
         for run in wanted.into_iter().map(|index| &runs[index]) {
             let kept = profile.runs.iter_mut().find(|kept| kept.label == run.label);
-            match (kept, run.totals.exit_status.and_then(analysis::failure)) {
+            match (kept, analysis::failure(run)) {
                 // The filters of this command apply to every run alike, so they are no flaw.
                 (Some(kept), _) if run.finding(FindingKind::Part).is_none() => {
                     kept.findings.retain(|finding| finding.kind != FindingKind::Part);
@@ -125,7 +137,7 @@ impl Input {
     }
 
     pub fn finder(&self) -> DiskFinder {
-        DiskFinder::new(&self.binaries, !self.no_system_binaries)
+        DiskFinder::new(&self.binaries, !self.no_system_binaries).with_open(&self.open_binaries)
     }
 
     /// Whether any filter or rule is given.
@@ -152,14 +164,18 @@ impl Input {
     }
 
     fn open_whole(&self, path: &Path, options: load::Options) -> Result<Profile> {
+        self.read_whole(&files::open_profile(path)?, options)
+    }
+
+    fn read_whole(&self, source: &Source, options: load::Options) -> Result<Profile> {
         check_binaries(&self.binaries)?;
         if let Some(root) = self.source_root.iter().find(|root| !root.is_dir()) {
             bail!("--source-root {}: this is no folder; name the one that holds the sources", root.display());
         }
-        let source = files::open_profile(path)?;
+        let path = Path::new(source.name());
         let style = ProgressStyle::with_template("{msg} {percent}%")?;
         let bar = ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear);
-        let profile = load::open(&source, &self.finder(), &options, &mut |progress| {
+        let profile = load::open(source, &self.finder(), &options, &mut |progress| {
             bar.set_message(progress.step);
             bar.set_position((progress.done * 1000.0) as u64);
         });
@@ -195,7 +211,7 @@ impl Input {
             chosen.iter().map(|&thread| keys.of(thread)).collect()
         });
         let profile = analysis::narrow_noting_gaps(profile, &Query { threads, ..Query::default() });
-        if chosen.is_some() && profile.samples.is_empty() {
+        if chosen.is_some() && profile.all_samples().next().is_none() {
             let why = Analysis::new(profile, None).gaps().join(" ");
             bail!("{}", format!("the chosen threads have no samples. {why}").trim_end());
         }

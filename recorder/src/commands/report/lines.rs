@@ -7,8 +7,6 @@ use unspool_core::analysis::sources::FoundSource;
 use unspool_core::profile::SourceFile;
 
 use super::Report;
-use crate::commands::input::LocalModule;
-use crate::files::sources;
 use crate::terminal::phrases::place;
 use crate::terminal::text::Align::{Left, Right};
 use crate::terminal::text::{Cell, Text};
@@ -42,14 +40,7 @@ impl Report<'_> {
         text.notes("Not shown", &changed)
     }
 
-    /// A file that no binary on this machine names is looked for below `--source-root` only.
     pub fn find_source(&self, file: &SourceFile) -> Option<FoundSource> {
-        let (profile, input) = (self.analysis.profile(), &self.args.input);
-        let modules = self.local.get_or_init(|| LocalModule::all(profile, &input.finder()));
-        let (_, found) = match modules.iter().find(|module| module.source_files.contains(file)) {
-            Some(module) => module.read_source(file, input),
-            None => sources::find(file, None, &input.source_root, false),
-        }?;
-        Some(found)
+        self.sources.find(file, self.analysis.profile(), &self.args.input)
     }
 }

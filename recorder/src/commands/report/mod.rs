@@ -7,7 +7,6 @@ mod summary;
 mod tables;
 mod tree;
 
-use std::cell::OnceCell;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,7 +17,7 @@ use unspool_core::analysis::{
     self, Analysis, FunctionInfo, FunctionRef, HealthRequest, Measure, Query, Tally, WarningKind, flag,
 };
 
-use super::input::{Input, LocalModule, Shaping, no_such_function, parse_percent};
+use super::input::{Input, Shaping, SourceTexts, no_such_function, parse_percent};
 use super::output::stacks;
 use crate::terminal::phrases::percent;
 use crate::terminal::text::{Cell, Text};
@@ -80,8 +79,7 @@ struct Report<'a> {
     analysis: &'a Analysis,
     query: Query,
     total: Tally,
-    /// Looked for when source text is first wanted.
-    local: OnceCell<Vec<LocalModule>>,
+    sources: SourceTexts,
 }
 
 const ROWS: usize = 15;
@@ -109,7 +107,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 impl<'a> Report<'a> {
     fn new(args: &'a Args, analysis: &'a Analysis, query: Query) -> Self {
-        Report { args, analysis, total: analysis.total(&query), query, local: OnceCell::new() }
+        Report { args, analysis, total: analysis.total(&query), query, sources: SourceTexts::default() }
     }
 
     /// A file without any samples is no error, and its report says why. Nor is a kind of wait that never came.

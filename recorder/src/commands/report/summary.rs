@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::io;
 
 use rustc_hash::FxHashMap;
-use unspool_core::analysis::{Measure, Query, Tally, WarningKind, duration, grouped};
-use unspool_core::events::Unit;
+use unspool_core::analysis::{Measure, Query, Tally, WarningKind, duration, ending_signal, grouped};
+use unspool_core::events::{Signal, Unit};
 
 use super::Report;
 use crate::terminal::phrases::{command_line, counted, percent};
@@ -45,10 +45,16 @@ impl Report<'_> {
                     .then(|| format!("{} of it waiting", self.share(self.total.waiting)))
             }),
             (analysis.duration() > 0).then(|| format!("recorded for {}", duration(analysis.duration()))),
+            self.ending_signal().map(|signal| format!("ended by {signal}")),
             (analysis.lost() > 0).then(|| format!("{} lost{in_run}", counted(analysis.lost(), "sample"))),
             (!others.is_empty()).then(|| format!("also has --measure {}", others.join(", "))),
         ];
         text.paragraph(0, &parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+    }
+
+    fn ending_signal(&self) -> Option<Signal> {
+        let [only] = &self.analysis.profile().runs[..] else { return None };
+        ending_signal(only)
     }
 
     fn causes(&self) -> Option<String> {
@@ -59,8 +65,11 @@ impl Report<'_> {
 
     /// For a file without samples.
     pub fn why_empty(&self, text: &mut Text) -> io::Result<()> {
-        let failures =
-            self.analysis.warnings(&self.query).into_iter().filter(|it| it.kind == WarningKind::Failed);
+        let failures = self
+            .analysis
+            .warnings(&self.query)
+            .into_iter()
+            .filter(|it| matches!(it.kind, WarningKind::Failed | WarningKind::Crashed));
         let mut reasons = failures.map(|warning| warning.text).chain(self.analysis.why_no_samples());
         reasons.try_for_each(|why| text.paragraph(0, &why))
     }

@@ -72,8 +72,9 @@ impl Offer {
     fn add_profile(&mut self, path: &Path, input: &Input) -> anyhow::Result<Vec<LocalModule>> {
         let mut file = files::open_profile(path)?;
         let profile = input.load(path)?;
-        // The page could not repeat a filter, nor get what perf.data needs beside verified binaries.
-        if input.narrows() || matches!(sniff(&file)?, FileKind::PerfData | FileKind::Html) {
+        // The page could not repeat a filter, nor get what perf.data and dumps need beside verified binaries.
+        let kind = sniff(&file)?;
+        if input.narrows() || matches!(kind, FileKind::PerfData | FileKind::Html) || kind.is_dump() {
             let resolved = encode(&profile, Effort::Quickest).with_context(|| path.display().to_string())?;
             file = InMemory::source(file.name(), resolved);
         }

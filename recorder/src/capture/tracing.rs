@@ -1,17 +1,80 @@
-//! The ptrace requests that the sampler needs, and the registers of a stopped thread.
+//! The ptrace requests that we need, and the registers of a stopped thread.
 //!
 //! A traced thread can be killed at any moment. Requests then fail, and `wait` reports its end.
 
 #![expect(unsafe_code, reason = "nix has no PTRACE_LISTEN, and cannot pass real-time signals on")]
 
+use anyhow::{Result, bail};
+use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
-use nix::unistd::Pid;
-use unspool_core::events::{Registers, Word};
+use nix::unistd::{Pid, gettid};
+use rustc_hash::FxHashSet;
+use unspool_core::events::{Crash, Registers, Word};
 
-/// Traces a thread and all that it starts, without stopping it.
-pub fn seize(tid: u32) -> nix::Result<()> {
+use super::permissions;
+use super::procfs::{self, Stat};
+use super::program::Change;
+use super::target::Target;
+
+/// A program that forks without pause must not keep its tracer from the timer and from signals.
+pub const STOPS_IN_A_ROW: usize = 256;
+
+/// Traces the target's threads and all that they start, without stopping them. `on_new` gets each pid and tid.
+pub fn seize_all(target: &mut Target, mut on_new: impl FnMut(u32, u32)) -> Result<()> {
     let forks = Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK;
-    ptrace::seize(pid(tid), forks | Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACEEXEC)
+    let options = forks | Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACEEXEC;
+    let mut seized = FxHashSet::default();
+    loop {
+        let known = seized.len();
+        let processes = match target {
+            Target::Launched(launched) => &[launched.pid][..],
+            Target::Attached(attached) => attached.wanted(),
+            Target::Machine(_) => &[],
+        };
+        for &process in processes {
+            for tid in procfs::threads(process) {
+                if !seized.contains(&tid) && seize(process, tid, options)? {
+                    seized.insert(tid);
+                    on_new(process, tid);
+                }
+            }
+        }
+        if seized.len() == known {
+            return Ok(());
+        }
+    }
+}
+
+/// False if the thread has ended, or if we have traced it from its birth.
+pub fn seize(process: u32, tid: u32, options: Options) -> Result<bool> {
+    let was_born_traced = || procfs::status(tid, "TracerPid") == Some(gettid().to_string());
+    let has_ended = || Stat::of_thread(tid).is_none_or(|stat| stat.has_ended());
+    match ptrace::seize(pid(tid), options) {
+        Ok(()) => Ok(true),
+        Err(errno) if errno == Errno::ESRCH || was_born_traced() || has_ended() => Ok(false),
+        Err(errno) => bail!(permissions::trace_denial(process, errno)),
+    }
+}
+
+/// Lets a stopped thread do what it would have done without us.
+pub fn let_go_on(change: &Change) {
+    match change.event() {
+        libc::PTRACE_EVENT_STOP if libc::WSTOPSIG(change.status) != libc::SIGTRAP => listen(change.tid),
+        // A signal on its way to the program, or a stop that SIGCONT or an interrupt caused.
+        0 | libc::PTRACE_EVENT_STOP => {
+            hide_interruption(change.tid);
+            resume(change.tid, change.arriving_signal().unwrap_or(0));
+        }
+        _ => resume(change.tid, 0),
+    }
+}
+
+/// The start of the `siginfo_t` of the signal for which a thread has stopped.
+pub fn signal_info(tid: u32) -> Option<[u8; Crash::SIGINFO_BYTES]> {
+    let mut info = [0u8; size_of::<libc::siginfo_t>()];
+    // SAFETY: the kernel writes one `siginfo_t`, and the buffer has its size.
+    let status = unsafe { libc::ptrace(libc::PTRACE_GETSIGINFO, tid, 0usize, info.as_mut_ptr()) };
+    info.first_chunk().copied().filter(|_| status == 0)
 }
 
 pub fn interrupt(tid: u32) -> bool {
@@ -19,13 +82,13 @@ pub fn interrupt(tid: u32) -> bool {
 }
 
 /// Lets a stopped thread go on, and delivers `signal` to it unless that is zero.
-pub fn resume(tid: u32, signal: i32) {
+fn resume(tid: u32, signal: i32) {
     // SAFETY: the request takes no pointer.
     unsafe { libc::ptrace(libc::PTRACE_CONT, tid, 0usize, signal as usize) };
 }
 
 /// Leaves a thread stopped by job control, so that SIGCONT continues it.
-pub fn listen(tid: u32) {
+fn listen(tid: u32) {
     // SAFETY: the request takes no pointer.
     unsafe { libc::ptrace(libc::PTRACE_LISTEN, tid, 0usize, 0usize) };
 }
@@ -76,7 +139,7 @@ pub fn registers(tid: u32) -> nix::Result<Option<Registers>> {
     // SAFETY: the kernel writes at most `iov_len` bytes to `values`.
     let status =
         unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, libc::NT_PRSTATUS as usize, &raw mut set) };
-    nix::errno::Errno::result(status)?;
+    Errno::result(status)?;
     Ok((set.iov_len == size_of_val(&values)).then(|| numbered(values)))
 }
 

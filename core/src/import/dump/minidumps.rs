@@ -1,0 +1,167 @@
+//! Minidumps of Linux programs, as Breakpad, Crashpad and minidump-writer write them.
+
+use std::ops::Range;
+
+use minidump::format::{MINIDUMP_MEMORY_DESCRIPTOR, MINIDUMP_STREAM_TYPE as Stream};
+use minidump::system_info::{Cpu, Os};
+use minidump::{
+    CodeView, Minidump, MinidumpContext, MinidumpException, MinidumpLinuxProcStatus, MinidumpMemoryList,
+    MinidumpMiscInfo, MinidumpModule, MinidumpModuleList, MinidumpRawContext, MinidumpSystemInfo,
+    MinidumpThreadList, MinidumpThreadNames,
+};
+
+use super::contents::Contents;
+use super::ranges::{Stored, StoredMemory};
+use super::{Dump, DumpError, DumpedThread, MOST_THREADS, MappedCode, text_of, without_file};
+use crate::address::ElfAddr;
+use crate::binary::{FileFinder, ModuleFiles};
+use crate::events::{
+    Arch, Crash, Identity, Module, ModuleKind, Registers, Run, Segment, Signal, Word, is_anonymous,
+};
+use crate::source::{Source, read_range};
+
+/// The library reads it whole.
+const LARGEST: u64 = 1 << 30;
+const VDSO_NAMES: [&str; 4] = ["linux-gate.so", "linux-gate.so.1", "linux-vdso.so.1", Module::VDSO];
+
+type File<'a> = Minidump<'a, &'a [u8]>;
+
+pub fn is_minidump(head: &[u8]) -> bool {
+    head.starts_with(b"MDMP\x93\xa7")
+}
+
+pub fn read_minidump(source: &Source, finder: &dyn FileFinder) -> Result<Dump, DumpError> {
+    if source.size() > LARGEST {
+        return Err(DumpError::LargeMinidump);
+    }
+    let bytes = read_range(&**source, 0, source.size())?;
+    let damaged = |part| move |_| DumpError::Damaged("minidump", part);
+    let file = Minidump::read(&bytes[..]).map_err(damaged("table of contents"))?;
+    let system = file.get_stream::<MinidumpSystemInfo>().map_err(damaged("kind of system"))?;
+    let arch = match (system.os, system.cpu) {
+        (Os::Linux | Os::Android, Cpu::X86_64) => Arch::X86_64,
+        (Os::Linux | Os::Android, Cpu::Arm64) => Arch::Aarch64,
+        (Os::Linux | Os::Android, cpu) => return Err(DumpError::Foreign(format!("a minidump for {cpu}"))),
+        (os, _) => return Err(DumpError::Foreign(format!("a minidump from {}", os.long_name()))),
+    };
+    let listed = file.get_stream::<MinidumpThreadList>().map_err(damaged("list of threads"))?.threads;
+    let modules = file.get_stream::<MinidumpModuleList>().map_err(damaged("list of modules"))?;
+    match listed.len() {
+        0 => return Err(DumpError::Damaged("minidump", "list of threads")),
+        count if count > MOST_THREADS => return Err(DumpError::TooManyThreads),
+        _ => {}
+    }
+
+    let exception = file.get_stream::<MinidumpException>().ok();
+    let crash = exception.as_ref().and_then(crash_of);
+    let names = file.get_stream::<MinidumpThreadNames>().unwrap_or_default();
+    let threads = listed.iter().map(|thread| {
+        let tid = thread.raw.thread_id;
+        // The thread's own context is that of the handler which asked for the dump.
+        let exception = exception.as_ref().filter(|exception| exception.thread_id == tid);
+        let context =
+            exception.and_then(|it| it.context(&system, None)).or_else(|| thread.context(&system, None));
+        DumpedThread {
+            tid,
+            own_tid: tid,
+            name: names.get_name(tid).unwrap_or_default().into_owned(),
+            has_crashed: exception.is_some() && crash.is_some(),
+            registers: Some(context.map(|context| registers_of(&context)).unwrap_or_default()),
+        }
+    });
+    let threads: Vec<DumpedThread> = threads.collect();
+    let pid = process_id(&file).unwrap_or(threads[0].tid);
+
+    let mut code = MappedCode::default();
+    code.map_generated(pid, generated_code(&file));
+    for (index, module) in modules.iter().enumerate() {
+        place(module, index == 0, finder, &mut code);
+    }
+    let others = file.get_stream::<MinidumpMemoryList>().unwrap_or_default();
+    let ranges = listed.iter().map(|thread| &thread.raw.stack).chain(others.iter().map(|range| &range.desc));
+    let memory = StoredMemory::new(Contents::open(source), ranges.map(stored).collect());
+
+    let arguments = file.get_raw_stream(Stream::LinuxCmdLine as u32).unwrap_or_default();
+    let run = Run {
+        command: arguments.split_inclusive(|&byte| byte == 0).map(text_of).collect(),
+        started_unix_seconds: file.header.time_date_stamp.into(),
+        ..Run::of_snapshot(Run::MINIDUMP, arch)
+    };
+    let warnings = Vec::from_iter(is_cut_short(&file).then(|| {
+        "The minidump is cut short, so its signal, names or frames may be missing. Copy it again.".to_owned()
+    }));
+    Ok(Dump { run, pid, crash, threads, code, memory: Box::new(memory), warnings })
+}
+
+/// None for a dump that the program merely asked for, which has a code that is no signal's.
+fn crash_of(exception: &MinidumpException) -> Option<Crash> {
+    let record = &exception.raw.exception_record;
+    let signal = Signal(record.exception_code.try_into().ok()?);
+    signal
+        .is_fatal()
+        .then(|| Crash::of_fault(signal, record.exception_flags as i32, record.exception_address))
+}
+
+fn registers_of(context: &MinidumpContext) -> Registers {
+    let values = match &context.raw {
+        MinidumpRawContext::Amd64(r) => vec![
+            r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13,
+            r.r14, r.r15, r.rip,
+        ],
+        MinidumpRawContext::Arm64(r) => [&r.iregs[..], &[r.sp, r.pc]].concat(),
+        MinidumpRawContext::OldArm64(r) => [&r.iregs[..], &[r.sp, r.pc]].concat(),
+        _ => Vec::new(),
+    };
+    let mut registers = Registers::default();
+    values.into_iter().enumerate().for_each(|(number, value)| registers.set(number, Some(Word(value))));
+    registers
+}
+
+fn process_id(file: &File) -> Option<u32> {
+    let stated = file.get_stream::<MinidumpMiscInfo>().ok().and_then(|info| info.raw.process_id().copied());
+    stated.or_else(|| {
+        let status = file.get_stream::<MinidumpLinuxProcStatus>().ok()?;
+        status.iter().find(|(key, _)| key.as_bytes() == b"Tgid")?.1.to_str().ok()?.parse().ok()
+    })
+}
+
+/// A minidump says where each module begins and ends, so offsets count from there.
+fn place(listed: &MinidumpModule, is_program: bool, finder: &dyn FileFinder, code: &mut MappedCode) {
+    let (start, size) = (listed.raw.base_of_image, u64::from(listed.raw.size_of_image));
+    let mut module = match listed.name.as_str() {
+        name if VDSO_NAMES.contains(&name) => without_file(ModuleKind::Vdso, Module::VDSO),
+        name => without_file(ModuleKind::File, name.strip_suffix(" (deleted)").unwrap_or(name)),
+    };
+    if let Some(CodeView::Elf(record)) = &listed.codeview_info
+        && record.build_id.iter().any(|&byte| byte != 0)
+    {
+        module.identity = Identity::BuildId(record.build_id.clone());
+    }
+    // Libraries are linked to begin at zero, and programs anywhere.
+    let program = is_program.then(|| ModuleFiles::find(&module, finder).binary).flatten();
+    module.segments = vec![Segment::by_address(program.map_or(ElfAddr(0), |elf| elf.first_address()), size)];
+    let module = code.declare(module, None);
+    code.map(&(start..start.saturating_add(size)), 0, module);
+}
+
+/// From the copy of /proc/PID/maps that most writers add.
+fn generated_code<'a>(file: &'a File) -> impl Iterator<Item = Range<u64>> + 'a {
+    let maps = file.get_raw_stream(Stream::LinuxMaps as u32).unwrap_or_default();
+    maps.split(|&byte| byte == b'\n').filter_map(|line| {
+        let fields: Vec<&str> = str::from_utf8(line).ok()?.split_ascii_whitespace().collect();
+        let (start, end) = fields.first()?.split_once('-')?;
+        let path = fields.get(5).copied().unwrap_or_default();
+        let is_generated = fields.get(1)?.contains('x') && is_anonymous(path.as_bytes()) && path != "[stack]";
+        is_generated.then_some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+    })
+}
+
+fn stored(range: &MINIDUMP_MEMORY_DESCRIPTOR) -> Stored {
+    let (offset, size) = (u64::from(range.memory.rva), range.memory.data_size.into());
+    // A range without a place in the file has no bytes.
+    Stored { address: range.start_of_memory_range, offset, size: if offset == 0 { 0 } else { size } }
+}
+
+fn is_cut_short(file: &File) -> bool {
+    file.all_streams().any(|stream| file.get_raw_stream(stream.stream_type).is_err())
+}

@@ -1,0 +1,84 @@
+//! `--catch-crash`: takes a snapshot of a traced process just before a signal ends it.
+
+use std::cell::{Cell, RefCell};
+
+use unspool_core::events::{Crash, Signal};
+use unspool_core::spool::Block;
+
+use super::procfs::{self, Stat, Status};
+use super::snapshot::{self, Request};
+use super::summary::Ended;
+use super::{Options, clock, tracing};
+
+/// Of other processes than those that were named. A test suite may crash thousands on purpose.
+const MOST_OTHERS: usize = 16;
+const MOST_BYTES_OF_OTHERS: usize = 2 << 20;
+
+pub struct Catcher<'a> {
+    options: &'a Options,
+    /// The launched program, or the processes of `-p`.
+    named: Vec<u32>,
+    /// When the run began.
+    pub origin: Cell<u64>,
+    caught: RefCell<Caught>,
+}
+
+#[derive(Default)]
+pub struct Caught {
+    pub ended: Vec<Ended>,
+    /// The snapshots of the named processes, and of others.
+    named: Vec<Block>,
+    others: Vec<Block>,
+    others_kept: usize,
+}
+
+impl Caught {
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.named.iter().chain(&self.others)
+    }
+}
+
+impl<'a> Catcher<'a> {
+    pub fn new(options: &'a Options, named: Vec<u32>) -> Catcher<'a> {
+        Catcher { options, named, origin: Cell::new(0), caught: RefCell::default() }
+    }
+
+    /// Takes a thread that has stopped on its way to a signal, and leaves it so.
+    pub fn notice(&self, tid: u32, signal: i32) -> Option<()> {
+        let signal = Some(Signal(signal as u8)).filter(|signal| signal.is_fatal())?;
+        Status::of(tid).filter(|status| status.has_default_action(signal.0))?;
+        let pid = procfs::process_of(tid)?;
+        let (is_named, own_pid) = (self.named.contains(&pid), procfs::own_id(pid).unwrap_or(pid));
+        let mut crash = Crash::of_siginfo(&tracing::signal_info(tid)?);
+        // Children are ended all the time, by SIGPIPE and SIGTERM. Nobody can end the first process of a container so.
+        let is_notable = (is_named || signal.dumps_core()) && (own_pid != 1 || crash.code > Some(0));
+        let mut caught = self.caught.borrow_mut();
+        if !is_notable || caught.ended.last().is_some_and(|last| last.pid == pid) {
+            return None;
+        }
+        crash.sender = crash.sender.map(|sender| if sender == own_pid { pid } else { sender });
+        let bytes: usize = caught.others.iter().map(|block| block.payload.len()).sum();
+        let has_room = is_named || caught.others_kept < MOST_OTHERS && bytes < MOST_BYTES_OF_OTHERS;
+        let request = Request {
+            pid,
+            time: clock::now().saturating_sub(self.origin.get()),
+            crash: Some((tid, crash)),
+            with_names: self.options.embed,
+            with_python: self.options.python,
+        };
+        let taken = has_room.then(|| snapshot::take(request)).flatten();
+        let name = Stat::of_thread(pid).map(|stat| stat.name()).unwrap_or_default();
+        caught.ended.push(Ended { pid, name, signal, is_kept: taken.is_some() });
+        if is_named {
+            caught.named.extend(taken?.blocks);
+        } else {
+            caught.others.extend(taken?.blocks);
+            caught.others_kept += 1;
+        }
+        Some(())
+    }
+
+    pub fn finish(&self) -> Caught {
+        self.caught.take()
+    }
+}
