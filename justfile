@@ -59,7 +59,7 @@ bench *parts: build (_static-recorder arch()) _bench-peers
     PATH="$PATH:{{ target }}/peers/bin:{{ target }}/peers/py-spy/bin" "{{ target }}/release/bench" {{ parts }}
     {{ if parts == "" { "just bench-page" } else { "" } }}
 
-# Fuzz one target: recording, perf_data, stack_codec, unwinder, named_stacks or jit_maps
+# Fuzz one target: recording, perf_data, core_file, minidump, stack_codec, unwinder, named_stacks or jit_maps
 fuzz name seconds="600": _cargo-fuzz
     fuzz/seed {{ name }}
     CARGO_PROFILE_RELEASE_LTO=off cargo fuzz run --sanitizer none --codegen-units 16 --features libfuzzer {{ name }} -- \

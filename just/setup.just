@@ -2,7 +2,7 @@
 setup: (_packages "cc:gcc" "c++:g++" "node:nodejs" "npm:npm") (_rust-targets "wasm32-unknown-unknown") _wasm-bindgen _npm
 
 # Install what the tests need as well, and check that the kernel lets them run
-setup-tests: _kernel-settings setup _test-packages _new-go _pythons _perf (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
+setup-tests: _kernel-settings setup _test-packages _new-go _pythons _perf _stackwalk (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
     @cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
 
 _kernel-settings:
@@ -10,7 +10,7 @@ _kernel-settings:
 
 _test-packages: (_packages \
     "aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu" "/usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross" \
-    "bzip2:bzip2" "clang:clang" "curl:curl" "debuginfod:debuginfod" "dwz:dwz" "gdc:gdc" "go:golang-go" \
+    "bzip2:bzip2" "clang:clang" "curl:curl" "debuginfod:debuginfod" "dwz:dwz" "eu-stack:elfutils" "gdb:gdb" "gdc:gdc" "go:golang-go" \
     "/usr/lib/" + arch() + "-linux-gnu/libboost_context.so:libboost-context-dev" "luajit:luajit" "ocamlopt:ocaml-nox,ocaml" \
     "javac:default-jdk-headless" "ld.lld:lld" "llvm-symbolizer:llvm" "mold:mold" "musl-gcc:musl-tools" \
     "openssl:openssl" "python3:python3" "qemu-aarch64:qemu-user" "WebKitWebDriver:webkit2gtk-driver,webkitgtk-webdriver" \
@@ -39,6 +39,13 @@ _new-go:
 # No distribution has every CPython that the recorder reads
 _pythons:
     @just/install-pythons "{{ target }}/pythons"
+
+_stackwalk:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    [[ ! -x "{{ target }}/peers/bin/minidump-stackwalk" ]] || exit 0
+    echo "Installing minidump-stackwalk with cargo, into {{ target }}/peers" >&2
+    CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "{{ target }}/peers" minidump-stackwalk --version 0.27.0
 
 # Ubuntu's `perf` is a script that needs a package for the running kernel, so finding it proves nothing
 _perf:
@@ -82,7 +89,7 @@ _npm:
     echo "Installing the page's packages with npm" >&2
     cd www && npm ci --silent
 
-_bench-peers: _perf _py-spy (_packages "python3:python3" "/usr/bin/time:time" \
+_bench-peers: _perf _py-spy (_packages "eu-stack:elfutils" "gdb:gdb" "python3:python3" "/usr/bin/time:time" \
     "/usr/include/libdwarf/libdwarf.h:libdwarf-dev" "/usr/include/x86_64-linux-gnu/libunwind.h:libunwind-dev")
     #!/usr/bin/env bash
     set -euo pipefail

@@ -3,6 +3,7 @@
 //! Usage: `bench [PART...]`, from the repository's root. With no part named, all are measured.
 
 mod commands;
+mod cores;
 mod gate;
 mod lines;
 mod peers;
@@ -21,13 +22,14 @@ use table::Table;
 
 type Part = fn(&Bench, &mut Table) -> Result<()>;
 
-const PARTS: [(&str, Part); 11] = [
+const PARTS: [(&str, Part); 12] = [
     ("recording", recording::size_and_cost),
     ("unwinding", unwinding::against_peers),
     ("rows", rows::of_node),
     ("lines", lines::against_addr2line),
     ("commands", commands::against_peers),
     ("scaling", commands::scaling),
+    ("cores", cores::against_debuggers),
     ("overhead", recording::against_perf),
     ("python", python::against_py_spy),
     ("memory", recording::memory_over_ten_minutes),

@@ -1,6 +1,7 @@
-//! Whole files: recordings, other tools' profiles and JIT maps.
+//! Whole files: recordings, dumps, other tools' profiles and JIT maps.
 
 use unspool_core::address::ElfAddr;
+use unspool_core::analysis::{Analysis, StacksRequest};
 use unspool_core::binary::NoFiles;
 use unspool_core::export::{self, Format};
 use unspool_core::import::jit::JitSymbols;
@@ -41,6 +42,17 @@ pub fn perf_data(input: &[u8]) -> Samples {
     open([b"PERFILE2", input.get(8..).unwrap_or_default()].concat())
 }
 
+/// With an odd length it is read as compressed, which has a reader of its own.
+pub fn core_file(input: &[u8]) -> Samples {
+    let file =
+        [&b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x04\0"[..], input.get(18..).unwrap_or_default()].concat();
+    open(if input.len() % 2 == 1 { store(&file) } else { file })
+}
+
+pub fn minidump(input: &[u8]) -> Samples {
+    open([b"MDMP\x93\xa7", input.get(6..).unwrap_or_default()].concat())
+}
+
 /// Folded stacks, the text of `perf script` and pprof, which the bytes themselves choose among.
 pub fn named_stacks(input: &[u8]) -> Samples {
     open(input.to_vec())
@@ -72,7 +84,15 @@ fn open(file: Vec<u8>) -> Samples {
     if profile.stacks.len() < 10_000 {
         let _ = export::write(&profile, format, &mut std::io::sink());
     }
-    profile.samples.len()
+    let (samples, has_snapshots) = (profile.samples.len(), !profile.snapshots.is_empty());
+    if has_snapshots {
+        Analysis::new(profile, None).stacks(&StacksRequest {
+            inline: true,
+            interpreter: false,
+            all_frames: false,
+        });
+    }
+    samples
 }
 
 /// A zstd frame of uncompressed blocks.

@@ -7,5 +7,5 @@ mod tests;
 mod unwinding;
 
 pub use codec::stack_codec;
-pub use files::{jit_maps, named_stacks, perf_data, recording, unpack};
+pub use files::{core_file, jit_maps, minidump, named_stacks, perf_data, recording, unpack};
 pub use unwinding::unwinder;

@@ -57,6 +57,39 @@ fn damaged_perf_data_is_read_to_its_samples() {
 }
 
 #[test]
+fn damaged_cores_are_read_to_their_threads() {
+    let note = |kind: u64, body: &[u8]| {
+        [&words(&[5 | (body.len() as u64) << 32])[..], &kind.to_le_bytes()[..4], b"CORE\0\0\0\0", body]
+            .concat()
+    };
+    // Each thread stands in the file's code, with its frame pointer at a record that leads there again.
+    let mut status = [0; 42];
+    (status[1], status[4], status[18], status[30], status[33]) = (11 << 32, 7, 0x9010, 0x1100, 0x9000);
+    let files = [words(&[1, 4096, 0x1000, 0x2000, 0]), b"/app\0\0\0\0".to_vec()].concat();
+    let notes = [note(1, &words(&status)).repeat(3), note(0x4649_4c45, &files)].concat();
+    let (stack, size) = (words(&[0, 0, 0x9020, 0x1200, 0, 0x1300]), notes.len() as u64);
+    let header = words(&[0, 0, 62 << 16, 0, 64, 0, 56 << 48, 3]);
+    let segments = [
+        [4, 232, 0, 0, size, 0, 4],
+        [1 | 5 << 32, 0, 0x1000, 0, 0, 0x1000, 0],
+        [1, 232 + size, 0x9000, 0, 48, 48, 0],
+    ];
+    let core = [header, words(segments.as_flattened()), notes, stack].concat();
+    check_reader(core_file, &core);
+    check_reader(core_file, &[&core[..], &[0]].concat());
+}
+
+#[test]
+fn damaged_minidumps_are_read_to_their_threads() {
+    let numbers = |numbers: &[u32]| Vec::from_iter(numbers.iter().flat_map(|number| number.to_le_bytes()));
+    let header = numbers(&[0, 0, 3, 32, 0, 0, 0, 0]);
+    let directory = numbers(&[7, 56, 68, 4, 4, 124, 3, 4 + 9 * 48, 128]);
+    let system = numbers(&[9, 0, 0, 0, 0, 0x8201, 0, 0, 0, 0, 0, 0, 0, 0]);
+    let threads = (0..9).flat_map(|tid| numbers(&[tid, 0, 0, 0, 0, 0, 0x9000, 0, 64, 32, 0, 0]));
+    check_reader(minidump, &[header, directory, system, numbers(&[0, 9]), threads.collect()].concat());
+}
+
+#[test]
 fn damaged_text_is_read_to_its_samples() {
     check_reader(named_stacks, "main;parse;read 12\n".repeat(9).as_bytes());
     check_reader(

@@ -1,4 +1,4 @@
-// Files that are larger than the page could hold: a perf.data of 2 GB, and 5 GB of debug information.
+// Files that are larger than the page could hold: a perf.data of 2 GB, a core of 4 GB, and 5 GB of debug information.
 
 import {
   appendFileSync,
@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { RECORDER, run, samples, total } from "../tests/support/programs";
+import { binariesOf, RECORDER, run, samples, total } from "../tests/support/programs";
 import { expect, test } from "../tests/support/viewer";
 import { megabytesRead, peakMegabytes } from "./usage";
 
@@ -64,6 +64,31 @@ test("five debug files of 1 GB give their inline frames without being read whole
   expect(read).toBeLessThan(500);
   console.log(
     `5 GB of debug files: ${read.toFixed(0)} MB read, ${(await peakMegabytes(browser)).toFixed(0)} MB at the peak`,
+  );
+});
+
+test("a core of 4 GB opens", async ({ viewer, page, browser }) => {
+  const source = `#include <stdlib.h>\n#include <string.h>\nchar *volatile heap;
+    int main(void) { memset(heap = malloc(4L << 30), 1, 4L << 30); abort(); }`;
+  writeFileSync(join(folder, "large.c"), source);
+  run(
+    "sh",
+    ["-ec", "gcc -g large.c -o large; gdb -nx -batch -ex run -ex 'generate-core-file core' large"],
+    folder,
+  );
+  const path = join(folder, "core");
+  expect(statSync(path).size).toBeGreaterThan(2 ** 32);
+  const binaries = binariesOf(path);
+
+  await viewer.open();
+  const started = performance.now();
+  await viewer.drop(path, ...binaries);
+  const seconds = (performance.now() - started) / 1000;
+  await expect(page.getByRole("region", { name: /^Thread / })).toContainText(
+    /abort.*main.*large\.c:4.*_start/,
+  );
+  console.log(
+    `4 GB core: ${seconds.toFixed(1)} s, ${(await peakMegabytes(browser)).toFixed(0)} MB at the peak`,
   );
 });
 

@@ -147,6 +147,14 @@ fn a_symbols_version_is_no_part_of_its_name() {
 }
 
 #[test]
+fn rust_names_that_were_demangled_as_cpp_are_finished() {
+    let symbol = "_$LT$u8$u20$as$u20$core..clone..Clone$GT$::clone::h7bfab8630dda96cf";
+    let text =
+        format!("app 7 1.0: 5 cycles:\n\t10 {symbol}+0x1 (/app)\n\t20 app::main::h0123456789abcdef (/app)\n");
+    assert_eq!(stacks(&open(&text).unwrap()), ["app::main;<u8 as core::clone::Clone>::clone 5"]);
+}
+
+#[test]
 fn both_kinds_of_core_add_to_one_measure() {
     let sample = |event, period| format!("app 7 1.0: {period} {event}:\n\t10 main (/app)\n\n");
     let profile = open(sample("cpu_atom/cycles/P", 2) + &sample("cpu_core/cycles/P", 9)).unwrap();

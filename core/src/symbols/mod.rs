@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use code::machine_code;
 pub use dwarf::{Survey, survey};
-pub use names::function_name;
+pub use names::{function_name, printed_name};
 pub use resolved::{Resolved, ResolvedFrame};
 
 use crate::address::ElfAddr;

@@ -196,10 +196,14 @@ pub fn read_memory(tid: u32, address: u64, buffer: &mut [u8]) -> usize {
 
 /// The stack pointer and instruction pointer of a thread that is blocked. Asking does not wake it.
 pub fn blocked_at(tid: u32) -> Option<(u64, u64)> {
-    let line = fs::read_to_string(format!("/proc/{tid}/syscall")).ok()?;
-    let mut last = line.trim_end().rsplit(' ').map(|field| number(field.strip_prefix("0x")?.as_bytes(), 16));
-    let (pc, sp) = (last.next()??, last.next()??);
+    let [.., sp, pc] = blocked_registers(tid)[..] else { return None };
     (sp != 0).then_some((sp, pc))
+}
+
+/// Those two, after the six arguments of its system call if it is in one.
+pub fn blocked_registers(tid: u32) -> Vec<u64> {
+    let line = fs::read_to_string(format!("/proc/{tid}/syscall")).unwrap_or_default();
+    line.trim_end().split(' ').filter_map(|field| number(field.strip_prefix("0x")?.as_bytes(), 16)).collect()
 }
 
 impl Area<'_> {

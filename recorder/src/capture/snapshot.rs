@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use unspool_core::binary::{ModuleFiles, NoFiles};
-use unspool_core::events::{Crash, ModuleKind, Registers, Run, SampleKey, Word};
+use unspool_core::events::{Arch, Crash, ModuleKind, Registers, Run, SampleKey, Word};
 use unspool_core::import::dump::{Dump, DumpedThread};
 use unspool_core::memory::Memory;
 use unspool_core::source::Source;
@@ -86,7 +86,7 @@ fn halt(pid: u32, crashed: Option<u32>) -> Vec<DumpedThread> {
     tids.into_iter().filter_map(describe).collect()
 }
 
-/// None if the thread has ended. One that does not stop has only the two registers that /proc shows.
+/// None if the thread has ended. One that does not stop has only the few registers that /proc shows.
 fn registers_once_stopped(tid: u32, began: u64) -> Option<Option<Registers>> {
     loop {
         if let Ok(registers) = tracing::registers(tid) {
@@ -102,8 +102,13 @@ fn registers_once_stopped(tid: u32, began: u64) -> Option<Option<Registers>> {
 }
 
 fn blocked_registers(tid: u32) -> Registers {
-    let (mut registers, (sp, pc)) = (Registers::default(), procfs::blocked_at(tid).unzip());
-    registers.set(ARCH.sp(), sp.map(Word));
-    registers.set(ARCH.pc(), pc.map(Word));
+    let numbers = match ARCH {
+        Arch::X86_64 => [5, 4, 1, 10, 8, 9, ARCH.sp(), ARCH.pc()],
+        Arch::Aarch64 => [0, 1, 2, 3, 4, 5, ARCH.sp(), ARCH.pc()],
+    };
+    let (mut registers, values) = (Registers::default(), procfs::blocked_registers(tid));
+    for (number, value) in numbers.into_iter().rev().zip(values.into_iter().rev()) {
+        registers.set(number, Some(Word(value)));
+    }
     registers
 }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod case;
+mod crashes;
 mod perf_data;
 mod python;
 mod reading;

@@ -141,7 +141,7 @@ fn pack_initrd(architecture: &str, scratch: &Scratch) -> Scratch {
 }
 
 /// A path in Cargo's target folder.
-fn built(name: &str) -> PathBuf {
+pub fn built(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(name);
     assert!(path.exists(), "{} is missing; run these tests with `./dev test-kernels`", path.display());
     path

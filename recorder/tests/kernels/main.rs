@@ -9,6 +9,7 @@ mod case;
 pub mod support;
 
 mod chains;
+mod crashes;
 mod guest;
 mod permissions;
 mod programs;
@@ -59,6 +60,7 @@ scenarios! {
     chains::no_caller_of_the_vdso_is_skipped: x86_5_10 x86_6_12 arm_6_1;
     chains::ptrace_knows_the_libraries_from_the_start: x86_6_12;
     chains::the_tarball_reads_as_this_build_does: x86_5_10 arm_6_1;
+    crashes::a_caught_crash_still_dumps_its_core: x86_5_10 x86_6_12 arm_6_1;
     sudo::a_user_outside_etc_passwd_keeps_home_and_groups: x86_5_10 arm_6_1;
 }
 

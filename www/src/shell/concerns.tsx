@@ -16,6 +16,8 @@ interface Concern {
   action?: string;
   /** The measure in which its tab shows it. */
   measure?: string | null;
+  /** The view of one moment has its own word on this. */
+  isOfSamples?: boolean;
 }
 
 export function Concerns(): VNode {
@@ -26,6 +28,7 @@ export function Concerns(): VNode {
     <>
       {(health ? concerns(warnings.value, health.advice) : [])
         .filter(({ text }) => !dismissed.includes(text))
+        .filter(({ isOfSamples }) => !isOfSamples || view.tab.value !== "stacks")
         .map(({ level, text, tab, action, measure }) => (
           <Banner key={text} level={level ?? "warning"} text={text}>
             {tab && view.tab.value !== tab && (
@@ -48,6 +51,8 @@ function concerns(all: Warning[], [advice]: string[]): Concern[] {
   const ofKinds = (...kinds: WarningKind[]) => all.filter(({ kind }) => kinds.includes(kind));
   const aboutStacks = ofKinds("cutStacks", "missingBinaries");
   const found: Concern[] = [];
+  const [crash] = ofKinds("crashed");
+  if (crash) found.push({ text: crash.text, tab: "stacks", action: "See where" });
   const cause = aboutStacks.at(-1);
   if (cause) {
     const scope = aboutStacks[0]?.kind === "cutStacks" ? "In the whole file: " : "";
@@ -57,10 +62,11 @@ function concerns(all: Warning[], [advice]: string[]): Concern[] {
   if (advice && cause?.kind !== "missingBinaries") found.push({ ...BINARIES, level: "info", text: advice });
   const [doubt] = ofKinds("ownCode");
   if (doubt) found.push({ level: "info", text: doubt.text });
-  const [first, ...more] = ofKinds("input", "failed", "missing");
+  for (const concern of found) concern.isOfSamples = true;
+  const [first, ...more] = crash ? ofKinds("input", "missing") : ofKinds("input", "failed", "missing");
   if (first) {
     const action = more.length > 0 ? `And ${more.length} more` : "See summary";
-    found.push({ text: first.text, tab: "summary", action });
+    found.push({ text: first.text, tab: "summary", action, isOfSamples: first.kind !== "input" });
   }
   return found;
 }

@@ -20,7 +20,7 @@ export function Header({ recording, baseline, overview }: Session): VNode {
       </h1>
       <CloseButton label="Close the recording" onClick={closeSession} />
       <span class="muted clipped command" title={command}>
-        {[formatDuration(duration), command].filter(Boolean).join(" · ")}
+        {[duration > 0 && formatDuration(duration), command].filter(Boolean).join(" · ")}
       </span>
       {measures.length > 1 ? (
         <Choice

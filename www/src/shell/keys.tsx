@@ -2,9 +2,9 @@
 
 import { signal } from "@preact/signals";
 import type { VNode } from "preact";
-import { TABS } from "../state/fragment";
+import { TABS, type Tab } from "../state/fragment";
 import { clearSelection, ifShown, showsFunctions } from "../state/selection";
-import { session } from "../state/session";
+import { session, shownTabs } from "../state/session";
 import { adjust, navigate, view } from "../state/view";
 import { functionActions, TRANSFORMS } from "../ui/function-actions";
 import { handleKey } from "../ui/input";
@@ -28,12 +28,12 @@ export function onPageKey(event: KeyboardEvent): void {
   const transforms = view.transforms.value;
   const toggle = (field: "inverted" | "ownCode" | "inline") => () =>
     navigate({ [field]: !view[field].value });
-  const openTab = (index: number) => () => {
-    navigate({ tab: TABS[index]! });
+  const openTab = (tab: Tab) => () => {
+    navigate({ tab });
     focusView();
   };
   handleKey(event, {
-    ...Object.fromEntries(TABS.map((_, index) => [index + 1, openTab(index)])),
+    ...Object.fromEntries(shownTabs.value.map((tab) => [TABS.indexOf(tab) + 1, openTab(tab)])),
     ...(selected && showsFunctions.value && keysOf(selected)),
     "/": focusSearch,
     "?": () => (openDialog.value = "keys"),
@@ -59,7 +59,7 @@ function keysOf(selected: FunctionRef): Record<string, () => void> {
 
 const KEY_GROUPS: Record<string, [keys: string, effect: string][]> = {
   Everywhere: [
-    ["1 … 8", "Switch view"],
+    ["1 … 8", "Switch view; 9 is that of a crash or a hang"],
     ["/ Ctrl+F", "Search; Enter goes to the next match"],
     ["i", "Invert"],
     ["o", "Only my code"],

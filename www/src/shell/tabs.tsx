@@ -2,6 +2,7 @@
 
 import type { VNode } from "preact";
 import { TABS, type Tab } from "../state/fragment";
+import { session, shownTabs } from "../state/session";
 import { navigate, view } from "../state/view";
 import { handleKey } from "../ui/input";
 import { focusView } from "./focus";
@@ -15,12 +16,15 @@ const TITLES: Record<Tab, string> = {
   binaries: "Binaries",
   health: "Stack health",
   summary: "Summary",
+  stacks: "Threads",
 };
 
 export function Tabs(): VNode {
-  const current = view.tab.value;
+  const [current, tabs] = [view.tab.value, shownTabs.value];
+  const hasCrash = session.value?.overview.snapshots.includes(true);
+  const titles = hasCrash ? { ...TITLES, stacks: "Crash" } : TITLES;
   const step = (by: number) => {
-    const tab = TABS.at((TABS.indexOf(current) + by) % TABS.length)!;
+    const tab = tabs.at((tabs.indexOf(current) + by) % tabs.length)!;
     navigate({ tab });
     document.getElementById(`tab-${tab}`)?.focus();
   };
@@ -31,12 +35,12 @@ export function Tabs(): VNode {
       aria-label="Views"
       onKeyDown={(event) => handleKey(event, { ArrowLeft: () => step(-1), ArrowRight: () => step(1) })}
     >
-      {TABS.map((tab, index) => (
+      {tabs.map((tab) => (
         <button
           key={tab}
           id={`tab-${tab}`}
           role="tab"
-          title={`${TITLES[tab]} (${index + 1})`}
+          title={`${titles[tab]} (${TABS.indexOf(tab) + 1})`}
           aria-selected={tab === current}
           tabIndex={tab === current ? 0 : -1}
           onClick={() => {
@@ -44,7 +48,7 @@ export function Tabs(): VNode {
             focusView();
           }}
         >
-          {TITLES[tab]}
+          {titles[tab]}
         </button>
       ))}
     </div>

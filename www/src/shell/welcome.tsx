@@ -30,7 +30,7 @@ export function Welcome(): VNode {
         <p class="muted" role="status">
           {waiting > 0
             ? `Holding ${plural(waiting, "file")}. Add the recording next.`
-            : "Also takes perf.data, perf script, pprof, folded stacks, binaries, debug files and sources, in any order."}
+            : "Also takes perf.data, perf script, pprof, folded stacks, cores, minidumps, binaries, debug files and sources, in any order."}
         </p>
       </div>
       <p class="muted">Nothing is uploaded. Your files are read in this tab and stay on your machine.</p>

@@ -18,6 +18,7 @@ import { FunctionTable } from "../views/function-table";
 import { StackChart } from "../views/stack-chart";
 import { StackHealth } from "../views/stack-health";
 import { Summary } from "../views/summary";
+import { ThreadStacks } from "../views/thread-stacks";
 import { Concerns } from "./concerns";
 import { focusView } from "./focus";
 import { Header } from "./header";
@@ -37,12 +38,14 @@ const VIEWS: Record<Tab, (session: Session) => VNode | null> = {
   binaries: Binaries,
   health: StackHealth,
   summary: Summary,
+  stacks: ThreadStacks,
 };
 
 export function Workspace(session: Session): VNode {
   const tab = view.tab.value;
   const View = VIEWS[tab];
   const { path } = session.recording;
+  const isOneMoment = session.overview.snapshots.length > 0 && session.overview.duration === 0;
   useEffect(() => {
     document.title = `${baseName(path)} – Unspool`;
     focusView();
@@ -53,8 +56,8 @@ export function Workspace(session: Session): VNode {
       <Header {...session} />
       <main class="workspace">
         <Concerns />
-        <Timeline />
-        <Splitter label="Resize the timeline" pane="above" />
+        {!isOneMoment && <Timeline />}
+        {!isOneMoment && <Splitter label="Resize the timeline" pane="above" />}
         <div class="bar tab-bar">
           <Tabs />
           <SearchBox />

@@ -20,6 +20,7 @@ export const TABS = [
   "binaries",
   "health",
   "summary",
+  "stacks",
 ] as const;
 export type Tab = (typeof TABS)[number];
 export type Span = [from: number, to: number];

@@ -12,7 +12,7 @@ import type { PickedFile } from "../files/picked";
 import { sortByKind, type SortedFiles } from "../files/sorting";
 import { Engine } from "../worker/engine";
 import type { Measure, Progress } from "../worker/protocol";
-import { DEFAULT_VIEW } from "./fragment";
+import { DEFAULT_VIEW, TABS, type Tab } from "./fragment";
 import { handOver, rescue, usedFiles, type Handover, type Session } from "./handover";
 import { notices, notify, notifyOf } from "./notices";
 import { adjust, navigate, view, viewBelongsTo } from "./view";
@@ -32,6 +32,12 @@ export const measure = computed((): Measure => {
   const measures = session.value?.overview.measures ?? [];
   const chosen = measures.find(({ key }) => key === view.measure.value) ?? measures[0];
   return chosen ?? { key: "", label: "Samples", unit: "count", hasTotals: false };
+});
+
+/** The stacks of one moment come first, where a profile has them. */
+export const shownTabs = computed((): Tab[] => {
+  const others = TABS.filter((tab) => tab !== "stacks");
+  return session.value?.overview.snapshots.length ? ["stacks", ...others] : others;
 });
 
 let loading: Engine | null = null;
@@ -175,6 +181,9 @@ function fitView({ recording, overview }: Session, followsAnother: boolean): voi
   const isOutside =
     view.threads.value.some((key) => !keys.has(key)) || (view.range.value?.[0] ?? 0) > duration;
   if (followsAnother || isOutside) adjust({ threads: [], range: null, timelineZoom: null });
+  const isChosen = !followsAnother && view.tab.value !== DEFAULT_VIEW.tab;
+  if (overview.snapshots.length > 0 && !isChosen) adjust({ tab: "stacks" });
+  if (!shownTabs.value.includes(view.tab.value)) adjust({ tab: DEFAULT_VIEW.tab });
 }
 
 /** Sources need no new opening. */

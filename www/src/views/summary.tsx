@@ -79,7 +79,10 @@ function factsOf(run: RunSummary): Fact[] {
     ["Sampler", run.sampler],
     ["Event", [...run.events, ...(run.hasWaits ? ["waiting"] : [])].join(", ")],
     ["Rate", run.frequency > 0 && `${formatCount(run.frequency)} Hz`],
-    ["Exit status", run.exitStatus !== null && String(run.exitStatus)],
+    [
+      "Exit status",
+      run.exitStatus !== null && `${run.exitStatus}${run.signal ? `, ended by ${run.signal}` : ""}`,
+    ],
   ];
 }
 

@@ -135,6 +135,10 @@ fn of_short_copy(case: &Case) -> &'static str {
     let run = &case.info.run;
     let is_largest = run.stack_size >= Run::MOST_STACK_BYTES;
     match case.origin {
+        _ if run.sampler == Run::PERF_DATA && run.stacks == StackMode::Frames => {
+            "This file has no stack copies, and only the callers that the kernel listed, if any. Record with \
+             --call-graph dwarf."
+        }
         _ if run.sampler == Run::PERF_DATA && is_largest => {
             "perf copies no more. Record with `recorder`, which reads the rest from the running program."
         }

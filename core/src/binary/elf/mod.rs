@@ -119,10 +119,7 @@ impl Elf {
     pub fn is_build(&self, identity: &Identity) -> bool {
         match identity {
             Identity::Unknown => false,
-            Identity::BuildId(id) => match self.build_id() {
-                Some(own) => identity::same_build_id(own, id),
-                None => id.len() == 16 && self.text_hash().is_some_and(|hash| hash == id[..]),
-            },
+            Identity::BuildId(id) => self.build_id().is_some_and(|own| identity::same_build_id(own, id)),
             Identity::Content { size, .. } => *size == self.source.size() && self.identity() == *identity,
         }
     }
@@ -232,14 +229,6 @@ impl Elf {
     /// What is loaded from `address` to the end of its segment.
     pub fn source_from(&self, address: ElfAddr) -> Option<Source> {
         self.headers.place_of(address).and_then(|(offset, left)| slice(&self.source, offset, left))
-    }
-
-    /// What a minidump has in place of a missing build id: the first page of `.text`, folded by XOR.
-    fn text_hash(&self) -> Option<[u8; 16]> {
-        let (text, mut hash) = (self.section_header(".text")?, [0; 16]);
-        let bytes = read_range(&*self.source, text.offset, text.size.min(4096)).ok()?;
-        bytes.iter().enumerate().for_each(|(index, byte)| hash[index % 16] ^= byte);
-        Some(hash)
     }
 
     fn programs(&self, kind: elf::ProgramType) -> impl DoubleEndedIterator<Item = &ProgramHeader> {

@@ -1,28 +1,22 @@
 //! Minidumps of Linux programs, as Breakpad, Crashpad and minidump-writer write them.
 
-use std::ops::Range;
-
 use minidump::format::{MINIDUMP_MEMORY_DESCRIPTOR, MINIDUMP_STREAM_TYPE as Stream};
 use minidump::system_info::{Cpu, Os};
 use minidump::{
-    CodeView, Minidump, MinidumpContext, MinidumpException, MinidumpLinuxProcStatus, MinidumpMemoryList,
-    MinidumpMiscInfo, MinidumpModule, MinidumpModuleList, MinidumpRawContext, MinidumpSystemInfo,
-    MinidumpThreadList, MinidumpThreadNames,
+    Minidump, MinidumpContext, MinidumpException, MinidumpLinuxProcStatus, MinidumpMemoryList,
+    MinidumpMiscInfo, MinidumpModuleList, MinidumpRawContext, MinidumpSystemInfo, MinidumpThreadList,
+    MinidumpThreadNames,
 };
 
 use super::contents::Contents;
 use super::ranges::{Stored, StoredMemory};
-use super::{Dump, DumpError, DumpedThread, MOST_THREADS, MappedCode, text_of, without_file};
-use crate::address::ElfAddr;
-use crate::binary::{FileFinder, ModuleFiles};
-use crate::events::{
-    Arch, Crash, Identity, Module, ModuleKind, Registers, Run, Segment, Signal, Word, is_anonymous,
-};
+use super::{Dump, DumpError, DumpedThread, MOST_THREADS, minidump_modules, text_of};
+use crate::binary::FileFinder;
+use crate::events::{Arch, Crash, Registers, Run, Signal, Word};
 use crate::source::{Source, read_range};
 
 /// The library reads it whole.
 const LARGEST: u64 = 1 << 30;
-const VDSO_NAMES: [&str; 4] = ["linux-gate.so", "linux-gate.so.1", "linux-vdso.so.1", Module::VDSO];
 
 type File<'a> = Minidump<'a, &'a [u8]>;
 
@@ -72,11 +66,8 @@ pub fn read_minidump(source: &Source, finder: &dyn FileFinder) -> Result<Dump, D
     let threads: Vec<DumpedThread> = threads.collect();
     let pid = process_id(&file).unwrap_or(threads[0].tid);
 
-    let mut code = MappedCode::default();
-    code.map_generated(pid, generated_code(&file));
-    for (index, module) in modules.iter().enumerate() {
-        place(module, index == 0, finder, &mut code);
-    }
+    let maps = file.get_raw_stream(Stream::LinuxMaps as u32).unwrap_or_default();
+    let code = minidump_modules::place(&modules, maps, pid, finder);
     let others = file.get_stream::<MinidumpMemoryList>().unwrap_or_default();
     let ranges = listed.iter().map(|thread| &thread.raw.stack).chain(others.iter().map(|range| &range.desc));
     let memory = StoredMemory::new(Contents::open(source), ranges.map(stored).collect());
@@ -122,37 +113,6 @@ fn process_id(file: &File) -> Option<u32> {
     stated.or_else(|| {
         let status = file.get_stream::<MinidumpLinuxProcStatus>().ok()?;
         status.iter().find(|(key, _)| key.as_bytes() == b"Tgid")?.1.to_str().ok()?.parse().ok()
-    })
-}
-
-/// A minidump says where each module begins and ends, so offsets count from there.
-fn place(listed: &MinidumpModule, is_program: bool, finder: &dyn FileFinder, code: &mut MappedCode) {
-    let (start, size) = (listed.raw.base_of_image, u64::from(listed.raw.size_of_image));
-    let mut module = match listed.name.as_str() {
-        name if VDSO_NAMES.contains(&name) => without_file(ModuleKind::Vdso, Module::VDSO),
-        name => without_file(ModuleKind::File, name.strip_suffix(" (deleted)").unwrap_or(name)),
-    };
-    if let Some(CodeView::Elf(record)) = &listed.codeview_info
-        && record.build_id.iter().any(|&byte| byte != 0)
-    {
-        module.identity = Identity::BuildId(record.build_id.clone());
-    }
-    // Libraries are linked to begin at zero, and programs anywhere.
-    let program = is_program.then(|| ModuleFiles::find(&module, finder).binary).flatten();
-    module.segments = vec![Segment::by_address(program.map_or(ElfAddr(0), |elf| elf.first_address()), size)];
-    let module = code.declare(module, None);
-    code.map(&(start..start.saturating_add(size)), 0, module);
-}
-
-/// From the copy of /proc/PID/maps that most writers add.
-fn generated_code<'a>(file: &'a File) -> impl Iterator<Item = Range<u64>> + 'a {
-    let maps = file.get_raw_stream(Stream::LinuxMaps as u32).unwrap_or_default();
-    maps.split(|&byte| byte == b'\n').filter_map(|line| {
-        let fields: Vec<&str> = str::from_utf8(line).ok()?.split_ascii_whitespace().collect();
-        let (start, end) = fields.first()?.split_once('-')?;
-        let path = fields.get(5).copied().unwrap_or_default();
-        let is_generated = fields.get(1)?.contains('x') && is_anonymous(path.as_bytes()) && path != "[stack]";
-        is_generated.then_some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
     })
 }
 

@@ -4,6 +4,7 @@ mod contents;
 mod core_file;
 mod link_map;
 mod mapped_files;
+mod minidump_modules;
 mod minidumps;
 mod notes;
 pub mod packed;

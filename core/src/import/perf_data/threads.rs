@@ -21,6 +21,8 @@ pub struct Threads {
     undecided: BTreeMap<u32, (u64, String)>,
     /// Names that are announced only if the thread is sampled.
     unannounced: FxHashMap<u32, String>,
+    /// A name, and whether an exec gave it, until the thread maps something or ends.
+    just_named: FxHashMap<u32, (String, bool)>,
     has_named_idle: bool,
 }
 
@@ -34,6 +36,11 @@ impl Threads {
         let mut fields = Fields(&record.body);
         if record.kind == kind::COMM {
             let (pid, tid, name) = (fields.u32()?, fields.u32()?, fields.text());
+            // simpleperf has the kernel report it once for each event.
+            let said = (name.clone(), record.misc & MISC_EXEC != 0);
+            if !is_made_up && self.just_named.insert(tid, said.clone()) == Some(said) {
+                return Some(());
+            }
             self.was_renamed(tid);
             self.unannounced.remove(&tid);
             match name {
@@ -48,6 +55,7 @@ impl Threads {
             return Some(());
         }
         let [pid, parent_pid, tid, parent_tid] = [fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?];
+        self.just_named.remove(&tid);
         self.was_renamed(tid);
         match record.kind {
             kind::EXIT => self.push(time, pid, tid, TaskChange::Exit),
@@ -63,6 +71,7 @@ impl Threads {
 
     /// The first file that an exec maps is the program.
     pub fn before_mapping(&mut self, tid: u32, path: &str) {
+        self.just_named.remove(&tid);
         if is_library_name(base_name(path)) {
             self.was_renamed(tid);
         } else if !is_anonymous(path.as_bytes())

@@ -7,7 +7,7 @@ use super::text::{Line, each_line};
 use crate::events::{Metric, Module, Run, Unit, base_name};
 use crate::profile::{LocationId, MAX_DEPTH, Profile, Sample, StackId};
 use crate::source::ReadAt;
-use crate::symbols::function_name;
+use crate::symbols::printed_name;
 use lines::{FrameLine, Header, source_line};
 
 /// What perf prints in the place of the file of an inlined function.
@@ -126,7 +126,7 @@ impl Reader {
                     "" | Module::UNKNOWN if path.starts_with('[') => builder::named(path),
                     "" | Module::UNKNOWN => builder::named(format!("[{}]", base_name(path))),
                     _ if path.ends_with(".map") => builder::named(symbol),
-                    _ => function_name(without_version(symbol)),
+                    _ => printed_name(without_version(symbol)),
                 };
                 frames.push(self.builder.frame(module, name, file, *line));
             }

@@ -45,6 +45,19 @@ pub fn function_name(symbol: &str) -> FunctionName {
     spell(symbol, Spelling::Linker)
 }
 
+/// The same for a name that another tool has demangled. One that knows only C++ leaves Rust's hash and escapes in.
+pub fn printed_name(name: &str) -> FunctionName {
+    let hash = name.rsplit_once("::h").map(|(_, hash)| hash);
+    if !hash.is_some_and(|hash| hash.len() == 16 && hash.bytes().all(|c| c.is_ascii_hexdigit())) {
+        return function_name(name);
+    }
+    let parts: String = name.split("::").map(|part| format!("{}{part}", part.len())).collect();
+    match rust(&format!("_ZN{parts}E")) {
+        Some((name, signature)) => FunctionName::Known { name, signature },
+        None => function_name(&name[..name.len() - "::h".len() - 16]),
+    }
+}
+
 pub(super) fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with("_Z") || symbol.starts_with("_R") || d::is_mangled(symbol)
 }

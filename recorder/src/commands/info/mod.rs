@@ -117,7 +117,7 @@ fn run_facts(info: &RunInfo) -> Vec<(String, String)> {
     let started = UNIX_EPOCH + Duration::from_secs(run.started_unix_seconds.min(YEAR_9999));
     let kernel =
         if run.kernel_release.is_empty() { String::new() } else { format!("Linux {}", run.kernel_release) };
-    let is_machine_known = !run.host.is_empty() || !kernel.is_empty();
+    let is_machine_known = !run.host.is_empty() || !kernel.is_empty() || run.is_snapshot();
     let facts = [
         ("Command", command_line(&run.command)),
         ("Exit status", totals.exit_status.map(|status| format!("{status}{signal}")).unwrap_or_default()),
@@ -133,7 +133,10 @@ fn run_facts(info: &RunInfo) -> Vec<(String, String)> {
 }
 
 fn sampler(run: &Run) -> String {
-    let events = run.metrics.iter().map(|metric| metric.event.as_str()).collect::<Vec<_>>().join(" and ");
+    if run.is_snapshot() {
+        return run.sampler.clone();
+    }
+    let events = analysis::listed(&Vec::from_iter(run.metrics.iter().map(|metric| metric.event.as_str())));
     let rate = if run.frequency > 0 { format!(" at {} Hz", run.frequency) } else { String::new() };
     let is_clock = run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds);
     let kernel = match run.kernel_samples {

@@ -11,6 +11,7 @@ use crate::terminal::phrases::counted;
 
 pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) -> Vec<String> {
     let runs = || profile.runs.iter().map(|info| &info.run);
+    let crashes = || profile.snapshots.iter().filter_map(|snapshot| snapshot.crash.as_ref());
     let attachments = &profile.attachments;
     let modules = profile.modules.iter().map(|info| info.module.path.as_str());
     let paths = modules.chain(profile.files.iter().map(|file| file.path.as_str()));
@@ -32,6 +33,8 @@ pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) 
         ("host", list(runs().map(|run| run.host.clone()))),
         ("kernel", list(runs().map(|run| run.kernel_release.clone()))),
         ("folders", list(folders.iter().map(|&folder| folder.to_owned()))),
+        ("fault address", list(crashes().filter_map(|crash| Some(format!("{:#x}", crash.address?))))),
+        ("instruction", list(crashes().filter_map(|crash| crash.instruction.clone()))),
         ("whole text of", list(attachments.sources.iter().map(|source| profile[source.file].path.clone()))),
         (
             "machine code of",

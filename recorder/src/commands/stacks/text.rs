@@ -57,8 +57,8 @@ impl Listing<'_> {
             .iter()
             .try_for_each(|cut| text.paragraph(2, &format!("The stack is cut short here. {cut}")))?;
         match group.subject.map(|index| &group.rows[index]) {
-            Some(StackRow::Frame(StackFrame { place: Some(place), .. })) if group.crashed => {
-                self.source(text, place)
+            Some(StackRow::Frame(StackFrame { place: Some(place), function, .. })) if group.crashed => {
+                self.source(text, place, function.own)
             }
             _ => Ok(()),
         }
@@ -110,9 +110,12 @@ impl Listing<'_> {
         ]
     }
 
-    fn source(&self, text: &mut Text, place: &SourceLine) -> io::Result<()> {
+    fn source(&self, text: &mut Text, place: &SourceLine, is_own: bool) -> io::Result<()> {
         let find = |file: &_| self.sources.find(file, self.analysis.profile(), &self.args.input);
-        let Some(excerpt) = self.analysis.excerpt(place, &find) else { return Ok(()) };
+        let Some(excerpt) = self.analysis.excerpt(place, &find) else {
+            let remedy = format!("To see the source of {}, name its folder with --source-root.", place.path);
+            return if is_own { text.paragraph(2, &remedy) } else { Ok(()) };
+        };
         let note = if excerpt.changed { "it may have changed since the build" } else { "" };
         text.heading(&format!("{}:{}", place.path, place.line), note)?;
         let rows = excerpt.lines.iter().map(|(number, code)| {

@@ -56,7 +56,8 @@ pub fn unprivileged(scratch: &Scratch, line: &str) -> Command {
     command.args(["-ec", line]);
     if Uid::effective().is_root() {
         std::fs::set_permissions(scratch.path("."), Permissions::from_mode(0o777)).unwrap();
-        std::fs::copy(RECORDER, scratch.path("recorder")).unwrap();
+        // Not from this process, whose other children would hold the copy open for writing.
+        scratch.shell("[ -e recorder ] || cp \"$RECORDER\" recorder");
         command
             .uid(NOBODY)
             .gid(NOBODY)
@@ -100,7 +101,7 @@ fn assert_about(actual: f64, expected: f64) {
 
 /// Waits for something that must happen, however busy the machine is.
 #[track_caller]
-fn eventually(mut condition: impl FnMut() -> bool) {
+pub fn eventually(mut condition: impl FnMut() -> bool) {
     let came_true = (0..6000).any(|_| {
         std::thread::sleep(Duration::from_millis(10));
         condition()

@@ -11,14 +11,14 @@ use crate::support::{Scratch, chain, repository};
 const FILE: &str = "recording.spool";
 const UNREAD: &str = "[Python frames not read]";
 /// The distribution's, which is stripped.
-const SYSTEM: &str = "/usr/bin/python3";
+pub const SYSTEM: &str = "/usr/bin/python3";
 
 /// Where `./dev setup-tests` has installed a version.
 fn installation(version: &str) -> String {
     format!("{}/../pythons/{version}", env!("CARGO_TARGET_TMPDIR"))
 }
 
-fn python(version: &str) -> String {
+pub fn python(version: &str) -> String {
     format!("{}/bin/python3", installation(version))
 }
 

@@ -175,6 +175,17 @@ export type Ending = {
   places: Array<Place>;
 };
 
+export type Excerpt = {
+  /**
+   * Each after its number.
+   */
+  lines: Array<[number, string]>;
+  /**
+   * The text is not what was compiled.
+   */
+  changed: boolean;
+};
+
 export type Explanation = {
   /**
    * Innermost first.
@@ -421,6 +432,15 @@ export type Measure = {
 
 export type Method = { method: FoundBy; steps: number };
 
+export type MissingBinary = {
+  path: string;
+  buildId: string | null;
+  /**
+   * A file of that name that was refused.
+   */
+  otherBuild: string | null;
+};
+
 export type ModuleSummary = {
   path: string;
   name: string;
@@ -546,6 +566,10 @@ export type Overview = {
    */
   hasInterpreter: boolean;
   /**
+   * For each process of which it has every thread at one moment, whether a signal ended that.
+   */
+  snapshots: Array<boolean>;
+  /**
    * Empty if there are samples.
    */
   whyNoSamples: Array<string>;
@@ -567,6 +591,23 @@ export type OwnRule = {
 export type OwnScope = "namespace" | "module" | "function" | "path";
 
 export type Place = { label: string; samples: number; example: SampleRef };
+
+export type ProcessStacks = {
+  headline: string;
+  cause: string | null;
+  address: string | null;
+  instruction: string | null;
+  /**
+   * The crashed thread, the main thread's group, and then the rarer stacks before the commoner.
+   */
+  groups: Array<ThreadGroup>;
+  missing: Array<MissingBinary>;
+  /**
+   * For those.
+   */
+  remedy: string;
+  notes: Array<string>;
+};
 
 export type ProcessSummary = {
   /**
@@ -675,6 +716,10 @@ export type RunSummary = {
   events: Array<string>;
   hasWaits: boolean;
   exitStatus: number | null;
+  /**
+   * The one that ended the program.
+   */
+  signal: string | null;
 };
 
 export type RunTotal = { label: string; total: number };
@@ -720,6 +765,8 @@ export type SaveTarget = "spool" | Format;
  * Ignores case, and looks at the names of functions and of their modules.
  */
 export type Search = { text: string; regex: boolean };
+
+export type SourceLine = { path: string; line: number };
 
 export type SourceListing = {
   path: string;
@@ -773,6 +820,54 @@ export type StackEnd =
   | "unmapped-address"
   | "unsupported"
   | "no-user-stack";
+
+export type StackFrame = {
+  /**
+   * Counts the frames that are folded too.
+   */
+  number: number;
+  function: FunctionInfo;
+  place: SourceLine | null;
+  inlined: boolean;
+  guessed: boolean;
+};
+
+export type StackRow = ({ kind: "frame" } & StackFrame) | { kind: "remark"; text: string };
+
+export type StacksRequest = {
+  /**
+   * These two are as in a `Query`, but what the interpreter does for the innermost Python call always shows.
+   */
+  inline: boolean;
+  interpreter: boolean;
+  /**
+   * Whether to fold neither recursion nor the middle of a long stack.
+   */
+  allFrames: boolean;
+};
+
+/**
+ * Threads whose frames have the same functions and lines.
+ */
+export type ThreadGroup = {
+  /**
+   * Each with its id and name.
+   */
+  threads: Array<[number, string]>;
+  crashed: boolean;
+  /**
+   * Innermost first.
+   */
+  rows: Array<StackRow>;
+  /**
+   * The row whose source is worth showing first: the innermost of the user's that has a line.
+   */
+  subject: number | null;
+  /**
+   * Why there are no more, unless the stack is whole.
+   */
+  cut: string | null;
+};
 
 export type ThreadSummary = {
   key: string;
@@ -851,7 +946,8 @@ export type Warning = {
   measure: string | null;
 };
 
-export type WarningKind = "input" | "failed" | "cutStacks" | "missingBinaries" | "missing" | "ownCode";
+export type WarningKind =
+  "input" | "failed" | "crashed" | "cutStacks" | "missingBinaries" | "missing" | "ownCode";
 
 /**
  * What is on screen: fractions of the total in a flame graph, times in a stack chart.

@@ -63,6 +63,10 @@ export interface Questions {
   assembly(request: Rust.FunctionRequest): Rust.Assembly | null;
   /** Why `source` or `assembly` gave null. */
   absence(request: Rust.AbsenceRequest): Rust.Absence;
+  /** One for each of `Overview.snapshots`. */
+  stacks(request: Rust.StacksRequest): Rust.ProcessStacks[];
+  /** Null if the file is not at hand. */
+  excerpt(request: Rust.SourceLine): Rust.Excerpt | null;
   warnings(request: Rust.Query): Rust.Warning[];
   health(request: Rust.HealthRequest): Rust.Health;
   explain(request: Rust.SampleRef): Rust.Explanation;

@@ -93,6 +93,14 @@ fn a_sample_inside_execve_has_no_user_stack() {
 }
 
 #[test]
+fn an_exec_that_is_reported_for_each_event_is_one() {
+    let body = [words(&[7 << 32 | 7]), padded("sleep")].concat();
+    let execs = [5, 6, 7].map(|time| side_band(3, 1 << 13, time, &body));
+    let data = PerfData::of(attr(BASIC), [&execs[..], &[sample(IN_USER, 1, 8, &[])]].concat());
+    assert_eq!(read(&data.file()).unwrap().others.matches("Exec").count(), 1);
+}
+
+#[test]
 fn a_group_read_by_its_leader_gives_a_sample_of_each_event() {
     let mut leader = attr(BASIC | 0x10);
     leader[4] = 0xc;

@@ -15,7 +15,7 @@
 // Keeps the call before it from becoming a jump.
 #define STAY() __asm__ volatile("" ::: "memory")
 
-static int *volatile nowhere = (int *)8;
+static volatile int *volatile nowhere = (int *)8;
 static void (*volatile no_function)(void) = (void (*)(void))0x1000;
 static pthread_barrier_t ready;
 static sigjmp_buf recovery;
@@ -82,6 +82,7 @@ APART void *act(void *unused) {
     if (is("killed")) raise(SIGKILL);
     if (is("exit-139")) exit(139);
     if (is("hang")) hang();
+    if (is("vfork") && vfork() == 0) pause();
     STAY();
     return unused;
 }
