@@ -116,7 +116,7 @@ impl Walk<'_, '_> {
         site.is_return() && in_fp == Some(site.code()) && self.sites.call_before(site.code()).is_none()
     }
 
-    fn fp_is_zero(&self, registers: &Registers) -> bool {
+    pub(super) fn fp_is_zero(&self, registers: &Registers) -> bool {
         registers.get(self.sites.arch.fp()) == Some(Word(0))
     }
 

@@ -3,10 +3,12 @@
 //!
 //! The steps are those of any sample. They see the memory through a window that moves with the walk.
 
+use super::module::Plan;
 use super::sites::{Frame, Site};
+use super::step::Caller;
 use super::walk::{Step, Walk};
 use super::{Unwinder, Unwound};
-use crate::binary::machine::at_entry;
+use crate::binary::machine::{FRAME_RECORD, at_entry};
 use crate::events::{FoundBy, ModuleId, ModuleKind, Registers, StackCopy, StackEnd};
 use crate::memory::Memory;
 
@@ -27,6 +29,14 @@ pub struct WholeStack {
     pub end: StackEnd,
     /// Where the innermost frame ends and its caller's begins.
     pub caller_sp: Option<u64>,
+    /// How many frames there were when the walk first met a missing binary.
+    before_missing: Option<usize>,
+}
+
+impl WholeStack {
+    pub fn without_frames(end: StackEnd) -> WholeStack {
+        WholeStack { frames: Vec::new(), end, caller_sp: None, before_missing: None }
+    }
 }
 
 /// A process that stands still.
@@ -38,14 +48,35 @@ pub struct Halted<'a> {
 }
 
 impl<Out: Unwound> Unwinder<'_, Out> {
+    /// Frame pointers may lead through a binary that is missing. They can skip callers, so the stack still ends
+    /// as `MissingBinary`, and what they give is kept only if it leads through known code to a thread's start.
     pub fn walk_whole(
         &mut self,
         process: &mut Halted,
         registers: &Registers,
         most_frames: usize,
     ) -> WholeStack {
+        let mut stack = self.walk_windows(process, registers, most_frames);
+        let Some(certain) = stack.before_missing else { return stack };
+        let is_after_call = |frame: &Frame| self.sites.call_before(frame.site().code()).is_some();
+        if stack.end != StackEnd::Root || !stack.frames[certain..].iter().any(is_after_call) {
+            stack.frames.truncate(certain);
+        }
+        WholeStack {
+            end: StackEnd::MissingBinary,
+            caller_sp: stack.caller_sp.filter(|_| certain > 1),
+            ..stack
+        }
+    }
+
+    fn walk_windows(
+        &mut self,
+        process: &mut Halted,
+        registers: &Registers,
+        most_frames: usize,
+    ) -> WholeStack {
         let (arch, space) = (self.sites.arch, self.spaces.process(process.pid));
-        let mut stack = WholeStack { frames: Vec::new(), end: StackEnd::MissingRegister, caller_sp: None };
+        let mut stack = WholeStack::without_frames(StackEnd::MissingRegister);
         let Some(pc) = registers.get(arch.pc()) else { return stack };
         let leaf = self.sites.resolve(pc, space).unwrap_or_else(|| self.sites.stray(pc, process.unmapped));
         stack.frames.push(Frame::new(Site::new(leaf, false), FoundBy::Registers));
@@ -103,7 +134,7 @@ impl Walk<'_, '_> {
     ) -> Option<StackEnd> {
         while stack.frames.len() < most_frames {
             let site = stack.frames.last()?.site();
-            let (frame, is_switch) = match self.step_whole(site, registers, &mut stack.frames) {
+            let (frame, is_switch) = match self.step_whole(site, registers, stack) {
                 Step::Next(frame, _) => (frame, false),
                 Step::Switch(frame) => (frame, true),
                 Step::End(end) => return Some(end),
@@ -117,7 +148,7 @@ impl Walk<'_, '_> {
         None
     }
 
-    fn step_whole(&mut self, site: Site, registers: &mut Registers, frames: &mut [Frame]) -> Step {
+    fn step_whole(&mut self, site: Site, registers: &mut Registers, stack: &mut WholeStack) -> Step {
         let module = self.sites.code(site).module;
         let caller = if Some(module) == self.unmapped {
             // A call to a bad address has left its return address, as it would for any function.
@@ -128,15 +159,34 @@ impl Walk<'_, '_> {
             }
         } else {
             let is_vdso = self.sites.modules[module.0 as usize].module.kind == ModuleKind::Vdso;
-            match self.step(site, registers, frames) {
+            match self.step(site, registers, &mut stack.frames) {
                 // Minidumps leave the vDSO out, and it keeps frame pointers.
                 Step::End(StackEnd::MissingBinary) if is_vdso => {
                     self.out_of_generated(site, registers).map_err(|_| StackEnd::MissingBinary)
+                }
+                Step::End(StackEnd::MissingBinary) => {
+                    stack.before_missing.get_or_insert(stack.frames.len());
+                    self.out_of_missing(registers)
                 }
                 step => return step,
             }
         };
         caller.map_or_else(Step::End, |caller| self.admit(site, registers, caller))
+    }
+
+    fn out_of_missing(&mut self, registers: &Registers) -> Result<Caller, StackEnd> {
+        if self.fp_is_zero(registers) {
+            return Err(StackEnd::Root);
+        }
+        let (caller, call) = self.candidate(FRAME_RECORD, registers).map_err(|_| StackEnd::MissingBinary)?;
+        let site = self.sites.resolve(caller.pc, self.space).map(|code| Site::new(code, true));
+        let is_missing =
+            site.is_some_and(|site| matches!(*self.sites.plan(site), Plan::End(StackEnd::MissingBinary)));
+        if call.is_some() || is_missing {
+            Ok(self.with_true_sp(caller))
+        } else {
+            Err(StackEnd::MissingBinary)
+        }
     }
 }
 

@@ -133,7 +133,7 @@ function Group({ group }: { group: ThreadGroup }): VNode {
           ),
         )}
       </ol>
-      {cut && <p class="advice">The stack is cut short here. {cut}</p>}
+      {cut && <p class="advice">{cut}</p>}
     </section>
   );
 }

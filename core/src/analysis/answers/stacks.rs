@@ -8,8 +8,8 @@ use super::lines::SourceFinder;
 use super::repeats::{Stretch, stretches};
 use crate::analysis::diagnosis::{crashes, remedies};
 use crate::analysis::query::FunctionInfo;
-use crate::events::{FoundBy, StackEnd};
-use crate::profile::{Frame, LocationId, Sample, Snapshot, StackId};
+use crate::events::FoundBy;
+use crate::profile::{Frame, Sample, Snapshot, StackId};
 
 /// The lines on each side of a frame's own.
 const CONTEXT: u32 = 3;
@@ -53,7 +53,7 @@ pub struct ThreadGroup {
     pub rows: Vec<StackRow>,
     /// The row whose source is worth showing first: the innermost of the user's that has a line.
     pub subject: Option<usize>,
-    /// Why there are no more, unless the stack is whole.
+    /// Sentences, unless the stack is whole.
     pub cut: Option<String>,
 }
 
@@ -213,10 +213,6 @@ impl Analysis {
             let fits = |frame: &StackFrame| frame.place.is_some() && (frame.function.own || !own_only);
             rows.iter().position(|row| matches!(row, StackRow::Frame(frame) if fits(frame)))
         };
-        let native = profile.nodes(first.stack).filter(|node| node.found_by != FoundBy::Interpreter);
-        let last: Option<LocationId> =
-            native.last().map(|node| node.location).filter(|_| first.end != StackEnd::Root);
-        let run = &profile[profile.process_of(snapshot).run].run;
         ThreadGroup {
             threads: samples
                 .iter()
@@ -224,7 +220,7 @@ impl Analysis {
                 .collect(),
             crashed: snapshot.crashed == Some(first.thread),
             subject: has_line(true).or_else(|| has_line(false)),
-            cut: crashes::of_end(first.end, run, last.map(|location| &profile[profile[location].module])),
+            cut: crashes::of_end(profile, first),
             rows,
         }
     }

@@ -3,7 +3,7 @@
 use super::exits::ended_by;
 use super::remedies::{self, Audience};
 use crate::events::{Crash, FoundBy, INTERPRETER_LOOP, ModuleId, ModuleKind, Run, Signal, StackEnd};
-use crate::profile::{ModuleInfo, Process, Profile, Snapshot};
+use crate::profile::{ModuleInfo, Process, Profile, Sample, Snapshot};
 
 /// Such as "app (process 12) crashed with SIGSEGV".
 pub fn headline(profile: &Profile, snapshot: &Snapshot) -> String {
@@ -45,11 +45,21 @@ pub fn cause(crash: &Crash, pid: u32) -> Option<String> {
     Some(sentence.into())
 }
 
-/// Why a stack is cut, and what would help. `last` is the module of its outermost native frame.
-pub fn of_end(end: StackEnd, run: &Run, last: Option<&ModuleInfo>) -> Option<String> {
-    let name = last.map_or("the code", |info| info.module.base_name());
-    Some(match end {
-        _ if !end.is_cut() => return None,
+/// That a thread's stack is not whole, and why.
+pub fn of_end(profile: &Profile, sample: &Sample) -> Option<String> {
+    let run = &profile[profile[profile[sample.thread].process].run].run;
+    let native = profile.nodes(sample.stack).filter(|node| node.found_by != FoundBy::Interpreter);
+    let mut modules = native.map(|node| &profile[profile[node.location].module]);
+    let missing = modules
+        .find(|info| info.binary.is_none() && !info.has_unwind_info && info.module.kind == ModuleKind::File);
+    let name = missing.map_or("its binary", |info| info.module.base_name());
+    let cause = match sample.end {
+        end if !end.is_cut() => return None,
+        StackEnd::MissingBinary if modules.next().is_some() => {
+            return Some(format!(
+                "Callers may be missing, since without {name} only frame pointers could be followed."
+            ));
+        }
         StackEnd::MissingBinary => format!("Its callers cannot be found without {name}."),
         StackEnd::CopyExhausted if run.sampler == Run::CORE || run.sampler == Run::MINIDUMP => {
             "The rest of the stack is not in the dump, or is beyond the limits.".into()
@@ -64,7 +74,8 @@ pub fn of_end(end: StackEnd, run: &Run, last: Option<&ModuleInfo>) -> Option<Str
             "The unwind information does not fit the stack, so one of them is damaged.".into()
         }
         end => remedies::meaning(end).into(),
-    })
+    };
+    Some(format!("The stack is cut short here. {cause}"))
 }
 
 /// The binaries that would add frames or names. Beyond a cut there may be frames of any other, so those follow.

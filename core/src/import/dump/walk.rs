@@ -52,7 +52,7 @@ impl Dump {
                 Some(registers) => {
                     unwinder.walk_whole(&mut process, registers, frames_left.max(LEAST_FRAMES))
                 }
-                None => WholeStack { frames: Vec::new(), end: StackEnd::Unsupported, caller_sp: None },
+                None => WholeStack::without_frames(StackEnd::Unsupported),
             };
             frames_left = frames_left.saturating_sub(stack.frames.len());
             if let Some(crash) =

@@ -52,10 +52,7 @@ impl Listing<'_> {
             }
         });
         text.table([("", Right), ("", Left), ("", Left), ("", Left)], rows)?;
-        group
-            .cut
-            .iter()
-            .try_for_each(|cut| text.paragraph(2, &format!("The stack is cut short here. {cut}")))?;
+        group.cut.iter().try_for_each(|cut| text.paragraph(2, cut))?;
         match group.subject.map(|index| &group.rows[index]) {
             Some(StackRow::Frame(StackFrame { place: Some(place), function, .. })) if group.crashed => {
                 self.source(text, place, function.own)

@@ -1,6 +1,6 @@
 //! Whole cores: of each kind of crash, in each language, and from each writer.
 
-use super::oracle::assert_like_eu_stack;
+use super::oracle::{assert_like_eu_stack, assert_like_gdb};
 use super::*;
 use crate::python::{SYSTEM, python};
 
@@ -48,7 +48,7 @@ fn the_text_leads_with_the_crash_and_groups_like_threads() {
 }
 
 #[test]
-fn cpp_and_rust_have_the_frames_that_elfutils_gives() {
+fn cpp_and_rust_have_the_frames_that_debuggers_give() {
     for (build, commands) in [(CPP, &["./crash"][..]), (RUST, &["./crash", "./crash overflow-then-abort"])] {
         let scratch = built(build);
         for command in commands {
@@ -56,7 +56,10 @@ fn cpp_and_rust_have_the_frames_that_elfutils_gives() {
             let found = stacks(&scratch, &["core"]);
             assert!(threads(&found).iter().all(|thread| thread["end"] == "root"), "{command}");
             assert!(frames(&threads(&found)[0]).iter().any(|frame| frame["inlined"] == true));
-            assert_like_eu_stack(&scratch, &found);
+            assert_like_gdb(&scratch, &found);
+            if build == CPP {
+                assert_like_eu_stack(&scratch, &found);
+            }
         }
     }
 }
@@ -114,6 +117,22 @@ fn binaries_are_found_by_build_id_and_the_missing_ones_named() {
     // The C library lies beyond the cut, and is needed all the same.
     assert_has(&scratch.recorder(&["stacks", "core", "--no-system-binaries"]), &["libc.so.6"]);
     assert_crash(&stacks(&scratch, &["core", "--binaries", "kept"]), CRASHES[0]);
+}
+
+#[test]
+fn frame_pointers_lead_through_a_missing_library_and_the_stack_is_not_called_whole() {
+    let library = "echo 'void pass(void (*call)(void)) { call(); }' | gcc -x c -shared -fPIC -o libpass.so -";
+    let program = "echo 'void pass(); void inner() { *(int *)8 = 1; } int main() { pass(inner); }' >small.c";
+    let scratch =
+        built(&format!("{library}; {program}; gcc -std=c11 small.c -o crash -L. -lpass -Wl,-rpath,$PWD"));
+    dump_core(&scratch, "./crash");
+    scratch.shell("rm libpass.so");
+    let thread = &stacks(&scratch, &["core"])["threads"][0];
+    assert_eq!(
+        (functions_in(thread, "crash").as_str(), &thread["end"]),
+        ("inner main _start", &"missing-binary".into())
+    );
+    assert_has(&scratch.recorder(&["stacks", "core"]), &["Callers may be missing, since without libpass.so"]);
 }
 
 #[test]

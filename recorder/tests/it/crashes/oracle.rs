@@ -1,4 +1,6 @@
-//! Compares stacks with those of elfutils.
+//! Compares stacks with those of elfutils and gdb.
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
@@ -39,6 +41,22 @@ pub fn assert_like_eu_stack(scratch: &Scratch, stacks: &Value) {
             );
         }
     }
+}
+
+/// By files and lines. elfutils misses the functions that are inlined into Rust's.
+#[track_caller]
+pub fn assert_like_gdb(scratch: &Scratch, stacks: &Value) {
+    let listing = scratch.shell("gdb -nx -batch -x frames.gdb crash core");
+    let place = |frame: &Value| match (frame["file"].as_str(), frame["line"].as_u64()) {
+        (Some(file), Some(line)) => format!(" {}:{line}", base_name(file)),
+        _ => " ?".into(),
+    };
+    let line = |thread: &Value| {
+        format!("TID {}{}", thread["tid"], String::from_iter(frames(thread).iter().map(place)))
+    };
+    let theirs =
+        BTreeSet::from_iter(listing.lines().filter(|line| line.starts_with("TID")).map(str::to_owned));
+    assert_eq!(BTreeSet::from_iter(threads(stacks).iter().map(line)), theirs);
 }
 
 /// What is left of an address wherever its module is loaded.

@@ -67,6 +67,8 @@ static int is(const char *name) { return strcmp(way, name) == 0; }
 APART void *act(void *unused) {
     char secret[] = "hunter2-hunter2-hunter2";
     __asm__ volatile("" ::"r"(secret) : "memory");
+    // Until then its parent may be inside `clone`, where elfutils is lost.
+    if (strstr(way, "-in-thread")) usleep(200000);
     if (is("store") || is("store-in-thread")) store(1);
     if (is("abort")) give_up(1);
     if (is("overflow") || is("overflow-in-thread")) descend(0);

@@ -17,5 +17,9 @@ fn main() {
     if std::env::args().len() > 1 {
         black_box(descend(0));
     }
-    std::thread::spawn(|| store(black_box(&[8]))).join().unwrap();
+    let work = || {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        store(black_box(&[8]));
+    };
+    std::thread::spawn(work).join().unwrap();
 }
