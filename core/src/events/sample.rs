@@ -171,6 +171,16 @@ impl Registers {
     /// A bit of `known` that no register has.
     const PAST_PC: u64 = 1 << 63;
 
+    /// What x86-64 has in `cs` while it runs 32-bit code.
+    pub const CODE_SEGMENT_32: u64 = 0x23;
+
+    /// From the values of all, in the order of their numbers.
+    pub fn numbered(values: impl IntoIterator<Item = u64>) -> Registers {
+        let mut registers = Registers::default();
+        values.into_iter().enumerate().for_each(|(number, value)| registers.set(number, Some(Word(value))));
+        registers
+    }
+
     /// Says that the instruction at the pc has already run, as with the processor's precise events.
     pub fn mark_past_pc(&mut self) {
         self.known |= Self::PAST_PC;

@@ -7,6 +7,8 @@ const NAMES: [&str; 31] = [
     "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ",
     "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
 ];
+/// Those from 32 on are the real-time ones.
+const LAST: u8 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Signal(pub u8);
@@ -20,11 +22,12 @@ impl Signal {
     pub const KILL: Signal = Signal(9);
     pub const SEGV: Signal = Signal(11);
     pub const PIPE: Signal = Signal(13);
+    pub const XFSZ: Signal = Signal(25);
     pub const SYS: Signal = Signal(31);
 
     /// A shell reports an end by signal as 128 plus its number.
     pub fn of_exit_status(status: i32) -> Option<Signal> {
-        (129..=192).contains(&status).then(|| Signal(status as u8 - 128))
+        (1..=LAST.into()).contains(&status.wrapping_sub(128)).then(|| Signal(status as u8 - 128))
     }
 
     /// Whether the processor raises it for an instruction that cannot run.
@@ -37,14 +40,15 @@ impl Signal {
         self.is_fault() || [Signal::TRAP, Signal::ABRT, Signal::SYS].contains(&self)
     }
 
-    /// These two say what it does to a process that neither handles nor ignores it.
+    /// Whether it ends a process that neither handles nor ignores it with a core.
     pub fn dumps_core(self) -> bool {
         self.is_crash() || matches!(self.name(), Some("QUIT" | "XCPU" | "XFSZ"))
     }
 
+    /// Whether it ends such a process at all.
     pub fn is_fatal(self) -> bool {
         let spares = ["CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "WINCH"];
-        self.0 != 0 && self.name().is_none_or(|name| !spares.contains(&name))
+        (1..=LAST).contains(&self.0) && self.name().is_none_or(|name| !spares.contains(&name))
     }
 
     fn name(self) -> Option<&'static str> {

@@ -115,6 +115,11 @@ impl RunInfo {
         self.run.command.is_empty() || self.finding(FindingKind::Attached).is_some()
     }
 
+    /// What a sentence adds to tell this run from others that it was merged with.
+    pub fn in_label(&self) -> String {
+        if self.label.is_empty() { String::new() } else { format!(" in {}", self.label) }
+    }
+
     pub fn finding(&self, kind: FindingKind) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.kind == kind)
     }

@@ -43,6 +43,10 @@ impl Snapshot {
             self.crashed = self.crashed.or((has_crashed && is_kept).then_some(sample.thread));
             is_kept
         });
+        // These tell of that thread's work.
+        if let Some(crash) = self.crash.as_mut().filter(|_| crashed.is_some() && self.crashed.is_none()) {
+            (crash.address, crash.instruction) = (None, None);
+        }
         !self.samples.is_empty()
     }
 }

@@ -2,10 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 
-use unspool_core::events::{Crash, Signal};
 use unspool_core::spool::Block;
 
-use super::procfs::{self, Stat, Status};
+use super::procfs::{self, Stat};
+use super::program::Change;
 use super::snapshot::{self, Request};
 use super::summary::Ended;
 use super::{Options, clock, tracing};
@@ -13,6 +13,7 @@ use super::{Options, clock, tracing};
 /// Of other processes than those that were named. A test suite may crash thousands on purpose.
 const MOST_OTHERS: usize = 16;
 const MOST_BYTES_OF_OTHERS: usize = 2 << 20;
+const DYING_AT_ONCE: usize = 64;
 
 pub struct Catcher<'a> {
     options: &'a Options,
@@ -43,17 +44,16 @@ impl<'a> Catcher<'a> {
         Catcher { options, named, origin: Cell::new(0), caught: RefCell::default() }
     }
 
-    /// Takes a thread that has stopped on its way to a signal, and leaves it so.
-    pub fn notice(&self, tid: u32, signal: i32) -> Option<()> {
-        let signal = Some(Signal(signal as u8)).filter(|signal| signal.is_fatal())?;
-        Status::of(tid).filter(|status| status.has_default_action(signal.0))?;
-        let pid = procfs::process_of(tid)?;
+    /// Takes any stop of a traced thread, and leaves it stopped.
+    pub fn notice(&self, change: &Change) -> Option<()> {
+        let (tid, mut crash) = (change.tid, tracing::fatal_signal(change)?);
+        let (pid, signal) = (procfs::process_of(tid)?, crash.signal);
         let (is_named, own_pid) = (self.named.contains(&pid), procfs::own_id(pid).unwrap_or(pid));
-        let mut crash = Crash::of_siginfo(&tracing::signal_info(tid)?);
-        // Children are ended all the time, by SIGPIPE and SIGTERM. Nobody can end the first process of a container so.
-        let is_notable = (is_named || signal.dumps_core()) && (own_pid != 1 || crash.code > Some(0));
         let mut caught = self.caught.borrow_mut();
-        if !is_notable || caught.ended.last().is_some_and(|last| last.pid == pid) {
+        // Several of its threads may have faulted at once.
+        let is_known = caught.ended.iter().rev().take(DYING_AT_ONCE).any(|ended| ended.pid == pid);
+        // Children are ended all the time, by SIGPIPE and SIGTERM.
+        if is_known || !is_named && !signal.dumps_core() {
             return None;
         }
         crash.sender = crash.sender.map(|sender| if sender == own_pid { pid } else { sender });

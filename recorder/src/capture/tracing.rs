@@ -9,10 +9,10 @@ use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::{Pid, gettid};
 use rustc_hash::FxHashSet;
-use unspool_core::events::{Crash, Registers, Word};
+use unspool_core::events::{Crash, Registers, Signal};
 
 use super::permissions;
-use super::procfs::{self, Stat};
+use super::procfs::{self, Stat, Status};
 use super::program::Change;
 use super::target::Target;
 
@@ -56,21 +56,40 @@ pub fn seize(process: u32, tid: u32, options: Options) -> Result<bool> {
     }
 }
 
-/// Lets a stopped thread do what it would have done without us.
-pub fn let_go_on(change: &Change) {
+/// Lets a stopped thread do what it would have done without us. Returns whether it is still traced.
+pub fn let_go_on(change: &Change) -> bool {
+    let (tid, signal) = (change.tid, change.arriving_signal().unwrap_or(0));
     match change.event() {
-        libc::PTRACE_EVENT_STOP if libc::WSTOPSIG(change.status) != libc::SIGTRAP => listen(change.tid),
+        libc::PTRACE_EVENT_STOP if libc::WSTOPSIG(change.status) != libc::SIGTRAP => listen(tid),
+        // The kernel spares a container's first process while that is traced, so its fault would repeat for ever.
+        0 if Signal(signal as u8).is_fault() && fatal_signal(change).is_some() && is_first_process(tid) => {
+            return ptrace::detach(pid(tid), None).is_err();
+        }
         // A signal on its way to the program, or a stop that SIGCONT or an interrupt caused.
         0 | libc::PTRACE_EVENT_STOP => {
-            hide_interruption(change.tid);
-            resume(change.tid, change.arriving_signal().unwrap_or(0));
+            hide_interruption(tid);
+            resume(tid, signal);
         }
-        _ => resume(change.tid, 0),
+        _ => resume(tid, 0),
     }
+    true
+}
+
+/// The signal for which a thread has stopped, if that is about to end its process.
+pub fn fatal_signal(change: &Change) -> Option<Crash> {
+    let signal = Some(Signal(change.arriving_signal()? as u8)).filter(|signal| signal.is_fatal())?;
+    Status::of(change.tid).filter(|status| status.has_default_action(signal.0))?;
+    let crash = Crash::of_siginfo(&signal_info(change.tid)?);
+    // A container's first process ignores all but its own faults.
+    (crash.is_at_failed_instruction() || !is_first_process(change.tid)).then_some(crash)
+}
+
+fn is_first_process(tid: u32) -> bool {
+    procfs::process_of(tid).and_then(procfs::own_id) == Some(1)
 }
 
 /// The start of the `siginfo_t` of the signal for which a thread has stopped.
-pub fn signal_info(tid: u32) -> Option<[u8; Crash::SIGINFO_BYTES]> {
+fn signal_info(tid: u32) -> Option<[u8; Crash::SIGINFO_BYTES]> {
     let mut info = [0u8; size_of::<libc::siginfo_t>()];
     // SAFETY: the kernel writes one `siginfo_t`, and the buffer has its size.
     let status = unsafe { libc::ptrace(libc::PTRACE_GETSIGINFO, tid, 0usize, info.as_mut_ptr()) };
@@ -98,9 +117,6 @@ pub fn other_id(tid: u32) -> Option<u32> {
     ptrace::getevent(pid(tid)).ok().map(|id| id as u32)
 }
 
-#[cfg(target_arch = "x86_64")]
-const CODE_SEGMENT_32: u64 = 0x23;
-
 /// By DWARF number; `None` in 32-bit code.
 #[cfg(target_arch = "x86_64")]
 pub fn registers(tid: u32) -> nix::Result<Option<Registers>> {
@@ -109,7 +125,7 @@ pub fn registers(tid: u32) -> nix::Result<Option<Registers>> {
         r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13,
         r.r14, r.r15, r.rip,
     ];
-    Ok((r.cs != CODE_SEGMENT_32).then(|| numbered(values)))
+    Ok((r.cs != Registers::CODE_SEGMENT_32).then(|| Registers::numbered(values)))
 }
 
 /// Some system calls fail with EINTR at any stop, as when a thread enters one just as we interrupt it,
@@ -124,7 +140,7 @@ pub fn hide_interruption(tid: u32) {
     if r.rax as i64 == -i64::from(libc::EINTR)
         && call >= 0
         && call != libc::SYS_close
-        && r.cs != CODE_SEGMENT_32
+        && r.cs != Registers::CODE_SEGMENT_32
     {
         r.rax = RESTART_UNLESS_HANDLED as u64;
         let _ = ptrace::setregs(pid(tid), r);
@@ -140,7 +156,7 @@ pub fn registers(tid: u32) -> nix::Result<Option<Registers>> {
     let status =
         unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, libc::NT_PRSTATUS as usize, &raw mut set) };
     Errno::result(status)?;
-    Ok((set.iov_len == size_of_val(&values)).then(|| numbered(values)))
+    Ok((set.iov_len == size_of_val(&values)).then(|| Registers::numbered(values)))
 }
 
 /// Here the result has overwritten the call's first argument, so the call cannot be restarted.
@@ -149,10 +165,4 @@ pub fn hide_interruption(_: u32) {}
 
 fn pid(tid: u32) -> Pid {
     Pid::from_raw(tid as i32)
-}
-
-fn numbered(values: impl IntoIterator<Item = u64>) -> Registers {
-    let mut registers = Registers::default();
-    values.into_iter().enumerate().for_each(|(number, value)| registers.set(number, Some(Word(value))));
-    registers
 }

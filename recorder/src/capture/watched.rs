@@ -40,7 +40,7 @@ impl<'a, Inner> Watched<'a, Inner> {
             self.program.iter().for_each(|program| program.note(&change));
             return Some(());
         }
-        change.arriving_signal().and_then(|signal| self.catcher.notice(change.tid, signal));
+        self.catcher.notice(&change);
         tracing::let_go_on(&change);
         Some(())
     }

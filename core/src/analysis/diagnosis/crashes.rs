@@ -1,16 +1,17 @@
 //! What ended a process, and what its snapshot lacks.
 
+use std::collections::BTreeSet;
+
 use super::exits::ended_by;
 use super::remedies::{self, Audience};
 use crate::events::{Crash, FoundBy, INTERPRETER_LOOP, ModuleId, ModuleKind, Run, Signal, StackEnd};
-use crate::profile::{ModuleInfo, Process, Profile, Sample, Snapshot};
+use crate::profile::{ModuleInfo, Process, Profile, Sample, Snapshot, StackId, StackNode};
 
 /// Such as "app (process 12) crashed with SIGSEGV".
 pub fn headline(profile: &Profile, snapshot: &Snapshot) -> String {
     let Process { name, pid, run, .. } = profile.process_of(snapshot);
     let process = if name.is_empty() { format!("Process {pid}") } else { format!("{name} (process {pid})") };
-    let label = &profile[*run].label;
-    let in_run = if label.is_empty() { String::new() } else { format!(" in {label}") };
+    let in_run = profile[*run].in_label();
     match &snapshot.crash {
         Some(crash) => format!("{process} {}{in_run}", ended_by(crash.signal)),
         None => format!("{process}{in_run}"),
@@ -20,6 +21,8 @@ pub fn headline(profile: &Profile, snapshot: &Snapshot) -> String {
 /// A sentence, where the signal's code or sender tells more than its name. The codes are those of sigaction(2).
 pub fn cause(crash: &Crash, pid: u32) -> Option<String> {
     let sentence = match (crash.signal, crash.code?) {
+        // The kernel sends these for a failed write, in the name of the writer.
+        (Signal::PIPE | Signal::XFSZ, 0) if crash.sender == Some(pid) => return None,
         _ if crash.sender == Some(pid) => "The program sent the signal to itself.",
         _ if let Some(sender) = crash.sender => return Some(format!("Process {sender} sent the signal.")),
         _ if crash.is_overflow => "The stack overflowed.",
@@ -81,8 +84,7 @@ pub fn of_end(profile: &Profile, sample: &Sample) -> Option<String> {
 /// The binaries that would add frames or names. Beyond a cut there may be frames of any other, so those follow.
 pub fn missing_binaries<'a>(profile: &'a Profile, snapshot: &Snapshot) -> Vec<&'a ModuleInfo> {
     let mut is_used = vec![false; profile.modules.len()];
-    let nodes = snapshot.samples.iter().flat_map(|sample| profile.nodes(sample.stack));
-    nodes.for_each(|node| is_used[profile[node.location].module.0 as usize] = true);
+    nodes_of(profile, snapshot).for_each(|node| is_used[profile[node.location].module.0 as usize] = true);
     let is_dump = profile[profile.process_of(snapshot).run].run.is_dump();
     let is_cut = is_dump && snapshot.samples.iter().any(|sample| sample.end == StackEnd::MissingBinary);
     let is_missing = |info: &ModuleInfo| {
@@ -97,7 +99,7 @@ pub fn missing_binaries<'a>(profile: &'a Profile, snapshot: &Snapshot) -> Vec<&'
 
 /// A sentence, if native frames show Python at work and its own are not there.
 pub fn missing_python(profile: &Profile, snapshot: &Snapshot) -> Option<String> {
-    let nodes = || snapshot.samples.iter().flat_map(|sample| profile.nodes(sample.stack));
+    let nodes = || nodes_of(profile, snapshot);
     let interpreter = nodes().find(|node| profile.holder_name(node.location) == Some(INTERPRETER_LOOP))?;
     if nodes().any(|node| node.found_by == FoundBy::Interpreter) {
         return None;
@@ -117,4 +119,16 @@ pub fn pointer_to_stacks(profile: &Profile, snapshot: &Snapshot, audience: Audie
     snapshot.crash.as_ref()?;
     let remedy = if audience == Audience::Terminal { " `recorder stacks` shows where." } else { "" };
     Some(format!("{}.{remedy}", headline(profile, snapshot)))
+}
+
+/// Each once, however many threads share it.
+fn nodes_of<'a>(profile: &'a Profile, snapshot: &Snapshot) -> impl Iterator<Item = &'a StackNode> {
+    let mut seen = BTreeSet::new();
+    for sample in &snapshot.samples {
+        let mut stack = sample.stack;
+        while stack != StackId::EMPTY && seen.insert(stack) {
+            stack = profile[stack].parent;
+        }
+    }
+    seen.into_iter().map(|stack| &profile[stack])
 }

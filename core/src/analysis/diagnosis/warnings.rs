@@ -75,8 +75,7 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
 }
 
 fn failed(info: &RunInfo) -> Option<String> {
-    let in_run = if info.label.is_empty() { String::new() } else { format!(" in {}", info.label) };
-    Some(format!("{}{in_run}, so part of its work may be missing.", failure(info)?))
+    Some(format!("{}{}, so part of its work may be missing.", failure(info)?, info.in_label()))
 }
 
 fn cut_stacks(side: &Side, query: &Query) -> Option<String> {

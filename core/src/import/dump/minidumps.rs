@@ -12,7 +12,7 @@ use super::contents::Contents;
 use super::ranges::{Stored, StoredMemory};
 use super::{Dump, DumpError, DumpedThread, MOST_THREADS, minidump_modules, text_of};
 use crate::binary::FileFinder;
-use crate::events::{Arch, Crash, Registers, Run, Signal, Word};
+use crate::events::{Arch, Crash, Registers, Run, Signal};
 use crate::source::{Source, read_range};
 
 /// The library reads it whole.
@@ -103,9 +103,7 @@ fn registers_of(context: &MinidumpContext) -> Registers {
         MinidumpRawContext::OldArm64(r) => [&r.iregs[..], &[r.sp, r.pc]].concat(),
         _ => Vec::new(),
     };
-    let mut registers = Registers::default();
-    values.into_iter().enumerate().for_each(|(number, value)| registers.set(number, Some(Word(value))));
-    registers
+    Registers::numbered(values)
 }
 
 fn process_id(file: &File) -> Option<u32> {

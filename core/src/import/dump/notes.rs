@@ -13,7 +13,6 @@ use crate::events::{Arch, Crash, Registers, Signal, Word};
 const LARGEST_NOTE: u64 = 32 << 20;
 const MOST_NOTES: usize = 16 * MOST_THREADS;
 const LONGEST_OWNER: u64 = 32;
-const CODE_SEGMENT_32: u64 = 0x23;
 
 #[derive(Default)]
 pub struct Notes {
@@ -114,7 +113,7 @@ impl Notes {
             };
             registers.set(number, Some(Word(saved(index)?)));
         }
-        let is_32_bit = arch == Arch::X86_64 && saved(17) == Some(CODE_SEGMENT_32);
+        let is_32_bit = arch == Arch::X86_64 && saved(17) == Some(Registers::CODE_SEGMENT_32);
         // gcore names the signal with which it stopped the process.
         let has_crashed = self.threads.is_empty() && signal.dumps_core();
         if has_crashed {

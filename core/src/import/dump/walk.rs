@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Dump, DumpedThread, python, without_file};
+use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles, disassemble};
 use crate::events::{
-    Crash, Embedded, Event, EventSink, HaltedFrame, HaltedThread, InterpretedStacks, Mapping, Module,
+    Arch, Crash, Embedded, Event, EventSink, HaltedFrame, HaltedThread, InterpretedStacks, Mapping, Module,
     ModuleId, ModuleKind, Run, SampleKey, Signal, Snapshot, StackEnd, Symbol,
 };
 use crate::interpreter::python::{Build, may_be_in};
@@ -19,7 +20,7 @@ const MOST_FRAMES: usize = 2_000_000;
 const LEAST_FRAMES: usize = 16;
 const LONGEST_INSTRUCTION: usize = 15;
 /// A function may touch this much below its stack pointer, as it does to probe for room.
-const BELOW_STACK_POINTER: u64 = 64 << 10;
+const BELOW_STACK_POINTER: u64 = 4096;
 
 pub struct Walked {
     pub run: Run,
@@ -140,19 +141,32 @@ fn explain(
     if crash.signal == Signal::SEGV && crash.address == Some(pc) {
         return None;
     }
-    let own_frame = sp.saturating_sub(BELOW_STACK_POINTER)..stack.caller_sp.unwrap_or(0);
-    let is_in_own_frame = crash.address.is_some_and(|address| own_frame.contains(&address));
-    crash.is_overflow = crash.signal == Signal::SEGV && is_in_own_frame;
-
     let site = stack.frames.first()?.site();
     let (module, address) = (sites.code(site).module, sites.elf_address(site));
     let module = &mut sites.modules[module.0 as usize];
-    let mut bytes = memory.bytes(pc, LONGEST_INSTRUCTION);
-    if let Some(elf) = module.files().binary.as_ref().filter(|_| bytes.len() < LONGEST_INSTRUCTION) {
-        bytes.resize(LONGEST_INSTRUCTION, 0);
-        let length = elf.read(address, &mut bytes);
-        bytes.truncate(length);
+    let binary = module.files().binary.clone();
+    let mut code_from = |back: usize, length: usize| {
+        let mut bytes = memory.bytes(pc.wrapping_sub(back as u64), length);
+        if let Some(elf) = binary.as_ref().filter(|_| bytes.len() < length) {
+            bytes.resize(length, 0);
+            let read = elf.read(ElfAddr(address.0.wrapping_sub(back as u64)), &mut bytes);
+            bytes.truncate(read);
+        }
+        bytes
+    };
+    // A handler may send a fault's signal again with all its details, and then stands after that system call.
+    let system_call: &[u8] = match run.arch {
+        Arch::X86_64 => &[0x0f, 0x05],
+        Arch::Aarch64 => &[0x01, 0x00, 0x00, 0xd4],
+    };
+    if code_from(system_call.len(), system_call.len()) == system_call {
+        return None;
     }
+
+    let own_frame = sp.saturating_sub(BELOW_STACK_POINTER)..stack.caller_sp.unwrap_or(0);
+    let is_in_own_frame = crash.address.is_some_and(|address| own_frame.contains(&address));
+    crash.is_overflow = crash.signal == Signal::SEGV && is_in_own_frame;
+    let bytes = code_from(0, LONGEST_INSTRUCTION);
     let is_code = module.module.kind != ModuleKind::Symbolic && !bytes.is_empty();
     crash.instruction = is_code.then(|| disassemble(run.arch, &bytes, address).text);
     Some(())

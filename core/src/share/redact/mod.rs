@@ -77,6 +77,7 @@ struct Redactor {
 
 impl Redactor {
     fn profile(&mut self, mut old: Profile) -> Profile {
+        drop_titles(&mut old);
         let processes = self.processes(&old);
         Profile {
             gaps_of_whole: Vec::new(),
@@ -220,6 +221,17 @@ impl Redactor {
             &FunctionName::Unknown { start } => FunctionName::Unknown { start },
         };
         Function { module, name, file, detail, own }
+    }
+}
+
+/// The command of a dump or a live process is what that last wrote over its arguments, which may be any text.
+fn drop_titles(profile: &mut Profile) {
+    let names_file =
+        |word: &String| profile.modules.iter().any(|info| info.module.base_name() == file_name(word));
+    for RunInfo { run, .. } in profile.runs.iter_mut().filter(|info| info.run.is_snapshot()) {
+        if !run.command.first().is_some_and(names_file) {
+            run.command.clear();
+        }
     }
 }
 

@@ -157,10 +157,10 @@ impl<'a> Ptrace<'a> {
                 self.add(child, batch);
             }
         }
-        if let Some((catcher, signal)) = self.catcher.zip(change.arriving_signal()) {
-            catcher.notice(tid, signal);
+        self.catcher.and_then(|catcher| catcher.notice(change));
+        if !tracing::let_go_on(change) {
+            self.remove(tid, batch);
         }
-        tracing::let_go_on(change);
     }
 
     fn add(&mut self, tid: u32, batch: &mut Batch) {

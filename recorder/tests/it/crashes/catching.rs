@@ -112,3 +112,38 @@ fn a_caught_python_has_its_frames_and_its_source() {
     assert_eq!(python_calls(&stacks(&scratch, &[FILE])), ["peek:16 main:24 <module>:27", "wait:9"]);
     assert_has(&scratch.recorder(&["stacks", FILE]), &["> 16"]);
 }
+
+#[test]
+fn a_cause_is_named_only_on_evidence() {
+    let scratch = built(C);
+    record(&scratch, "--catch-crash", "./crash overrun");
+    assert_has(stacks(&scratch, &[FILE])["cause"].as_str().unwrap(), &["does not permit"]);
+    record(&scratch, "--catch-crash", "./crash sent-again");
+    let found = stacks(&scratch, &[FILE]);
+    assert_eq!((&found["address"], &found["instruction"]), (&"0x8".into(), &Value::Null));
+    assert_eq!(functions_in(&threads(&found)[0], "crash"), "send_again poke store act main _start");
+    record(&scratch, "--catch-crash", "yes | true");
+    let found = stacks(&scratch, &[FILE]);
+    assert_eq!((&found["signal"], &found["cause"]), (&"SIGPIPE".into(), &Value::Null));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_first_process_of_a_container_dies_of_its_faults_and_of_nothing_else() {
+    let scratch = built(C);
+    for options in ["--catch-crash", "--sampler ptrace", "--sampler ptrace --catch-crash"] {
+        let contained = |way| {
+            let line = format!("exec $RECORDER -d 60 {options} -- unshare -pf --kill-child ./crash {way}");
+            let output =
+                scratch.command("sh").env("RECORDER", RECORDER).args(["-c", &line]).output().unwrap();
+            (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+        };
+        assert_eq!(contained("store").0, 139);
+        if options.ends_with("--catch-crash") {
+            // `unshare` passes the signal on by sending it to itself.
+            assert_crash(&stacks(&scratch, &[FILE])["others"][0], CRASHES[0]);
+        }
+        let (status, summary) = contained("terminated");
+        assert!(status == 0 && !summary.contains("SIG"), "{summary}");
+    }
+}

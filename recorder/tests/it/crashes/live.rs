@@ -41,6 +41,16 @@ fn a_hung_process_shows_its_threads_and_goes_on_undisturbed() {
 }
 
 #[test]
+fn redaction_removes_a_title_that_stands_for_the_command() {
+    let scratch = built(C);
+    let program = "bash -c 'exec -a \"worker: password=hunter2\" ./crash hang'";
+    while_hanging(&scratch, program, "$RECORDER stacks -p $pid -o hang.spool; exit 0");
+    assert_has(&scratch.recorder(&["info", "--strings", "hang.spool"]), &["hunter2"]);
+    scratch.recorder(&["share", "hang.spool", "--redact", "-o", "shared.spool"]);
+    assert!(!scratch.recorder(&["info", "--strings", "shared.spool"]).contains("hunter2"));
+}
+
+#[test]
 fn a_stopped_process_stays_stopped() {
     let scratch = built("");
     let stop = "kill -STOP $pid; until grep -q '^State:.T' /proc/$pid/status; do sleep 0.01; done";

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,6 +49,28 @@ APART void crash_again(int signal) { store(signal); STAY(); }
 APART void give_up(int signal) { if (signal) abort(); }
 APART void recover(int signal) { siglongjmp(recovery, signal); }
 
+APART void send_again(int signal, siginfo_t *info, void *context) {
+    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info);
+}
+
+// Runs off a block that ends at a forbidden page, some way below a stack that has room left.
+APART void *overrun(void *block) {
+    for (volatile char *byte = block; is_forever; byte++) *byte = 1;
+    return NULL;
+}
+
+static void overrun_below_stack(void) {
+    char *block = mmap(NULL, 3 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(block + (1 << 16), 4096, PROT_NONE);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, block + (1 << 16) + 4096, 48 << 10);
+    pthread_create(&thread, &attributes, overrun, block);
+    pthread_join(thread, NULL);
+}
+
 static void handle(int signal, void (*handler)(int), int flags) {
     sigaltstack(&(stack_t){.ss_sp = malloc(1 << 17), .ss_size = 1 << 17}, NULL);
     sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
@@ -80,6 +104,8 @@ APART void *act(void *unused) {
     if (is("overflow-then-abort")) handle(SIGSEGV, give_up, SA_ONSTACK), descend(0);
     if (is("handled") && !sigsetjmp(recovery, 1)) handle(SIGSEGV, recover, 0), store(1);
     if (is("in-child")) fork() == 0 ? store(1) : (void)wait(NULL);
+    if (is("sent-again")) handle(SIGSEGV, (void *)send_again, SA_SIGINFO | SA_NODEFER), store(1);
+    if (is("overrun")) overrun_below_stack();
     if (is("terminated")) raise(SIGTERM);
     if (is("killed")) raise(SIGKILL);
     if (is("exit-139")) exit(139);
