@@ -74,6 +74,8 @@ impl Module {
     pub const VDSO: &str = "[vdso]";
     /// The path of the module that holds sampled addresses for which a perf.data has no mapping.
     pub const UNMAPPED: &str = "[unmapped]";
+    /// The path of the page that qemu has in the place of a vDSO, through which signal handlers return.
+    pub const SIGNAL_RETURN: &str = "[sigreturn]";
     /// What `perf script` prints for a file or a function that it does not know.
     pub const UNKNOWN: &str = "[unknown]";
 

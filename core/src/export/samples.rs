@@ -26,7 +26,8 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         if unit == Unit::Count || events.len() > 1 {
             write!(out, ",\"event\":{},\"weight\":{weight}", events[usize::from(metric)])?;
         }
-        write!(out, ",{},", state_fields(state))?;
+        let is_known = !profile[profile[profile[thread].process].run].run.is_snapshot();
+        write!(out, ",{},", if is_known { state_fields(state) } else { r#""state":null"# })?;
         frames.write(sample, out)?;
         out.write_all(b"}\n")?;
     }

@@ -37,8 +37,11 @@ impl Tasks {
         };
         let earlier = |last: &ThreadId| (0..=last.0).rev().take(MOST_SEARCHED).map(ThreadId).find(is_it);
         let id = self.by_tid.get(&tid).and_then(earlier).unwrap_or_else(|| self.thread(time, pid, tid));
-        if !name.is_empty() {
-            self.rename(id, name);
+        match name {
+            "" => {}
+            _ if tid == pid => self.rename(id, name),
+            // Its main thread may have ended, and no other's name is the process's.
+            _ => self.threads[id.0 as usize].name = cut(name),
         }
         id
     }

@@ -159,6 +159,9 @@ impl<'a> ModuleUnwinder<'a> {
         let lookup = address.for_lookup(is_return);
         match self.module.kind {
             ModuleKind::Jit => return self.functions.find(lookup).ok_or(Plan::Jit),
+            ModuleKind::Symbolic if self.module.path == Module::SIGNAL_RETURN => {
+                return Err(Plan::Bare(Shape::SignalReturn));
+            }
             ModuleKind::Symbolic => return Err(Plan::End(StackEnd::UnmappedAddress)),
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! `--catch-crash`: takes a snapshot of a traced process just before a signal ends it.
 
 use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
 use unspool_core::spool::Block;
 
@@ -14,6 +15,7 @@ use super::{Options, clock, tracing};
 const MOST_OTHERS: usize = 16;
 const MOST_BYTES_OF_OTHERS: usize = 2 << 20;
 const DYING_AT_ONCE: usize = 64;
+const DYING_TIME: u64 = clock::SECOND;
 
 pub struct Catcher<'a> {
     options: &'a Options,
@@ -50,10 +52,13 @@ impl<'a> Catcher<'a> {
         let (pid, signal) = (procfs::process_of(tid)?, crash.signal);
         let (is_named, own_pid) = (self.named.contains(&pid), procfs::own_id(pid).unwrap_or(pid));
         let mut caught = self.caught.borrow_mut();
-        // Several of its threads may have faulted at once.
-        let is_known = caught.ended.iter().rev().take(DYING_AT_ONCE).any(|ended| ended.pid == pid);
+        // Several of its threads may have faulted at once, and the one that was caught must be the one that ends it.
+        if caught.ended.iter().rev().take(DYING_AT_ONCE).any(|ended| ended.pid == pid) {
+            wait_until_killed(tid);
+            return None;
+        }
         // Children are ended all the time, by SIGPIPE and SIGTERM.
-        if is_known || !is_named && !signal.dumps_core() {
+        if !is_named && !signal.dumps_core() {
             return None;
         }
         crash.sender = crash.sender.map(|sender| if sender == own_pid { pid } else { sender });
@@ -68,7 +73,8 @@ impl<'a> Catcher<'a> {
         };
         let taken = has_room.then(|| snapshot::take(request)).flatten();
         let name = Stat::of_thread(pid).map(|stat| stat.name()).unwrap_or_default();
-        caught.ended.push(Ended { pid, name, signal, is_kept: taken.is_some() });
+        let is_hidden = taken.is_none() && procfs::hides_memory(tid);
+        caught.ended.push(Ended { pid, name, signal, is_kept: taken.is_some(), is_hidden });
         if is_named {
             caught.named.extend(taken?.blocks);
         } else {
@@ -80,5 +86,13 @@ impl<'a> Catcher<'a> {
 
     pub fn finish(&self) -> Caught {
         self.caught.take()
+    }
+}
+
+/// A stopped thread shows its registers until its process's end wakes it.
+fn wait_until_killed(tid: u32) {
+    let deadline = clock::now() + DYING_TIME;
+    while tracing::registers(tid).is_ok() && clock::now() < deadline {
+        std::thread::sleep(Duration::from_micros(200));
     }
 }

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write, stderr};
 use std::path::Path;
 
 use unspool_core::analysis::{Audience, Coverage, NamelessCode, duration, ended_by, ending_signal};
-use unspool_core::events::{Signal, Unit};
+use unspool_core::events::{FindingKind, Signal, Unit};
 use unspool_core::profile::RunInfo;
 
 use super::procfs::Stat;
@@ -37,9 +37,12 @@ pub struct Ended {
     pub signal: Signal,
     /// Whether the recording has its stacks.
     pub is_kept: bool,
+    /// Whether the kernel refused to show its memory.
+    pub is_hidden: bool,
 }
 
 const LISTED_CRASHES: usize = 3;
+const UNCAUGHT: &str = " Its stacks could not be caught.";
 
 /// Stands at the right margin and leaves the cursor where it was, since the program shares the terminal.
 pub struct StatusLine {
@@ -136,23 +139,37 @@ pub fn summary(
     text
 }
 
+impl Ended {
+    fn lack(&self) -> &'static str {
+        match self {
+            Ended { is_kept: true, .. } => "",
+            Ended { is_hidden: true, .. } => {
+                " The kernel refused to show its stacks, as for a program that is undumpable. Record it with sudo."
+            }
+            _ => UNCAUGHT,
+        }
+    }
+}
+
 impl Crashes {
     fn sentences(&self, info: &RunInfo) -> Vec<String> {
         let mut sentences = Vec::new();
         if let Some(signal) = ending_signal(info) {
             let remedy = match self.caught.iter().find(|caught| Some(caught.pid) == self.program) {
-                Some(caught) if caught.is_kept => "",
-                _ if !signal.dumps_core() && signal != Signal::KILL => "",
-                _ if self.was_watching => " Its stacks could not be caught.",
-                _ if signal == Signal::KILL => "",
+                Some(caught) => caught.lack(),
+                _ if signal == Signal::KILL && self.was_watching => " That signal cannot be caught.",
+                _ if !signal.dumps_core() => "",
+                _ if self.was_watching && info.finding(FindingKind::Stopped).is_some() => {
+                    " That was after the recording had ended, so its stacks were not caught."
+                }
+                _ if self.was_watching => UNCAUGHT,
                 _ => " To see where, record with --catch-crash.",
             };
             sentences.push(format!("The program {}.{remedy}", ended_by(signal)));
         }
         let others = Vec::from_iter(self.caught.iter().filter(|caught| Some(caught.pid) != self.program));
-        for Ended { pid, name, signal, is_kept } in others.iter().take(LISTED_CRASHES) {
-            let lack = if *is_kept { "" } else { " Its stacks could not be caught." };
-            sentences.push(format!("{name} (process {pid}) {}.{lack}", ended_by(*signal)));
+        for caught @ Ended { pid, name, signal, .. } in others.iter().take(LISTED_CRASHES) {
+            sentences.push(format!("{name} (process {pid}) {}.{}", ended_by(*signal), caught.lack()));
         }
         if let Some(more @ [_, ..]) = others.get(LISTED_CRASHES..) {
             let kept = more.iter().filter(|caught| caught.is_kept).count();

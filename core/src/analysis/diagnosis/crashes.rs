@@ -114,11 +114,17 @@ pub fn missing_python(profile: &Profile, snapshot: &Snapshot) -> Option<String> 
     Some(format!("Python's own frames are missing: {cause}."))
 }
 
-/// What the other views say of a crash.
-pub fn pointer_to_stacks(profile: &Profile, snapshot: &Snapshot, audience: Audience) -> Option<String> {
-    snapshot.crash.as_ref()?;
+/// What the other views say of crashes.
+pub fn pointer_to_stacks(profile: &Profile, audience: Audience) -> Option<String> {
+    let mut crashes = profile.snapshots.iter().filter(|snapshot| snapshot.crash.is_some());
+    let first = headline(profile, crashes.next()?);
+    let others = match crashes.count() {
+        0 => String::new(),
+        1 => ", and one more process was caught as a signal ended it".into(),
+        count => format!(", and {count} more processes were caught as signals ended them"),
+    };
     let remedy = if audience == Audience::Terminal { " `recorder stacks` shows where." } else { "" };
-    Some(format!("{}.{remedy}", headline(profile, snapshot)))
+    Some(format!("{first}{others}.{remedy}"))
 }
 
 /// Each once, however many threads share it.

@@ -59,8 +59,7 @@ pub fn warnings(side: &Side, query: &Query, lacking: &[(&str, u64)], audience: A
     };
     add(WarningKind::Input, profile.warnings.clone(), None);
     add(WarningKind::Failed, profile.runs.iter().filter_map(failed).collect(), None);
-    let crashes = profile.snapshots.iter().filter_map(|it| pointer_to_stacks(profile, it, audience));
-    add(WarningKind::Crashed, crashes.collect(), None);
+    add(WarningKind::Crashed, Vec::from_iter(pointer_to_stacks(profile, audience)), None);
     for query in &queries {
         add(WarningKind::CutStacks, Vec::from_iter(cut_stacks(side, query)), Some(side.measure(query)));
     }

@@ -170,3 +170,10 @@ fn a_wait_without_a_stack_is_not_someone_elses_code() {
     let found = Vec::from_iter(rows.iter().map(|row| (row.function.name.as_str(), row.cost.own / MS)));
     assert_eq!(found, [("[no frames]", 7), ("main", 2)]);
 }
+
+#[test]
+fn a_line_of_its_caller_does_not_make_rusts_own_function_the_users() {
+    let mut profile = profile("main:1;inlined:2 1");
+    profile.functions[1].name = FunctionName::Known { name: "core::hint::black_box".into(), signature: None };
+    assert_eq!(own(profile, &[]), ["main"]);
+}

@@ -101,19 +101,23 @@ impl Headers {
         });
         let sections_start = Some(header.e_shoff(LE).into()).filter(|&start: &u64| start != 0);
         let sections_size = u64::from(header.e_shnum(LE).max(1)) * size_of::<H::SectionHeader>() as u64;
-        let sections = read_sections(source, &header);
+        let sections = read_sections(source, &header).unwrap_or_default();
         let mut headers = Headers {
             sections_end: sections_start.map(|start| start.saturating_add(sections_size)),
             is_64: header.is_type_64(),
             machine: header.e_machine(LE),
             entry: header.e_entry(LE).into(),
             programs: programs.collect(),
-            are_sections_implied: sections.is_none(),
-            sections: sections.unwrap_or_default(),
+            are_sections_implied: sections.iter().all(|section| section.name.is_empty()),
+            sections,
         };
         // A program runs without section headers, so it must unwind without them.
         if headers.are_sections_implied {
+            // The page that a core has of a Go program lacks the names, and no program header leads to its build id.
+            let mut notes = std::mem::take(&mut headers.sections);
+            notes.retain(|section| section.kind == elf::SHT_NOTE);
             headers.sections = implied::sections(source, &headers);
+            headers.sections.extend(notes);
         }
         Ok(headers)
     }
@@ -141,7 +145,7 @@ fn read_sections<H: FileHeader<Endian = LE>>(source: &dyn ReadAt, header: &H) ->
     };
     let table: Vec<H::SectionHeader> = read_table(source, start, count)?;
     let (offset, size) = table.get(names_index as usize)?.file_range(LE)?;
-    let names = read_range(source, offset, size.min(count * 1024)).ok()?;
+    let names = read_range(source, offset, size.min(count * 1024)).unwrap_or_default();
     let sections = table.iter().map(|section| {
         let rest = names.get(section.sh_name(LE) as usize..).unwrap_or_default();
         let length = rest.iter().take(MAX_SECTION_NAME).take_while(|&&byte| byte != 0).count();

@@ -7,6 +7,7 @@ use super::mapped_files::{Area, Head};
 use super::notes::Notes;
 use super::{MappedCode, text_of, without_file};
 use crate::address::ElfAddr;
+use crate::binary::machine::begins_signal_return;
 use crate::binary::{Elf, FileFinder, ModuleFiles};
 use crate::events::{Arch, Identity, Module, ModuleKind, Segment};
 use crate::memory::Memory;
@@ -14,6 +15,7 @@ use crate::memory::Memory;
 const AT_ENTRY: u64 = 9;
 const AT_EXECFN: u64 = 31;
 const LONGEST_PATH: usize = 4096;
+const LONGEST_SIGNAL_RETURN: usize = 16;
 const MOST_LIBRARIES: usize = 4096;
 const MOST_DYNAMIC_ENTRIES: u64 = 1024;
 
@@ -44,6 +46,14 @@ pub fn place(
         let start = address.0.wrapping_add(bias);
         // A call can be the last instruction of a segment, and then returns to the byte after it.
         code.map(&(start..start.saturating_add(size).saturating_add(1)), offset.0, module);
+    }
+
+    for area in areas.iter().filter(|area| area.is_executable) {
+        if begins_signal_return(arch, &memory.bytes(area.addresses.start, LONGEST_SIGNAL_RETURN)) {
+            let module = code.declare(without_file(ModuleKind::Symbolic, Module::SIGNAL_RETURN), None);
+            code.map(&area.addresses, 0, module);
+            break;
+        }
     }
 
     let first = first_link(&elf, bias, memory);

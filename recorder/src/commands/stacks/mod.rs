@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use unspool_core::analysis::{self, Analysis, ProcessStacks, StacksRequest};
+use unspool_core::events::Signal;
 use unspool_core::export::write_stacks;
 use unspool_core::profile::Profile;
 use unspool_core::source::Source;
@@ -102,9 +103,14 @@ fn why_none(profile: &Profile, is_narrowed: bool) -> String {
     let what = "`stacks` takes a core, a minidump, or a recording in which --catch-crash has caught a signal";
     match profile.runs.iter().find_map(analysis::ending_signal) {
         _ if is_narrowed => format!("it has no stacks of one moment for the chosen threads. {what}"),
-        Some(signal) => {
-            format!("the program {}, but its stacks were not kept. {what}", analysis::ended_by(signal))
+        Some(Signal::KILL) => {
+            "the program was ended by SIGKILL, which not even --catch-crash can catch".into()
         }
+        Some(signal) => format!(
+            "the program {}, but the file does not hold its stacks. Record it with --catch-crash. If you did, the \
+             recorder said why it caught none, or a filter of `share` has left them out",
+            analysis::ended_by(signal)
+        ),
         None => format!("it holds no crash. {what}; `recorder report` shows its samples"),
     }
 }

@@ -102,7 +102,28 @@ fn any_fatal_signal_shows_where_the_program_was() {
     let scratch = built(C);
     assert_eq!(record(&scratch, "--catch-crash", "./crash terminated").0, 143);
     assert_crash(&stacks(&scratch, &[FILE]), ("terminated", "SIGTERM", "act main _start"));
-    assert_has(&record(&scratch, "--catch-crash", "./crash killed").1, &["SIGKILL", "could not be caught"]);
+}
+
+#[test]
+fn a_crash_that_was_not_caught_has_its_reason() {
+    let scratch = built(C);
+    let aborts_when_told = r#"sh -c 'trap "kill -ABRT $$" TERM; while :; do sleep .05; done'"#;
+    for (options, command, reason) in [
+        ("--catch-crash", "./crash killed", "cannot be caught"),
+        ("--catch-crash", "./crash undumpable", "with sudo"),
+        ("--catch-crash -d 0.5", aborts_when_told, "after the recording had ended"),
+    ] {
+        assert_has(&record(&scratch, options, command).1, &[reason]);
+    }
+}
+
+#[test]
+fn of_two_crashes_at_once_the_caught_one_ends_the_program() {
+    let scratch = built(C);
+    for sampler in SAMPLERS.repeat(15) {
+        let status = record(&scratch, &format!("--catch-crash --sampler {sampler}"), "./crash twice").0;
+        assert_eq!(stacks(&scratch, &[FILE])["signal_number"], status - 128);
+    }
 }
 
 #[test]

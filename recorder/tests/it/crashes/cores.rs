@@ -2,6 +2,7 @@
 
 use super::oracle::{assert_like_eu_stack, assert_like_gdb};
 use super::*;
+use crate::case::go_cache;
 use crate::python::{SYSTEM, python};
 
 #[test]
@@ -30,8 +31,8 @@ fn the_text_leads_with_the_crash_and_groups_like_threads() {
         "0x8",
         "Instruction",
         "poke (inlined)",
-        "crash.c:28",
-        "> 28",
+        "crash.c:29",
+        "> 29",
         "// The fault.",
         "5 threads",
         " idle ",
@@ -165,13 +166,14 @@ fn each_layout_of_a_program_is_placed_rightly() {
 fn a_core_of_aarch64_opens() {
     for flags in ["", "-static"] {
         let scratch = built(&format!("aarch64-linux-gnu-{C} -mbranch-protection=pac-ret {flags}"));
-        for (way, signal, functions) in [CRASHES[0], CRASHES[2], CRASHES[6]] {
+        for (way, signal, functions) in [CRASHES[0], CRASHES[2], CRASHES[6], CRASHES[7], CRASHES[8]] {
             let qemu = format!("qemu-aarch64 -s 262144 -L /usr/aarch64-linux-gnu ./crash {way}");
             scratch.shell(&format!("ulimit -c 40000; ! {qemu}; mv qemu_*.core guest"));
             let found = stacks(&scratch, &["guest", "--binaries", "/usr/aarch64-linux-gnu/lib"]);
             let (thread, own) = (&found["threads"][0], functions.trim_end_matches(" _start"));
             assert_eq!((&found["signal"], &thread["end"]), (&signal.into(), &"root".into()), "{way} {flags}");
-            assert_has(&functions_in(thread, "crash"), &[own]);
+            let chain = functions_in(thread, "crash").replace("__pthread_kill_implementation raise ", "");
+            assert_has(&chain, &[own]);
         }
     }
 }
@@ -182,4 +184,15 @@ fn a_stack_beyond_the_limit_keeps_both_ends() {
     scratch.shell("ulimit -s 80000; ! $RECORDER -q -F 1 --catch-crash -- ./crash overflow");
     scratch.recorder(&["share", "recording.spool", "-o", "shared.spool"]);
     assert_has(&scratch.recorder(&["stacks", "shared.spool"]), &["descend", "[frames left out]", "main"]);
+}
+
+/// Go's linker leaves it out of the notes that the program headers lead to.
+#[test]
+fn the_build_id_of_a_go_program_is_found() {
+    let program = "package main\nfunc main() { var nowhere *int; *nowhere = 1 }";
+    let build = format!("{} CGO_ENABLED=0 go build -ldflags=-B=0xc0ffee01 crash.go", go_cache());
+    let scratch = built(&format!("echo '{program}' >crash.go; {build}"));
+    scratch.shell("gdb -nx -batch -readnever -ex starti -ex 'generate-core-file core' ./crash; rm crash");
+    assert_eq!(stacks(&scratch, &["core"])["missing"][0]["build_id"], "c0ffee01");
+    assert_has(&scratch.recorder(&["export", "core", "--format", "samples"]), &[r#""state":null"#]);
 }

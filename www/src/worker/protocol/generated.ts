@@ -864,7 +864,7 @@ export type ThreadGroup = {
    */
   subject: number | null;
   /**
-   * Why there are no more, unless the stack is whole.
+   * Sentences, unless the stack is whole.
    */
   cut: string | null;
 };

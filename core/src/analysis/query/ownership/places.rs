@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::events::{Module, ModuleKind};
-use crate::profile::{FileId, FunctionId, FunctionName, Profile};
+use crate::profile::{FileId, Frame, FunctionId, FunctionName, Profile};
 
 const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/lib",
@@ -83,7 +83,10 @@ pub fn is_own_module(module: &Module) -> bool {
         }
         // In other tools' files, these hold code of the system or code that could not be placed.
         ModuleKind::Symbolic
-            if matches!(&module.path[..], Module::VDSO | Module::UNKNOWN | Module::UNMAPPED) =>
+            if matches!(
+                &module.path[..],
+                Module::VDSO | Module::UNKNOWN | Module::UNMAPPED | Module::SIGNAL_RETURN
+            ) =>
         {
             false
         }
@@ -171,8 +174,15 @@ impl Sources {
         };
         let is_own: Vec<Option<bool>> = profile.files.iter().map(|file| judge(&file.path)).collect();
         let rank = |file: Option<FileId>| file.map(|file| is_own[file.0 as usize]);
+        // Line tables may give an inlined function a line of its caller.
+        let has_rust = profile.files.iter().any(|file| file.path.starts_with("/rustc/"));
+        let is_stray = |frame: &Frame| {
+            has_rust
+                && rank(frame.file) == Some(Some(true))
+                && is_of_rust_itself(&profile[frame.function].name)
+        };
         let mut homes = vec![None; profile.functions.len()];
-        for frame in frames() {
+        for frame in frames().filter(|frame| !is_stray(frame)) {
             let home = &mut homes[frame.function.0 as usize];
             if rank(frame.file) > rank(*home) {
                 *home = frame.file;
@@ -188,4 +198,9 @@ impl Sources {
     pub fn is_own(&self, function: FunctionId) -> Option<bool> {
         self.is_own[self.home(function)?.0 as usize]
     }
+}
+
+fn is_of_rust_itself(name: &FunctionName) -> bool {
+    let FunctionName::Known { name, signature: None } = name else { return false };
+    ["std::", "core::", "alloc::"].iter().any(|library| name.starts_with(library))
 }

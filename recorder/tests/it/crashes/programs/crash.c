@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -88,6 +89,20 @@ APART void hang(void) {
 
 static int is(const char *name) { return strcmp(way, name) == 0; }
 
+static void *abort_when_ready(void *unused) {
+    while (is_forever) {}
+    abort();
+    return unused;
+}
+
+static void crash_in_two_threads(void) {
+    pthread_t other;
+    pthread_create(&other, NULL, abort_when_ready, NULL);
+    usleep(2000);
+    is_forever = 0;
+    store(1);
+}
+
 APART void *act(void *unused) {
     char secret[] = "hunter2-hunter2-hunter2";
     __asm__ volatile("" ::"r"(secret) : "memory");
@@ -106,6 +121,8 @@ APART void *act(void *unused) {
     if (is("in-child")) fork() == 0 ? store(1) : (void)wait(NULL);
     if (is("sent-again")) handle(SIGSEGV, (void *)send_again, SA_SIGINFO | SA_NODEFER), store(1);
     if (is("overrun")) overrun_below_stack();
+    if (is("twice")) crash_in_two_threads();
+    if (is("undumpable")) prctl(PR_SET_DUMPABLE, 0), store(1);
     if (is("terminated")) raise(SIGTERM);
     if (is("killed")) raise(SIGKILL);
     if (is("exit-139")) exit(139);
