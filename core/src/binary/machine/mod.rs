@@ -15,6 +15,7 @@ use crate::address::ElfAddr;
 use crate::events::{Arch, FrameLayout};
 
 /// Whether `code` begins with the return from a signal's handler.
+#[cfg(feature = "profiles")]
 pub fn begins_signal_return(arch: Arch, code: &[u8]) -> bool {
     let patterns = if arch == Arch::X86_64 { x86_64::SIGNAL_RETURNS } else { aarch64::SIGNAL_RETURNS };
     patterns.iter().any(|pattern| code.starts_with(pattern))

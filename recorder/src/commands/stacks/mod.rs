@@ -15,9 +15,7 @@ use unspool_core::profile::Profile;
 use unspool_core::source::Source;
 
 use super::input::{Input, SourceTexts};
-use super::output::file::OutputFile;
 use crate::files;
-use crate::terminal::say;
 use crate::terminal::text::Text;
 
 #[derive(clap::Args)]
@@ -84,6 +82,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
 #[cfg(target_os = "linux")]
 fn look_at(pid: u32, args: &mut Args) -> Result<Source> {
+    use super::output::file::OutputFile;
+    use crate::terminal::say;
+
     let output = args.output.clone().map(|path| OutputFile::new(path, &[])).transpose()?;
     let look = crate::capture::look_at(pid, !args.no_python)?;
     if let Some(output) = output {
