@@ -118,6 +118,7 @@ impl Session {
             "excerpt" => {
                 object(&analysis.excerpt(&parse(request)?, &|file| added.text_of(file, analysis.profile())))
             }
+            "waits" => object(&analysis.waits(&parse(request)?)),
             "absence" => object(&analysis.absence(&parse(request)?)),
             "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
             "warnings" => object(&analysis.warnings(&parse(request)?)),

@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import type { VNode } from "preact";
-import { TABS, type Tab } from "../state/fragment";
+import { keyOfTab, type Tab } from "../state/fragment";
 import { clearSelection, ifShown, showsFunctions } from "../state/selection";
 import { session, shownTabs } from "../state/session";
 import { adjust, navigate, view } from "../state/view";
@@ -33,7 +33,7 @@ export function onPageKey(event: KeyboardEvent): void {
     focusView();
   };
   handleKey(event, {
-    ...Object.fromEntries(shownTabs.value.map((tab) => [TABS.indexOf(tab) + 1, openTab(tab)])),
+    ...Object.fromEntries(shownTabs.value.map((tab) => [keyOfTab(tab), openTab(tab)])),
     ...(selected && showsFunctions.value && keysOf(selected)),
     "/": focusSearch,
     "?": () => (openDialog.value = "keys"),
@@ -59,7 +59,7 @@ function keysOf(selected: FunctionRef): Record<string, () => void> {
 
 const KEY_GROUPS: Record<string, [keys: string, effect: string][]> = {
   Everywhere: [
-    ["1 … 8", "Switch view; 9 is that of a crash or a hang"],
+    ["1 … 8", "Switch view; 9 is that of a crash, and 0 that of waits"],
     ["/ Ctrl+F", "Search; Enter goes to the next match"],
     ["i", "Invert"],
     ["o", "Only my code"],

@@ -1,7 +1,7 @@
 // The row of tabs.
 
 import type { VNode } from "preact";
-import { TABS, type Tab } from "../state/fragment";
+import { keyOfTab, type Tab } from "../state/fragment";
 import { session, shownTabs } from "../state/session";
 import { navigate, view } from "../state/view";
 import { handleKey } from "../ui/input";
@@ -17,6 +17,7 @@ const TITLES: Record<Tab, string> = {
   health: "Stack health",
   summary: "Summary",
   stacks: "Threads",
+  waits: "Waits",
 };
 
 export function Tabs(): VNode {
@@ -40,7 +41,7 @@ export function Tabs(): VNode {
           key={tab}
           id={`tab-${tab}`}
           role="tab"
-          title={`${titles[tab]} (${TABS.indexOf(tab) + 1})`}
+          title={`${titles[tab]} (${keyOfTab(tab)})`}
           aria-selected={tab === current}
           tabIndex={tab === current ? 0 : -1}
           onClick={() => {

@@ -19,6 +19,7 @@ import { StackChart } from "../views/stack-chart";
 import { StackHealth } from "../views/stack-health";
 import { Summary } from "../views/summary";
 import { ThreadStacks } from "../views/thread-stacks";
+import { Waits } from "../views/waits";
 import { Concerns } from "./concerns";
 import { focusView } from "./focus";
 import { Header } from "./header";
@@ -39,6 +40,7 @@ const VIEWS: Record<Tab, (session: Session) => VNode | null> = {
   health: StackHealth,
   summary: Summary,
   stacks: ThreadStacks,
+  waits: Waits,
 };
 
 export function Workspace(session: Session): VNode {
@@ -64,7 +66,7 @@ export function Workspace(session: Session): VNode {
         </div>
         <div class="columns">
           <div class="main-column">
-            {(showsFunctions.value || tab === "health") && <Toolbar />}
+            {(showsFunctions.value || tab === "health" || tab === "waits") && <Toolbar />}
             <div class="view" role="tabpanel" tabIndex={-1} aria-labelledby={`tab-${tab}`}>
               <View {...session} />
             </div>

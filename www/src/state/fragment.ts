@@ -21,7 +21,14 @@ export const TABS = [
   "health",
   "summary",
   "stacks",
+  "waits",
 ] as const;
+
+/** The digit that opens a tab. */
+export function keyOfTab(tab: Tab): number {
+  return (TABS.indexOf(tab) + 1) % 10;
+}
+
 export type Tab = (typeof TABS)[number];
 export type Span = [from: number, to: number];
 

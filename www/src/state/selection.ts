@@ -23,7 +23,7 @@ export const searchedTree = computed((): TreeSpec =>
 export const showsFunctions = computed(() =>
   view.tab.value === "compare"
     ? Boolean(session.value?.baseline)
-    : !["binaries", "health", "summary", "stacks"].includes(view.tab.value),
+    : !["binaries", "health", "summary", "stacks", "waits"].includes(view.tab.value),
 );
 
 const showsNodes = computed(() => ["flame", "tree", "compare"].includes(view.tab.value));

@@ -36,8 +36,9 @@ export const measure = computed((): Measure => {
 
 /** The stacks of one moment come first, where a profile has them. */
 export const shownTabs = computed((): Tab[] => {
-  const others = TABS.filter((tab) => tab !== "stacks");
-  return session.value?.overview.snapshots.length ? ["stacks", ...others] : others;
+  const overview = session.value?.overview;
+  const others = TABS.filter((tab) => tab !== "stacks" && (tab !== "waits" || overview?.hasWaits));
+  return overview?.snapshots.length ? ["stacks", ...others] : others;
 });
 
 let loading: Engine | null = null;

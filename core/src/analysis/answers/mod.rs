@@ -22,6 +22,8 @@ mod spans;
 mod stacks;
 mod timeline;
 mod tree;
+mod wait_causes;
+mod waits;
 
 pub use absence::*;
 pub use analysis::Analysis;
@@ -41,3 +43,5 @@ pub use rows::*;
 pub use stacks::*;
 pub use timeline::*;
 pub use tree::*;
+pub use wait_causes::WaitCause;
+pub use waits::*;

@@ -35,6 +35,8 @@ pub struct Overview {
     pub warnings: Vec<Warning>,
     /// Whether there are frames of an interpreter, which a query can fold.
     pub has_interpreter: bool,
+    /// Whether there are single waits to list.
+    pub has_waits: bool,
     /// For each process of which it has every thread at one moment, whether a signal ended that.
     pub snapshots: Vec<bool>,
     /// Empty if there are samples.
@@ -130,6 +132,7 @@ impl Analysis {
             warnings: self.warnings_with(&Query::default(), &modules),
             modules,
             has_interpreter: self.catalog.entries.iter().any(|entry| entry.interprets),
+            has_waits: self.of_waits(&Query::default()).is_some(),
             snapshots: profile.snapshots.iter().map(|snapshot| snapshot.crash.is_some()).collect(),
             why_no_samples: if profile.samples_taken().next().is_none() {
                 self.why_no_samples()

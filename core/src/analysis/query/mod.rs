@@ -30,7 +30,7 @@ mod transform;
 mod weighed;
 
 pub use amounts::Amount;
-pub use calls::{Call, ROOT, flag};
+pub use calls::{Call, Calls, ROOT, flag};
 pub use catalog::{Catalog, Func, FunctionInfo, FunctionRef};
 pub use measure::Measure;
 pub use memo::Memo;

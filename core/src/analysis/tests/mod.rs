@@ -10,6 +10,7 @@ mod remedies;
 mod tables;
 mod time;
 mod trees;
+mod waits;
 mod warnings;
 mod written;
 

@@ -14,10 +14,15 @@ const MIN_PERCENT: f64 = 1.0;
 
 impl Report<'_> {
     pub fn to_json(&self, found: Option<&[FunctionInfo]>) -> Value {
+        let mut warnings = Vec::from_iter(self.analysis.warnings(&self.query).into_iter().map(|it| it.text));
         let body = if let Some(found) = found {
             // The JSON has no source text, so none is looked for.
             let subjects = found.iter().take(self.limit()).filter_map(|found| self.subject(found, &|_| None));
             json!({ "functions": subjects.map(subject).collect::<Value>() })
+        } else if self.args.waits {
+            let (waits, notes) = self.waits_as_json();
+            warnings.extend(notes);
+            waits
         } else if self.args.lines {
             let lines = self.analysis.hottest_lines(&self.query, self.limit());
             json!({ "lines": lines.iter().map(|hot| self.hot_line(hot)).collect::<Value>() })
@@ -28,7 +33,6 @@ impl Report<'_> {
             json!({ "functions": functions.collect::<Value>(), "tree": tree.iter().map(node).collect::<Value>() })
         };
         let health = self.analysis.health(&HealthRequest { query: self.query.clone() });
-        let mut warnings = Vec::from_iter(self.analysis.warnings(&self.query).into_iter().map(|it| it.text));
         if self.analysis.profile().samples.is_empty() {
             let reasons = self.analysis.why_no_samples().into_iter().filter(|why| !warnings.contains(why));
             warnings.extend(reasons.collect::<Vec<_>>());

@@ -6,6 +6,7 @@ mod lines;
 mod summary;
 mod tables;
 mod tree;
+mod waits;
 
 use std::io;
 use std::path::PathBuf;
@@ -36,6 +37,9 @@ pub struct Args {
     /// Show the hottest source lines
     #[arg(short, long, conflicts_with = "function")]
     lines: bool,
+    /// List waits by the function that waited, the longest first
+    #[arg(short, long, conflicts_with_all = ["function", "lines", "inverted"])]
+    waits: bool,
     /// Turn the tree over: the hottest functions, each above its callers
     #[arg(short, long, conflicts_with_all = ["function", "lines"])]
     inverted: bool,
@@ -82,6 +86,7 @@ struct Report<'a> {
     sources: SourceTexts,
 }
 
+const NO_WAITS: &str = "it has no single waits; record with --off-cpu";
 const ROWS: usize = 15;
 const TREE_LINES: usize = 45;
 /// Waiting for a CPU gets a tree of its own beyond one part in so many of the CPU time.
@@ -94,6 +99,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The function may be one of those that are folded.
     let is_hidden = |pattern: &String| analysis.resolve(&query, &FunctionRef::pattern(pattern)).is_empty();
     query.interpreter |= args.function.as_ref().is_some_and(is_hidden);
+    if args.waits {
+        query = analysis.of_waits(&query).context(NO_WAITS).with_context(named)?;
+    }
     let report = Report::new(&args, &analysis, query);
     report.ensure_samples().with_context(named)?;
     let found = args.function.as_ref().map(|pattern| report.find(pattern)).transpose().with_context(named)?;
@@ -140,6 +148,8 @@ impl<'a> Report<'a> {
         let health = self.analysis.health(&HealthRequest { query: self.query.clone() });
         if let Some(found) = found {
             self.in_depth(text, found)?;
+        } else if self.args.waits {
+            self.list_waits(text)?;
         } else if self.args.lines {
             self.hottest_lines(text)?;
         } else {

@@ -11,6 +11,7 @@ mod lives;
 mod output;
 mod places;
 mod secrets;
+mod single_waits;
 mod stacks;
 mod survival;
 mod waiting;

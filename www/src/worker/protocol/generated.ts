@@ -566,6 +566,10 @@ export type Overview = {
    */
   hasInterpreter: boolean;
   /**
+   * Whether there are single waits to list.
+   */
+  hasWaits: boolean;
+  /**
    * For each process of which it has every thread at one moment, whether a signal ended that.
    */
   snapshots: Array<boolean>;
@@ -766,6 +770,14 @@ export type SaveTarget = "spool" | Format;
  */
 export type Search = { text: string; regex: boolean };
 
+export type SingleWait = {
+  start: number;
+  length: number;
+  threadKey: string;
+  tid: number;
+  threadName: string;
+};
+
 export type SourceLine = { path: string; line: number };
 
 export type SourceListing = {
@@ -935,6 +947,39 @@ export type Usage = {
    * By the id of each file, how each binary in it fits the profile that it fits better.
    */
   fits: Array<Array<Fit>>;
+};
+
+export type WaitCause = "lock" | "io" | "timer" | "child" | "event" | "cpu" | "unknown";
+
+export type WaitRow = {
+  function: FunctionInfo;
+  cause: WaitCause;
+  causeInWords: string;
+  /**
+   * Whether they are those of threads that had nothing to do.
+   */
+  idle: boolean;
+  /**
+   * Whether the count and the total rest on waits that were not seen one by one.
+   */
+  estimated: boolean;
+  count: number;
+  total: number;
+  /**
+   * None if all of them have a borrowed stack.
+   */
+  longest: SingleWait | null;
+};
+
+export type Waits = {
+  /**
+   * Those that held up work and then the idle ones, each by its longest.
+   */
+  rows: Array<WaitRow>;
+  /**
+   * Where the figures are estimates, a sentence each.
+   */
+  notes: Array<string>;
 };
 
 export type Warning = {

@@ -67,6 +67,8 @@ export interface Questions {
   stacks(request: Rust.StacksRequest): Rust.ProcessStacks[];
   /** Null if the file is not at hand. */
   excerpt(request: Rust.SourceLine): Rust.Excerpt | null;
+  /** Null unless `Overview.hasWaits`. */
+  waits(request: Rust.Query): Rust.Waits | null;
   warnings(request: Rust.Query): Rust.Warning[];
   health(request: Rust.HealthRequest): Rust.Health;
   explain(request: Rust.SampleRef): Rust.Explanation;

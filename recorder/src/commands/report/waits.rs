@@ -1,0 +1,80 @@
+//! `report --waits`: who waited, for what, and when it took longest.
+
+use std::cmp::Reverse;
+use std::io;
+
+use serde_json::{Value, json};
+use unspool_core::analysis::{WaitRow, Waits, duration, grouped};
+
+use super::{Report, Sort};
+use crate::commands::output::json::{function, joined};
+use crate::terminal::text::Align::{Left, Right};
+use crate::terminal::text::{Cell, Text};
+
+impl Report<'_> {
+    pub fn list_waits(&self, text: &mut Text) -> io::Result<()> {
+        let Some(Waits { rows, notes }) = self.waits() else { return Ok(()) };
+        for rows in rows.chunk_by(|a, b| a.idle == b.idle) {
+            let title = if rows[0].idle { "Waits of idle threads" } else { "Waits" };
+            let shown = self.shown_of(rows.len());
+            text.heading(title, &if shown.is_empty() { shown } else { format!("{} {shown}", self.limit()) })?;
+            let columns = [
+                ("Longest", Right),
+                ("At", Right),
+                ("Total", Right),
+                ("Count", Right),
+                ("For", Left),
+                ("Function", Left),
+                ("Thread of the longest", Left),
+            ];
+            text.table(columns, rows.iter().take(self.limit()).map(|row| self.wait_cells(row)))?;
+        }
+        text.notes("Estimates", &notes)
+    }
+
+    /// With the sentences that belong among the warnings.
+    pub fn waits_as_json(&self) -> (Value, Vec<String>) {
+        let Waits { rows, notes } = self.waits().unwrap_or_default();
+        let tables = rows.chunk_by(|a, b| a.idle == b.idle);
+        let rows = tables.flat_map(|rows| rows.iter().take(self.limit())).map(|row| {
+            let longest = row.longest.as_ref();
+            let fields = json!({
+                "cause": row.cause,
+                "idle": row.idle,
+                "estimated": row.estimated,
+                "count": row.count,
+                "total": row.total,
+                "longest": longest.map(|wait| wait.length),
+                "longest_at": longest.map(|wait| wait.start),
+                "longest_tid": longest.map(|wait| wait.tid),
+            });
+            joined([function(&row.function), fields])
+        });
+        (json!({ "waits": rows.collect::<Value>() }), notes)
+    }
+
+    fn waits(&self) -> Option<Waits> {
+        let mut waits = self.analysis.waits(&self.query)?;
+        if matches!(self.args.sort, Sort::Total) {
+            waits.rows.sort_by_key(|row| (row.idle, Reverse(row.total)));
+        }
+        Some(waits)
+    }
+
+    fn wait_cells(&self, row: &WaitRow) -> [Cell; 7] {
+        let [longest, at, thread] = row.longest.as_ref().map_or_else(Default::default, |wait| {
+            let at = format!("{:.3} s", wait.start as f64 / 1e9);
+            [duration(wait.length), at, format!("{} ({})", wait.thread_name, wait.tid)]
+        });
+        let about = if row.estimated { "~" } else { "" };
+        [
+            longest.into(),
+            Cell::dim(at),
+            format!("{about}{}", duration(row.total)).into(),
+            format!("{about}{}", grouped(row.count)).into(),
+            row.cause_in_words.into(),
+            self.name(&row.function, ""),
+            Cell::dim(thread),
+        ]
+    }
+}
