@@ -12,6 +12,7 @@ mod functions;
 mod health;
 mod lines;
 mod listing;
+mod lives;
 mod matches;
 mod outcome;
 mod overview;

@@ -23,7 +23,7 @@ pub enum WaitCause {
 const WORDS: [(WaitCause, &str); 6] = [
     // The kernel locks a page while it is read or written.
     (WaitCause::Io, "folio filemap"),
-    (WaitCause::Lock, "lock mutex rwlock rwsem flock lockf setlk sem semop semtimedop"),
+    (WaitCause::Lock, "lock mutex rwlock rwsem flock lockf setlk"),
     (WaitCause::Child, "wait4 waitid waitpid join clockjoin vfork spawn spawni"),
     (WaitCause::Timer, "nanosleep sleep usleep"),
     (
@@ -37,23 +37,35 @@ const WORDS: [(WaitCause, &str); 6] = [
     ),
 ];
 
-/// Python builds its own lock from a condition, and its conditions from locks. These are the starts of names.
-const OF_PYTHON: [(WaitCause, &str); 5] = [
+/// A semaphore is a lock only if a caller says so. Idle workers wait on them too.
+const SEMAPHORE: &str = "sem semop semtimedop";
+
+/// Python and the JVM build each kind of wait from another. These are the starts of names.
+const OF_RUNTIMES: [(WaitCause, &str); 9] = [
     (WaitCause::Lock, "take_gil"),
     (WaitCause::Lock, GIL_WAIT),
     (WaitCause::Child, "Thread.join"),
     (WaitCause::Event, "Condition.wait"),
     (WaitCause::Event, "_queue"),
+    (WaitCause::Lock, "ObjectMonitor::enter"),
+    (WaitCause::Lock, "ObjectMonitor::Enter"),
+    (WaitCause::Timer, "JavaThread::sleep"),
+    (WaitCause::Timer, "JVM_Sleep"),
 ];
 
 impl WaitCause {
     /// `names` are those of the frames inside the user's code, innermost first.
     pub(super) fn of_blocked(names: &[&str]) -> WaitCause {
-        let of_python =
-            |name: &&str| OF_PYTHON.iter().find(|(_, start)| name.starts_with(start)).map(|it| it.0);
-        match names.iter().find_map(|name| by_words(name)) {
+        let of_runtime =
+            |name: &&str| OF_RUNTIMES.iter().find(|(_, start)| name.starts_with(start)).map(|it| it.0);
+        let is_lock = |name: &&str| name.contains("Lock") || has_any(name, "lock");
+        let by_words = |name: &&str| match has_any(name, SEMAPHORE) {
+            true => Some(if names.iter().any(is_lock) { WaitCause::Lock } else { WaitCause::Event }),
+            false => WORDS.iter().find(|(_, words)| has_any(name, words)).map(|it| it.0),
+        };
+        match names.iter().find_map(by_words) {
             Some(inner @ (WaitCause::Lock | WaitCause::Event)) => {
-                names.iter().find_map(of_python).unwrap_or(inner)
+                names.iter().find_map(of_runtime).unwrap_or(inner)
             }
             inner => inner.unwrap_or(WaitCause::Unknown),
         }
@@ -73,9 +85,9 @@ impl WaitCause {
     }
 }
 
-fn by_words(name: &str) -> Option<WaitCause> {
+fn has_any(name: &str, words: &str) -> bool {
     // The types that a template is given say nothing of what it does.
-    let name = name.split('<').find(|part| !part.is_empty())?;
-    let has = |word: &str| name.split(|c: char| !c.is_alphanumeric()).any(|it| it.eq_ignore_ascii_case(word));
-    WORDS.iter().find(|(_, words)| words.split(' ').any(has)).map(|&(cause, _)| cause)
+    let name = name.split('<').find(|part| !part.is_empty()).unwrap_or_default();
+    let mut own = name.split(|c: char| !c.is_alphanumeric());
+    own.any(|it| words.split(' ').any(|word| it.eq_ignore_ascii_case(word)))
 }

@@ -6,14 +6,13 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::analysis::Analysis;
+use super::lives::Lives;
 use super::wait_causes::WaitCause;
 use crate::analysis::query::{Calls, Func, FunctionInfo, Measure, Query, ROOT};
 use crate::analysis::text::{duration, grouped};
-use crate::events::{Schedule, State, Unit};
+use crate::events::{State, Unit};
 use crate::profile::{Profile, Sample, StackId, ThreadId};
 
-/// A thread is quiet if it was on a CPU for less than one part in so many of its life.
-const QUIET: u64 = 100;
 const C_LIBRARY: [&str; 6] = ["libc.", "libc-", "libpthread", "librt", "ld-", "[vdso]"];
 
 #[derive(Debug, Default, Serialize)]
@@ -75,15 +74,6 @@ struct Sum {
     longest: Option<Stretch>,
 }
 
-/// What a thread's switches say.
-#[derive(Clone, Default)]
-struct Life {
-    changes: Vec<u64>,
-    state: Option<Schedule>,
-    ran: u64,
-    length: u64,
-}
-
 impl Analysis {
     /// The same query in a measure of waiting time, if the profile has one.
     pub fn of_waits(&self, query: &Query) -> Option<Query> {
@@ -95,16 +85,18 @@ impl Analysis {
     }
 
     pub fn waits(&self, query: &Query) -> Option<Waits> {
-        let lives = lives(self.profile());
-        let stretches = self.stretches(&self.of_waits(query)?, &lives);
-        let is_idle = |stretch: &Stretch| lives[stretch.thread.0 as usize].idles_in(stretch);
-        // Where all threads are quiet, waiting is their work.
-        let has_work = stretches.iter().any(|stretch| !lives[stretch.thread.0 as usize].is_quiet());
+        let query = self.of_waits(query)?;
+        let lives = Lives::new(self.profile(), self.threads(&query.threads), query.time());
+        let stretches = self.stretches(&query, &lives);
         let mut sums = FxHashMap::<_, Sum>::default();
         for stretch in &stretches {
-            sums.entry((has_work && is_idle(stretch), stretch.function, stretch.cause))
-                .or_default()
-                .add(stretch);
+            sums.entry((
+                lives.idles(stretch.thread, stretch.cause, stretch.length),
+                stretch.function,
+                stretch.cause,
+            ))
+            .or_default()
+            .add(stretch);
         }
         let mut sums = Vec::from_iter(sums);
         sums.sort_by_key(|(key, sum)| (key.0, Reverse((sum.longest.map(|it| it.length), sum.total)), *key));
@@ -125,17 +117,22 @@ impl Analysis {
     }
 
     /// A long wait is several samples, with no switch between them.
-    fn stretches(&self, query: &Query, lives: &[Life]) -> Vec<Stretch> {
+    fn stretches(&self, query: &Query, lives: &Lives) -> Vec<Stretch> {
         let (calls, mut by_stack) = (self.main.calls(query), FxHashMap::default());
-        let (mut stretches, mut latest) = (Vec::<Stretch>::new(), vec![None; lives.len()]);
+        let (mut stretches, mut latest) = (Vec::<Stretch>::new(), vec![None; self.profile().threads.len()]);
         for Sample { time, weight, thread, stack, state, .. } in self.main.counted(query) {
             let (function, blocked_for) = *by_stack
                 .entry(stack)
                 .or_insert_with(|| (self.waiter(&calls, stack), self.blocked_for(stack)));
             let cause = if state.is_preempted() { WaitCause::Cpu } else { blocked_for };
-            let (life, latest) = (&lives[thread.0 as usize], &mut latest[thread.0 as usize]);
-            let is_borrowed = state == State::InferredBlocked;
-            let before = latest.map(|index: usize| &mut stretches[index]).filter(|it| life.goes_on(it, time));
+            let latest: &mut Option<usize> = &mut latest[thread.0 as usize];
+            let before = latest.map(|index| &mut stretches[index]);
+            let wakes_from_borrowed = before.as_ref().is_some_and(|it| it.is_borrowed && it.end() == time);
+            let is_borrowed =
+                state == State::InferredBlocked || state == State::InferredPreempted && wakes_from_borrowed;
+            let is_same_wait = before.as_ref().and_then(|it| lives.is_unswitched(thread, it.start..time));
+            // Without switches, only a sample that touches a wait can be of it.
+            let before = before.filter(|it| is_same_wait.unwrap_or(it.end() == time));
             match before {
                 Some(before)
                     if (before.function, before.cause, before.is_borrowed)
@@ -143,8 +140,8 @@ impl Analysis {
                 {
                     before.length = before.length.saturating_add(weight);
                 }
-                before => {
-                    let is_rest = before.is_some() && life.state.is_some();
+                _ => {
+                    let is_rest = is_same_wait == Some(true);
                     *latest = Some(stretches.len());
                     stretches.push(Stretch {
                         thread,
@@ -192,6 +189,12 @@ impl Analysis {
     }
 }
 
+impl Stretch {
+    fn end(&self) -> u64 {
+        self.start.saturating_add(self.length)
+    }
+}
+
 impl Sum {
     fn add(&mut self, stretch: &Stretch) {
         self.has_borrowed |= stretch.is_borrowed;
@@ -203,54 +206,9 @@ impl Sum {
     }
 }
 
-impl Life {
-    fn pass_time_until(&mut self, time: u64) {
-        let passed = self.changes.last().map_or(0, |&since| time.saturating_sub(since));
-        self.length += passed;
-        self.ran += if self.state == Some(Schedule::Running) { passed } else { 0 };
-    }
-
-    /// Whether a sample at `time` is of the same wait. Without switches, only one that touches it can be.
-    fn goes_on(&self, wait: &Stretch, time: u64) -> bool {
-        let next_change = self.changes.get(self.changes.partition_point(|&change| change <= wait.start));
-        match self.state {
-            Some(_) => next_change.is_none_or(|&change| time < change),
-            None => wait.start.saturating_add(wait.length) == time,
-        }
-    }
-
-    fn is_quiet(&self) -> bool {
-        self.ran < self.length / QUIET
-    }
-
-    /// Even a quiet thread is held up by a lock or by a disk. A read that takes half its life is a wait for work.
-    fn idles_in(&self, wait: &Stretch) -> bool {
-        self.is_quiet()
-            && match wait.cause {
-                WaitCause::Lock | WaitCause::Cpu => false,
-                WaitCause::Io => wait.length > self.length / 2,
-                _ => true,
-            }
-    }
-}
-
-/// By `ThreadId`.
-fn lives(profile: &Profile) -> Vec<Life> {
-    let mut lives = vec![Life::default(); profile.threads.len()];
-    for switch in &profile.switches {
-        let life = &mut lives[switch.thread.0 as usize];
-        if life.state != Some(switch.to) {
-            life.pass_time_until(switch.time);
-            life.changes.push(switch.time);
-            life.state = Some(switch.to);
-        }
-    }
-    lives.iter_mut().zip(&profile.threads).for_each(|(life, thread)| life.pass_time_until(thread.end));
-    lives
-}
-
 fn notes(profile: &Profile, stretches: &[Stretch]) -> Vec<String> {
-    let borrowed = || stretches.iter().filter(|stretch| stretch.is_borrowed);
+    let borrowed =
+        || stretches.iter().filter(|stretch| stretch.is_borrowed && stretch.cause != WaitCause::Cpu);
     let missed = borrowed().map(|stretch| stretch.length).max().map(|longest| {
         format!(
             "Polling missed {} of the waits, the longest of them {}. They count where waits around them were seen, so \

@@ -14,7 +14,6 @@ fn switched(text: &str) -> Profile {
             _ => (sample.time, Schedule::Blocked),
         };
         profile.switches.push(Switch { time, thread: sample.thread, to });
-        profile.threads[sample.thread.0 as usize].end = time + sample.weight;
     }
     profile
 }
@@ -70,8 +69,11 @@ fn the_systems_names_tell_the_cause_and_the_users_do_not() {
         ("lock_and_sleep;syscall@libc.so.6", "lock_and_sleep Unknown"),
         ("main;pthread_cond_wait@libc.so.6;__futex_abstimed_wait_common@libc.so.6", "main Event"),
         ("main;take_gil@libpython.so;pthread_cond_timedwait@libc.so.6", "main Lock"),
-        ("main;Condition.wait@libpython.so;sem_wait@libc.so.6", "main Event"),
+        ("main;Condition.wait@libpython.so;acquire_lock@libpython.so;sem_wait@libc.so.6", "main Event"),
         ("main;_queue_SimpleQueue_get@libpython.so;sem_wait@libc.so.6", "main Event"),
+        ("work;sem_wait@libc.so.6", "work Event"),
+        ("main;SemaphoreLock@libdb.so;sem_wait@libc.so.6", "main Lock"),
+        ("main;ObjectMonitor::enter@libjvm.so;pthread_cond_wait@libc.so.6", "main Lock"),
         ("main;pthread_join@libc.so.6;__pthread_clockjoin_ex@libc.so.6", "main Child"),
         ("start_thread@libc.so.6;flush_log@libdb.so;fdatasync@libc.so.6", "flush_log Io"),
     ] {
@@ -79,4 +81,21 @@ fn the_systems_names_tell_the_cause_and_the_users_do_not() {
         assert!(found[0].starts_with(expected), "{found:?}");
     }
     assert!(analysis("main 1").waits(&query("")).is_none());
+}
+
+#[test]
+fn a_file_that_is_cut_to_a_time_has_the_idle_threads_of_that_range() {
+    let nap = "main 1, main;usleep@libc.so.6 9 waiting, ";
+    let whole = switched(&format!(
+        "{}main 1, tidy;usleep@libc.so.6 900 waiting thread=2, spin 50 thread=3",
+        nap.repeat(9)
+    ));
+    for (range, first) in
+        [((0.0, 25e6), "main Timer 3 22 9@1"), ((500e6, 2e9), "tidy Timer 1 491 491@500 idle")]
+    {
+        let part = Query { range: Some(range), ..query("") };
+        assert_eq!(rows(whole.clone(), &part), [first]);
+        let cut = Analysis::new(whole.clone(), None).narrowed(&part);
+        assert_eq!(rows(cut, &query("")), [first]);
+    }
 }
