@@ -60,7 +60,7 @@ fn a_crash_or_a_cut_file_fails_the_gate_and_says_why() {
     let shown = String::from_utf8(run(&scratch, "diff good crashed --threshold 5%").stdout).unwrap();
     assert!(shown.contains("Failed:") && shown.contains("SIGABRT") && !shown.contains("Passed"), "{shown}");
     for arguments in ["diff good crashed", "diff good crashed --threshold 5% --allow lost,failed"] {
-        assert!(text(&scratch, arguments).contains("Warnings\n  The program failed with exit status 134"));
+        assert!(text(&scratch, arguments).contains("Warnings\n  The program crashed with SIGABRT"));
     }
 }
 

@@ -28,7 +28,7 @@ fn every_form_of_report_has_the_warnings_and_the_share_of_complete_stacks() {
         );
         assert!(number(&bad["complete"]) < 0.05, "{form}: {}", bad["complete"]);
         assert!(number(&bad["stitched"]) > 0.1 && number(&good["stitched"]) < 0.05, "{form}: {bad}");
-        for part in ["stacks are cut short", "134 (SIGABRT)"] {
+        for part in ["stacks are cut short", "crashed with SIGABRT"] {
             assert!(has_warning(&bad, part) && printed.contains(part), "{form}: {}", bad["warnings"]);
         }
     }
