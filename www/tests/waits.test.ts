@@ -1,7 +1,7 @@
 // The table of waits, and the way from it to one of them.
 
 import axe from "axe-core";
-import { fixture, recorder } from "./support/programs";
+import { binariesOf, fixture, recorder } from "./support/programs";
 import { expect, test } from "./support/viewer";
 
 test("the waits are those of the command line, and two clicks lead to the longest", async ({
@@ -9,7 +9,7 @@ test("the waits are those of the command line, and two clicks lead to the longes
   page,
 }) => {
   const { waits } = JSON.parse(recorder("report", fixture("waits.spool"), "--waits", "--json"));
-  await viewer.open("waits.spool");
+  await viewer.open("waits.spool", ...binariesOf("waits.spool"));
   await page.getByRole("tab", { name: "Waits" }).click();
   const rows = page.locator("table.waits tbody tr");
   await expect(rows.locator("td:nth-child(3)")).toHaveText(
@@ -20,7 +20,7 @@ test("the waits are those of the command line, and two clicks lead to the longes
 
   await rows.first().getByRole("button").click();
   await expect(page.getByRole("tab", { name: "Stack chart" })).toHaveAttribute("aria-selected", "true");
-  await page.keyboard.press("0");
+  await page.keyboard.press("b");
   await expect(rows.first().locator("td:nth-child(3)")).toHaveText(/^~?1$/);
   const [{ longest_at: start, longest }] = waits;
   expect(decodeURIComponent(page.url())).toContain(`[${start},${start + longest}]`);

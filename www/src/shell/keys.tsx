@@ -59,7 +59,8 @@ function keysOf(selected: FunctionRef): Record<string, () => void> {
 
 const KEY_GROUPS: Record<string, [keys: string, effect: string][]> = {
   Everywhere: [
-    ["1 … 8", "Switch view; 9 is that of a crash, and 0 that of waits"],
+    ["1 … 8", "Switch view; 9 is that of a crash or a hang"],
+    ["b", "Waits: where threads were blocked"],
     ["/ Ctrl+F", "Search; Enter goes to the next match"],
     ["i", "Invert"],
     ["o", "Only my code"],

@@ -24,9 +24,9 @@ export const TABS = [
   "waits",
 ] as const;
 
-/** The digit that opens a tab. */
-export function keyOfTab(tab: Tab): number {
-  return (TABS.indexOf(tab) + 1) % 10;
+/** There are more tabs than digits, since 0 resets a zoom. */
+export function keyOfTab(tab: Tab): string {
+  return tab === "waits" ? "b" : String(TABS.indexOf(tab) + 1);
 }
 
 export type Tab = (typeof TABS)[number];
