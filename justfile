@@ -45,6 +45,7 @@ check: lint-page
 lint: lint-page check-portable (_rust-targets "wasm32-unknown-unknown" "aarch64-unknown-linux-musl")
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --test kernels -- -D warnings
+    cargo clippy -p unspool-fuzz --features libfuzzer -- -D warnings
     cargo clippy -p unspool-core --no-default-features --examples --lib -- -D warnings
     cargo clippy -p unspool-web --target wasm32-unknown-unknown -- -D warnings
     TARGET_CC=aarch64-linux-gnu-gcc cargo clippy -p unspool-recorder --target aarch64-unknown-linux-musl -- -D warnings

@@ -105,4 +105,4 @@ _py-spy: (_packages "pip3:python3-pip")
     pip3 install --quiet --target "{{ target }}/peers/py-spy" py-spy==0.4.4
 
 _cargo-fuzz: _perf
-    @command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz with cargo" >&2; cargo install --quiet --debug cargo-fuzz; }
+    @command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz with cargo" >&2; cargo install --quiet --locked --debug cargo-fuzz; }

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = unspool_fuzz::recording(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    unspool_fuzz::recording(input);
+});
