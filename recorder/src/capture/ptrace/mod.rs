@@ -158,6 +158,9 @@ impl<'a> Ptrace<'a> {
             }
         }
         self.catcher.and_then(|catcher| catcher.notice(change));
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.is_dumping = tracing::fatal_signal(change).is_some_and(|crash| crash.signal.dumps_core());
+        }
         if !tracing::let_go_on(change) {
             self.remove(tid, batch);
         }

@@ -40,7 +40,7 @@ impl Ptrace<'_> {
                 continue;
             }
             let look = thread.look_at(&status, self.waking.on_time(due));
-            if status.is_runnable() && has_run && tracing::interrupt(tid) {
+            if status.is_runnable() && has_run && !thread.is_dumping && tracing::interrupt(tid) {
                 thread.look = Some(look);
             } else if has_run || !status.is_runnable() {
                 let cpu = thread.take_cpu();

@@ -21,6 +21,8 @@ pub struct Tracee {
     pub is_blocked: bool,
     /// It was at work at its last stop, and has not been seen asleep since.
     pub is_mid_burst: bool,
+    /// Whether it writes a core. An interrupt is a signal to the kernel, and would cut that short.
+    pub is_dumping: bool,
     /// Present from when it is told to stop for a sample until it does.
     pub look: Option<Look>,
     /// How long its sample at the last tick kept it from running, if it had one.
@@ -69,6 +71,7 @@ impl Tracee {
             name: String::new(),
             is_blocked: false,
             is_mid_burst: false,
+            is_dumping: false,
             look: None,
             held: 0,
             account: Account::default(),
