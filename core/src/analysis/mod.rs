@@ -23,4 +23,4 @@ pub use query::{
     Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, Tally, ThreadKeys,
     Transform, TransformKind, flag, idle_rules, matching, narrow, settle_ownership, shorten,
 };
-pub use text::{duration, grouped, listed, percent, printable, printable_json, quantity};
+pub use text::{counted, duration, grouped, listed, percent, printable, printable_json, quantity};

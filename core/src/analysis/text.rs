@@ -50,6 +50,16 @@ pub fn percent(part: u64, whole: u64) -> String {
     }
 }
 
+/// Such as "1 thread" or "1,200 samples".
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(count))
+}
+
 /// With commas between the thousands.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();

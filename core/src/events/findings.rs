@@ -32,6 +32,8 @@ named_enum! {
         JitSetUp = "jit-set-up",
         Attached = "attached",
         Signalled = "signalled",
+        Wakers = "wakers",
+        NoTracepoints = "no-tracepoints",
     }
 }
 

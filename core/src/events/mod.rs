@@ -7,6 +7,7 @@ mod embedded;
 mod findings;
 mod interpreted;
 mod module;
+mod observations;
 mod run;
 mod sample;
 mod signal;
@@ -25,6 +26,7 @@ pub(crate) use module::is_library_name;
 pub use module::{
     IN_ARCHIVE, Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous,
 };
+pub use observations::{Counters, Description, IoBytes, Observations, Span, SpanName, Waking};
 pub use run::*;
 pub use sample::{
     Arch, FoundBy, RegisterSet, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack,

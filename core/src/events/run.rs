@@ -52,6 +52,21 @@ pub enum StackMode {
     Frames,
 }
 
+/// What the recorded machine's clock showed when the run began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clock {
+    pub unix_microseconds: u64,
+    /// How far its local time was ahead of UTC.
+    pub utc_offset_seconds: i32,
+}
+
+impl Clock {
+    /// Whether it shows a time before the year 2200, in a zone that exists.
+    pub fn is_plausible(self) -> bool {
+        self.unix_microseconds < 7_258_118_400_000_000 && self.utc_offset_seconds.unsigned_abs() < 24 * 3600
+    }
+}
+
 /// Written last, so a recording that was cut short has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Totals {

@@ -121,7 +121,7 @@ impl Builder {
         let process = match known {
             Some((id, was_named)) if !(is_first && was_named && processes[id.0 as usize].name != name) => id,
             _ => {
-                processes.push(Process { run: RunId(0), pid, name: name.into(), cpu_ns: None });
+                processes.push(Process::new(RunId(0), pid, name.into()));
                 ProcessId(processes.len() as u32 - 1)
             }
         };

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::tasks::Tasks;
 use crate::events::{self, Event, HaltedThread, MAX_WEIGHT, SampleHeader, StackEnd, State, Task, TaskChange};
 use crate::profile::{
-    LocationId, Loss, MAX_DEPTH, Profile, RunId, Sample, Snapshot, StackId, StackInterner, StackNode,
+    LocationId, Loss, MAX_DEPTH, ProcessId, Profile, RunId, Sample, Snapshot, StackId, StackInterner,
+    StackNode,
 };
 use crate::source::{Allowance, Source};
 use crate::unwind::{Frame, Site, SiteTable, Unwound};
@@ -73,6 +74,11 @@ impl Builder {
             path.push((frame, stack));
         }
         stack
+    }
+
+    /// Each process that began as a copy of another, after that other.
+    pub(super) fn forks(&self) -> Vec<(ProcessId, ProcessId)> {
+        self.tasks.forks.clone()
     }
 
     /// The profile, and the site of each of its locations.

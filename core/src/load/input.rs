@@ -6,7 +6,8 @@ use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::binary::FileFinder;
 use crate::events::{
-    EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Run, Snapshot, Symbol, Totals, UnwindFacts,
+    EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Observations, Run, Snapshot, Symbol,
+    Totals, UnwindFacts,
 };
 use crate::import::dump::{self, Walked};
 use crate::import::perf_data;
@@ -16,6 +17,8 @@ use crate::spool::{Damage, EventBlock, FormatError, Recording, StoredBlock};
 use crate::unwind::{Unwinder, Unwound};
 
 const RECORDS_PER_PROGRESS: u32 = 4096;
+const TOO_MANY_COMMANDS: &str =
+    "The command lines are too long in all, so those of the later processes are left out.";
 
 pub(super) enum Input {
     Spool { source: Source, recording: Box<Recording>, blocks_lost: usize },
@@ -129,9 +132,15 @@ impl Input {
         }
     }
 
+    pub(super) fn take_observations(&mut self) -> Option<Observations> {
+        let Input::Spool { recording, .. } = self else { return None };
+        Some(std::mem::take(&mut recording.observations))
+    }
+
     /// Adds the run, its totals, and what was wrong with the file.
     pub(super) fn describe(self, profile: &mut Profile) -> Result<(), OpenError> {
         let run = self.run().clone();
+        let clock = if let Input::Spool { recording, .. } = &self { recording.clock } else { None };
         let (mut findings, is_incomplete) = match &self {
             Input::Spool { recording, blocks_lost, .. } => {
                 (recording.findings.clone(), damage_report(recording, *blocks_lost).is_some())
@@ -145,13 +154,14 @@ impl Input {
             Input::Dump(dump) => (Totals::default(), dump.warnings),
             Input::Spool { recording, blocks_lost, .. } => {
                 let warnings = damage_report(&recording, blocks_lost).into_iter();
-                let warnings = warnings.chain(skipped_records(&recording)).collect();
+                let commands = recording.skips_commands.then(|| TOO_MANY_COMMANDS.into());
+                let warnings = warnings.chain(skipped_records(&recording)).chain(commands).collect();
                 let duration_ns = profile.threads.iter().map(|thread| thread.end).max().unwrap_or(0);
                 (recording.totals.unwrap_or(Totals { duration_ns, ..Totals::default() }), warnings)
             }
         };
         (profile.metrics, profile.warnings) = (run.metrics.clone(), warnings);
-        profile.runs.push(RunInfo { label: String::new(), run, totals, findings });
+        profile.runs.push(RunInfo { label: String::new(), run, clock, totals, findings });
         Ok(())
     }
 

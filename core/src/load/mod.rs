@@ -7,6 +7,7 @@ mod interpreted;
 mod late_names;
 mod lives;
 mod naming;
+mod observations;
 mod order;
 mod parallel;
 mod snapshots;
@@ -91,7 +92,7 @@ pub fn open(
         }
         kind => Input::open(source, kind, finder)?,
     };
-    let (mut profile, unnamed) = {
+    let (mut profile, forks, unnamed) = {
         let mut unwinder = input.unwinder(finder, Builder::new(source));
         input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
         unwinder.settle(u64::MAX);
@@ -105,17 +106,22 @@ pub fn open(
             unwinder.out.snapshot(snapshot, &stacks, &unwinder.sites);
             input::within_limits(&unwinder)?;
         }
+        let forks = unwinder.out.forks();
         let (profile, located) = unwinder.out.finish();
-        (profile, Unnamed::new(located, unwinder.sites, &options))
+        (profile, forks, Unnamed::new(located, unwinder.sites, &options))
     };
     let names =
         unnamed.resolve(&input, &profile, finder, &mut |done| progress(Progress { step: "Naming", done }));
     let has_whole_lives = input.has_whole_lives();
-    let interpreted = input.take_interpreted();
+    let (interpreted, observations) = (input.take_interpreted(), input.take_observations());
     input.describe(&mut profile)?;
     names.add_to(&mut profile);
     snapshots::shorten(&mut profile);
     interpreted::interleave(&mut profile, interpreted, source)?;
+    if let Some(observations) = observations {
+        observations::add(&mut profile, observations);
+        observations::inherit_commands(&mut profile, &forks);
+    }
     if kind.is_dump() {
         profile.warnings.extend(snapshots::unverified_files(&profile));
     }

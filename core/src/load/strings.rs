@@ -7,7 +7,7 @@ use super::{FileKind, OpenError, sniff};
 use crate::binary::NoFiles;
 use crate::events::{Code, CodeId, CodeTable, Event, EventSink, Finding, Module, Run, Task, TaskChange};
 use crate::import::folded::read_folded;
-use crate::profile::{FunctionName, ModuleInfo, Profile, RunInfo};
+use crate::profile::{FunctionName, ModuleInfo, Process, Profile, RunInfo};
 use crate::share;
 use crate::source::Source;
 
@@ -46,6 +46,11 @@ pub fn strings(source: &Source) -> Result<Option<Strings>, OpenError> {
                     strings.add("thread", snapshot.threads.iter().map(|thread| &thread.name));
                     strings.add("instruction", snapshot.crash.iter().flat_map(|crash| &crash.instruction));
                 }
+                for description in &recording.observations.descriptions {
+                    strings.add("command", description.command.iter().flatten());
+                    strings.add("title", &description.title);
+                }
+                strings.add("span", recording.observations.spans.iter().map(|span| &span.name.text));
                 for stacks in &recording.interpreted {
                     strings.add("function", stacks.functions.iter().map(|(name, _)| name));
                     strings.add("source file", stacks.files.iter().map(|(path, _)| path));
@@ -75,6 +80,10 @@ impl Strings {
             attachments,
             warnings,
             snapshots,
+            span_names,
+            spans: _,
+            wakings: _,
+            counters: _,
             locations: _,
             stacks: _,
             samples: _,
@@ -83,7 +92,7 @@ impl Strings {
             gaps_of_whole: _,
             is_final: _,
         } = profile;
-        for RunInfo { label, run, findings, totals: _ } in runs {
+        for RunInfo { label, run, findings, totals: _, clock: _ } in runs {
             self.add("run", [label]);
             self.add_run(run, findings);
         }
@@ -97,7 +106,12 @@ impl Strings {
             }
         }
         self.add("event", metrics.iter().map(|metric| &metric.event));
-        self.add("process", processes.iter().map(|process| &process.name));
+        for Process { name, command, title, run: _, pid: _, cpu_ns: _, parent: _ } in processes {
+            self.add("process", [name]);
+            self.add("command", &**command);
+            self.add("title", title);
+        }
+        self.add("span", span_names.iter().map(|name| &name.text));
         self.add("thread", threads.iter().map(|thread| &thread.name));
         self.add("source file", files.iter().map(|file| &file.path));
         self.add("warning", warnings);

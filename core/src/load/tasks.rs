@@ -13,6 +13,8 @@ pub(super) struct Tasks {
     pub(super) processes: Vec<Process>,
     pub(super) threads: Vec<Thread>,
     pub(super) switches: Vec<Switch>,
+    /// Each process that began as a copy of another, after that other.
+    pub(super) forks: Vec<(ProcessId, ProcessId)>,
     /// The latest owner of each id. An ended thread keeps its id, since it is still sampled as it exits.
     by_pid: FxHashMap<u32, ProcessId>,
     by_tid: FxHashMap<u32, ThreadId>,
@@ -51,14 +53,22 @@ impl Tasks {
         match change {
             TaskChange::Start { parent_pid, parent_tid } => {
                 let name = inherited(parent_tid).unwrap_or_default();
-                if *parent_pid != pid && pid == tid {
+                let is_fork = *parent_pid != pid && pid == tid;
+                if is_fork {
                     self.by_pid.remove(&pid);
                 }
                 self.start_thread(time, pid, tid, name);
+                if is_fork {
+                    let child = self.by_pid[&pid];
+                    // The kernel gives zero for a parent outside the recorder's namespace.
+                    self.processes[child.0 as usize].parent = Some(*parent_pid).filter(|&parent| parent != 0);
+                    self.forks.extend(self.by_pid.get(parent_pid).map(|&parent| (parent, child)));
+                }
             }
             TaskChange::Exec { name } => {
-                self.by_pid.remove(&pid);
+                let parent = self.by_pid.remove(&pid).and_then(|old| self.processes[old.0 as usize].parent);
                 self.start_thread(time, pid, tid, cut(name));
+                self.processes[self.by_pid[&pid].0 as usize].parent = parent;
             }
             change => {
                 let id = self.thread(time, pid, tid);
@@ -91,7 +101,7 @@ impl Tasks {
     #[cold]
     fn start_thread(&mut self, time: u64, pid: u32, tid: u32, name: String) -> ThreadId {
         let process = *self.by_pid.entry(pid).or_insert_with(|| {
-            self.processes.push(Process { run: RunId(0), pid, name: name.clone(), cpu_ns: None });
+            self.processes.push(Process::new(RunId(0), pid, name.clone()));
             ProcessId(self.processes.len() as u32 - 1)
         });
         let id = ThreadId(self.threads.len() as u32);

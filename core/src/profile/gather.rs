@@ -3,12 +3,12 @@
 use rustc_hash::FxHashSet;
 
 use super::{
-    CodeLine, FileId, Frame, Function, FunctionId, InlinedCall, Labels, Location, LocationId, Loss,
-    MachineCode, Process, ProcessId, Profile, RunId, Sample, SourceFile, SourceText, StackCopier, StackId,
-    StackInterner, StackNode, Switch, Table, Thread, ThreadId,
+    CodeLine, Counters, FileId, Frame, Function, FunctionId, InlinedCall, Labels, Location, LocationId, Loss,
+    MachineCode, Process, ProcessId, Profile, RunId, Sample, SourceFile, SourceText, Span, SpanNameId,
+    StackCopier, StackId, StackInterner, StackNode, Switch, Table, Thread, ThreadId, Waking,
 };
 use crate::address::ElfAddr;
-use crate::events::{Module, ModuleId};
+use crate::events::{Module, ModuleId, SpanName};
 
 /// The profile without what a filter left unused, in the order that compresses best.
 pub fn compact(profile: &Profile) -> Profile {
@@ -43,6 +43,7 @@ struct Gatherer {
     /// Their frames tell them apart too, since JIT code differs from run to run at one address.
     locations: Table<Location>,
     stacks: StackInterner,
+    span_names: Table<SpanName>,
     attached_files: FxHashSet<FileId>,
     attached_code: FxHashSet<(ModuleId, ElfAddr)>,
 }
@@ -97,6 +98,11 @@ impl Gatherer {
             snapshot.retain(|sample| copy(sample).map(|copied| *sample = copied).is_some());
             self.profile.snapshots.push(snapshot);
         }
+        for &Waking { time, woken, waker } in &from.wakings {
+            let waker = waker.as_ref().and_then(&mut copy);
+            self.profile.wakings.extend(threads[woken.0 as usize].map(|woken| Waking { time, woken, waker }));
+        }
+        self.add_spans(from, &threads);
         let switches = from.switches.iter();
         let switches = switches.filter_map(|s| Some(Switch { thread: threads[s.thread.0 as usize]?, ..*s }));
         self.profile.switches.extend(switches);
@@ -105,11 +111,22 @@ impl Gatherer {
         self.profile.warnings.extend_from_slice(&from.warnings);
     }
 
-    /// Adds the runs too. An unsampled thread stays where it explains the CPU time of a whole run.
+    fn add_spans(&mut self, from: &Profile, threads: &[Option<ThreadId>]) {
+        let mut names = vec![None; from.span_names.len()];
+        let copy = |span: &Span| {
+            let add = || SpanNameId(self.span_names.id(from[span.name].clone()));
+            let name = *names[span.name.0 as usize].get_or_insert_with(add);
+            Some(Span { thread: threads[span.thread.0 as usize]?, name, ..*span })
+        };
+        self.profile.spans.extend(from.spans.iter().filter_map(copy));
+    }
+
+    /// Adds the runs, processes and counters too. An unsampled thread stays where it explains the CPU time of a whole run.
     fn add_threads(&mut self, from: &Profile) -> Vec<Option<ThreadId>> {
         let is_whole = |thread: &Thread| from[from[thread.process].run].totals.cpu.is_some();
         let mut is_kept: Vec<bool> = from.threads.iter().map(is_whole).collect();
         from.all_samples().for_each(|sample| is_kept[sample.thread.0 as usize] = true);
+        from.spans.iter().for_each(|span| is_kept[span.thread.0 as usize] = true);
 
         let to = &mut self.profile;
         let first_run = to.runs.len() as u32;
@@ -124,7 +141,11 @@ impl Gatherer {
             to.threads.push(Thread { process, ..thread.clone() });
             ThreadId(to.threads.len() as u32 - 1)
         };
-        from.threads.iter().zip(is_kept).map(|(thread, is_kept)| is_kept.then(|| add(thread))).collect()
+        let threads = from.threads.iter().zip(is_kept).map(|(thread, is_kept)| is_kept.then(|| add(thread)));
+        let threads = threads.collect();
+        let copy = |it: &Counters| Some(Counters { process: processes[it.process.0 as usize]?, ..*it });
+        to.counters.extend(from.counters.iter().filter_map(copy));
+        threads
     }
 
     fn add_attachments(&mut self, ids: &mut NewIds<'_>, used: &[LocationId]) {
@@ -199,8 +220,12 @@ impl Gatherer {
     fn finish(mut self) -> Profile {
         self.profile.samples.sort_by_key(|sample| sample.time);
         self.profile.switches.sort_by_key(|switch| switch.time);
+        self.profile.wakings.sort_by_key(|waking| waking.time);
+        self.profile.spans.sort_by_key(Span::order);
+        self.profile.counters.sort_by_key(|counters| counters.time);
         self.profile.losses.sort_by_key(|loss| loss.time);
         Profile {
+            span_names: self.span_names.rows,
             files: self.files.rows,
             functions: self.functions.rows,
             locations: self.locations.rows,

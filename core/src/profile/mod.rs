@@ -1,13 +1,15 @@
 //! A profile with every stack unwound and every address named: what all views and exports read.
 //!
 //! Invariants: every id is a valid index into its table, a stack node's parent precedes it, every
-//! location has at least one frame, and samples, switches and losses are in time order.
+//! location has at least one frame, and all that has a time is in time order.
 
 mod attachments;
 mod copier;
 mod gather;
 mod interpreted;
 mod labels;
+mod observations;
+mod processes;
 mod snapshots;
 mod stacks;
 mod table;
@@ -23,14 +25,16 @@ pub(crate) use gather::used_locations;
 pub use gather::{compact, merge};
 pub use interpreted::{GIL_WAIT, PYTHON_MODULE, is_interpreter_state};
 pub use labels::{Detail, Labels, path_tail};
+pub use observations::{Counters, Span, Waking};
+pub use processes::Process;
 pub use snapshots::{LEFT_OUT, Snapshot};
 pub use stacks::{MAX_DEPTH, StackInterner, StackNode};
 pub use table::Table;
 
 use crate::address::ElfAddr;
 use crate::events::{
-    Finding, FindingKind, Identity, Metric, Module, ModuleId, ModuleKind, Run, Schedule, StackEnd, State,
-    Totals, Unit,
+    Clock, Finding, FindingKind, Identity, Metric, Module, ModuleId, ModuleKind, Run, Schedule, SpanName,
+    StackEnd, State, Totals, Unit,
 };
 
 macro_rules! table_id {
@@ -55,6 +59,7 @@ table_id! {
     FileId indexes files of SourceFile;
     FunctionId indexes functions of Function;
     LocationId indexes locations of Location;
+    SpanNameId indexes span_names of SpanName;
     StackId indexes stacks of StackNode;
 }
 
@@ -85,6 +90,10 @@ pub struct Profile {
     pub samples: Vec<Sample>,
     pub snapshots: Vec<Snapshot>,
     pub switches: Vec<Switch>,
+    pub wakings: Vec<Waking>,
+    pub span_names: Vec<SpanName>,
+    pub spans: Vec<Span>,
+    pub counters: Vec<Counters>,
     pub losses: Vec<Loss>,
     pub attachments: Attachments,
     /// What was wrong with the input, a sentence each.
@@ -100,6 +109,8 @@ pub struct RunInfo {
     /// Tells merged runs apart; empty otherwise.
     pub label: String,
     pub run: Run,
+    /// None if its start is known only to the second, or not at all.
+    pub clock: Option<Clock>,
     pub totals: Totals,
     pub findings: Vec<Finding>,
 }
@@ -151,17 +162,6 @@ impl ModuleInfo {
             has_lines: false,
         }
     }
-}
-
-/// One program in one process: an exec starts another with the same pid.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Process {
-    pub run: RunId,
-    pub pid: u32,
-    pub name: String,
-    /// CPU time that the kernel counted, where known. It arrives when a thread ends, so the last
-    /// program of a pid also holds the time of those before it.
-    pub cpu_ns: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

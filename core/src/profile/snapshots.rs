@@ -17,9 +17,10 @@ pub struct Snapshot {
 pub const LEFT_OUT: &str = "[frames left out]";
 
 impl Profile {
-    /// All that has a stack: the samples, and the threads of snapshots.
+    /// All that has a stack: the samples, the threads of snapshots, and wakers.
     pub fn all_samples(&self) -> impl Iterator<Item = &Sample> {
-        self.samples.iter().chain(self.snapshots.iter().flat_map(|snapshot| &snapshot.samples))
+        let halted = self.snapshots.iter().flat_map(|snapshot| &snapshot.samples);
+        self.samples.iter().chain(halted).chain(self.wakings.iter().flat_map(|waking| &waking.waker))
     }
 
     pub fn process_of(&self, snapshot: &Snapshot) -> &Process {
@@ -30,6 +31,9 @@ impl Profile {
     pub fn retain_all_samples(&mut self, mut keep: impl FnMut(&mut Sample) -> bool) {
         self.samples.retain_mut(&mut keep);
         self.snapshots.retain_mut(|snapshot| snapshot.retain(&mut keep));
+        for waking in &mut self.wakings {
+            waking.waker.take_if(|waker| !keep(waker));
+        }
     }
 }
 

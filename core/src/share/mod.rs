@@ -6,6 +6,7 @@
 mod attach;
 mod budget;
 mod html;
+mod observations;
 mod omissions;
 mod read;
 mod redact;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::observations::{Command, ProcessExtra, RunClock};
 use super::tables::{
     CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Owner, Row, SYMBOLIC,
 };
@@ -11,7 +12,8 @@ use super::{ShareError, budget};
 use crate::events::{Finding, FindingKind, FoundBy, ModuleKind, State};
 use crate::profile::{Attachments, MachineCode, Profile, RunId};
 use crate::source::Source;
-use crate::spool::{Blocks, Damage, MAX_PAYLOAD, StoredBlock, wire};
+use crate::spool::wire::{self, Wire};
+use crate::spool::{Blocks, Damage, MAX_PAYLOAD, StoredBlock};
 
 /// Whether a `.spool` file is a shared one, rather than a raw recording.
 pub fn is_shared(source: &Source) -> bool {
@@ -46,6 +48,10 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
         snapshots: reader.what_is_left()?,
         samples: reader.what_is_left()?,
         switches: reader.what_is_left()?,
+        wakings: reader.what_is_left()?,
+        span_names: reader.whole()?,
+        spans: reader.what_is_left()?,
+        counters: reader.what_is_left()?,
         losses: reader.what_is_left()?,
         attachments: Attachments { sources: reader.what_is_left()?, code: reader.what_is_left()? },
         ..Profile::default()
@@ -65,6 +71,16 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
     for (run, stored) in reader.what_is_left::<(RunId, wire::Finding)>()? {
         let info = profile.runs.get_mut(run.0 as usize).ok_or(ShareError::Invalid("findings"))?;
         info.findings.extend(stored.unpack());
+    }
+    for (run, clock) in reader.what_is_left::<RunClock>()? {
+        let info = profile.runs.get_mut(run.0 as usize).ok_or(ShareError::Invalid("clocks"))?;
+        info.clock = Some(clock.unpack()).filter(|clock| clock.is_plausible());
+    }
+    let commands = reader.whole::<Command>()?;
+    for (id, parent, command, title) in reader.what_is_left::<ProcessExtra>()? {
+        let found = profile.processes.get_mut(id.0 as usize).zip(commands.get(command as usize));
+        let (process, command) = found.ok_or(ShareError::Invalid("processes"))?;
+        (process.parent, process.command, process.title) = (parent, command.clone(), title);
     }
     let states = reader.what_is_left::<State>()?;
     if states.len() == profile.samples.len() {

@@ -11,7 +11,7 @@ use crate::profile::{
     Loss, MachineCode, ModuleInfo, Process, ProcessId, RunId, RunInfo, Sample, Snapshot, SourceFile,
     SourceText, StackId, StackNode, Switch, Thread, ThreadId,
 };
-use crate::spool::wire::{self, Wire};
+use crate::spool::wire::{self, Deltas, Wire};
 
 /// The first block: the kind of each table, and how many rows it has.
 pub const CONTENTS: u16 = 16;
@@ -47,11 +47,12 @@ macro_rules! by_rows {
         }
     };
 }
+pub(super) use by_rows;
 
 by_rows! {
     RunInfo, 17, "runs", (String, wire::Run, wire::Totals),
     |info| (info.label, Wire::pack(info.run), Wire::pack(info.totals)),
-    |(label, run, totals)| RunInfo { label, run: run.unpack(), totals: totals.unpack(), findings: Vec::new() }
+    |(label, run, totals)| RunInfo { label, run: run.unpack(), totals: totals.unpack(), ..RunInfo::default() }
 }
 
 by_rows!((RunId, wire::Finding), 32, "findings", (RunId, wire::Finding), |row| row, |row| row);
@@ -76,7 +77,7 @@ by_rows!(LaterKind, 35, "kinds of module", LaterKind, |row| row, |row| row);
 by_rows! {
     Process, 20, "processes", (RunId, u32, String, Option<u64>),
     |process| (process.run, process.pid, process.name, process.cpu_ns),
-    |(run, pid, name, cpu_ns)| Process { run, pid, name, cpu_ns }
+    |(run, pid, name, cpu_ns)| Process { cpu_ns, ..Process::new(run, pid, name) }
 }
 
 by_rows! {
@@ -382,25 +383,4 @@ fn from_file(file: Option<FileId>) -> u64 {
 
 fn to_file(stored: u64) -> Option<Option<FileId>> {
     Some(u32::try_from(stored).ok()?.checked_sub(1).map(FileId))
-}
-
-/// A column in which each number is stored less the one before, modulo 2^64.
-#[derive(Serialize, Deserialize)]
-pub struct Deltas(Vec<i64>);
-
-impl FromIterator<u64> for Deltas {
-    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Deltas {
-        let mut previous = 0;
-        let delta = |value: u64| value.wrapping_sub(std::mem::replace(&mut previous, value)).cast_signed();
-        Deltas(values.into_iter().map(delta).collect())
-    }
-}
-
-impl Deltas {
-    fn values(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().scan(0_u64, |value, &delta| {
-            *value = value.wrapping_add_signed(delta);
-            Some(*value)
-        })
-    }
 }

@@ -1,6 +1,6 @@
 //! Checks what views and exports take for granted about a profile.
 
-use crate::profile::{FileId, MAX_DEPTH, Profile, StackId, StackNode};
+use crate::profile::{FileId, MAX_DEPTH, Profile, Span, StackId, StackNode};
 
 /// Times and totals stay below this, so that adding two of them cannot overflow.
 const MAX_AMOUNT: u64 = 1 << 62;
@@ -61,6 +61,14 @@ pub fn validate(profile: &Profile) -> Result<(), &'static str> {
         is_timeline(losses.iter().map(|l| l.time)) && is_modest(losses.iter().map(|l| l.samples)),
     )?;
     check("losses", losses.iter().filter_map(|loss| loss.run).all(|run| is_in(runs, run.0)))?;
+    let Profile { wakings, span_names, spans, counters, .. } = profile;
+    let threads_exist = wakings.iter().all(|waking| is_in(threads, waking.woken.0));
+    check("wakings", threads_exist && is_timeline(wakings.iter().map(|waking| waking.time)))?;
+    let is_span =
+        |it: &Span| is_in(threads, it.thread.0) && is_in(span_names, it.name.0) && it.end < MAX_AMOUNT;
+    check("spans", spans.iter().all(is_span) && spans.is_sorted_by_key(Span::order))?;
+    let processes_exist = counters.iter().all(|it| is_in(processes, it.process.0));
+    check("counters", processes_exist && is_timeline(counters.iter().map(|it| it.time)))?;
     check("source texts", attachments.sources.iter().all(|source| is_file(Some(source.file))))?;
     attachments.code.iter().try_for_each(|code| {
         let fits = code.start.0.checked_add(code.bytes.len() as u64).is_some();

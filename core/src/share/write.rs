@@ -1,12 +1,14 @@
 //! Writes a shared file.
 
+use super::observations::{Command, ProcessExtra, RunClock};
 use super::tables::{
     CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Owner, Row, SYMBOLIC,
 };
 use super::{ShareError, budget};
 use crate::events::{ModuleId, ModuleKind, State};
-use crate::profile::{Detail, FunctionId, Profile, RunId, compact};
-use crate::spool::{Block, Compress, MAX_PAYLOAD, file_header, wire};
+use crate::profile::{Detail, FunctionId, ProcessId, Profile, RunId, Table, compact};
+use crate::spool::wire::{self, Wire};
+use crate::spool::{Block, Compress, MAX_PAYLOAD, file_header};
 
 /// Leaves room for what compression adds to data that does not shrink.
 const MAX_BLOCK: usize = MAX_PAYLOAD - (1 << 16);
@@ -27,12 +29,20 @@ pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareErro
     writer.table(&later_kinds(&profile))?;
     writer.table(&profile.locations)?;
     writer.table(&profile.stacks)?;
+    let (commands, process_extras) = commands(&profile);
+    writer.table(&commands)?;
+    writer.table(&profile.span_names)?;
+    writer.table(&process_extras)?;
+    writer.table(&clocks(&profile))?;
     writer.table(&profile.warnings)?;
     writer.table(&findings(&profile))?;
     writer.table(&profile.snapshots)?;
     writer.table(&profile.samples)?;
     writer.table(&finer_states(&profile))?;
     writer.table(&profile.switches)?;
+    writer.table(&profile.wakings)?;
+    writer.table(&profile.spans)?;
+    writer.table(&profile.counters)?;
     writer.table(&profile.losses)?;
     writer.table(&profile.losses.iter().map(|loss| loss.run).collect::<Vec<_>>())?;
     writer.table(&profile.attachments.sources)?;
@@ -48,6 +58,20 @@ fn findings(profile: &Profile) -> Vec<(RunId, wire::Finding)> {
     let runs = (0..).map(RunId).zip(&profile.runs);
     runs.flat_map(|(id, info)| info.findings.iter().map(move |it| (id, wire::Finding::pack(it.clone()))))
         .collect()
+}
+
+fn clocks(profile: &Profile) -> Vec<RunClock> {
+    (0..).zip(&profile.runs).filter_map(|(id, info)| Some((RunId(id), Wire::pack(info.clock?)))).collect()
+}
+
+fn commands(profile: &Profile) -> (Vec<Command>, Vec<ProcessExtra>) {
+    let mut commands = Table::default();
+    let known = (0..).zip(&profile.processes);
+    let known = known.filter(|(_, it)| it.parent.is_some() || !it.command.is_empty() || it.title.is_some());
+    let extras =
+        known.map(|(id, it)| (ProcessId(id), it.parent, commands.id(it.command.clone()), it.title.clone()));
+    let extras = extras.collect();
+    (commands.into_rows(), extras)
 }
 
 /// Empty if the table of samples says it all.

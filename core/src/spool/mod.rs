@@ -12,6 +12,7 @@ mod embedder;
 mod filter;
 mod image;
 mod interpreted;
+mod observations;
 mod reader;
 mod replay;
 mod snapshot;
@@ -40,6 +41,7 @@ pub mod kind {
     pub const FINDINGS: u16 = 6;
     pub const RECORDS: u16 = 7;
     pub const PROMISES: u16 = 8;
+    pub const CLOCK: u16 = 9;
 }
 
 /// The promise that a recording's switches account for all of each thread's time.

@@ -7,16 +7,22 @@ use rustc_hash::FxHashMap;
 use super::container::{Blocks, Damage, FormatError, StoredBlock};
 use super::embedded::EmbeddedColumns;
 use super::interpreted::{self, InterpretedColumns};
+use super::observations;
 use super::replay::Replay;
 use super::snapshot::{self, SnapshotRecord};
 use super::wire::{self, Wire};
 use super::{WHOLE_LIVES, kind};
 use crate::events::{
-    Embedded, Finding, InterpretedStacks, Module, ModuleId, ModuleKind, Run, Snapshot, Symbol, Totals,
+    Clock, Embedded, Finding, InterpretedStacks, Module, ModuleId, ModuleKind, Observations, Run, Snapshot,
+    Symbol, Totals,
 };
 use crate::source::{Allowance, Source};
 
 const UNPACKED_BYTES: Allowance = Allowance { base: 8 << 20, per_kib: 50 << 10 };
+/// Command lines can repeat so much that an honest file exceeds this, so the rest of them is only skipped.
+const COMMAND_BYTES: Allowance = Allowance { base: 32 << 20, per_kib: 50 << 10 };
+/// Even skipping takes time. A file with this many times as much is no honest one.
+const MOST_SKIPPED: u64 = 16;
 const MODULES: Allowance = Allowance { base: 1 << 16, per_kib: 64 };
 /// A message names only so many kinds of record, and only so much of each name.
 const MOST_RECORD_KINDS: usize = 8;
@@ -24,6 +30,7 @@ const MAX_RECORD_KIND: usize = 32;
 
 pub struct Recording {
     pub run: Run,
+    pub clock: Option<Clock>,
     /// Absent if the recorder did not finish, or the file was cut.
     pub totals: Option<Totals>,
     pub findings: Vec<Finding>,
@@ -36,6 +43,9 @@ pub struct Recording {
     pub replay: Replay,
     pub interpreted: Vec<InterpretedStacks>,
     pub snapshots: Vec<Snapshot>,
+    pub observations: Observations,
+    /// Whether it has more command lines than are read.
+    pub skips_commands: bool,
     /// The kinds of timed record that a later release wrote, and that this one skips.
     pub skipped_records: BTreeSet<String>,
     pub damage: Vec<Damage>,
@@ -50,17 +60,20 @@ impl Recording {
                 matches!(block.kind, kind::MODULES | kind::EMBEDDED | kind::RECORDS | kind::PROMISES)
             });
             unpacked += kept.map(|block| u64::from(block.payload_size)).sum::<u64>();
-            if unpacked > UNPACKED_BYTES.for_file(source) {
-                return Err(FormatError::Excessive);
-            }
             damage.extend(contents.add(block, source).err());
-            if contents.modules.len() as u64 > MODULES.for_file(source) {
+            let of_commands = contents.command_bytes.min(MOST_SKIPPED * COMMAND_BYTES.for_file(source));
+            if unpacked - of_commands > UNPACKED_BYTES.for_file(source)
+                || contents.modules.len() as u64 > MODULES.for_file(source)
+            {
                 return Err(FormatError::Excessive);
             }
         }
         let Contents {
             run,
+            clock,
             totals,
+            observations,
+            command_bytes,
             findings,
             has_whole_lives,
             mut modules,
@@ -108,7 +121,10 @@ impl Recording {
         Ok(Recording {
             replay: Replay::new(run.arch, ids),
             run,
+            clock,
             totals,
+            observations,
+            skips_commands: command_bytes > COMMAND_BYTES.for_file(source),
             findings,
             has_whole_lives,
             modules,
@@ -124,6 +140,10 @@ impl Recording {
 #[derive(Default)]
 struct Contents {
     run: Option<Run>,
+    clock: Option<Clock>,
+    observations: Observations,
+    /// What the blocks of command lines unpack to.
+    command_bytes: u64,
     totals: Option<Totals>,
     findings: Vec<Finding>,
     has_whole_lives: bool,
@@ -140,9 +160,14 @@ struct Contents {
 
 impl Contents {
     fn add(&mut self, block: Result<StoredBlock, Damage>, source: &Source) -> Result<(), Damage> {
+        let most_command_bytes = COMMAND_BYTES.for_file(source);
         let (block, source) = (block?, &**source);
         match block.kind {
             kind::RUN => self.run = Some(block.decode::<wire::Run>(source)?.unpack()),
+            kind::CLOCK => {
+                self.clock =
+                    Some(block.decode::<wire::Clock>(source)?.unpack()).filter(|it| it.is_plausible());
+            }
             kind::TOTALS => self.totals = Some(block.decode::<wire::Totals>(source)?.unpack()),
             kind::FINDINGS => {
                 let stored: Vec<wire::Finding> = block.decode(source)?;
@@ -154,6 +179,15 @@ impl Contents {
                     self.interpreted.push(stacks.ok_or(Damage::Undecodable(block.offset))?);
                 }
                 name if name == snapshot::NAME => self.snapshots.push((block.offset, block.decode(source)?)),
+                name if name == observations::PROCESSES => {
+                    self.command_bytes += u64::from(block.payload_size);
+                    if self.command_bytes <= most_command_bytes {
+                        observations::read(&name, &block, source, &mut self.observations)?;
+                    }
+                }
+                name if observations::NAMES.contains(&name.as_str()) => {
+                    observations::read(&name, &block, source, &mut self.observations)?;
+                }
                 name if self.skipped_records.len() < MOST_RECORD_KINDS => {
                     self.skipped_records.insert(name[..name.floor_char_boundary(MAX_RECORD_KIND)].into());
                 }

@@ -126,6 +126,7 @@ structs! {
         kernel_samples: bool,
         off_cpu: bool,
     }
+    Clock { unix_microseconds: u64, utc_offset_seconds: i32 }
     Metric { event: String, unit: Unit }
     Totals { duration_ns: u64, cpu: Option<CpuUsage>, throttled: u64, exit_status: Option<i32> }
     CpuUsage { user_ns: u64, system_ns: u64 }
@@ -306,5 +307,26 @@ impl Finding {
         programs.truncate(model::Finding::MOST_PROGRAMS);
         programs.iter_mut().for_each(|name| name.truncate(name.floor_char_boundary(model::MAX_THREAD_NAME)));
         Some(model::Finding { kind, nanoseconds, processes, programs })
+    }
+}
+
+/// A column in which each number is stored less the one before, modulo 2^64.
+#[derive(Serialize, Deserialize)]
+pub struct Deltas(Vec<i64>);
+
+impl FromIterator<u64> for Deltas {
+    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Deltas {
+        let mut previous = 0;
+        let delta = |value: u64| value.wrapping_sub(std::mem::replace(&mut previous, value)).cast_signed();
+        Deltas(values.into_iter().map(delta).collect())
+    }
+}
+
+impl Deltas {
+    pub fn values(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().scan(0_u64, |value, &delta| {
+            *value = value.wrapping_add_signed(delta);
+            Some(*value)
+        })
     }
 }

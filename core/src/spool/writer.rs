@@ -10,7 +10,7 @@ use super::wire::{self, Wire};
 use super::{WHOLE_LIVES, kind};
 use crate::address::ProcessAddr;
 use crate::events::{
-    Code, Event, Finding, FoundBy, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader,
+    Clock, Code, Event, Finding, FoundBy, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader,
     StackCopy, StackEnd, StackMode, Task, TaskChange, Totals, UserStack,
 };
 use crate::spaces::AddressSpaces;
@@ -79,6 +79,10 @@ impl Block {
     pub fn modules(modules: impl IntoIterator<Item = (ModuleId, Module)>) -> Block {
         let stored = modules.into_iter().map(|(id, module)| (id, wire::Module::pack(module)));
         Block::new(kind::MODULES, &stored.collect::<Vec<_>>())
+    }
+
+    pub fn clock(clock: Clock) -> Block {
+        Block::new(kind::CLOCK, &wire::Clock::pack(clock))
     }
 
     pub fn findings(findings: &[Finding]) -> Block {

@@ -95,6 +95,7 @@ pub struct Options {
     pub delay: Duration,
     pub event: Option<String>,
     pub off_cpu: bool,
+    pub trace: Vec<String>,
     pub jit: bool,
     pub catch_crash: bool,
     pub stacks: StackMode,
@@ -176,7 +177,7 @@ fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) ->
         let alive = merged.survivors.into_iter().filter(|&pid| procfs::is_alive(pid));
         Finding::of_processes(kind, alive.filter_map(Stat::of_process).map(|stat| stat.name()))
     }));
-    let mut info = RunInfo { label: String::new(), run, totals, findings };
+    let mut info = RunInfo { run, totals, findings, ..RunInfo::default() };
     let mut written = output.and_then(|mut output| {
         if info.is_timed() {
             info.totals.cpu = info.totals.cpu.and_then(|cpu| usage::at_least(cpu, output.counts.running));

@@ -45,6 +45,9 @@ pub struct Args {
     /// Also record where threads block, and for how long
     #[arg(long)]
     off_cpu: bool,
+    /// Time every call of this function, as a span. Needs privileges, and can be given several times
+    #[arg(long, value_name = "FUNCTION")]
+    trace: Vec<String>,
     /// Have node, the JVM and .NET name their code and keep frame pointers
     #[arg(long)]
     jit: bool,
@@ -115,6 +118,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         delay: args.delay.unwrap_or_default(),
         event: args.event,
         off_cpu: args.off_cpu,
+        trace: args.trace,
         jit: args.jit,
         catch_crash: args.catch_crash,
         stacks: match args.stacks {

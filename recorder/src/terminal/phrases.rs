@@ -1,17 +1,6 @@
 //! Shares, counts, commands and places as text.
 
-use unspool_core::analysis::grouped;
-pub use unspool_core::analysis::percent;
-
-/// Such as "1 thread" or "1,200 samples".
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with('s') => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", grouped(count))
-}
+pub use unspool_core::analysis::{counted, percent};
 
 /// On one line, quoted as a shell would need it, and cut if it is very long.
 pub fn command_line(words: &[String]) -> String {

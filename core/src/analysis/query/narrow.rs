@@ -131,6 +131,9 @@ fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {
     let renumber = |thread: &mut ThreadId| threads.get(&thread.0).map(|&new| thread.0 = new).is_some();
     profile.retain_all_samples(|sample| renumber(&mut sample.thread));
     profile.switches.retain_mut(|switch| renumber(&mut switch.thread));
+    profile.wakings.retain_mut(|waking| renumber(&mut waking.woken));
+    profile.spans.retain_mut(|span| renumber(&mut span.thread));
+    profile.counters.retain_mut(|it| processes.get(&it.process.0).map(|&new| it.process.0 = new).is_some());
 }
 
 /// Returns the new index of each row that stays.
@@ -148,6 +151,9 @@ fn keep_rows<T>(table: &mut Vec<T>, kept: impl Iterator<Item = u32>) -> FxHashMa
 fn keep_time(profile: &mut Profile, time: &Range<u64>) {
     profile.retain_all_samples(|sample| clip(sample, time).map(|clipped| *sample = clipped).is_some());
     profile.losses.retain(|loss| time.contains(&loss.time));
+    profile.wakings.retain(|waking| time.contains(&waking.time));
+    profile.spans.retain(|span| span.overlaps(time));
+    profile.counters.retain(|counters| time.contains(&counters.time));
     // A thread enters the stretch in the state of its last switch before it.
     let mut entering = vec![None; profile.threads.len()];
     for &switch in profile.switches.iter().take_while(|switch| switch.time < time.start) {

@@ -18,7 +18,7 @@ pub fn profile(text: &str) -> Profile {
     let mut builder = Builder::default();
     builder.profile.runs.push(RunInfo::default());
     builder.profile.metrics = metrics.map(|(event, unit)| Metric { event: event.into(), unit }).into();
-    builder.profile.processes.push(Process { run: RunId(0), pid: 1, name: "app".into(), cpu_ns: None });
+    builder.profile.processes.push(Process::new(RunId(0), 1, "app".into()));
     builder.profile.files =
         ["/src/app.c", "/rustc/lib.rs"].map(|path| SourceFile { path: path.into(), md5: None }).into();
     text.split([',', '\n']).filter(|line| !line.trim().is_empty()).for_each(|line| builder.add(line));

@@ -12,7 +12,7 @@ use std::mem::take;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::events::{Crash, Finding, Metric, Module, ModuleKind, Run};
+use crate::events::{Clock, Crash, Finding, Metric, Module, ModuleKind, Run, SpanName};
 use crate::profile::{
     Function, FunctionName, LEFT_OUT, Labels, ModuleInfo, Process, Profile, RunInfo, Snapshot, SourceFile,
     Thread, is_interpreter_state, path_tail,
@@ -73,6 +73,7 @@ struct Redactor {
     threads: Aliases,
     files: Aliases,
     functions: Aliases,
+    spans: Aliases,
 }
 
 impl Redactor {
@@ -94,6 +95,10 @@ impl Redactor {
             samples: take(&mut old.samples),
             snapshots: take(&mut old.snapshots).into_iter().map(snapshot).collect(),
             switches: take(&mut old.switches),
+            wakings: take(&mut old.wakings),
+            span_names: old.span_names.iter().map(|name| self.span_name(name)).collect(),
+            spans: take(&mut old.spans),
+            counters: take(&mut old.counters),
             losses: take(&mut old.losses),
             // Source text and machine code are there only if the sender asked for them.
             attachments: take(&mut old.attachments),
@@ -101,7 +106,7 @@ impl Redactor {
         }
     }
 
-    fn run(&mut self, RunInfo { label, run, totals, findings }: &RunInfo) -> RunInfo {
+    fn run(&mut self, RunInfo { label, run, clock, totals, findings }: &RunInfo) -> RunInfo {
         let run = Run {
             command: run.command.first().map(|program| file_name(program).to_owned()).into_iter().collect(),
             host: String::new(),
@@ -126,6 +131,9 @@ impl Redactor {
         RunInfo {
             label: self.labels.like(label, file_name(label), |name, n| format!("{name} ({n})")),
             run,
+            // The zone tells where the machine stands.
+            clock: clock
+                .map(|clock| Clock { unix_microseconds: clock.unix_microseconds, utc_offset_seconds: 0 }),
             totals: totals.clone(),
             findings: findings.iter().map(finding).collect(),
         }
@@ -150,14 +158,15 @@ impl Redactor {
         let programs: Vec<&str> =
             commands.chain(files.map(|info| &info.module.path)).map(|it| file_name(it)).collect();
         let processes = profile.processes.iter().zip(outermost_programs(profile));
-        let process = |(&Process { run, pid, ref name, cpu_ns }, program): (&Process, Option<&str>)| {
+        let process = |(process, program): (&Process, Option<&str>)| {
+            let &Process { run, pid, ref name, cpu_ns, parent, command: _, title: _ } = process;
             // The kernel keeps only the start of a long name.
             let is_program = programs.iter().any(|program| program.starts_with(name.as_str()));
             let name = match if is_program { Some(name.as_str()) } else { program } {
                 Some(program) => self.processes.like(name, program, with_number),
                 None => self.processes.numbered(name, "process"),
             };
-            Process { run, pid, name, cpu_ns }
+            Process { run, pid, name, cpu_ns, parent, command: Default::default(), title: None }
         };
         processes.map(process).collect()
     }
@@ -170,6 +179,15 @@ impl Redactor {
             self.threads.numbered(name, "thread")
         };
         Thread { process, tid, name, start, end }
+    }
+
+    /// A program can put any text into the name of a span that it marks.
+    fn span_name(&mut self, &SpanName { ref text, is_function }: &SpanName) -> SpanName {
+        let text = match is_function {
+            true => self.spans.like(text, &names::rebuilt(text, true), with_number),
+            false => self.spans.numbered(text, "span"),
+        };
+        SpanName { text, is_function }
     }
 
     /// Files of one name get numbers for folders, so that their lines stay apart.

@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::binary::Elf;
 use unspool_core::events::{
-    Event, Loss, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader, SampleKey, StackCopy,
-    State, Task, TaskChange, UserStack, Word,
+    Event, Loss, Mapping, Module, ModuleId, Observations, RegisterSet, Run, Sample, SampleHeader, SampleKey,
+    StackCopy, State, Task, TaskChange, UserStack, Word,
 };
 use unspool_core::spaces::Space;
-use unspool_core::spool::Batch;
+use unspool_core::spool::{Batch, Block};
 
 use super::interpreted::Interpreted;
 use super::sink::Sink;
@@ -28,6 +28,8 @@ pub struct Stream {
     modules: Vec<Module>,
     shared: FxHashMap<Module, ModuleId>,
     pub counts: Counts,
+    /// Since the last flush. Their times are those of `elapsed`.
+    pub observations: Observations,
 }
 
 /// Whose sample it is, and what it weighs.
@@ -42,8 +44,8 @@ pub struct Weighed {
 
 impl Stream {
     pub fn new(run: &Run, origin: u64) -> Stream {
-        let (modules, shared, counts, interpreted) = Default::default();
-        Stream { sink: Sink::new(run), interpreted, origin, now: 0, modules, shared, counts }
+        let (modules, shared, counts, interpreted, observations) = Default::default();
+        Stream { sink: Sink::new(run), interpreted, origin, now: 0, modules, shared, counts, observations }
     }
 
     pub fn now(&self) -> u64 {
@@ -142,10 +144,12 @@ impl Stream {
         let mut batch = self.sink.flush(settled);
         // Calls come first, so that a file that is cut short has those of all its samples.
         batch.blocks.splice(..0, self.interpreted.flush());
+        batch.blocks.extend(Block::observations(&std::mem::take(&mut self.observations)));
         batch
     }
 
-    fn elapsed(&self, time: u64) -> u64 {
+    /// A time of the machine's clock, as the file has it.
+    pub fn elapsed(&self, time: u64) -> u64 {
         time.saturating_sub(self.origin)
     }
 }
