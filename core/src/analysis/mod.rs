@@ -21,6 +21,6 @@ pub use diagnosis::{
 };
 pub use query::{
     Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, Tally, ThreadKeys,
-    Transform, TransformKind, flag, idle_rules, matching, narrow, settle_ownership, shorten,
+    Transform, TransformKind, flag, idle_rules, matching, naming, narrow, nearest, settle_ownership, shorten,
 };
 pub use text::{counted, duration, grouped, listed, percent, printable, printable_json, quantity};

@@ -26,5 +26,7 @@ pub use elf::{
 };
 pub use finder::{FileFinder, ModuleFiles, NoFiles, Role, Wanted, sibling};
 pub use fit::{Fit, Fitting};
+#[cfg(feature = "profiles")]
+pub use machine::transfers::{Transfer, TransferKind, possible_calls, transfers};
 pub use pool::Pool;
-pub use symbol_table::{MAX_NAME, Plt, SymbolTable, origins};
+pub use symbol_table::{Definition, MAX_NAME, Plt, SymbolTable, origins};

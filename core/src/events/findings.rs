@@ -34,6 +34,11 @@ named_enum! {
         Signalled = "signalled",
         Wakers = "wakers",
         NoTracepoints = "no-tracepoints",
+        CopiedSwitches = "copied-switches",
+        Traced = "traced",
+        LostProbes = "lost-probes",
+        AlsoInlined = "also-inlined",
+        UnreadMarkers = "unread-markers",
     }
 }
 
@@ -42,7 +47,7 @@ pub struct Finding {
     pub kind: FindingKind,
     /// The CPU time that it concerns; zero if none, or if that is not known.
     pub nanoseconds: u64,
-    /// How many processes it concerns, and the first few of their names.
+    /// How many processes it concerns, or other things where its kind says so, and the first few of their names.
     pub processes: u64,
     pub programs: Vec<String>,
 }

@@ -45,8 +45,8 @@ impl SpanName {
 pub struct Waking {
     pub time: u64,
     pub woken_tid: u32,
-    /// None for one that is not being recorded. The stack of any other is its waiting sample of this very
-    /// time, which weighs nothing.
+    /// None for one outside the recorder's namespace. The stack of a recorded one is its waiting sample of this
+    /// very time, which weighs nothing.
     pub waker_tid: Option<u32>,
 }
 
@@ -70,16 +70,36 @@ impl Description {
 /// What a process had at `time`. It holds until the next of that process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counters {
+    /// When the look before was taken.
+    pub since: u64,
     pub time: u64,
     pub pid: u32,
     pub resident_bytes: u64,
-    /// None where that may not be read.
+    /// From `since` to `time`. None where that may not be read.
     pub io: Option<IoBytes>,
 }
 
-/// What a process's own system calls have moved since it began, or since the run did if that was later.
+/// What a process's own system calls have moved: to and from files, pipes and terminals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct IoBytes {
     pub read: u64,
     pub written: u64,
+}
+
+impl IoBytes {
+    pub fn since(self, earlier: IoBytes) -> IoBytes {
+        IoBytes {
+            read: self.read.saturating_sub(earlier.read),
+            written: self.written.saturating_sub(earlier.written),
+        }
+    }
+}
+
+impl std::iter::Sum for IoBytes {
+    fn sum<I: Iterator<Item = IoBytes>>(parts: I) -> IoBytes {
+        parts.fold(IoBytes::default(), |a, b| IoBytes {
+            read: a.read.saturating_add(b.read),
+            written: a.written.saturating_add(b.written),
+        })
+    }
 }

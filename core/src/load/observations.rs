@@ -5,10 +5,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::counted;
-use crate::events::{self, Description, Observations, StackEnd, State};
+use crate::events::{self, Description, Observations, StackEnd, State, base_name};
 use crate::profile::{
     Counters, ProcessId, Profile, Sample, Span, SpanNameId, StackId, Table, ThreadId, Waking,
 };
+
+/// A process wakes its parent only after its own end, once its memory is freed.
+const LONGEST_EXIT: u64 = 1_000_000_000;
 
 /// For a profile of one run, whose samples still include those of wakers.
 pub(super) fn add(profile: &mut Profile, observations: Observations) {
@@ -17,8 +20,8 @@ pub(super) fn add(profile: &mut Profile, observations: Observations) {
     add_wakings(profile, &wakings, &holders);
     add_spans(profile, spans, &holders);
     describe(profile, descriptions, &holders);
-    let of_process = |events::Counters { time, pid, resident_bytes, io }| {
-        Some(Counters { time, process: holders.process(pid, time)?, resident_bytes, io })
+    let of_process = |events::Counters { since, time, pid, resident_bytes, io }| {
+        Some(Counters { since, time, process: holders.process(pid, time)?, resident_bytes, io })
     };
     profile.counters = counters.into_iter().filter_map(of_process).collect();
     profile.counters.sort_by_key(|counters| counters.time);
@@ -69,7 +72,11 @@ fn add_wakings(profile: &mut Profile, wakings: &[events::Waking], holders: &Hold
         let waker = waker_tid.and_then(|tid| {
             let (thread, stack, end) = match stacks.get(&(time, tid)) {
                 Some(sample) => (sample.thread, sample.stack, sample.end),
-                None => (holders.thread(tid, time)?, StackId::EMPTY, StackEnd::NoUserStack),
+                None => {
+                    let is_alive =
+                        |id: &ThreadId| (profile[*id].start..profile[*id].end + LONGEST_EXIT).contains(&time);
+                    (holders.thread(tid, time).filter(is_alive)?, StackId::EMPTY, StackEnd::NoUserStack)
+                }
             };
             Some(Sample { time, weight: 0, thread, stack, metric: 0, state: State::Running, end })
         });
@@ -112,6 +119,14 @@ fn describe(profile: &mut Profile, mut descriptions: Vec<Description>, holders: 
 
 /// A forked process runs its parent's command until it starts another program. A parent precedes its child.
 pub(super) fn inherit_commands(profile: &mut Profile, forks: &[(ProcessId, ProcessId)]) {
+    let info = &profile.runs[0];
+    let launched = info.run.command.first().filter(|_| !info.was_attached()).map(|path| base_name(path));
+    // The program itself may have ended too soon to be asked.
+    if let Some(first) = profile.processes.first_mut().filter(|first| first.command.is_empty())
+        && launched.is_some_and(|program| program.starts_with(&first.name))
+    {
+        first.command = info.run.command.as_slice().into();
+    }
     for &(parent, child) in forks {
         if profile[child].command.is_empty() {
             profile.processes[child.0 as usize].command = profile[parent].command.clone();

@@ -44,9 +44,11 @@ pub struct Waking {
 /// What a process had at `time`. It holds until the next of that process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counters {
+    /// When the look before was taken.
+    pub since: u64,
     pub time: u64,
     pub process: ProcessId,
     pub resident_bytes: u64,
-    /// Since the start of the pid, whose earlier programs may have done some of it.
+    /// From `since` to `time`.
     pub io: Option<IoBytes>,
 }

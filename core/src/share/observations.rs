@@ -94,9 +94,10 @@ impl Row for Waking {
 }
 
 by_rows! {
-    Counters, 50, "counters", (u64, ProcessId, u64, Option<(u64, u64)>),
-    |it| (it.time, it.process, it.resident_bytes, it.io.map(|io| (io.read, io.written))),
-    |(time, process, resident_bytes, io)| {
-        Counters { time, process, resident_bytes, io: io.map(|(read, written)| IoBytes { read, written }) }
+    Counters, 50, "counters", (u64, u64, ProcessId, u64, Option<(u64, u64)>),
+    |it| (it.time, it.time - it.since, it.process, it.resident_bytes, it.io.map(|io| (io.read, io.written))),
+    |(time, interval, process, resident_bytes, io)| {
+        let io = io.map(|(read, written)| IoBytes { read, written });
+        Counters { since: time.saturating_sub(interval), time, process, resident_bytes, io }
     }
 }

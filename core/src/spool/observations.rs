@@ -45,7 +45,7 @@ struct WakingColumns {
 }
 
 type StoredDescription = (u64, u32, Option<u32>, Option<Vec<String>>, Option<String>);
-type StoredCounters = (u64, u32, u64, Option<(u64, u64)>);
+type StoredCounters = (u64, u64, u32, u64, Option<(u64, u64)>);
 
 impl Block {
     pub fn observations(
@@ -117,7 +117,15 @@ fn start_of(text: &str, bytes: usize) -> &str {
 }
 
 fn counters_block(counters: &[Counters]) -> Block {
-    let stored = |it: &Counters| (it.time, it.pid, it.resident_bytes, it.io.map(|io| (io.read, io.written)));
+    let stored = |it: &Counters| {
+        (
+            it.time,
+            it.time.saturating_sub(it.since),
+            it.pid,
+            it.resident_bytes,
+            it.io.map(|io| (io.read, io.written)),
+        )
+    };
     let rows: Vec<StoredCounters> = counters.iter().map(stored).collect();
     Block::new(kind::RECORDS, &(COUNTERS, rows))
 }
@@ -173,9 +181,9 @@ fn descriptions((_, rows): (String, Vec<StoredDescription>)) -> Option<Vec<Descr
 }
 
 fn counters((_, rows): (String, Vec<StoredCounters>)) -> Option<Vec<Counters>> {
-    let counters = |(time, pid, resident_bytes, io): StoredCounters| {
+    let counters = |(time, interval, pid, resident_bytes, io): StoredCounters| {
         let io = io.map(|(read, written)| IoBytes { read, written });
-        Some(Counters { time: in_range(time)?, pid, resident_bytes, io })
+        Some(Counters { since: time.checked_sub(interval)?, time: in_range(time)?, pid, resident_bytes, io })
     };
     rows.into_iter().map(counters).collect()
 }

@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use code::machine_code;
-pub use dwarf::{Survey, survey};
+pub use dwarf::{Survey, inlined, survey};
 pub use names::{function_name, printed_name};
 pub use resolved::{Resolved, ResolvedFrame};
 

@@ -3,10 +3,12 @@
 //! Invariant: a batch holds everything that happened up to its `until`, so it can be sorted alone.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 
 use rustc_hash::FxHashMap;
-use unspool_core::events::{Registers, StackCopy, StackEnd, TaskChange, UserStack, Word};
+use unspool_core::binary::TransferKind;
+use unspool_core::events::{Registers, SpanName, StackCopy, StackEnd, TaskChange, UserStack, Word};
 
 use super::clock::MILLISECOND;
 use super::interpreters::Calls;
@@ -53,6 +55,14 @@ pub enum RecordKind {
     },
     /// Where the thread is as it leaves the CPU. A `Switch` of that moment says why.
     Leaving(StackIndex),
+    /// The thread has woken another. It has no stack if it is not known to be a recorded one.
+    Waking {
+        woken: u32,
+        stack: Option<StackIndex>,
+    },
+    Hit(Hit),
+    /// Hits of probes were lost.
+    LostHits,
     Mapping(Box<Region>),
     Task(TaskChange),
     /// The process ran before the recording began, so only /proc knows its threads and mappings.
@@ -61,6 +71,31 @@ pub enum RecordKind {
     Began,
     /// Changes to threads or mappings were lost.
     Gap,
+}
+
+/// Zero is the idle task or one outside our pid namespace, and -1 a thread that is already gone.
+pub fn is_visible(pid: u32, tid: u32) -> bool {
+    ![pid, tid].iter().any(|&id| id == 0 || id == u32::MAX)
+}
+
+/// A thread has come to a probe.
+pub struct Hit {
+    pub site: Arc<Site>,
+    pub pc: u64,
+    pub sp: u64,
+    /// The return address, if this is the start of a function or a return.
+    pub to: u64,
+}
+
+/// What a probed instruction means for calls. It can mean several things, in this order.
+#[derive(Default)]
+pub struct Site {
+    /// A call may have just returned to it.
+    pub follows_call: bool,
+    pub begins: Option<Arc<SpanName>>,
+    pub returns: bool,
+    /// It leads to an instruction that `begins` a call, though the same call goes on.
+    pub goes_on: Option<TransferKind>,
 }
 
 /// The stacks of a batch, packed end to end.

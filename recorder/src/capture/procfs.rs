@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::{Pid, SysconfVar, sysconf};
-use unspool_core::events::{CpuUsage, is_anonymous};
+use unspool_core::events::{CpuUsage, IoBytes, is_anonymous};
 
 /// /proc counts CPU time in hundredths of a second on every architecture that we record.
 pub const CLOCK_TICK: u64 = 10_000_000;
@@ -106,8 +106,20 @@ pub fn regions_of_file(tid: u32, region: &Region) -> Vec<Region> {
 
 /// The ways to the files of this path that a process holds open.
 pub fn descriptors_of(tid: u32, path: &Path) -> impl Iterator<Item = PathBuf> {
-    let links = fs::read_dir(format!("/proc/{tid}/fd")).into_iter().flatten().flatten().map(|it| it.path());
-    links.filter(move |link| fs::read_link(link).is_ok_and(|target| target == path))
+    descriptors(tid).filter(move |link| fs::read_link(link).is_ok_and(|target| target == path))
+}
+
+/// The links to all the files that a process holds open.
+pub fn descriptors(tid: u32) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(format!("/proc/{tid}/fd")).into_iter().flatten().flatten().map(|it| it.path())
+}
+
+/// All that a process, or one of its threads, has read and written.
+pub fn io(pid: u32, tid: Option<u32>) -> Option<IoBytes> {
+    let path = tid.map_or_else(|| format!("/proc/{pid}/io"), |tid| format!("/proc/{pid}/task/{tid}/io"));
+    let text = fs::read_to_string(path).ok()?;
+    let count = |label| text.lines().find_map(|line| line.strip_prefix(label))?.parse().ok();
+    Some(IoBytes { read: count("rchar: ")?, written: count("wchar: ")? })
 }
 
 pub fn page_size() -> u64 {
@@ -351,6 +363,15 @@ impl Stat {
     /// The time used by the children that it has waited for.
     pub fn children_cpu(&self) -> CpuUsage {
         CpuUsage { user_ns: self.field(16) * CLOCK_TICK, system_ns: self.field(17) * CLOCK_TICK }
+    }
+
+    /// Every child takes some page faults, which are counted here once it has been waited for.
+    pub fn has_waited_for_child(&self) -> bool {
+        self.field(11) > 0
+    }
+
+    pub fn resident_bytes(&self) -> u64 {
+        self.field(24) * page_size()
     }
 
     /// When it started, in nanoseconds since boot.

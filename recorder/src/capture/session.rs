@@ -6,6 +6,7 @@ use std::thread::{Builder, JoinHandle};
 use anyhow::Result;
 use nix::sys::signal::Signal::*;
 use unspool_core::events::{Finding, FindingKind, Run, Totals};
+use unspool_core::spool::Block;
 
 use super::batch::{Feed, RecordKind, double_buffer};
 use super::catcher::{Catcher, Caught};
@@ -113,6 +114,7 @@ impl Session<'_> {
         let (embed, user, status) = (run.embedded, self.user.cloned(), StatusLine::new(self.options.quiet));
         let output = Builder::new().name("output".into()).spawn(move || {
             let mut output = Output::new(file)?;
+            here::clock_at(origin).map_or(Ok(()), |clock| output.write(&Block::clock(clock)))?;
             output.run(queue, embed, user, status).map(|()| output)
         })?;
         let (described, whole_machine) = (run.clone(), self.options.whole_machine);

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stderr};
 use std::path::Path;
 
-use unspool_core::analysis::{Audience, Coverage, NamelessCode, duration, ended_by, ending_signal};
+use unspool_core::analysis::{Audience, Coverage, NamelessCode, counted, duration, ended_by, ending_signal};
 use unspool_core::events::{FindingKind, Signal, Unit};
 use unspool_core::profile::RunInfo;
 
@@ -15,6 +15,7 @@ pub struct Counts {
     pub elapsed: u64,
     pub samples: u64,
     pub lost: u64,
+    pub spans: u64,
     /// The weight of the running samples.
     pub running: u64,
     /// The time that threads spent in these states.
@@ -125,6 +126,9 @@ pub fn summary(
     if run.off_cpu {
         let (blocked, preempted) = (duration(counts.blocked), duration(counts.preempted));
         line(format!("Threads were blocked for {blocked}, and waited {preempted} for a CPU."));
+    }
+    if counts.spans > 0 {
+        line(format!("Timed {}: recorder report --spans {}", counted(counts.spans, "span"), quoted(&path)));
     }
     nameless.warning(counts.samples, info, Some(Audience::Terminal)).into_iter().for_each(&mut line);
     coverage.notes().iter().for_each(|note| line(printable(note)));

@@ -41,7 +41,7 @@ pub use ownership::{
     settle_ownership,
 };
 pub use pair::{Half, Pair};
-pub use pattern::matching;
+pub use pattern::{matching, naming, nearest};
 pub use physical::{StackCounts, StackWeights, passing_through};
 pub use question::Query;
 pub use renaming::Renaming;

@@ -100,6 +100,29 @@ pub fn matching<'a>(pattern: &str, names: impl Iterator<Item = &'a str>) -> Vec<
     closest(names.map(|name| pattern.closeness(name)).enumerate())
 }
 
+/// The indexes of the names that are spelled out, in whole or by their last parts.
+pub fn naming<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Vec<usize> {
+    let pattern = Pattern::new(text, false);
+    closest(names.map(|name| pattern.closeness(name).filter(|&it| it <= Closeness::Tail)).enumerate())
+}
+
+/// The few names that somebody who typed `text` may have meant, the likeliest first.
+pub fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    const MOST: usize = 5;
+    const ALIKE: f64 = 0.6;
+    let last_part =
+        |name: &str| without_arguments(name).rsplit("::").next().unwrap_or_default().to_lowercase();
+    let typed = last_part(text);
+    let likeness = |name: &'a str| {
+        let own = last_part(name);
+        let likeness = strsim::normalized_damerau_levenshtein(&typed, &own);
+        (likeness >= ALIKE || own.contains(&typed)).then_some((likeness, name))
+    };
+    let mut alike = Vec::from_iter(names.filter_map(likeness));
+    alike.sort_by(|a, b| b.0.total_cmp(&a.0));
+    alike.into_iter().take(MOST).map(|(_, name)| shorten(name).into_owned()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

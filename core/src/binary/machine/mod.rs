@@ -4,6 +4,8 @@
 mod aarch64;
 mod layouts;
 mod simulate;
+#[cfg(feature = "profiles")]
+pub(super) mod transfers;
 mod x86_64;
 
 pub use layouts::{FRAME_RECORD, at_entry, return_address_at};

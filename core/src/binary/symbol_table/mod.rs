@@ -48,6 +48,17 @@ struct Entry {
     /// An index into `SymbolTable::strings`, and the name's offset there.
     table: u8,
     name: u32,
+    is_chosen_at_run_time: bool,
+}
+
+/// One name of some code.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    /// Without its version.
+    pub symbol: String,
+    pub code: Range<ElfAddr>,
+    /// If so, the code only picks the function that will have this name.
+    pub is_chosen_at_run_time: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,6 +99,18 @@ impl SymbolTable {
     /// In address order.
     pub fn function_starts(&self) -> impl Iterator<Item = ElfAddr> {
         self.entries.chunk_by(|a, b| a.start == b.start).map(|aliases| ElfAddr(aliases[0].start))
+    }
+
+    /// Every name, aliases too.
+    pub fn definitions(&self) -> impl Iterator<Item = Definition> {
+        self.entries.iter().filter_map(|entry| {
+            let Entry { is_chosen_at_run_time, .. } = *entry;
+            Some(Definition {
+                symbol: self.ranked_name(entry)?.1,
+                code: entry.range(),
+                is_chosen_at_run_time,
+            })
+        })
     }
 
     pub fn lookup(&self, address: ElfAddr) -> Option<Symbol> {
@@ -174,7 +197,14 @@ impl SymbolTable {
         let table = self.strings.len() as u8;
         self.entries.extend(go.functions.into_iter().map(|(code, name)| {
             let size = code.end.saturating_sub(code.start) as u32;
-            Entry { start: code.start, standing: Standing::Local, size, table, name }
+            Entry {
+                start: code.start,
+                standing: Standing::Local,
+                size,
+                table,
+                name,
+                is_chosen_at_run_time: false,
+            }
         }));
         self.strings.push(Paged::new(go.names));
     }
@@ -254,7 +284,15 @@ impl Entry {
         };
         let to_section_end = || section.size.saturating_sub(u64::wrapping_sub(start, section.address.0));
         let size = u32::try_from(if size == 0 { to_section_end() } else { size }).ok()?;
-        (section.is_code() && name != 0).then_some(Entry { start, standing, size, table, name })
+        let is_chosen_at_run_time = symbol.st_type() == elf::STT_GNU_IFUNC;
+        (section.is_code() && name != 0).then_some(Entry {
+            start,
+            standing,
+            size,
+            table,
+            name,
+            is_chosen_at_run_time,
+        })
     }
 
     fn is_label(&self) -> bool {

@@ -6,6 +6,7 @@ mod code;
 mod cpp;
 mod files;
 mod frames;
+mod inlined;
 mod lines;
 mod search;
 mod survey;
@@ -15,6 +16,7 @@ use std::collections::BTreeSet;
 
 use gimli::DwarfFileType;
 
+pub use inlined::inlined;
 pub use survey::{Survey, survey};
 
 use super::ResolvedFrame;

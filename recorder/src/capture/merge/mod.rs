@@ -11,12 +11,14 @@ mod jit;
 mod jit_files;
 mod kernel_code;
 mod moved;
+mod onlooker;
 mod processes;
 mod sink;
 mod stream;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod traced;
 mod waits;
 mod wakings;
 
@@ -29,7 +31,7 @@ use std::sync::mpsc::SyncSender;
 use unspool_core::address::FileOffset;
 use unspool_core::events::{
     Embedded, Finding, ModuleId, ModuleKind, RegisterSet, Run, Schedule, StackCopy, TaskChange, UserStack,
-    Word,
+    Waking, Word,
 };
 
 pub use compilers::Compiler;
@@ -42,11 +44,13 @@ use go_calls::{CallRead, GoCalls};
 use host::{Host, ThisMachine};
 use kernel_code::KernelCode;
 use moved::{Move, MovedCode};
+use onlooker::{CommandLine, Onlooker};
 use processes::Processes;
 use stream::{Stream, Weighed};
+use traced::Traced;
 use waits::{Arrival, NO_STACK, Polled, Queued, Waits};
 
-use super::batch::{Batch, Intake, Record, RecordKind, Stacks};
+use super::batch::{Batch, Intake, Record, RecordKind, StackIndex, Stacks, is_visible};
 use super::clock::{MILLISECOND, SECOND};
 use super::interpreters::{CallReader, Interpreters};
 use super::output::{BinaryCode, Instalment};
@@ -61,6 +65,7 @@ pub struct Merger {
     deep: DeepStacks,
     go_calls: GoCalls,
     waits: Waits,
+    traced: Traced,
     off_cpu: bool,
     has_begun: bool,
     kernel: KernelCode,
@@ -94,6 +99,7 @@ enum Read {
     GoCall(CallRead),
     Waiting(Polled),
     Queued(Queued),
+    CommandLine(CommandLine),
     /// From `time` on, other code may lie at these addresses.
     Doubt {
         time: u64,
@@ -130,7 +136,8 @@ impl Merger {
             call_reader: CallReader::new(interpreters),
             searched: 0,
             interpreter_names: Vec::new(),
-            processes: Processes::new(host),
+            processes: Processes::new(host, Onlooker::new(!is_perf)),
+            traced: Traced::default(),
             deep: DeepStacks::new(period),
             go_calls: GoCalls::default(),
             waits: Waits::new(run.sampler == "ptrace"),
@@ -155,6 +162,11 @@ impl Merger {
             intake.give_back(batch);
             self.find_interpreters();
             self.read_live_stacks();
+            if self.has_begun {
+                self.reads.extend(
+                    self.processes.onlooker.look(&mut self.stream).into_iter().map(Read::CommandLine),
+                );
+            }
             if self.stream.now() >= flushed + FLUSH_INTERVAL {
                 flushed = self.stream.now();
                 self.waits.checkpoint(&mut self.stream);
@@ -192,13 +204,17 @@ impl Merger {
         }
         for &(due, _, tid) in &self.exits {
             self.waits.end_thread(due - self.exit_delay, tid, &mut self.stream);
+            self.traced.end_thread(due - self.exit_delay, tid, &mut self.stream);
         }
+        self.traced.end_threads(None, &mut self.stream);
+        let markers = self.processes.onlooker.finish(&mut self.stream);
         self.waits.end_threads(None, &mut self.stream);
         let survivors = self.processes.pids();
         survivors.iter().for_each(|&pid| self.processes.jits.end(pid));
         let last = self.flush(true);
         let brief = self.brief.and_then(|brief| brief.finding());
-        let findings = brief.into_iter().chain(self.kernel.finding()).chain(self.interpreters.findings());
+        let findings =
+            brief.into_iter().chain(markers).chain(self.kernel.finding()).chain(self.interpreters.findings());
         (last, Merged { findings: findings.collect(), survivors, compilers: self.processes.jits.compilers })
     }
 
@@ -248,7 +264,8 @@ impl Merger {
                 if self.waits.is_waiting(tid) {
                     self.switch(time, tid, Schedule::Running);
                 }
-                let (kernel, user) = stacks.get(stack);
+                let ((kernel, user), mut own_registers) = (stacks.get(stack), None);
+                let user = self.traced.without_probes(tid, kernel, user, &mut own_registers, &self.stream);
                 let user = self.user_stack(pid, tid, kernel, user);
                 let read = self.processes.registers_read(pid, user, &self.stream);
                 self.processes.jits.count(pid, user, &self.stream);
@@ -259,7 +276,9 @@ impl Merger {
             }
             &RecordKind::Leaving(stack) => {
                 if self.ensure_known(pid, tid) {
-                    let (kernel, user) = stacks.get(stack);
+                    let ((kernel, user), mut own_registers) = (stacks.get(stack), None);
+                    let user =
+                        self.traced.without_probes(tid, kernel, user, &mut own_registers, &self.stream);
                     let user = self.user_stack(pid, tid, kernel, user);
                     let read = self.processes.registers_read(pid, user, &self.stream);
                     // A thread that is still in this wait can be read late.
@@ -268,6 +287,17 @@ impl Merger {
                     self.waits.place(tid, self.kernel.frames(kernel, &self.stream), user, read, calls);
                 }
             }
+            &RecordKind::Waking { woken, stack } => {
+                if self.waits.wake(time, woken, tid) {
+                    let stack = stack.filter(|_| self.processes.knows(pid, tid));
+                    self.waking(pid, tid, woken, stack, stacks);
+                }
+            }
+            RecordKind::Hit(hit) => {
+                self.ensure_known(pid, tid);
+                self.traced.hit(time, pid, tid, hit, &mut self.stream);
+            }
+            RecordKind::LostHits => self.traced.forget_calls(&mut self.stream),
             RecordKind::Mapping(region) => {
                 self.ensure_known(pid, tid);
                 self.processes.map(pid, tid, region, &mut self.stream);
@@ -289,6 +319,18 @@ impl Merger {
         }
     }
 
+    fn waking(&mut self, pid: u32, tid: u32, woken_tid: u32, stack: Option<StackIndex>, stacks: &Stacks) {
+        let now = self.stream.now();
+        if let Some(stack) = stack {
+            let (user, weighed) =
+                (stacks.get(stack).1, Weighed { pid, tid, weight: 0, waiting_since: Some(now) });
+            let read = self.processes.registers_read(pid, user, &self.stream);
+            self.stream.sample(weighed, &[], user, read, stacks.calls(stack));
+        }
+        let (time, waker_tid) = (self.stream.elapsed(now), is_visible(pid, tid).then_some(tid));
+        self.stream.observations.wakings.push(Waking { time, woken_tid, waker_tid });
+    }
+
     fn change(&mut self, pid: u32, tid: u32, change: TaskChange) {
         if let Some(brief) = self.brief.as_mut().filter(|_| self.has_begun) {
             brief.follow(self.stream.now(), tid, &change);
@@ -305,6 +347,7 @@ impl Merger {
                 self.reuse(tid);
                 // Any of them may have become the new program, under the id of the first.
                 self.waits.end_threads(Some(pid), &mut self.stream);
+                self.traced.end_threads(Some(pid), &mut self.stream);
                 Some(Arrival::Exec)
             }
             TaskChange::Name(_) | TaskChange::Switch(_) | TaskChange::CpuTime { .. } => None,
@@ -332,6 +375,7 @@ impl Merger {
         self.go_calls.forget(tid);
         self.moved.iter_mut().for_each(|moved| moved.forget(tid));
         self.waits.end_thread(time, tid, &mut self.stream);
+        self.traced.end_thread(time, tid, &mut self.stream);
         self.processes.change(time, pid, tid, TaskChange::Exit, &mut self.stream);
     }
 
@@ -373,6 +417,7 @@ impl Merger {
         if !self.processes.knows(pid, tid) {
             return user;
         }
+        self.processes.onlooker.observe(pid, tid, user, &mut self.stream);
         self.processes.jits.catch_up(pid, tid, &mut self.stream);
         UserStack::Copy { registers, copy: self.deep.observe(self.stream.now(), pid, tid, copy) }
     }
@@ -388,6 +433,7 @@ impl Merger {
                 self.waits.place(tid, &[], user, RegisterSet::NONE, stacks.calls(stack).cloned());
             }
             Read::Queued(queued) => self.waits.explain_wakings(queued, &mut self.stream),
+            Read::CommandLine(line) => self.processes.onlooker.take(line, &mut self.stream),
             Read::Doubt { pid, tid, addresses, .. } if self.processes.knows(pid, tid) => {
                 self.processes.jits.map(pid, tid, addresses, &mut self.stream);
             }
@@ -435,6 +481,7 @@ impl Read {
             Read::GoCall(read) => read.time,
             Read::Waiting(polled) => polled.time,
             Read::Queued(queued) => queued.time,
+            Read::CommandLine(line) => line.time,
             Read::Doubt { time, .. } | Read::Mapping { time, .. } => *time,
         }
     }

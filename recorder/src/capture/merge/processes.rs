@@ -9,6 +9,7 @@ use unspool_core::events::{Mapping, ModuleKind, RegisterSet, Registers, TaskChan
 use super::binaries::{Backing, Binaries, Owner, copies, unreachable_module};
 use super::host::Host;
 use super::jit::Jits;
+use super::onlooker::Onlooker;
 use super::stream::Stream;
 use crate::capture::ARCH;
 use crate::capture::procfs::Region;
@@ -18,6 +19,7 @@ pub struct Processes {
     live: FxHashMap<u32, Process>,
     pub binaries: Binaries,
     pub jits: Jits,
+    pub onlooker: Onlooker,
 }
 
 #[derive(Default)]
@@ -31,11 +33,12 @@ struct Process {
 }
 
 impl Processes {
-    pub fn new(host: Rc<dyn Host>) -> Processes {
+    pub fn new(host: Rc<dyn Host>, onlooker: Onlooker) -> Processes {
         Processes {
             live: FxHashMap::default(),
             binaries: Binaries::new(),
             jits: Jits::new(host.clone()),
+            onlooker,
             host,
         }
     }
@@ -58,6 +61,7 @@ impl Processes {
         let Some((reader, first)) = threads.first() else { return Vec::new() };
         let unknown = || Process { parent: first.parent, is_stale: true, ..Process::default() };
         let process = self.live.entry(pid).or_insert_with(unknown);
+        self.onlooker.find(pid);
         for (tid, thread) in threads.iter().filter(|(tid, _)| process.threads.insert(*tid)) {
             stream.task(pid, *tid, TaskChange::Name(thread.name.clone()));
         }
@@ -81,11 +85,13 @@ impl Processes {
             TaskChange::Start { parent_pid: parent, .. } if parent != pid => {
                 let is_stale = self.live.get(&parent).is_none_or(|parent| parent.is_stale);
                 self.jits.fork(parent, pid);
+                self.onlooker.fork(parent, pid, stream);
                 self.live.insert(pid, Process { parent, threads: threads(), in_exec: false, is_stale });
             }
             TaskChange::Exec { .. } => {
                 let parent = self.live.get(&pid).map_or(0, |process| process.parent);
                 self.jits.end(pid);
+                self.onlooker.exec(pid, stream);
                 self.live.insert(pid, Process { parent, threads: threads(), in_exec: true, is_stale: false });
             }
             TaskChange::Start { .. } | TaskChange::Name(_) => {
@@ -100,6 +106,7 @@ impl Processes {
                 if process.threads.is_empty() {
                     self.live.remove(&pid);
                     self.jits.end(pid);
+                    self.onlooker.end(pid, stream);
                 }
             }
             TaskChange::Switch(_) | TaskChange::CpuTime { .. } => {}
@@ -117,6 +124,8 @@ impl Processes {
             vdso.map(|module| (module, region.offset))
         } else if region.has_prefix("[stack")
             || region.has_prefix("[vsyscall]")
+            || region.has_prefix("[uprobes]")
+            || self.onlooker.notice_markers(pid, tid, region)
             || self.jits.notice_dump(pid, tid, &region.path)
         {
             None

@@ -120,7 +120,8 @@ impl Stream {
         // A reader tells the cause of a wait by the thread's switches.
         let state = if waiting_since.is_some() { State::Blocked } else { State::Running };
         self.counts.running += if state == State::Running { weight } else { 0 };
-        self.counts.samples += 1;
+        // That of a waker weighs nothing.
+        self.counts.samples += u64::from(weight > 0 || state == State::Running);
         let time = self.elapsed(waiting_since.unwrap_or(self.now));
         if let Some(calls) = calls {
             self.interpreted.add(pid, SampleKey { time, tid, is_waiting: state.is_waiting() }, calls);
@@ -144,6 +145,7 @@ impl Stream {
         let mut batch = self.sink.flush(settled);
         // Calls come first, so that a file that is cut short has those of all its samples.
         batch.blocks.splice(..0, self.interpreted.flush());
+        self.counts.spans += self.observations.spans.len() as u64;
         batch.blocks.extend(Block::observations(&std::mem::take(&mut self.observations)));
         batch
     }

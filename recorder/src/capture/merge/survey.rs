@@ -10,6 +10,7 @@ use unspool_core::import::dump::MappedCode;
 use unspool_core::spool::Embedder;
 
 use super::host::ThisMachine;
+use super::onlooker::Onlooker;
 use super::processes::Processes;
 use super::stream::Stream;
 use crate::files::DiskFinder;
@@ -23,7 +24,7 @@ pub struct Survey {
 impl Survey {
     pub fn of(pid: u32) -> Survey {
         let (mut processes, mut stream) =
-            (Processes::new(Rc::new(ThisMachine)), Stream::new(&Run::default(), 0));
+            (Processes::new(Rc::new(ThisMachine), Onlooker::default()), Stream::new(&Run::default(), 0));
         processes.adopt(pid, None, &mut stream);
         Survey { pid, processes, stream }
     }

@@ -27,6 +27,8 @@ const MISSABLE: u64 = 2 * POLLING_PAUSE.end;
 const LONG: u64 = 50 * MILLISECOND;
 /// On a busy machine, a stack can arrive this long after its wait began.
 const LATEST_POLL: u64 = 5 * SECOND;
+/// The second record of one waking follows within this time.
+const LATEST_REPEAT: u64 = 100_000;
 
 #[derive(Default)]
 pub struct Waits {
@@ -71,6 +73,8 @@ struct ThreadWaits {
     since: u64,
     is_guess: bool,
     wakings: Wakings,
+    /// When and by whom it was last woken, unless that is known to be an earlier wait's.
+    woken: Option<(u64, u32)>,
     /// The start of the part of its wait that has no sample yet. A wait lasts until the thread runs again.
     blocked_since: Option<u64>,
     stacks: Stacks,
@@ -99,6 +103,7 @@ impl Waits {
             since,
             is_guess: matches!(arrival, Arrival::Found { .. }),
             wakings,
+            woken: None,
             blocked_since: is_blocked.then_some(since),
             stacks: Stacks::default(),
             stack: None,
@@ -132,6 +137,13 @@ impl Waits {
         let stack = thread.stacks.add(kernel.iter().copied(), user);
         thread.stacks.set_calls(stack, calls);
         thread.stack = Some(stack);
+    }
+
+    /// Says whether this is news about a thread that is followed. The kernel tells each of the two of a waking.
+    pub fn wake(&mut self, time: u64, tid: u32, waker: u32) -> bool {
+        let Some(thread) = self.threads.get_mut(&tid) else { return false };
+        let before = thread.woken.replace((time, waker));
+        !before.is_some_and(|(earlier, by)| by == waker && time.saturating_sub(earlier) < LATEST_REPEAT)
     }
 
     pub fn knows(&self, tid: u32) -> bool {
@@ -171,6 +183,7 @@ impl Waits {
                 (thread.blocked_since, thread.stack) = (None, None);
             }
             Schedule::Blocked => {
+                thread.woken = None;
                 thread.blocked_since.get_or_insert(time);
                 self.unpolled.extend(thread.stack.is_none().then_some(tid));
             }

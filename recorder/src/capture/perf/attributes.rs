@@ -13,6 +13,9 @@ pub const REGISTERS: u64 = match ARCH {
     Arch::Aarch64 => (1 << 33) - 1,
 };
 
+/// Enough for a hundred frames or so. There can be two such copies for each wait.
+const WAKER_STACK_BYTES: u32 = 16 << 10;
+
 /// What triggers samples.
 #[derive(Clone, Copy)]
 pub struct Trigger {
@@ -33,6 +36,10 @@ pub enum Weight {
 
 const fn software(name: &'static str, config: u32, weight: Weight) -> Trigger {
     Trigger { name, kind: PERF_TYPE_SOFTWARE, config, weight }
+}
+
+const fn tracepoint(id: u32) -> Trigger {
+    Trigger { name: "tracepoint", kind: PERF_TYPE_TRACEPOINT, config: id, weight: Weight::Events }
 }
 
 const fn hardware(name: &'static str, config: u32) -> Trigger {
@@ -127,24 +134,48 @@ impl Sampling {
         attributes
     }
 
-    /// `records::sample` reads these fields.
+    /// The event that takes a thread's stack each time it wakes another.
+    pub fn wakings(&self, id: u32) -> perf_event_attr {
+        let mut attributes = self.stacks(tracepoint(id));
+        attributes.sample_period = 1;
+        attributes.sample_stack_user = self.stack_size.min(WAKER_STACK_BYTES);
+        // How the kernel wakes a thread tells nothing, and takes it longer to unwind than all the rest.
+        attributes.set_exclude_callchain_kernel(1);
+        attributes
+    }
+
     fn stacks(&self, trigger: Trigger) -> perf_event_attr {
-        let Abilities { kernel, lost_count, unswapped, .. } = self.abilities;
-        let mut attributes = base(trigger.kind, trigger.config);
-        let fields =
-            PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attributes.sample_type |= u64::from(fields | if unswapped { PERF_SAMPLE_READ } else { 0 });
-        attributes.read_format = if lost_count { PERF_FORMAT_LOST.into() } else { 0 };
+        let kernel = self.abilities.kernel;
+        let mut attributes = sampled(trigger, self.abilities);
+        attributes.sample_type |= u64::from(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
         attributes.sample_regs_user = REGISTERS;
         attributes.sample_stack_user = self.stack_size;
-        attributes.set_exclude_kernel((!kernel).into());
-        attributes.set_exclude_hv((!kernel).into());
         attributes.set_exclude_callchain_kernel((!kernel).into());
-        attributes.set_exclude_callchain_user(1);
         // Some hardware counters refuse this flag, and they stand still in an idle CPU anyway.
         attributes.set_exclude_idle((!trigger.is_hardware()).into());
         attributes
     }
+}
+
+/// The event that reports each hit of the probes of one tracepoint.
+pub fn probe_hits(id: u32, abilities: Abilities) -> perf_event_attr {
+    let mut attributes = sampled(tracepoint(id), abilities);
+    attributes.sample_period = 1;
+    attributes
+}
+
+/// The fields with which every sample begins, as `Raw::head` reads them.
+fn sampled(trigger: Trigger, Abilities { kernel, lost_count, unswapped, .. }: Abilities) -> perf_event_attr {
+    let mut attributes = base(trigger.kind, trigger.config);
+    attributes.sample_type |= u64::from(PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN);
+    attributes.sample_type |= if unswapped { PERF_SAMPLE_READ.into() } else { 0 };
+    attributes.sample_type |= if kernel { PERF_SAMPLE_RAW.into() } else { 0 };
+    attributes.read_format = if lost_count { PERF_FORMAT_LOST.into() } else { 0 };
+    attributes.set_exclude_kernel((!kernel).into());
+    attributes.set_exclude_hv((!kernel).into());
+    attributes.set_exclude_callchain_kernel(1);
+    attributes.set_exclude_callchain_user(1);
+    attributes
 }
 
 /// The event that reports threads and mappings, and counts CPU time.

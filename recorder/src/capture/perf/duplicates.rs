@@ -20,6 +20,8 @@ pub struct Duplicates {
 pub enum Role {
     Samples,
     Departures,
+    Wakings,
+    Probes,
     Reserve,
     Tracking,
 }

@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "perf_event_open and its ioctls have no safe interface")]
 
+use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use nix::errno::Errno;
@@ -54,6 +55,13 @@ impl PerfEvent {
     pub fn redirect(&self, owner: BorrowedFd) -> nix::Result<()> {
         // SAFETY: the request takes no pointer.
         Errno::result(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), owner.as_raw_fd()) }).map(drop)
+    }
+
+    /// Keeps only those records of a tracepoint for which the condition holds.
+    pub fn filter(&self, condition: &CStr) -> nix::Result<()> {
+        // SAFETY: the request only reads the text, which ends in a zero.
+        Errno::result(unsafe { ioctls::SET_FILTER(self.0.as_raw_fd(), condition.as_ptr().cast_mut()) })
+            .map(drop)
     }
 
     /// Has each of its samples, and those of its inherited copies, send SIGIO to a thread of ours.

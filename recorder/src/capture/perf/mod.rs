@@ -6,12 +6,15 @@ mod choices;
 mod cpu_times;
 mod duplicates;
 mod event;
+mod probes;
 mod readers;
 mod records;
 mod reserve;
 mod ring;
 mod rings;
+mod tracefs;
 mod usher;
+mod wakers;
 
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -27,17 +30,20 @@ use abilities::online_cpus;
 use attributes::{Sampling, Weight};
 use choices::{DEFAULT_FREQUENCY, choose_frequency, choose_trigger, copy_size};
 use cpu_times::CpuTimes;
+use duplicates::Role;
 use event::{PerfEvent, Subject};
+use probes::Probes;
 use readers::Reader;
 use reserve::Reserve;
 use rings::Rings;
+use wakers::Wakers;
 
 use super::batch::{Batch, RecordKind};
 use super::clock::{self, MILLISECOND};
 use super::interpreters::Interpreters;
 use super::sampler::{Sampler, Tally};
 use super::target::{Attached, Target};
-use super::{Options, descriptors, permissions, procfs};
+use super::{Options, descriptors, namespaces, permissions, procfs};
 
 /// The time between drains. Each wake-up costs as much as a sample, but files must be opened and
 /// deep stacks read while they are still there.
@@ -69,6 +75,10 @@ pub struct Perf {
     /// What the trackers had counted when sampling began. For a whole machine, they count idle time too.
     counted_at_start: Option<u64>,
     cpu_times: CpuTimes,
+    /// Those of `samplers` that report hits of probes.
+    probing: Vec<usize>,
+    /// Last, since it must outlast those events.
+    probes: Option<Probes>,
 }
 
 /// What is particular to a program that we start.
@@ -109,8 +119,14 @@ impl Perf {
         if options.stack_size.is_some_and(|wanted| stack_size < wanted) {
             options.say(&format!("copying {stack_size} bytes of each stack; `ulimit -l` allows no more"));
         }
+        let sampling = Sampling { trigger, frequency, stack_size, abilities };
+        // Tracepoints name threads by the ids that they have outside any container.
+        if departures > 0 && !namespaces::is_in_pid_namespace() {
+            rings.wakers = Wakers::find(&sampling).ok();
+        }
+        let probes = (!options.trace.is_empty()).then(|| Probes::place(options, target, &cpus, abilities));
         let mut perf = Perf {
-            sampling: Sampling { trigger, frequency, stack_size, abilities },
+            sampling,
             off_cpu: options.off_cpu,
             is_calm: false,
             rings,
@@ -124,6 +140,8 @@ impl Perf {
             launch: None,
             counted_at_start: (!options.whole_machine).then_some(0),
             cpu_times,
+            probing: Vec::new(),
+            probes: probes.transpose()?,
         };
         match target {
             Target::Launched(launched) => {
@@ -189,7 +207,8 @@ impl Perf {
     /// are short, the reserve goes first.
     fn check_descriptors(&mut self, threads: usize, pid: u32) -> Result<()> {
         let (cpus, limit) = (self.rings.cpus.len(), descriptors::limit());
-        let events = if self.off_cpu && self.sampling.abilities.kernel { 3 } else { 2 };
+        let optional = [self.has_departures(), self.rings.wakers.is_some(), self.probes.is_some()];
+        let events = 2 + optional.into_iter().filter(|&is_opened| is_opened).count();
         let open = 3 * cpus + self.samplers.len() + self.trackers.len();
         let needed = (open + threads * cpus * events) as u64;
         let for_reserve = (self.reserve_timers.events.len() + threads * cpus) as u64;
@@ -231,16 +250,39 @@ impl Perf {
                 let short_copies = Sampling { stack_size, ..self.sampling }.samples(false);
                 self.reserve_timers.events.push(open(short_copies, cpu, reserve.as_fd(), from_exec)?);
             }
-            if self.off_cpu && self.sampling.abilities.kernel {
-                let departures = open(self.sampling.departures(), cpu, samples, from_exec)?;
-                self.rings.departures.insert(departures.id()?);
+            let departures = self.has_departures().then(|| (self.sampling.departures(), Role::Departures));
+            let wakings = self.rings.wakers.map(|it| (self.sampling.wakings(it.tracepoint), Role::Wakings));
+            for (attributes, role) in departures.into_iter().chain(wakings) {
+                let event = open(attributes, cpu, samples, from_exec)?;
+                if role == Role::Wakings {
+                    event.filter(wakers::OUTSIDE_INTERRUPTS)?;
+                }
+                self.rings.roles.insert(event.id()?, role);
                 self.signalling
                     .extend((!self.rings.has_silent_departures).then_some((self.samplers.len(), index)));
-                self.samplers.push(departures);
+                self.samplers.push(event);
+            }
+            if let Some((probes, ring)) =
+                self.probes.as_ref().and_then(|it| Some((it, it.rings().nth(index)?)))
+            {
+                self.probing.push(self.samplers.len());
+                self.samplers.push(open(probes.attributes(), cpu, ring, from_exec)?);
             }
         }
         self.rings.threads += 1;
         Ok(())
+    }
+
+    fn has_departures(&self) -> bool {
+        self.off_cpu && self.sampling.abilities.kernel
+    }
+
+    fn findings_of_waits(&self) -> Vec<Finding> {
+        let copied =
+            Finding { processes: self.rings.copied_switches, ..Finding::new(FindingKind::CopiedSwitches) };
+        let wakers =
+            if self.rings.wakers.is_some() { FindingKind::Wakers } else { FindingKind::NoTracepoints };
+        if self.has_departures() { vec![copied, Finding::new(wakers)] } else { Vec::new() }
     }
 
     /// Has the calls of each sample read from now on.
@@ -260,6 +302,9 @@ impl Perf {
         let (known, urgent) = (batch.records.len(), batch.urgent());
         self.rings.drain(&self.sampling, until, batch);
         self.cpu_times.drain(until, batch);
+        if let Some(probes) = &mut self.probes {
+            probes.drain(until, self.rings.duplicates.as_mut(), self.sampling.abilities, batch);
+        }
         let threads_per_cpu = self.rings.threads / self.rings.cpus.len() as i64;
         self.reserve_timers.adapt(until, self.rings.gap_count(), threads_per_cpu);
         self.report_losses(self.rings.lost, batch);
@@ -323,7 +368,8 @@ impl Sampler for Perf {
         };
         // At first it looks more often, so as to learn soon if the program is an interpreter.
         let early = ((clock::now() - self.opened) / 4).max(MILLISECOND);
-        self.rings.wait(signals, clock::jittered(pause).min(early).min(most))
+        let probes = self.probes.iter().flat_map(Probes::rings).collect();
+        self.rings.wait(signals, probes, clock::jittered(pause).min(early).min(most))
     }
 
     fn collect(&mut self, batch: &mut Batch) {
@@ -345,11 +391,14 @@ impl Sampler for Perf {
         self.reserve_timers.stop();
         // The kernel reports a loss only along with the next record, and there may be none.
         let lost: u64 = self.samplers.iter().map(|event| event.read().1).sum();
-        self.report_losses(lost, batch);
+        let lost_hits: u64 = self.probing.iter().map(|&event| self.samplers[event].read().1).sum();
+        self.report_losses(lost.saturating_sub(lost_hits), batch);
         let small_buffers = self.rings.are_limited.then(|| Finding::new(FindingKind::SmallBuffers));
         let short_copies =
             Finding::of_time(FindingKind::ShortCopies, self.rings.rescued * self.sampling.period());
-        let findings = small_buffers.into_iter().chain(short_copies).collect();
+        let of_probes = self.probes.iter_mut().flat_map(|probes| probes.findings(lost_hits));
+        let mut findings = Vec::from_iter(small_buffers.into_iter().chain(short_copies).chain(of_probes));
+        findings.extend(self.findings_of_waits());
         Tally { cpu_ns, throttled: self.rings.throttled, findings }
     }
 

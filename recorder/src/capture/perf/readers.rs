@@ -22,9 +22,11 @@ use perf_event_open_sys::bindings::PERF_RECORD_SAMPLE;
 use unspool_core::events::StackCopy;
 
 use super::Abilities;
-use super::records::{Raw, is_visible};
+use super::records::Raw;
 use super::ring::{Bytes, Ring, RingView};
 use super::usher::Usher;
+use super::wakers::OnCpu;
+use crate::capture::batch::is_visible;
 use crate::capture::clock::{self, MILLISECOND};
 use crate::capture::interpreters::{COMPARED_BYTES, CallReader, Calls, Interpreters};
 use crate::capture::scheduling;
@@ -65,6 +67,7 @@ struct Work {
     ring: RingView,
     abilities: Abilities,
     calls: CallReader,
+    on_cpu: OnCpu,
     shared: Arc<Shared>,
     readings: Sender<Reading>,
 }
@@ -84,7 +87,14 @@ impl Reader {
         });
         let (sender, readings) = channel();
         let calls = CallReader::new(interpreters);
-        let work = Work { ring: ring.view(), abilities, calls, shared: shared.clone(), readings: sender };
+        let work = Work {
+            ring: ring.view(),
+            abilities,
+            calls,
+            on_cpu: OnCpu::default(),
+            shared: shared.clone(),
+            readings: sender,
+        };
         let thread = Builder::new().name("calls".into()).spawn(move || work.run(cpu)).ok()?;
         Some(Reader { thread: Some(thread), shared, readings, waiting: VecDeque::new() })
     }
@@ -161,10 +171,13 @@ impl Work {
         let (mut last_place, mut calls) = (None, None);
         while let Some((length, last_word)) = self.ring.peek(&mut start) {
             let raw = Raw::new(Bytes([&start[..length], &[]]));
+            let is_waking = raw.kind == PERF_RECORD_SAMPLE && !raw.traced(self.abilities).is_empty();
+            if !is_waking {
+                self.on_cpu.follow(&raw);
+            }
             let Raw { kind: PERF_RECORD_SAMPLE, time, pid, tid, .. } = raw else { continue };
-            let in_kernel = raw.is_in_kernel();
-            if let Some(stack) = raw.top_of_stack(self.abilities, last_word).filter(|_| is_visible(pid, tid))
-            {
+            let (in_kernel, is_ours) = (raw.is_in_kernel(), is_visible(pid, tid) && self.on_cpu.is(tid));
+            if let Some(stack) = raw.top_of_stack(self.abilities, last_word).filter(|_| is_ours) {
                 let StackCopy { start, bytes } = stack;
                 let bytes = &bytes[..bytes.len().min(COMPARED_BYTES)];
                 let place = Some((tid, start, bytes.to_vec()));

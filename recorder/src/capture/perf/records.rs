@@ -10,7 +10,7 @@ use super::Abilities;
 use super::attributes::REGISTERS;
 use super::ring::Bytes;
 use crate::capture::ARCH;
-use crate::capture::batch::{RecordKind, StackIndex, Stacks, User};
+use crate::capture::batch::{RecordKind, StackIndex, Stacks, User, is_visible};
 use crate::capture::procfs::{FileKey, Region};
 
 /// A known top may be out of date, so a copy is cut there only if that saves this much.
@@ -24,7 +24,36 @@ pub struct Sampled {
     pub is_whole: bool,
 }
 
+/// The fields with which the record of any sample begins.
+struct Head<'a> {
+    period: u64,
+    chain: Bytes<'a>,
+    traced: Traced<'a>,
+}
+
+/// A tracepoint's own record, after a number that is its size.
+pub struct Traced<'a>(Bytes<'a>);
+
+const TRACED_SIZE_BYTES: usize = 4;
+
+impl Traced<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.0.size() <= 8
+    }
+
+    /// Fields need not be aligned. A shorter one is in the lower bits.
+    pub fn word_at(&self, offset: usize) -> u64 {
+        let (mut rest, mut word) = (self.0, [0; 8]);
+        rest.take(TRACED_SIZE_BYTES + offset);
+        let Bytes([first, second]) = rest.take(word.len());
+        word[..first.len()].copy_from_slice(first);
+        word[first.len()..][..second.len()].copy_from_slice(second);
+        u64::from_le_bytes(word)
+    }
+}
+
 /// A record with the fields that all kinds share. `pid` and `tid` are the thread that was running.
+#[derive(Clone, Copy)]
 pub struct Raw<'a> {
     pub kind: u32,
     flags: u32,
@@ -56,7 +85,7 @@ impl<'a> Raw<'a> {
 
     /// Adds a sample's stack, which ends at `top`, to `stacks`.
     pub fn sample(mut self, abilities: Abilities, top: Option<u64>, stacks: &mut Stacks) -> Sampled {
-        let (period, mut chain) = self.period_and_chain(abilities);
+        let Head { period, mut chain, .. } = self.head(abilities);
         let body = &mut self.body;
         let kernel =
             (0..chain.size() / 8).map(|_| chain.word()).filter(|&address| address < PERF_CONTEXT_MAX);
@@ -74,7 +103,7 @@ impl<'a> Raw<'a> {
 
     /// What the start of a sample's record has of its stack, given the record's last word.
     pub fn top_of_stack(mut self, abilities: Abilities, filled: u64) -> Option<StackCopy<'a>> {
-        self.period_and_chain(abilities);
+        self.head(abilities);
         if self.body.word() != u64::from(PERF_SAMPLE_REGS_ABI_64) {
             return None;
         }
@@ -83,13 +112,20 @@ impl<'a> Raw<'a> {
         Some(StackCopy { start, bytes: self.body.take(filled.min(reserved) as usize).0[0] })
     }
 
-    fn period_and_chain(&mut self, abilities: Abilities) -> (u64, Bytes<'a>) {
+    /// What a tracepoint has put in a sample's record. It is empty for other events.
+    pub fn traced(mut self, abilities: Abilities) -> Traced<'a> {
+        self.head(abilities).traced
+    }
+
+    fn head(&mut self, abilities: Abilities) -> Head<'a> {
         let period = self.body.word();
         if abilities.unswapped {
             self.body.take(if abilities.lost_count { 16 } else { 8 });
         }
         let depth = self.body.word() as usize;
-        (period, self.body.take(depth.saturating_mul(8)))
+        let chain = self.body.take(depth.saturating_mul(8));
+        let size = if abilities.kernel { TRACED_SIZE_BYTES + self.body.clone().pair().0 as usize } else { 0 };
+        Head { period, chain, traced: Traced(self.body.take(size)) }
     }
 
     /// The process, the thread and its count, if this is a `PERF_RECORD_READ` of a thread that we can see.
@@ -150,11 +186,6 @@ impl<'a> Raw<'a> {
     fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
     }
-}
-
-/// Zero is the idle task or one outside our pid namespace, and -1 a thread that is already gone.
-pub fn is_visible(pid: u32, tid: u32) -> bool {
-    ![pid, tid].iter().any(|&id| id == 0 || id == u32::MAX)
 }
 
 fn registers(body: &mut Bytes) -> Registers {

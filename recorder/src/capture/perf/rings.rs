@@ -7,16 +7,17 @@ use anyhow::{Result, bail};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use perf_event_open_sys::bindings::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use unspool_core::events::TaskChange;
 
 use super::attributes::Sampling;
 use super::duplicates::{Duplicates, Role};
 use super::readers::Reader;
-use super::records::{Raw, Sampled, is_visible};
+use super::records::{Raw, Sampled};
 use super::reserve::{self, Reserve};
 use super::ring::Ring;
-use crate::capture::batch::{Batch, RecordKind};
+use super::wakers::{OnCpu, Wakers};
+use crate::capture::batch::{Batch, RecordKind, is_visible};
 use crate::capture::{MOST_STACK_BYTES, permissions};
 
 const SMALLEST_RING: usize = 64 << 10;
@@ -30,8 +31,11 @@ const TRACKING_WAKE_UP: usize = 4 << 10;
 #[derive(Default)]
 pub struct Rings {
     pub cpus: Vec<CpuRings>,
-    /// The events whose samples say where a thread left the CPU.
-    pub departures: FxHashSet<u64>,
+    /// The events whose samples say where a thread left the CPU, or woke another.
+    pub roles: FxHashMap<u64, Role>,
+    pub wakers: Option<Wakers>,
+    /// How many stacks those events have copied.
+    pub copied_switches: u64,
     /// They wake no reader if they cover our own threads, since its own would wake it again, for ever.
     pub has_silent_departures: bool,
     /// Present where a thread may be observed twice.
@@ -55,6 +59,7 @@ pub struct CpuRings {
     pub reserve: Option<Reserve>,
     /// Present once an interpreter is known.
     pub reader: Option<Reader>,
+    on_cpu: OnCpu,
 }
 
 impl Rings {
@@ -87,7 +92,7 @@ impl Rings {
             let pair = |&cpu: &u32| {
                 let samples = Ring::new(cpu, size)?;
                 let tracking = Ring::waking_after(cpu, size / 16, TRACKING_WAKE_UP)?;
-                Ok(CpuRings { cpu, samples, tracking, reserve: None, reader: None })
+                Ok(CpuRings { cpu, samples, tracking, reserve: None, reader: None, on_cpu: OnCpu::default() })
             };
             match cpus.iter().map(pair).collect() {
                 Ok(cpus) => return Ok(Rings { cpus, are_limited, ..Rings::default() }),
@@ -132,15 +137,19 @@ impl Rings {
         self.cpus.iter().filter_map(limit).min().unwrap_or(now)
     }
 
-    /// Sleeps until a ring is filling up. Says whether `other` is readable.
-    pub fn wait(&self, other: BorrowedFd, nanoseconds: u64) -> bool {
+    /// Sleeps until one of these or of `more` rings is filling up. Says whether `other` is readable.
+    pub fn wait(&self, other: BorrowedFd, more: Vec<BorrowedFd>, nanoseconds: u64) -> bool {
         let rings = self.cpus.iter().flat_map(|rings| {
             let alarm = rings.reader.as_ref().map(Reader::alarm);
             let samples = (alarm.is_none() || self.has_silent_departures).then(|| rings.samples.as_fd());
             [alarm, samples, Some(rings.tracking.as_fd())].into_iter().flatten()
         });
-        let mut watched: Vec<_> =
-            [other].into_iter().chain(rings).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let mut watched: Vec<_> = [other]
+            .into_iter()
+            .chain(rings)
+            .chain(more)
+            .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+            .collect();
         let woken = ppoll(&mut watched, Some(Duration::from_nanos(nanoseconds).into()), None);
         woken.is_ok() && watched[0].any() == Some(true)
     }
@@ -148,7 +157,7 @@ impl Rings {
     /// Takes the records stamped up to `until`, which is in the past, and leaves later ones. Whatever
     /// a sample depends on was written before it was taken, so it cannot be left behind.
     pub fn drain(&mut self, sampling: &Sampling, until: u64, batch: &mut Batch) {
-        for CpuRings { cpu, samples, tracking, reserve, reader } in &mut self.cpus {
+        for CpuRings { cpu, samples, tracking, reserve, reader, on_cpu } in &mut self.cpus {
             let mut consume = |raw: Raw, role: Role| {
                 match raw.kind {
                     PERF_RECORD_LOST if role == Role::Tracking => batch.push(raw.time, 0, 0, RecordKind::Gap),
@@ -156,7 +165,15 @@ impl Rings {
                     PERF_RECORD_THROTTLE => self.throttled += 1,
                     _ if self.duplicates.as_mut().is_some_and(|seen| seen.is_duplicate(&raw, *cpu, role)) => {
                     }
+                    PERF_RECORD_SAMPLE if let (Role::Wakings, Some(wakers)) = (role, self.wakers) => {
+                        let woken = raw.traced(sampling.abilities).word_at(wakers.woken_at) as u32;
+                        add_waking(raw, woken, on_cpu.is(raw.tid), sampling, reader.as_mut(), batch);
+                    }
                     _ => {
+                        if matches!(role, Role::Samples | Role::Departures) {
+                            on_cpu.follow(&raw);
+                        }
+                        self.copied_switches += u64::from(role == Role::Departures);
                         self.rescued += u64::from(role == Role::Reserve);
                         self.threads += i64::from(raw.kind == PERF_RECORD_FORK);
                         self.threads -= i64::from(raw.kind == PERF_RECORD_EXIT);
@@ -165,15 +182,14 @@ impl Rings {
                 };
             };
             if let Some(reserve) = reserve {
-                reserve.find_gaps(samples, sampling, |raw| !self.departures.contains(&raw.event));
+                reserve.find_gaps(samples, sampling, |raw| !self.roles.contains_key(&raw.event));
             }
             for (ring, role) in [(tracking, Role::Tracking), (samples, Role::Samples)] {
                 ring.drain(|bytes| {
                     let raw = Raw::new(bytes);
                     let is_due = raw.time <= until;
                     if is_due {
-                        let role = if self.departures.contains(&raw.event) { Role::Departures } else { role };
-                        consume(raw, role);
+                        consume(raw, self.roles.get(&raw.event).copied().unwrap_or(role));
                     }
                     is_due
                 });
@@ -220,4 +236,26 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, reader: Option<&mut Reader>, b
         batch.push(time, pid, tid, kind);
         batch.not_urgent += usize::from(can_wait);
     }
+}
+
+fn add_waking(
+    raw: Raw,
+    woken: u32,
+    is_ours: bool,
+    sampling: &Sampling,
+    reader: Option<&mut Reader>,
+    batch: &mut Batch,
+) {
+    let Raw { time, pid, tid, .. } = raw;
+    if !batch.has_room() {
+        batch.lost += 1;
+        return;
+    }
+    let stack = (is_ours && is_visible(pid, tid)).then(|| {
+        let stack = raw.sample(sampling.abilities, None, &mut batch.stacks).stack;
+        batch.stacks.set_calls(stack, reader.and_then(|reader| reader.calls_of(time, tid)));
+        stack
+    });
+    batch.push(time, pid, tid, RecordKind::Waking { woken, stack });
+    batch.not_urgent += 1;
 }

@@ -73,7 +73,12 @@ pub struct Ptrace<'a> {
 impl<'a> Ptrace<'a> {
     /// The option that this sampler cannot serve, if any.
     pub fn lacks(options: &Options) -> Option<&'static str> {
-        options.whole_machine.then_some("-a").or(options.counts_events().then_some("-e"))
+        let given = [
+            ("-a", options.whole_machine),
+            ("-e", options.counts_events()),
+            ("--trace", !options.trace.is_empty()),
+        ];
+        given.into_iter().find_map(|(option, is_given)| is_given.then_some(option))
     }
 
     pub fn open(

@@ -1,0 +1,198 @@
+//! Works out at which instructions the calls of a function begin and end.
+//!
+//! A function that ends by jumping to another (a tail call) never reaches a `ret` of its own. Such a call ends
+//! where it was made, or at a `ret` of that other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use unspool_core::address::ElfAddr;
+use unspool_core::binary::{CfiIndex, Definition, Transfer, TransferKind, possible_calls, transfers};
+use unspool_core::events::SpanName;
+
+use super::files::{Searched, Traceable};
+use super::search::Function;
+use crate::capture::ARCH;
+use crate::capture::batch::Site;
+
+/// The kernel takes about a millisecond to set and remove each.
+const MOST_PROBES: usize = 10_000;
+/// How many functions that one reaches by tail calls are followed.
+const MOST_FOLLOWED: usize = 32;
+const SMALLEST_STUB: usize = 8;
+
+/// Each file by its key, with its sites.
+#[derive(Default)]
+pub struct Places(BTreeMap<(u64, u64), (Rc<Traceable>, BTreeMap<ElfAddr, Site>)>);
+
+impl Places {
+    pub fn add(&mut self, Function { name, file, pieces }: &Function, searched: &Searched) -> Result<()> {
+        if file.elf.is_go() {
+            bail!(
+                "cannot trace {name}: Go moves calls between stacks and threads. Use `go tool trace` for that"
+            );
+        }
+        if pieces.iter().any(|piece| piece.is_chosen_at_run_time) {
+            bail!(
+                "cannot trace {name}: {} picks one of several versions as it is loaded. Trace its caller",
+                file.name()
+            );
+        }
+        let span = Arc::new(SpanName::new(name, true));
+        let entries = Vec::from_iter(pieces.iter().filter(|piece| !is_cold(piece)));
+        if entries.is_empty() {
+            bail!(
+                "cannot trace {name}: {} has only a part of it that is never called. Trace its caller",
+                file.name()
+            );
+        }
+        let is_inside = |address: ElfAddr| pieces.iter().any(|piece| piece.code.contains(&address));
+        let mut tail_calls = Vec::new();
+        for piece in pieces {
+            let ways = transfers(&file.elf, piece.code.clone())
+                .with_context(|| format!("cannot trace {name}: some of its code is no known instruction"))?;
+            for Transfer { address, kind, target, .. } in ways {
+                let entered = entries.iter().find(|entry| Some(entry.code.start) == target);
+                match (kind, entered) {
+                    (TransferKind::Return, _) => self.site(file, address).returns = true,
+                    (_, Some(entry)) if is_part(entry) && !is_part(piece) => {
+                        self.site(file, address).goes_on = Some(kind)
+                    }
+                    (TransferKind::Jump, Some(entry)) if entry.code == piece.code => {
+                        self.site(file, address).goes_on = Some(kind);
+                    }
+                    (TransferKind::Jump, None) if !target.is_some_and(is_inside) => tail_calls.push(target),
+                    _ => {}
+                }
+            }
+        }
+        for entry in &entries {
+            self.site(file, entry.code.start).begins = Some(span.clone());
+        }
+        if !tail_calls.is_empty() {
+            let is_program = searched.programs.iter().any(|program| program.key == file.key);
+            let callers =
+                self.add_callers(file, &BTreeSet::from_iter(entries.iter().map(|it| it.code.start)));
+            for other in searched.programs.iter().filter(|_| !is_program) {
+                self.add_callers(other, &stubs_for(other, &entries));
+            }
+            // The probes of a callee are hit by all its other calls too, so they are the second choice.
+            if callers == 0 || !is_program {
+                self.follow(file, tail_calls.into_iter().flatten().collect());
+            }
+        }
+        Ok(())
+    }
+
+    /// Each site with its file and its offset there.
+    pub fn finish(self) -> Result<Vec<(Rc<Traceable>, u64, Site)>> {
+        let mut all = Vec::new();
+        for (file, sites) in self.0.into_values() {
+            for (ElfAddr(address), site) in sites {
+                let segment = file.elf.loaded().find(|it| address.wrapping_sub(it.address.0) < it.size);
+                let segment = segment
+                    .with_context(|| format!("{} is damaged: a function lies outside its code", file.path))?;
+                all.push((file.clone(), address - segment.address.0 + segment.offset.0, site));
+            }
+        }
+        if all.len() > MOST_PROBES {
+            bail!(
+                "--trace would take {} probes, and the limit is {MOST_PROBES}; trace fewer functions",
+                all.len()
+            );
+        }
+        Ok(all)
+    }
+
+    fn site(&mut self, file: &Rc<Traceable>, address: ElfAddr) -> &mut Site {
+        self.0
+            .entry(file.key)
+            .or_insert_with(|| (file.clone(), BTreeMap::new()))
+            .1
+            .entry(address)
+            .or_default()
+    }
+
+    /// Marks the instruction after each direct call of `callees`, and says how many there are.
+    fn add_callers(&mut self, file: &Rc<Traceable>, callees: &BTreeSet<ElfAddr>) -> usize {
+        let mut bounds = Bounds::new(file);
+        let calls = possible_calls(&file.elf, |callee| callees.contains(&callee));
+        let callers = BTreeSet::from_iter(
+            calls.into_iter().filter_map(|it| bounds.around(it)).map(|it| (it.start, it.end)),
+        );
+        let mut count = 0;
+        for (start, end) in callers {
+            for call in transfers(&file.elf, start..end).unwrap_or_default() {
+                if call.kind == TransferKind::Call
+                    && call.target.is_some_and(|it| callees.contains(&it))
+                    && call.next < end
+                {
+                    self.site(file, call.next).follows_call = true;
+                    count += 1;
+                }
+            }
+        }
+        count
+    }
+
+    /// Marks the returns of the functions at these addresses, and of those that they jump to.
+    fn follow(&mut self, file: &Rc<Traceable>, mut pending: Vec<ElfAddr>) {
+        let (mut bounds, mut followed) = (Bounds::new(file), Vec::<Range<ElfAddr>>::new());
+        while let Some(address) = pending.pop().filter(|_| followed.len() < MOST_FOLLOWED) {
+            let is_known = followed.iter().any(|function| function.contains(&address));
+            let Some(function) = bounds.around(address).filter(|_| !is_known) else { continue };
+            for way in transfers(&file.elf, function.clone()).unwrap_or_default() {
+                match way.kind {
+                    TransferKind::Return => self.site(file, way.address).returns = true,
+                    TransferKind::Jump => pending.extend(way.target),
+                    TransferKind::Call => {}
+                }
+            }
+            followed.push(function);
+        }
+    }
+}
+
+/// Where functions begin and end, in stripped code too.
+struct Bounds<'a> {
+    file: &'a Traceable,
+    cfi: CfiIndex,
+}
+
+impl Bounds<'_> {
+    fn new(file: &Traceable) -> Bounds<'_> {
+        Bounds { file, cfi: CfiIndex::new(&file.files, ARCH) }
+    }
+
+    fn around(&mut self, address: ElfAddr) -> Option<Range<ElfAddr>> {
+        let by_symbol = self.file.symbols().range_at(address);
+        by_symbol.or_else(|| self.cfi.entry_at(address).map(|entry| entry.start..entry.end))
+    }
+}
+
+/// The stubs through which a program calls these functions of a library.
+fn stubs_for(program: &Traceable, functions: &[&Definition]) -> BTreeSet<ElfAddr> {
+    let sections =
+        [".plt", ".plt.sec", ".plt.got"].into_iter().filter_map(|it| program.elf.section_header(it));
+    let addresses = sections.flat_map(|section| (section.address.0..section.end().0).step_by(SMALLEST_STUB));
+    let stubs = addresses.filter_map(|address| program.symbols().lookup(ElfAddr(address)));
+    let is_wanted = |name: &str| functions.iter().any(|it| name.strip_suffix("@plt") == Some(&it.symbol));
+    stubs.filter(|stub| is_wanted(&stub.name)).map(|stub| stub.start).collect()
+}
+
+/// Rare paths that were moved out of the way. They are only jumped to.
+fn is_cold(piece: &Definition) -> bool {
+    has_suffix(piece, &["cold", "warm", "__part"])
+}
+
+/// All of a function but its first checks, which callers may have inlined.
+fn is_part(piece: &Definition) -> bool {
+    has_suffix(piece, &["part"])
+}
+
+fn has_suffix(piece: &Definition, suffixes: &[&str]) -> bool {
+    piece.symbol.split('.').skip(1).any(|suffix| suffixes.contains(&suffix))
+}
