@@ -13,7 +13,7 @@ fn each_part_imports_only_from_the_layers_below_it() {
                 < import < analysis < export share < load < api";
     for (folder, layers) in [
         ("core/src", core),
-        ("core/src/analysis", "text < query < diagnosis sources < answers"),
+        ("core/src/analysis", "commands text < query < diagnosis sources < answers"),
         ("recorder/src", "musl terminal < files < capture < commands < cli"),
         ("www/src", "worker < text < files < state < ui < graph < code timeline < views < shell"),
     ] {

@@ -38,6 +38,9 @@ struct Common {
     ownership: Vec<OwnRule>,
 }
 
+/// Of a histogram.
+const MOST_BARS: usize = 48;
+
 type Answer = Result<JsValue, JsValue>;
 
 #[wasm_bindgen]
@@ -119,6 +122,11 @@ impl Session {
                 object(&analysis.excerpt(&parse(request)?, &|file| added.text_of(file, analysis.profile())))
             }
             "waits" => object(&analysis.waits(&parse(request)?)),
+            "chain" => object(&analysis.chain(&parse(request)?)),
+            "spans" => object(&analysis.spans(&parse(request)?)),
+            "histogram" => object(&analysis.histogram(&parse(request)?, MOST_BARS)),
+            "slowSpans" => object(&analysis.slow_spans(&parse(request)?)),
+            "lanes" => object(&analysis.lanes(&parse(request)?)),
             "absence" => object(&analysis.absence(&parse(request)?)),
             "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
             "warnings" => object(&analysis.warnings(&parse(request)?)),

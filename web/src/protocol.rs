@@ -44,7 +44,8 @@ fn declarations() -> String {
     <(SourceRequest, SourceListing, Assembly, ChangesRequest, Changes, Cost)>::visit_generics(&mut all);
     <(HealthRequest, Health, SampleRef, Explanation, SavePlan, OwnRule)>::visit_generics(&mut all);
     <(AbsenceRequest, Absence, HiddenMatchesRequest, Usage, Dated)>::visit_generics(&mut all);
-    <(StacksRequest, ProcessStacks, Excerpt, Waits)>::visit_generics(&mut all);
+    <(StacksRequest, ProcessStacks, Excerpt, Waits, ChainRequest, Link)>::visit_generics(&mut all);
+    <(Spans, Histogram, SlowSpans, LanesRequest, Lanes)>::visit_generics(&mut all);
     all.by_name.into_values().collect()
 }
 

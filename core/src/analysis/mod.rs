@@ -6,6 +6,7 @@
 //! stack has it.
 
 mod answers;
+mod commands;
 mod diagnosis;
 mod query;
 pub mod sources;
@@ -14,13 +15,17 @@ pub(crate) mod tests;
 mod text;
 
 pub use answers::*;
+pub use commands::{command_labels, quoted};
 pub use diagnosis::{
     Audience, Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, NamelessCode,
     Place, Runtime, SampleRef, Threshold, Verdict, Warning, WarningKind, distorts, ended_by, ending_signal,
     failure, narrow_noting_gaps,
 };
 pub use query::{
-    Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, Tally, ThreadKeys,
-    Transform, TransformKind, flag, idle_rules, matching, naming, narrow, nearest, settle_ownership, shorten,
+    Cost, FunctionInfo, FunctionRef, Measure, OwnRule, OwnScope, Query, Renaming, Search, SpanChoice,
+    SpanFilter, Tally, ThreadKeys, Transform, TransformKind, flag, idle_rules, matching, naming, narrow,
+    nearest, settle_ownership, shorten,
 };
-pub use text::{counted, duration, grouped, listed, percent, printable, printable_json, quantity};
+pub use text::{
+    counted, duration, exact_duration, grouped, listed, percent, printable, printable_json, quantity,
+};

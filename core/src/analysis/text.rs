@@ -26,6 +26,19 @@ pub fn duration(nanoseconds: u64) -> String {
     }
 }
 
+/// Three digits always, for times that were measured and not sampled.
+pub fn exact_duration(nanoseconds: u64) -> String {
+    let units = [(999_500_000, 1e9, "s"), (999_500, 1e6, "ms"), (1000, 1e3, "µs")];
+    let Some((_, size, unit)) = units.into_iter().find(|unit| nanoseconds >= unit.0) else {
+        return duration(nanoseconds);
+    };
+    match nanoseconds as f64 / size {
+        amount @ ..9.995 => format!("{amount:.2} {unit}"),
+        amount @ ..99.95 => format!("{amount:.1} {unit}"),
+        amount => format!("{} {unit}", grouped(amount.round() as u64)),
+    }
+}
+
 /// In alphabetical order, and each once.
 pub(super) fn joined<'a>(names: impl Iterator<Item = &'a str>) -> String {
     Vec::from_iter(names.collect::<BTreeSet<_>>()).join(", ")

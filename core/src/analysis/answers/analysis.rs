@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::contrast::Contrast;
 use super::listing::Listing;
-use super::spans::Span;
+use super::slices::Slice;
 use super::tree::{Layout, Tree, TreeSpec};
 use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{
@@ -27,7 +27,7 @@ pub struct Analysis {
     pub(super) trees: Memo<Layout, RefCell<Tree>, 2>,
     pairs: Memo<Query, Result<Rc<Pair>, String>, 1>,
     pub(super) listings: Memo<Listing, Vec<Func>, 2>,
-    pub(super) spans: Memo<Query, Vec<Span>, 1>,
+    pub(super) slices: Memo<Query, Vec<Slice>, 1>,
 }
 
 impl Analysis {
@@ -57,7 +57,7 @@ impl Analysis {
             trees: Memo::default(),
             pairs: Memo::default(),
             listings: Memo::default(),
-            spans: Memo::default(),
+            slices: Memo::default(),
         }
     }
 

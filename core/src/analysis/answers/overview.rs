@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::analysis::Analysis;
+use super::processes::ProcessSummary;
 use crate::analysis::diagnosis::{self, Coverage, Warning, WarningKind};
 use crate::analysis::query::{Measure, Query, StackCounts, Tally};
 use crate::events::{CpuUsage, ModuleId, ModuleKind, Run};
@@ -37,6 +38,8 @@ pub struct Overview {
     pub has_interpreter: bool,
     /// Whether there are single waits to list.
     pub has_waits: bool,
+    pub has_wakers: bool,
+    pub has_spans: bool,
     /// For each process of which it has every thread at one moment, whether a signal ended that.
     pub snapshots: Vec<bool>,
     /// Empty if there are samples.
@@ -53,6 +56,9 @@ pub struct RunSummary {
     pub kernel_release: String,
     pub arch: &'static str,
     pub started_unix_seconds: u64,
+    pub started_unix_microseconds: Option<u64>,
+    /// How far the recorded machine's local time was ahead of UTC.
+    pub utc_offset_seconds: Option<i32>,
     pub sampler: String,
     pub frequency: u32,
     /// What it sampled, as `-e` names it.
@@ -61,32 +67,6 @@ pub struct RunSummary {
     pub exit_status: Option<i32>,
     /// The one that ended the program.
     pub signal: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub struct ProcessSummary {
-    /// The label of its run.
-    pub run: String,
-    pub pid: u32,
-    pub name: String,
-    pub cpu_ns: Option<u64>,
-    pub sampled_ns: u64,
-    pub threads: Vec<ThreadSummary>,
-}
-
-#[derive(Debug, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub struct ThreadSummary {
-    pub key: String,
-    pub tid: u32,
-    pub name: String,
-    pub start: u64,
-    pub end: u64,
-    pub samples: u64,
-    /// In the default measure.
-    pub weight: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -133,6 +113,8 @@ impl Analysis {
             modules,
             has_interpreter: self.catalog.entries.iter().any(|entry| entry.interprets),
             has_waits: self.of_waits(&Query::default()).is_some(),
+            has_wakers: !profile.wakings.is_empty(),
+            has_spans: !profile.spans.is_empty(),
             snapshots: profile.snapshots.iter().map(|snapshot| snapshot.crash.is_some()).collect(),
             why_no_samples: if profile.samples_taken().next().is_none() {
                 self.why_no_samples()
@@ -190,42 +172,6 @@ impl Analysis {
         sentences.extend(coverage.iter().map(Coverage::why_no_samples).filter(|why| !why.is_empty()));
         sentences.dedup();
         sentences
-    }
-
-    fn processes(&self) -> Vec<ProcessSummary> {
-        let profile = self.profile();
-        let mut processes: Vec<ProcessSummary> = (profile.processes.iter())
-            .map(|process| ProcessSummary {
-                run: profile[process.run].label.clone(),
-                pid: process.pid,
-                name: process.name.clone(),
-                cpu_ns: process.cpu_ns,
-                sampled_ns: 0,
-                threads: Vec::new(),
-            })
-            .collect();
-        let mut samples = vec![0; profile.threads.len()];
-        profile.samples_taken().for_each(|sample| samples[sample.thread.0 as usize] += 1);
-        let (weights, cpu) =
-            (self.by_thread(&Query::default()), Measure::sampled_cpu(self.measures(), profile));
-        for (index, thread) in profile.threads.iter().enumerate() {
-            let process = &mut processes[thread.process.0 as usize];
-            process.sampled_ns = process.sampled_ns.saturating_add(cpu[index]);
-            process.threads.push(ThreadSummary {
-                key: self.main.thread_keys.of(ThreadId(index as u32)),
-                tid: thread.tid,
-                name: thread.name.clone(),
-                start: thread.start,
-                end: thread.end,
-                samples: samples[index],
-                weight: weights[index].weight,
-            });
-        }
-        for process in &mut processes {
-            process.threads.sort_by_key(|thread| Reverse((thread.weight, thread.samples)));
-        }
-        processes.sort_by_cached_key(|process| Reverse((process.weight(), process.cpu_ns)));
-        processes
     }
 
     /// What each thread weighs under the rest of the query, whichever threads it chooses. Those that weigh
@@ -296,13 +242,6 @@ impl Analysis {
     }
 }
 
-impl ProcessSummary {
-    /// In the default measure.
-    pub fn weight(&self) -> u64 {
-        saturating_sum(self.threads.iter().map(|thread| thread.weight))
-    }
-}
-
 impl ModuleSummary {
     /// Only what a file could supply counts.
     fn lacks_something(&self) -> bool {
@@ -319,6 +258,8 @@ fn run_summary(info: &RunInfo) -> RunSummary {
         kernel_release: run.kernel_release.clone(),
         arch: run.arch.name(),
         started_unix_seconds: run.started_unix_seconds,
+        started_unix_microseconds: info.clock.map(|clock| clock.unix_microseconds),
+        utc_offset_seconds: info.clock.map(|clock| clock.utc_offset_seconds),
         sampler: run.sampler.clone(),
         frequency: run.frequency,
         events: run.metrics.iter().map(|metric| metric.event.clone()).collect(),

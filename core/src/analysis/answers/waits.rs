@@ -7,21 +7,25 @@ use serde::Serialize;
 
 use super::analysis::Analysis;
 use super::lives::Lives;
+use super::occasion::Occasion;
+use super::stretches::Stretch;
 use super::wait_causes::WaitCause;
-use crate::analysis::query::{Calls, Func, FunctionInfo, Measure, Query, ROOT};
+use super::wakers::{Waker, WakerKey, Wakings, lack_of_wakers};
+use crate::analysis::query::{FunctionInfo, Measure, Query};
 use crate::analysis::text::{duration, grouped};
-use crate::events::{State, Unit};
-use crate::profile::{Profile, Sample, StackId, ThreadId};
-
-const C_LIBRARY: [&str; 6] = ["libc.", "libc-", "libpthread", "librt", "ld-", "[vdso]"];
+use crate::events::Unit;
+use crate::profile::Profile;
 
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub struct Waits {
     /// Those that held up work and then the idle ones, each by its longest.
     pub rows: Vec<WaitRow>,
     /// Where the figures are estimates, a sentence each.
     pub notes: Vec<String>,
+    /// What it would take to know who ended them, if that is not known.
+    pub lack_of_wakers: Option<&'static str>,
 }
 
 #[derive(Debug, Serialize)]
@@ -38,40 +42,18 @@ pub struct WaitRow {
     pub count: u64,
     pub total: u64,
     /// None if all of them have a borrowed stack.
-    pub longest: Option<SingleWait>,
-}
-
-#[derive(Debug, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub struct SingleWait {
-    pub start: u64,
-    pub length: u64,
-    pub thread_key: String,
-    pub tid: u32,
-    pub thread_name: String,
-}
-
-/// A wait, or as much of it as has one function.
-#[derive(Clone, Copy)]
-struct Stretch {
-    thread: ThreadId,
-    function: Func,
-    cause: WaitCause,
-    start: u64,
-    length: u64,
-    /// Whether polling missed it, so that its stack is another wait's.
-    is_borrowed: bool,
-    /// Whether it carries on the one before.
-    is_rest: bool,
+    pub longest: Option<Occasion>,
+    /// The largest total first. The rest was ended by timers and devices.
+    pub woken_by: Vec<Waker>,
 }
 
 #[derive(Default)]
-struct Sum {
+struct Sum<'a> {
     has_borrowed: bool,
     count: u64,
     total: u64,
     longest: Option<Stretch>,
+    wakers: FxHashMap<WakerKey<'a>, u64>,
 }
 
 impl Analysis {
@@ -86,22 +68,24 @@ impl Analysis {
 
     pub fn waits(&self, query: &Query) -> Option<Waits> {
         let query = self.of_waits(query)?;
-        let lives = Lives::new(self.profile(), self.threads(&query.threads), query.time());
-        let stretches = self.stretches(&query, &lives);
+        let lives =
+            Lives::new(self.profile(), self.main.schedules(), self.threads(&query.threads), query.time());
+        let (stretches, mut wakings) = (self.stretches(&query), Wakings::new(self, &query));
         let mut sums = FxHashMap::<_, Sum>::default();
         for stretch in &stretches {
-            sums.entry((
-                lives.idles(stretch.thread, stretch.cause, stretch.length),
-                stretch.function,
-                stretch.cause,
-            ))
-            .or_default()
-            .add(stretch);
+            let idle = lives.idles(stretch.thread, stretch.cause, stretch.length);
+            let sum = sums.entry((idle, stretch.function, stretch.cause)).or_default();
+            sum.add(stretch);
+            if let Some(waker) = wakings.waker_of(stretch) {
+                *sum.wakers.entry(waker).or_default() += stretch.length;
+            }
         }
         let mut sums = Vec::from_iter(sums);
         sums.sort_by_key(|(key, sum)| (key.0, Reverse((sum.longest.map(|it| it.length), sum.total)), *key));
-        let rows =
-            sums.into_iter().map(|((idle, function, cause), Sum { has_borrowed, count, total, longest })| {
+        let rows = sums.into_iter().map(
+            |((idle, function, cause), Sum { has_borrowed, count, total, longest, wakers })| {
+                let mut wakers = Vec::from_iter(wakers);
+                wakers.sort_by_key(|&(waker, total)| (Reverse(total), waker));
                 WaitRow {
                     function: self.catalog.info(function, false),
                     cause,
@@ -110,92 +94,20 @@ impl Analysis {
                     estimated: has_borrowed || has_only_looks(self.profile()),
                     count,
                     total,
-                    longest: longest.map(|stretch| self.single_wait(stretch)),
+                    longest: longest.map(|it| self.occasion(it.thread, it.start, it.length)),
+                    woken_by: wakers.into_iter().map(|(waker, total)| self.waker(waker, total)).collect(),
                 }
-            });
-        Some(Waits { rows: rows.collect(), notes: notes(self.profile(), &stretches) })
-    }
-
-    /// A long wait is several samples, with no switch between them.
-    fn stretches(&self, query: &Query, lives: &Lives) -> Vec<Stretch> {
-        let (calls, mut by_stack) = (self.main.calls(query), FxHashMap::default());
-        let (mut stretches, mut latest) = (Vec::<Stretch>::new(), vec![None; self.profile().threads.len()]);
-        for Sample { time, weight, thread, stack, state, .. } in self.main.counted(query) {
-            let (function, blocked_for) = *by_stack
-                .entry(stack)
-                .or_insert_with(|| (self.waiter(&calls, stack), self.blocked_for(stack)));
-            let cause = if state.is_preempted() { WaitCause::Cpu } else { blocked_for };
-            let latest: &mut Option<usize> = &mut latest[thread.0 as usize];
-            let before = latest.map(|index| &mut stretches[index]);
-            let wakes_from_borrowed = before.as_ref().is_some_and(|it| it.is_borrowed && it.end() == time);
-            let is_borrowed =
-                state == State::InferredBlocked || state == State::InferredPreempted && wakes_from_borrowed;
-            let is_same_wait = before.as_ref().and_then(|it| lives.is_unswitched(thread, it.start..time));
-            // Without switches, only a sample that touches a wait can be of it.
-            let before = before.filter(|it| is_same_wait.unwrap_or(it.end() == time));
-            match before {
-                Some(before)
-                    if (before.function, before.cause, before.is_borrowed)
-                        == (function, cause, is_borrowed) =>
-                {
-                    before.length = before.length.saturating_add(weight);
-                }
-                _ => {
-                    let is_rest = is_same_wait == Some(true);
-                    *latest = Some(stretches.len());
-                    stretches.push(Stretch {
-                        thread,
-                        function,
-                        cause,
-                        start: time,
-                        length: weight,
-                        is_borrowed,
-                        is_rest,
-                    });
-                }
-            }
-        }
-        stretches
-    }
-
-    /// The innermost function that is the user's, or else the one that called the C library.
-    fn waiter(&self, calls: &Calls, stack: StackId) -> Func {
-        let nodes =
-            std::iter::successors(calls.node_of(stack), |&node| Some(calls.nodes[node as usize].parent));
-        let functions =
-            || nodes.clone().take_while(|&node| node != ROOT).map(|node| calls.nodes[node as usize].function);
-        let is_system = |function: Func| {
-            let entry = &self.catalog[function];
-            entry.kernel || C_LIBRARY.iter().any(|name| entry.module.starts_with(name))
-        };
-        (functions().find(|&function| self.catalog[function].own))
-            .or_else(|| functions().find(|&function| !is_system(function)))
-            .or_else(|| functions().next())
-            .unwrap_or(Func::NO_FRAMES)
-    }
-
-    /// By the stack as it was recorded, since a transform may fold the frames that tell.
-    fn blocked_for(&self, stack: StackId) -> WaitCause {
-        let profile = self.profile();
-        let frames = profile.nodes(stack).flat_map(|node| &profile[node.location].frames);
-        let entries = frames.map(|frame| &self.catalog[self.main.function_of(frame)]);
-        let names = Vec::from_iter(entries.take_while(|entry| !entry.own).map(|entry| entry.name.as_str()));
-        WaitCause::of_blocked(&names)
-    }
-
-    fn single_wait(&self, Stretch { thread, start, length, .. }: Stretch) -> SingleWait {
-        let (thread_key, thread) = (self.main.thread_keys.of(thread), &self.profile()[thread]);
-        SingleWait { start, length, thread_key, tid: thread.tid, thread_name: thread.name.clone() }
+            },
+        );
+        Some(Waits {
+            rows: rows.collect(),
+            notes: notes(self.profile(), &stretches),
+            lack_of_wakers: lack_of_wakers(self.profile()),
+        })
     }
 }
 
-impl Stretch {
-    fn end(&self) -> u64 {
-        self.start.saturating_add(self.length)
-    }
-}
-
-impl Sum {
+impl Sum<'_> {
     fn add(&mut self, stretch: &Stretch) {
         self.has_borrowed |= stretch.is_borrowed;
         self.count += u64::from(!stretch.is_rest || self.count == 0);

@@ -1,6 +1,7 @@
 //! What a run's samples do not cover, and why. A cause is named only as far as the recording holds
 //! evidence for it, and the rest is said to be unknown.
 
+use super::interference;
 use crate::analysis::text::{duration, grouped};
 use crate::events::{Finding, FindingKind, Unit};
 use crate::profile::RunInfo;
@@ -82,7 +83,9 @@ impl Coverage<'_> {
         let has_no_shortfalls = self.info.totals.cpu.is_none() || !self.info.is_timed();
         let losses = (has_no_shortfalls && self.lost_samples > 0 && self.info.run.sampler == "perf")
             .then(|| format!("To lose fewer samples, {}.", self.loss_remedy()));
-        self.info.findings.iter().filter_map(note).chain(losses).collect()
+        let notes =
+            self.info.findings.iter().filter_map(|it| note(it).or_else(|| interference::note(self.info, it)));
+        notes.chain(losses).collect()
     }
 
     /// For a run without samples. Empty where its shortfalls or notes tell why.

@@ -1,10 +1,12 @@
 //! What samples are weighed by, and which of them a measure, some threads and a range select.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::spans::{Cover, Cursors};
 use crate::analysis::text::joined;
 use crate::events::{FindingKind, Metric, Run, State, Unit};
 use crate::profile::{Profile, Sample, ThreadId};
@@ -189,12 +191,13 @@ impl Measure {
     }
 }
 
-/// The samples that a query's measure, threads and range select.
+/// The samples that a query's measure, threads, range and spans select.
 pub(super) struct Selection {
     /// By thread: the metric of its running samples that count, and whether its waits do.
     counted: Vec<(Option<u16>, bool)>,
     waits: &'static [State],
     time: Option<Range<u64>>,
+    spans: Option<(Rc<Cover>, Cursors)>,
 }
 
 impl Selection {
@@ -212,11 +215,15 @@ impl Selection {
         let mut counted = vec![(None, false); profile.threads.len()];
         let all: Vec<ThreadId> = (0..counted.len() as u32).map(ThreadId).collect();
         threads.unwrap_or(&all).iter().for_each(|&thread| counted[thread.0 as usize] = rule(thread));
-        Selection { counted, waits: measure.waits, time }
+        Selection { counted, waits: measure.waits, time, spans: None }
+    }
+
+    pub fn within(self, cover: Option<Rc<Cover>>) -> Self {
+        Selection { spans: cover.map(|cover| (cover.clone(), cover.cursors())), ..self }
     }
 
     /// In time order, with waits cut to the range.
-    pub fn samples(self, profile: &Profile) -> impl Iterator<Item = Sample> {
+    pub fn samples(mut self, profile: &Profile) -> impl Iterator<Item = Sample> {
         profile.samples.iter().filter_map(move |sample| {
             let (running, waiting) = self.counted[sample.thread.0 as usize];
             let counts = if sample.state.is_waiting() {
@@ -224,10 +231,14 @@ impl Selection {
             } else {
                 running == Some(sample.metric)
             };
-            match &self.time {
-                _ if !counts => None,
-                Some(time) => clip(sample, time),
-                None => Some(*sample),
+            let sample = match &self.time {
+                _ if !counts => return None,
+                Some(time) => clip(sample, time)?,
+                None => *sample,
+            };
+            match &mut self.spans {
+                Some((cover, cursors)) => cover.clip(&sample, cursors),
+                None => Some(sample),
             }
         })
     }

@@ -9,9 +9,10 @@ use super::measure::{Measure, Selection, clip};
 use super::question::Query;
 use super::reshape::reshape;
 use super::side::Side;
+use super::spans::{SpanChoice, SpanFilter};
 use super::threads::ThreadKeys;
-use crate::events::{Finding, FindingKind, State};
-use crate::profile::{ProcessId, Profile, RunId, RunInfo, Switch, ThreadId};
+use crate::events::{Finding, FindingKind, IoBytes, State};
+use crate::profile::{Counters, ProcessId, Profile, RunId, RunInfo, Switch, ThreadId};
 
 /// Each function and each chain of calls costs in the result what it costs, with `query`, in `profile`.
 /// A query that names no measure keeps them all.
@@ -34,7 +35,9 @@ pub fn narrow_side(side: &Side, query: &Query) -> Profile {
 fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usize)>) -> Profile {
     let threads = (!query.threads.is_empty()).then(|| ThreadKeys::new(&profile).find(&query.threads));
     let are_parts = match &threads {
-        _ if query.range.is_some() || query.drops_stacks() => vec![true; profile.runs.len()],
+        _ if query.range.is_some() || query.spans.is_some() || query.drops_stacks() => {
+            vec![true; profile.runs.len()]
+        }
         Some(chosen) => runs_with_other_threads(&profile, chosen),
         None => Vec::new(),
     };
@@ -44,12 +47,16 @@ fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usi
         let measure = query.measure_among(&measures);
         profile.samples = Selection::new(&profile, measure, None, None).samples(&profile).collect();
         profile.runs.iter_mut().for_each(|info| mark_as_one_measure(info, measure));
+        profile.wakings.retain(|_| measure.has_waits());
     }
     if let Some(threads) = threads {
         keep_threads(&mut profile, &threads);
     }
     if let Some(time) = query.time() {
         keep_time(&mut profile, &time);
+    }
+    if let Some(filter) = &query.spans {
+        keep_spans(&mut profile, filter);
     }
     let stand_ins = query.drops_stacks().then(|| stand_in_time(&profile));
     reshape(&mut profile, query, catalog);
@@ -153,7 +160,7 @@ fn keep_time(profile: &mut Profile, time: &Range<u64>) {
     profile.losses.retain(|loss| time.contains(&loss.time));
     profile.wakings.retain(|waking| time.contains(&waking.time));
     profile.spans.retain(|span| span.overlaps(time));
-    profile.counters.retain(|counters| time.contains(&counters.time));
+    keep_counters(profile, time);
     // A thread enters the stretch in the state of its last switch before it.
     let mut entering = vec![None; profile.threads.len()];
     for &switch in profile.switches.iter().take_while(|switch| switch.time < time.start) {
@@ -161,4 +168,39 @@ fn keep_time(profile: &mut Profile, time: &Range<u64>) {
     }
     profile.switches.retain(|switch| time.contains(&switch.time));
     profile.switches.splice(..0, entering.into_iter().flatten());
+}
+
+/// A process enters the stretch with the memory that it last had. Of what it moved, a part of the time has its part.
+fn keep_counters(profile: &mut Profile, time: &Range<u64>) {
+    let mut entering = vec![None; profile.processes.len()];
+    let mut kept = Vec::new();
+    for &counters in &profile.counters {
+        let Counters { since, time: read_at, process, .. } = counters;
+        let (start, end) = (since.max(time.start), read_at.min(time.end));
+        let part = |bytes: u64| {
+            (u128::from(bytes) * u128::from(end - start) / u128::from((read_at - since).max(1))) as u64
+        };
+        if read_at < time.start {
+            entering[process.0 as usize] =
+                Some(Counters { since: time.start, time: time.start, io: None, ..counters });
+        } else if since < time.end {
+            let io = counters.io.map(|io| IoBytes { read: part(io.read), written: part(io.written) });
+            kept.push(Counters { since: start, time: end, io, ..counters });
+        }
+    }
+    let lives = profile.lives_of_processes();
+    let entering = entering.into_iter().flatten().filter(|it| lives[it.process.0 as usize].end > time.start);
+    profile.counters = entering.chain(kept).collect();
+}
+
+fn keep_spans(profile: &mut Profile, filter: &SpanFilter) {
+    let choice = SpanChoice::new(profile, filter);
+    let cover = choice.cover(profile);
+    let mut cursors = cover.cursors();
+    profile
+        .samples
+        .retain_mut(|sample| cover.clip(sample, &mut cursors).map(|clipped| *sample = clipped).is_some());
+    profile.samples.sort_by_key(|sample| sample.time);
+    profile.spans.retain(|span| choice.leaves(span, &cover));
+    profile.wakings.retain(|waking| cover.holds(waking.woken, waking.time..waking.time));
 }

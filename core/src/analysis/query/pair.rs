@@ -10,6 +10,7 @@ use super::counterparts::Cast;
 use super::measure::Measure;
 use super::question::Query;
 use super::side::Side;
+use super::spans::SpanChoice;
 use super::weighed::Weighed;
 use crate::analysis::text::duration;
 use crate::profile::{Profile, RunId, ThreadId};
@@ -59,6 +60,9 @@ impl Pair {
         let half = |side: &Side, when| {
             let runs = Runs::with_measure(side, &query, when)?;
             runs.check_range(&side.profile, &query)?;
+            if query.spans.as_ref().is_some_and(|it| !SpanChoice::new(&side.profile, it).has_any_name()) {
+                return Err(format!("The recording {when} has no such spans. Record both in the same way."));
+            }
             let threads = match &chosen {
                 Some(chosen) => runs.counterparts(&side.profile, chosen, &after.profile)?,
                 None => runs.threads(side),

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::catalog::{Catalog, Func};
 use super::measure::Measure;
+use super::spans::SpanFilter;
 use super::transform::{Step, Transform, TransformKind};
 use crate::profile::Profile;
 
@@ -19,6 +20,9 @@ pub struct Query {
     pub threads: Vec<String>,
     /// Nanoseconds since the run began.
     pub range: Option<(f64, f64)>,
+    /// Only the samples inside these count.
+    #[serde(default)]
+    pub spans: Option<SpanFilter>,
     /// Applied in order, after `inline` and before `own_code`.
     pub transforms: Vec<Transform>,
     pub own_code: bool,
@@ -34,6 +38,7 @@ impl Default for Query {
             measure: None,
             threads,
             range: None,
+            spans: None,
             transforms,
             own_code: false,
             inline: true,
@@ -46,6 +51,12 @@ impl Query {
     /// The same question about all threads and all time.
     pub fn everywhere(&self) -> Query {
         Query { threads: Vec::new(), range: None, ..self.clone() }
+    }
+
+    /// The same without the transforms that leave samples out.
+    pub(in crate::analysis) fn with_all_stacks(&self) -> Query {
+        let transforms = self.transforms.iter().filter(|it| !drops_stacks(it)).cloned().collect();
+        Query { transforms, ..self.clone() }
     }
 
     pub fn time(&self) -> Option<Range<u64>> {
@@ -88,6 +99,10 @@ impl Query {
 
     /// Whether its transforms can leave samples out.
     pub(in crate::analysis) fn drops_stacks(&self) -> bool {
-        self.transforms.iter().any(|it| matches!(it.kind, TransformKind::Focus | TransformKind::Drop))
+        self.transforms.iter().any(drops_stacks)
     }
+}
+
+fn drops_stacks(transform: &Transform) -> bool {
+    matches!(transform.kind, TransformKind::Focus | TransformKind::Drop)
 }

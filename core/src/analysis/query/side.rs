@@ -12,11 +12,12 @@ use super::measure::{Measure, Selection};
 use super::memo::Memo;
 use super::physical::{StackCosts, StackOrder, StackWeights};
 use super::question::Query;
+use super::spans::{Cover, SpanChoice, SpanFilter};
 use super::tally::Cost;
 use super::threads::ThreadKeys;
 use super::transform::{Step, TransformKind};
 use super::weighed::Weighed;
-use crate::profile::{Frame, LocationId, Profile, RunId, Sample, StackNode, ThreadId};
+use crate::profile::{Frame, LocationId, Profile, RunId, Sample, Schedules, StackNode, ThreadId};
 
 /// One profile and what has been worked out about it.
 pub struct Side {
@@ -27,6 +28,8 @@ pub struct Side {
     pub catalog: Rc<Catalog>,
     /// Its index in `Catalog::of_profile`.
     pub(super) index: usize,
+    schedules: OnceCell<Schedules>,
+    covers: Memo<SpanFilter, Cover, 2>,
     calls: OnceCell<Rc<Calls>>,
     reshaped: Memo<Vec<Step>, Calls, 3>,
     weighed: Memo<Query, Weighed, 3>,
@@ -42,6 +45,8 @@ impl Side {
             stack_order: OnceCell::new(),
             catalog: catalog.clone(),
             index,
+            schedules: OnceCell::new(),
+            covers: Memo::default(),
             calls: OnceCell::new(),
             reshaped: Memo::default(),
             weighed: Memo::default(),
@@ -81,9 +86,27 @@ impl Side {
 
     /// The samples that a query selects, before its transforms drop any.
     pub fn selected(&self, query: &Query) -> impl Iterator<Item = Sample> + use<'_> {
+        self.selected_within(query, query.spans.as_ref().map(|filter| self.cover(filter)))
+    }
+
+    /// The same with other spans than its own.
+    pub fn selected_within(
+        &self,
+        query: &Query,
+        cover: Option<Rc<Cover>>,
+    ) -> impl Iterator<Item = Sample> + use<'_> {
         let threads = self.threads(&query.threads);
         Selection::new(&self.profile, self.measure(query), threads.as_deref(), query.time())
+            .within(cover)
             .samples(&self.profile)
+    }
+
+    pub fn cover(&self, filter: &SpanFilter) -> Rc<Cover> {
+        self.covers.get(filter.clone(), |filter| SpanChoice::new(&self.profile, filter).cover(&self.profile))
+    }
+
+    pub fn schedules(&self) -> &Schedules {
+        self.schedules.get_or_init(|| Schedules::new(&self.profile))
     }
 
     /// The samples that count.
@@ -121,8 +144,8 @@ impl Side {
 
     pub fn weighed(&self, query: &Query) -> Rc<Weighed> {
         self.weighed.get(query.clone(), |query| {
-            let Query { measure, threads, range, .. } = query.clone();
-            let plain = Query { measure, threads, range, ..Query::default() };
+            let Query { measure, threads, range, spans, .. } = query.clone();
+            let plain = Query { measure, threads, range, spans, ..Query::default() };
             if *query != plain {
                 return self.weighed(&plain).reshaped(self.calls(query));
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::events::{MAX_WEIGHT, Schedule, StackEnd, State};
-use crate::profile::{Sample, StackId, Switch};
+use crate::profile::{Sample, StackId};
 
 /// The sampling timer starts before a switch is stamped and stops after, by up to this much together.
 const LONGEST_SWITCH: u64 = 20_000;
@@ -59,9 +59,9 @@ pub(super) enum Place {
 }
 
 impl Life {
-    pub fn new(switches: &[Switch], end: u64) -> Life {
+    pub fn new(changes: &[(u64, Schedule)], end: u64) -> Life {
         let mut periods: Vec<Period> = Vec::new();
-        for &Switch { time, to, .. } in switches {
+        for &(time, to) in changes {
             let phase = match (periods.last().map(|last| last.phase), to) {
                 (_, Schedule::Running) => Phase::Running,
                 (_, Schedule::Blocked) => Phase::Blocked,
@@ -71,9 +71,6 @@ impl Life {
             };
             let mut ran = 0;
             if let Some(last) = periods.last_mut() {
-                if last.phase == phase {
-                    continue;
-                }
                 last.end = time;
                 ran = last.ran_by(time);
             }

@@ -13,7 +13,7 @@ use crate::address::ElfAddr;
 use crate::events::{Finding, FindingKind, FoundBy, MAX_WEIGHT, ModuleId, ModuleKind, StackEnd, State};
 use crate::profile::{
     Frame, Function, FunctionId, FunctionName, Location, LocationId, ModuleInfo, Profile, STAND_IN_MODULE,
-    Sample, StackId, StackNode, ThreadId,
+    Sample, Schedules, StackId, StackNode, ThreadId,
 };
 use life::{Life, Place};
 
@@ -30,17 +30,17 @@ pub(super) fn complete(profile: &mut Profile) {
     let Some(info) = profile.runs.first_mut().filter(|info| !info.run.metrics.is_empty()) else { return };
     info.findings.push(Finding::new(FindingKind::WholeLives));
     let period = info.is_timed().then(|| info.run.period());
-    let (mut taken, mut switches) = (std::mem::take(&mut profile.samples), profile.switches.clone());
+    let (mut taken, schedules) = (std::mem::take(&mut profile.samples), Schedules::new(profile));
     taken.sort_by_key(|sample| sample.thread);
-    switches.sort_by_key(|switch| switch.thread);
 
     let (mut samples, mut uncovered, mut done) = (Vec::with_capacity(taken.len()), Vec::new(), 0);
-    for switches in switches.chunk_by(|a, b| a.thread == b.thread) {
-        let thread = switches[0].thread;
+    for thread in
+        (0..profile.threads.len() as u32).map(ThreadId).filter(|&it| !schedules.changes(it).is_empty())
+    {
         let first = taken.partition_point(|sample| { sample.thread } < thread);
         let end = taken.partition_point(|sample| { sample.thread } <= thread);
         samples.extend(&taken[std::mem::replace(&mut done, end)..first]);
-        let (life, own) = (Life::new(switches, profile[thread].end), &taken[first..end]);
+        let (life, own) = (Life::new(schedules.changes(thread), profile[thread].end), &taken[first..end]);
         let preemptions = life.preemptions_without_samples(own, period);
         let unsampled = period.map(|period| life.unsampled(own, period)).unwrap_or_default();
         uncovered.extend(preemptions.into_iter().chain(unsampled).map(|stretch| (thread, stretch)));

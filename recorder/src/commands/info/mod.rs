@@ -6,7 +6,6 @@ mod strings;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, UNIX_EPOCH};
 
 use unspool_core::analysis::{
     self, Analysis, Measure, ModuleSummary, Overview, WarningKind, duration, grouped,
@@ -16,7 +15,7 @@ use unspool_core::profile::RunInfo;
 
 use super::input::Input;
 use super::output::stacks;
-use crate::terminal::phrases::{command_line, counted, percent};
+use crate::terminal::phrases::{clock_time, command_line, counted, percent};
 use crate::terminal::text::Align::{Left, Right};
 use crate::terminal::text::{Cell, Text};
 
@@ -29,7 +28,7 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     /// List every string that the file holds instead, to check it before sending it
-    #[arg(long, conflicts_with_all = ["all", "process", "thread", "run", "time", "focus", "measure", "no_inline"])]
+    #[arg(long, conflicts_with_all = ["all", "process", "thread", "run", "time", "span", "longer_than", "focus", "measure", "no_inline"])]
     strings: bool,
     /// Write JSON
     #[arg(long)]
@@ -40,8 +39,6 @@ pub struct Args {
 
 const PROCESSES: usize = 10;
 const MODULES: usize = 25;
-/// The last second that a date can be written for.
-const YEAR_9999: u64 = 253_402_300_799;
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.strings {
@@ -114,17 +111,16 @@ fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
 fn run_facts(info: &RunInfo) -> Vec<(String, String)> {
     let RunInfo { run, totals, .. } = info;
     let signal = analysis::ending_signal(info).map_or(String::new(), |signal| format!(", ended by {signal}"));
-    let started = UNIX_EPOCH + Duration::from_secs(run.started_unix_seconds.min(YEAR_9999));
+    let second = jiff::Timestamp::from_second(run.started_unix_seconds.cast_signed()).ok();
+    let second =
+        second.filter(|_| run.started_unix_seconds > 0).map(|time| time.strftime("%F %T %:z").to_string());
     let kernel =
         if run.kernel_release.is_empty() { String::new() } else { format!("Linux {}", run.kernel_release) };
     let is_machine_known = !run.host.is_empty() || !kernel.is_empty() || run.is_snapshot();
     let facts = [
         ("Command", command_line(&run.command)),
         ("Exit status", totals.exit_status.map(|status| format!("{status}{signal}")).unwrap_or_default()),
-        (
-            "Started",
-            if run.started_unix_seconds > 0 { httpdate::fmt_http_date(started) } else { String::new() },
-        ),
+        ("Started", info.clock.map(|clock| clock_time(clock, 0)).or(second).unwrap_or_default()),
         ("Machine", listed([&run.host, &kernel, if is_machine_known { run.arch.name() } else { "" }])),
         ("Sampler", sampler(run)),
         ("Stacks", if run.has_only_names() || run.is_snapshot() { String::new() } else { stack_mode(run) }),
@@ -182,7 +178,7 @@ fn processes(text: &mut Text, overview: &Overview, limit: usize) -> io::Result<(
             analysis::quantity(process.weight(), overview.measures[0].unit).into(),
             process.cpu_ns.map(duration).unwrap_or_default().into(),
             process.pid.to_string().into(),
-            listed([&process.name, &process.run]).into(),
+            listed([&process.label, &process.run]).into(),
             Cell::dim(if process.threads.len() > 1 {
                 counted(process.threads.len() as u64, "thread")
             } else {
@@ -192,7 +188,14 @@ fn processes(text: &mut Text, overview: &Overview, limit: usize) -> io::Result<(
     });
     let used = if has_usage { "CPU used" } else { "" };
     text.table(
-        [("Samples", Right), ("Sampled", Right), (used, Right), ("PID", Right), ("Name", Left), ("", Left)],
+        [
+            ("Samples", Right),
+            ("Sampled", Right),
+            (used, Right),
+            ("PID", Right),
+            ("Command", Left),
+            ("", Left),
+        ],
         rows,
     )
 }

@@ -4,9 +4,10 @@ mod amounts;
 mod local;
 mod owning;
 mod shaping;
+mod spans;
 mod threads;
+mod times;
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -24,7 +25,11 @@ pub use amounts::{parse_percent, parse_time};
 pub use local::{LocalModule, SourceTexts};
 pub use shaping::Shaping;
 
+pub use spans::NO_SPANS;
+
 use owning::OwnRules;
+use spans::SpanOptions;
+use times::TimeRange;
 
 use crate::files::{self, DiskFinder};
 use crate::terminal::warn;
@@ -53,9 +58,11 @@ pub struct Input {
     /// Keep one run of a merged recording (repeatable)
     #[arg(long, value_name = "LABEL", help_heading = "Filters")]
     run: Vec<String>,
-    /// Keep a stretch of time from the start, such as 1.5..3, 200ms.. or ..10s
-    #[arg(long, value_name = "FROM..TO", value_parser = amounts::parse_range, help_heading = "Filters")]
-    time: Option<Range<u64>>,
+    /// Keep a stretch of time from the start, such as 1.5..3 or ..10s, or by the clock, such as 14:03:07.250..+50ms
+    #[arg(long, value_name = "FROM..TO", value_parser = TimeRange::parse, help_heading = "Filters")]
+    time: Option<TimeRange>,
+    #[command(flatten)]
+    spans: SpanOptions,
     /// Keep the samples that have a function, and start their stacks at it (repeatable)
     #[arg(long, value_name = "FUNCTION", help_heading = "Filters")]
     focus: Vec<String>,
@@ -99,7 +106,7 @@ impl Input {
         self.open_shaped(path, load::Options { debug_info, ..SAMPLED }, shaping)
     }
 
-    /// Leaves `--focus`, `--measure` and `--no-inline` to `Shaping::query`, so that the part can be set against the whole.
+    /// Leaves `--span`, `--focus`, `--measure` and `--no-inline` to `Shaping::query`, so that the part can be set against the whole.
     pub fn load_for_queries(&self, path: &Path) -> Result<Profile> {
         self.open(path, SAMPLED)
     }
@@ -145,6 +152,7 @@ impl Input {
         let lists = [&self.run, &self.process, &self.thread, &self.focus];
         lists.iter().any(|list| !list.is_empty())
             || self.time.is_some()
+            || self.spans.are_given()
             || self.measure.is_some()
             || self.no_inline
             || !self.ownership.0.is_empty()
@@ -220,9 +228,12 @@ impl Input {
         else {
             return Ok(profile);
         };
-        let range = self.time.as_ref().map(|time| (time.start as f64, time.end as f64));
-        let profile = analysis::narrow_noting_gaps(profile, &Query { range, ..Query::default() });
-        if profile.samples.is_empty() {
+        let Some(time) = &self.time else { return Ok(profile) };
+        let (time, run) = time.resolve(&profile)?;
+        let threads = run.map_or(Vec::new(), |run| threads::keys_of_run(&profile, run));
+        let range = Some((time.start as f64, time.end as f64));
+        let profile = analysis::narrow_noting_gaps(profile, &Query { range, threads, ..Query::default() });
+        if profile.samples.is_empty() && profile.spans.is_empty() {
             bail!(
                 "no samples lie in that --time; they run from {} to {}",
                 analysis::duration(first),

@@ -79,7 +79,14 @@ impl Shaping {
         let measure = input.measure.as_ref().map(|name| find_measure(name, profile, &Measure::all(profile)));
         let measure = measure.transpose()?.map(|measure| measure.key);
         let (own_code, inline, interpreter) = (self.own_code, !input.no_inline, self.interpreter_frames);
-        Ok(Query { measure, own_code, inline, interpreter, ..Query::default() })
+        Ok(Query {
+            measure,
+            spans: input.spans.filter(profile)?,
+            own_code,
+            inline,
+            interpreter,
+            ..Query::default()
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use unspool_core::analysis;
-use unspool_core::profile::{Profile, Thread, ThreadId};
+use unspool_core::profile::{Profile, RunId, Thread, ThreadId};
 
 use super::Input;
 
@@ -45,6 +45,11 @@ pub fn choose_runs(input: &Input, profile: &Profile) -> Vec<usize> {
     }
     let known: Vec<Known> = profile.runs.iter().map(|info| (info.label.as_str(), None)).collect();
     input.run.iter().flat_map(|pattern| find(pattern, &known)).collect()
+}
+
+pub fn keys_of_run(profile: &Profile, run: RunId) -> Vec<String> {
+    let (keys, threads) = (analysis::ThreadKeys::new(profile), (0..).map(ThreadId).zip(&profile.threads));
+    threads.filter(|(_, thread)| profile[thread.process].run == run).map(|(id, _)| keys.of(id)).collect()
 }
 
 fn find(pattern: &str, known: &[Known]) -> Vec<usize> {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use indicatif::DecimalBytes;
-use unspool_core::analysis::listed;
-use unspool_core::profile::Profile;
+use unspool_core::analysis::{command_labels, listed};
+use unspool_core::profile::{Process, Profile};
 
 use crate::terminal::phrases::counted;
 
@@ -21,6 +21,12 @@ pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) 
     let is_system = |folder: &str| ["/usr/", "/lib", "/rustc/"].iter().any(|root| folder.starts_with(root));
     folders.sort_by_key(|folder| (!folder.starts_with('/'), is_system(folder)));
 
+    let is_more = |process: &Process| {
+        process.title.is_some()
+            || !process.command.is_empty() && *process.command != profile[process.run].run.command
+    };
+    let commands =
+        profile.processes.iter().zip(command_labels(profile)).filter(|(process, _)| is_more(process));
     let names = [
         counted(profile.functions.len() as u64, "function"),
         counted(profile.threads.len() as u64, "thread"),
@@ -30,6 +36,8 @@ pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) 
     let rows = [
         ("names of", names.join(", ")),
         ("command", list(runs().map(|run| run.command.join(" ")))),
+        ("command lines", list(commands.map(|(_, label)| label))),
+        ("spans", list(profile.span_names.iter().map(|name| name.text.clone()))),
         ("host", list(runs().map(|run| run.host.clone()))),
         ("kernel", list(runs().map(|run| run.kernel_release.clone()))),
         ("folders", list(folders.iter().map(|&folder| folder.to_owned()))),

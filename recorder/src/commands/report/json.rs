@@ -19,10 +19,9 @@ impl Report<'_> {
             // The JSON has no source text, so none is looked for.
             let subjects = found.iter().take(self.limit()).filter_map(|found| self.subject(found, &|_| None));
             json!({ "functions": subjects.map(subject).collect::<Value>() })
-        } else if self.args.waits {
-            let (waits, notes) = self.waits_as_json();
+        } else if let Some((table, notes)) = self.other_table() {
             warnings.extend(notes);
-            waits
+            table
         } else if self.args.lines {
             let lines = self.analysis.hottest_lines(&self.query, self.limit());
             json!({ "lines": lines.iter().map(|hot| self.hot_line(hot)).collect::<Value>() })
@@ -51,6 +50,15 @@ impl Report<'_> {
             "warnings": warnings,
         });
         joined([json::measure(self.measure()), totals, body])
+    }
+
+    /// With the sentences that belong among the warnings.
+    fn other_table(&self) -> Option<(Value, Vec<String>)> {
+        match self.args.by {
+            _ if self.args.waits => Some(self.waits_as_json()),
+            _ if self.args.spans => Some(self.spans_as_json()),
+            by => by.map(|by| self.groups_as_json(by)),
+        }
     }
 
     fn hot_line(&self, hot: &HotLine) -> Value {

@@ -1,8 +1,10 @@
 //! `recorder report`: where the time went, as text.
 
 mod function;
+mod groups;
 mod json;
 mod lines;
+mod spans;
 mod summary;
 mod tables;
 mod tree;
@@ -12,13 +14,13 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use console::Style;
 use unspool_core::analysis::{
     self, Analysis, FunctionInfo, FunctionRef, HealthRequest, Measure, Query, Tally, WarningKind, flag,
 };
 
-use super::input::{Input, Shaping, SourceTexts, no_such_function, parse_percent};
+use super::input::{Input, NO_SPANS, Shaping, SourceTexts, no_such_function, parse_percent};
 use super::output::stacks;
 use crate::terminal::phrases::percent;
 use crate::terminal::text::{Cell, Text};
@@ -40,6 +42,12 @@ pub struct Args {
     /// List waits by the function that waited, the longest first
     #[arg(short, long, conflicts_with_all = ["function", "lines", "inverted"])]
     waits: bool,
+    /// List spans with their percentiles, and say what the slow ones do that the others do not
+    #[arg(long, conflicts_with_all = ["function", "lines", "inverted", "waits"])]
+    spans: bool,
+    /// Give the total of each
+    #[arg(long, value_enum, conflicts_with_all = ["function", "lines", "inverted", "waits", "spans"])]
+    by: Option<groups::By>,
     /// Turn the tree over: the hottest functions, each above its callers
     #[arg(short, long, conflicts_with_all = ["function", "lines"])]
     inverted: bool,
@@ -58,7 +66,7 @@ pub struct Args {
     /// Fold no stretch of calls in the tree
     #[arg(long)]
     all_frames: bool,
-    /// Keep the template and generic arguments in long names
+    /// Keep the template and generic arguments in long names, and all the words of commands
     #[arg(long)]
     full_names: bool,
     /// Write JSON
@@ -103,7 +111,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         query = analysis.of_waits(&query).context(NO_WAITS).with_context(named)?;
     }
     let report = Report::new(&args, &analysis, query);
-    report.ensure_samples().with_context(named)?;
+    if args.spans {
+        ensure!(!analysis.profile().span_names.is_empty(), "{}: {NO_SPANS}", named());
+    } else {
+        report.ensure_samples().with_context(named)?;
+    }
     let found = args.function.as_ref().map(|pattern| report.find(pattern)).transpose().with_context(named)?;
     if args.json {
         Text::print_json(&report.to_json(found.as_deref()))?;
@@ -142,7 +154,7 @@ impl<'a> Report<'a> {
 
     fn print(&self, text: &mut Text, found: Option<&[FunctionInfo]>) -> io::Result<()> {
         self.summary(text)?;
-        if self.total.samples == 0 {
+        if self.total.samples == 0 && !self.args.spans {
             return if self.analysis.profile().samples.is_empty() { self.why_empty(text) } else { Ok(()) };
         }
         let health = self.analysis.health(&HealthRequest { query: self.query.clone() });
@@ -150,6 +162,10 @@ impl<'a> Report<'a> {
             self.in_depth(text, found)?;
         } else if self.args.waits {
             self.list_waits(text)?;
+        } else if self.args.spans {
+            self.list_spans(text)?;
+        } else if let Some(by) = self.args.by {
+            self.list_groups(text, by)?;
         } else if self.args.lines {
             self.hottest_lines(text)?;
         } else {

@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 use std::io;
 
 use serde_json::{Value, json};
-use unspool_core::analysis::{WaitRow, Waits, duration, grouped};
+use unspool_core::analysis::{WaitRow, Waits, Waker, duration, grouped};
 
 use super::{Report, Sort};
 use crate::commands::output::json::{function, joined};
+use crate::terminal::phrases::{moment, percent};
 use crate::terminal::text::Align::{Left, Right};
 use crate::terminal::text::{Cell, Text};
 
 impl Report<'_> {
     pub fn list_waits(&self, text: &mut Text) -> io::Result<()> {
-        let Some(Waits { rows, notes }) = self.waits() else { return Ok(()) };
+        let Some(Waits { rows, notes, lack_of_wakers }) = self.waits() else { return Ok(()) };
         for rows in rows.chunk_by(|a, b| a.idle == b.idle) {
             let title = if rows[0].idle { "Waits of idle threads" } else { "Waits" };
             let shown = self.shown_of(rows.len());
@@ -25,6 +26,7 @@ impl Report<'_> {
                 ("Count", Right),
                 ("For", Left),
                 ("Function", Left),
+                (&lack_of_wakers.map_or("Woken by".into(), |lack| format!("Woken by: {lack}")), Left),
                 ("Thread of the longest", Left),
             ];
             text.table(columns, rows.iter().take(self.limit()).map(|row| self.wait_cells(row)))?;
@@ -34,7 +36,7 @@ impl Report<'_> {
 
     /// With the sentences that belong among the warnings.
     pub fn waits_as_json(&self) -> (Value, Vec<String>) {
-        let Waits { rows, notes } = self.waits().unwrap_or_default();
+        let Waits { rows, notes, .. } = self.waits().unwrap_or_default();
         let tables = rows.chunk_by(|a, b| a.idle == b.idle);
         let rows = tables.flat_map(|rows| rows.iter().take(self.limit())).map(|row| {
             let longest = row.longest.as_ref();
@@ -47,6 +49,7 @@ impl Report<'_> {
                 "longest": longest.map(|wait| wait.length),
                 "longest_at": longest.map(|wait| wait.start),
                 "longest_tid": longest.map(|wait| wait.tid),
+                "woken_by": Value::from_iter(row.woken_by.iter().map(waker)),
             });
             joined([function(&row.function), fields])
         });
@@ -61,10 +64,9 @@ impl Report<'_> {
         Some(waits)
     }
 
-    fn wait_cells(&self, row: &WaitRow) -> [Cell; 7] {
+    fn wait_cells(&self, row: &WaitRow) -> [Cell; 8] {
         let [longest, at, thread] = row.longest.as_ref().map_or_else(Default::default, |wait| {
-            let at = format!("{:.3} s", wait.start as f64 / 1e9);
-            [duration(wait.length), at, format!("{} ({})", wait.thread_name, wait.tid)]
+            [duration(wait.length), moment(wait.start), format!("{} ({})", wait.thread_name, wait.tid)]
         });
         let about = if row.estimated { "~" } else { "" };
         [
@@ -74,7 +76,27 @@ impl Report<'_> {
             format!("{about}{}", grouped(row.count)).into(),
             row.cause_in_words.into(),
             self.name(&row.function, ""),
+            self.main_waker(row).into(),
             Cell::dim(thread),
         ]
     }
+
+    /// With its share, unless it ended nearly all of the waiting.
+    fn main_waker(&self, row: &WaitRow) -> String {
+        let Some(Waker { function, thread, total }) = row.woken_by.first() else { return String::new() };
+        let share = if *total < row.total - row.total / 20 {
+            format!(" ({})", percent(*total, row.total))
+        } else {
+            String::new()
+        };
+        match (function, thread) {
+            (Some(function), Some(thread)) => format!("{} in {thread}{share}", self.label(function)),
+            (_, thread) => format!("{}{share}", thread.as_deref().unwrap_or("another process")),
+        }
+    }
+}
+
+fn waker(Waker { function, thread, total }: &Waker) -> Value {
+    let (name, module) = function.as_ref().map(|function| (&function.name, &function.module)).unzip();
+    json!({ "function": name, "module": module, "thread": thread, "total": total })
 }

@@ -2,6 +2,8 @@
 //!
 //! The `fxprof-processed-profile` crate cannot yet state files, lines, inlining or fractional weights.
 
+mod observations;
+
 use std::borrow::Cow;
 use std::io::{self, Write};
 
@@ -11,9 +13,11 @@ use serde_json::{Value, json};
 
 use super::frames::{NO_FRAMES, Track, function_names, title};
 use super::scale::Scale;
+use crate::analysis::command_labels;
 use crate::events::{ModuleId, ModuleKind, Unit};
 use crate::import::folded::WAITING;
 use crate::profile::{FileId, FunctionId, Profile, StackCopier, StackId, Table};
+use observations::{MarkerTable, Marks, counters, marker_schemas, milliseconds};
 
 const CATEGORIES: [(&str, &str); 4] =
     [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Waiting", "lightblue")];
@@ -29,44 +33,49 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         })
     });
     let libs = Value::from_iter(libs);
-    write!(out, r#"{{"meta":{},"libs":{libs},"pages":[],"counters":[],"threads":["#, meta(profile))?;
+    write!(out, r#"{{"meta":{},"libs":{libs},"pages":[],"threads":["#, meta(profile))?;
 
     let names = function_names(profile);
     let scales: Vec<_> = (0..profile.metrics.len()).map(|metric| Scale::of(profile, metric as u16)).collect();
     let mut copier = StackCopier::new(profile);
     let mut numberings = Default::default();
+    let (labels, mut marks) = (command_labels(profile), Marks::new(profile));
+    let mut places = vec![None; profile.processes.len()];
     for (index, track) in Track::all(profile).iter().enumerate() {
-        let mut tables = Tables::default();
+        let (mut tables, mut strings) = (Tables::default(), Table::default());
+        let process = profile[track.thread].process.0 as usize;
+        let identity = identity(profile, track, &labels[process], &mut numberings);
+        places[process].get_or_insert_with(|| (identity["pid"].clone(), index));
         let stacks = tables.add_stacks(profile, track, &mut copier);
         let thread = ThreadJson {
-            identity: identity(profile, track, &mut numberings),
+            identity,
+            markers: marks.take(profile, track.thread, &names, &mut strings),
             samples: Samples::new(track, stacks, &scales[usize::from(track.metric)]),
             stack_table: StackTable::new(&tables.stacks.rows),
-            code: tables.code(profile, &names),
+            code: tables.code(profile, &names, &strings.rows),
         };
         out.write_all(if index == 0 { b"" } else { b"," })?;
         serde_json::to_writer(&mut *out, &thread)?;
     }
-    out.write_all(b"]}\n")
-}
-
-fn milliseconds(nanoseconds: u64) -> f64 {
-    nanoseconds as f64 / 1e6
+    writeln!(out, r#"],"counters":{}}}"#, counters(profile, &places))
 }
 
 fn meta(profile: &Profile) -> Value {
     let scale = Scale::first(profile);
-    let started = profile.runs.first().map_or(0, |info| info.run.started_unix_seconds);
+    let started = profile.runs.first().map_or(0.0, |info| {
+        info.clock
+            .map_or(info.run.started_unix_seconds as f64 * 1e3, |clock| clock.unix_microseconds as f64 / 1e3)
+    });
     json!({
         "preprocessedProfileVersion": 55,
         "version": 24,
         "product": title(profile),
         "importedFrom": "Unspool",
         "interval": if scale.unit == Unit::Nanoseconds { milliseconds(scale.period) } else { 1.0 },
-        "startTime": started as f64 * 1e3,
+        "startTime": started,
         "categories": CATEGORIES.map(|(name, color)| json!({ "name": name, "color": color, "subcategories": ["Other"] })),
         "processType": 0,
-        "markerSchema": [],
+        "markerSchema": marker_schemas(),
         "symbolicated": true,
         "usesOnlyOneStackType": true,
         "sourceCodeIsNotOnSearchfox": true,
@@ -87,12 +96,12 @@ impl Numbering {
     }
 }
 
-fn identity(profile: &Profile, track: &Track<'_>, [pids, tids]: &mut [Numbering; 2]) -> Value {
+fn identity(profile: &Profile, track: &Track<'_>, label: &str, [pids, tids]: &mut [Numbering; 2]) -> Value {
     let thread = &profile[track.thread];
     let process = &profile[thread.process];
     json!({
         "name": track.name(profile),
-        "processName": process.name,
+        "processName": label,
         "pid": pids.name(process.pid, (thread.process.0, 0)),
         "tid": tids.name(thread.tid, (track.thread.0, track.metric)),
         "isMainThread": thread.tid == process.pid && track.metric == 0,
@@ -102,18 +111,16 @@ fn identity(profile: &Profile, track: &Track<'_>, [pids, tids]: &mut [Numbering;
         "registerTime": milliseconds(thread.start),
         "unregisterTime": null,
         "pausedRanges": [],
-        "markers": {
-            "length": 0, "category": [], "data": [], "name": [], "phase": [], "startTime": [], "endTime": [],
-        },
     })
 }
 
-/// The two tables that grow with the samples are typed, since a `Value` takes 32 bytes a number.
+/// The tables that grow with the samples are typed, since a `Value` takes 32 bytes a number.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ThreadJson {
     #[serde(flatten)]
     identity: Value,
+    markers: MarkerTable,
     samples: Samples,
     stack_table: StackTable,
     #[serde(flatten)]
@@ -212,7 +219,7 @@ impl Tables {
     }
 
     /// The frame table, and the tables that it refers to.
-    fn code(&self, profile: &Profile, names: &[Cow<'_, str>]) -> Value {
+    fn code(&self, profile: &Profile, names: &[Cow<'_, str>], of_markers: &[String]) -> Value {
         let frames = &self.frames.rows;
         let mut funcs = Table::default();
         let mut symbols = Table::default();
@@ -241,6 +248,7 @@ impl Tables {
             *file = file.or(frame.file);
         }
         let mut strings = Table::<&str>::default();
+        of_markers.iter().for_each(|text| _ = strings.id(text));
         let mut resources = Table::<ModuleId>::default();
         let (funcs, symbols) = (&funcs.rows, &symbols.rows);
         let func_table = json!({

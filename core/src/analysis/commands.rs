@@ -1,0 +1,78 @@
+//! Command lines as text. A compiler's has a hundred words, of which one tells it from the next.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::events::base_name;
+use crate::profile::{Process, Profile};
+
+const LABEL_LENGTH: usize = 60;
+
+/// Quoted as a shell would need them.
+pub fn quoted(words: &[String]) -> String {
+    let quoted = words.iter().map(|word| {
+        let is_plain =
+            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "+-_./:=,@%".contains(c));
+        if is_plain { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
+/// Its title, or else its command, or else its name.
+pub fn command_line(process: &Process) -> String {
+    match &process.title {
+        Some(title) => title.clone(),
+        None if process.command.is_empty() => process.name.clone(),
+        None => quoted(&process.command),
+    }
+}
+
+/// By `ProcessId`, the same in a few words: the program, and the arguments that its other commands have least.
+pub fn command_labels(profile: &Profile) -> Vec<String> {
+    // Processes that forked share their command, so its address tells it apart without reading it.
+    let commands = profile.processes.iter().map(|process| (process.command.as_ptr(), &*process.command));
+    let commands = FxHashMap::from_iter(commands.filter(|(_, command)| !command.is_empty()));
+    let mut uses = FxHashMap::<(&str, &str), u32>::default();
+    for command in FxHashSet::from_iter(commands.values()) {
+        for argument in FxHashSet::from_iter(&command[1..]) {
+            *uses.entry((&command[0], argument)).or_default() += 1;
+        }
+    }
+    let label_of =
+        |(&key, command): (_, &&[String])| (key, label(command, |word| uses[&(&*command[0], word)]));
+    let labels = FxHashMap::from_iter(commands.iter().map(label_of));
+    let label = |process: &Process| {
+        let of_command = labels.get(&process.command.as_ptr()).filter(|_| !process.command.is_empty());
+        start_of(process.title.as_ref().or(of_command).unwrap_or(&process.name))
+    };
+    profile.processes.iter().map(label).collect()
+}
+
+fn label<'a>(command: &'a [String], uses: impl Fn(&'a str) -> u32) -> String {
+    let (program, arguments) = (base_name(&command[0]), &command[1..]);
+    let shown = |word: &'a String| if word.len() > LABEL_LENGTH / 2 { base_name(word) } else { word };
+    let is_short =
+        arguments.iter().map(|word| shown(word).len() + 1).sum::<usize>() + program.len() <= LABEL_LENGTH;
+    let mut ranked = Vec::from_iter(0..arguments.len());
+    ranked.sort_by_key(|&index| (uses(&arguments[index]), arguments[index].starts_with('-')));
+    let rarest = ranked.first().map_or(0, |&index| uses(&arguments[index]));
+
+    let (mut is_kept, mut seen, mut room) =
+        (vec![is_short; arguments.len()], FxHashSet::default(), LABEL_LENGTH);
+    for index in ranked.into_iter().take_while(|&index| uses(&arguments[index]) == rarest) {
+        let length = shown(&arguments[index]).len() + " … ".len();
+        if (length <= room || seen.is_empty()) && seen.insert(&arguments[index]) {
+            (is_kept[index], room) = (true, room.saturating_sub(length));
+        }
+    }
+    let mut words =
+        Vec::from_iter(arguments.iter().zip(is_kept).map(|(word, is_kept)| is_kept.then(|| shown(word))));
+    words.dedup_by(|a, b| a.is_none() && b.is_none());
+    Vec::from_iter([program].into_iter().chain(words.into_iter().map(|word| word.unwrap_or("…")))).join(" ")
+}
+
+fn start_of(text: &str) -> String {
+    match text.char_indices().nth(2 * LABEL_LENGTH) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
