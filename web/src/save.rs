@@ -24,6 +24,8 @@ pub struct SaveRequest {
     /// Those that the saved view names.
     #[serde(default)]
     functions: Vec<FunctionRef>,
+    #[serde(default)]
+    spans: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -42,9 +44,10 @@ enum Target {
 pub struct SavePlan {
     /// What its reader will miss.
     omissions: Vec<String>,
-    /// What the request's measure and functions are called in it.
+    /// What the request's measure, functions and spans are called in it.
     measure: Option<String>,
     functions: Vec<Option<FunctionRef>>,
+    spans: Vec<String>,
 }
 
 pub struct Saver<'a> {
@@ -91,11 +94,15 @@ impl Saver<'_> {
         }
         let measure = Measure::all(&profiles[0]).iter().position(|it| it.key == analysis.measure(query).key);
         let renaming = Renaming::new(&profiles, &request.functions);
+        let are_named =
+            Vec::from_iter(profiles[0].span_names.iter().map(|it| request.spans.contains(&it.text)));
         if request.redact {
             share::redact(&mut profiles);
         }
+        let named = profiles[0].span_names.iter().zip(are_named).filter(|(_, is_named)| *is_named);
+        let spans = named.map(|(name, _)| name.text.clone()).collect();
         let measure = measure.and_then(|index| Some(Measure::all(&profiles[0]).get(index)?.key.clone()));
-        let plan = SavePlan { omissions, measure, functions: renaming.references(&profiles) };
+        let plan = SavePlan { omissions, measure, functions: renaming.references(&profiles), spans };
         (profiles, plan)
     }
 

@@ -17,6 +17,7 @@ import "./styles/timeline.css";
 import "./styles/graph.css";
 import "./styles/tables.css";
 import "./styles/documents.css";
+import "./styles/occasions.css";
 import "./styles/stacks.css";
 import "./styles/narrow.css";
 

@@ -61,6 +61,7 @@ const KEY_GROUPS: Record<string, [keys: string, effect: string][]> = {
   Everywhere: [
     ["1 … 8", "Switch view; 9 is that of a crash or a hang"],
     ["b", "Waits: where threads were blocked"],
+    ["p", "Spans, with their percentiles"],
     ["/ Ctrl+F", "Search; Enter goes to the next match"],
     ["i", "Invert"],
     ["o", "Only my code"],

@@ -63,13 +63,15 @@ const addsSources = signal(false);
 export function SaveDialog({ recording, baseline }: Session): VNode {
   const [isSaving, setSaving] = useState(false);
   const [filtered, redact, sources] = [keepsShown.value, redacts.value, addsSources.value];
-  const { measure, threads, range, transforms, ownCode, inline, interpreter } = query.value;
-  const hasFilters = threads.length > 0 || range !== null || transforms.length > 0 || ownCode || !inline;
+  const { measure, threads, range, spans, transforms, ownCode, inline, interpreter } = query.value;
+  const hasFilters =
+    threads.length > 0 || range !== null || spans !== null || transforms.length > 0 || ownCode || !inline;
   const compare = baseline !== null && view.tab.value === "compare";
   const shown = fromFragment(fragment());
   const request: SaveRequest = {
     format: "spool",
     query: filtered ? query.value : { ...EVERYTHING, measure, interpreter },
+    spans: spans?.names ?? [],
     sources,
     redact,
     compare,
@@ -127,7 +129,7 @@ export function SaveDialog({ recording, baseline }: Session): VNode {
     <Dialog title="Save" onClose={() => (openDialog.value = null)}>
       {hasFilters && (
         <Checkbox checked={filtered} onChange={(checked) => (keepsShown.value = checked)}>
-          Keep only what is shown, with its threads, time range and transforms
+          Keep only what is shown, with its threads, time range, spans and transforms
         </Checkbox>
       )}
       <Checkbox checked={redact} onChange={(checked) => (redacts.value = checked)}>

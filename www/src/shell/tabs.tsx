@@ -18,6 +18,7 @@ const TITLES: Record<Tab, string> = {
   summary: "Summary",
   stacks: "Threads",
   waits: "Waits",
+  spans: "Spans",
 };
 
 export function Tabs(): VNode {

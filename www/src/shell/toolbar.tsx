@@ -3,11 +3,12 @@
 import type { VNode } from "preact";
 import { lengthOf } from "../graph/viewport";
 import { useAnswer } from "../state/answers";
+import { moment } from "../state/clock";
 import type { ViewState } from "../state/fragment";
 import { measure, session } from "../state/session";
 import { chosenThreads, threadLabel } from "../state/threads";
 import { navigate, NO_SEARCH, query, view } from "../state/view";
-import { formatMoment, plural } from "../text/format";
+import { formatLength, plural } from "../text/format";
 import { Checkbox, CloseButton } from "../ui/controls";
 import { describeRule, TRANSFORMS } from "../ui/function-actions";
 import { Weight } from "../ui/values";
@@ -109,8 +110,17 @@ function crumbs(): Crumb[] {
     found.push({ kind: "Only", text, removal: { threads: [] } });
   }
   if (range) {
-    const text = range.map((time) => formatMoment(time, lengthOf(range) / 50)).join(" – ");
+    const text = range.map((time) => moment(time, lengthOf(range) / 50)).join(" – ");
     found.push({ kind: "Time", text, removal: { range: null, timelineZoom: null } });
+  }
+  if (view.spans.value) {
+    const { names, shortest, below } = view.spans.value;
+    const ends = [
+      shortest > 0 && `from ${formatLength(shortest)}`,
+      below !== null && `under ${formatLength(below)}`,
+    ];
+    const text = [names.join(", ") || "any span", ...ends.filter(Boolean)].join(" ");
+    found.push({ kind: "Inside", text, removal: { spans: null } });
   }
   for (const [index, { kind, name, module }] of transforms.entries()) {
     const removal = { transforms: transforms.toSpliced(index, 1) };

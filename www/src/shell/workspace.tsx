@@ -12,9 +12,11 @@ import { Timeline } from "../timeline/timeline";
 import { Splitter } from "../ui/splitter";
 import { Binaries } from "../views/binaries";
 import { CallTree } from "../views/call-tree";
+import { Chain } from "../views/chain";
 import { Compare } from "../views/compare";
 import { FlameGraph } from "../views/flame-graph";
 import { FunctionTable } from "../views/function-table";
+import { Spans } from "../views/spans";
 import { StackChart } from "../views/stack-chart";
 import { StackHealth } from "../views/stack-health";
 import { Summary } from "../views/summary";
@@ -41,6 +43,7 @@ const VIEWS: Record<Tab, (session: Session) => VNode | null> = {
   summary: Summary,
   stacks: ThreadStacks,
   waits: Waits,
+  spans: Spans,
 };
 
 export function Workspace(session: Session): VNode {
@@ -66,7 +69,8 @@ export function Workspace(session: Session): VNode {
         </div>
         <div class="columns">
           <div class="main-column">
-            {(showsFunctions.value || tab === "health" || tab === "waits") && <Toolbar />}
+            {(showsFunctions.value || ["health", "waits", "spans"].includes(tab)) && <Toolbar />}
+            <Chain />
             <div class="view" role="tabpanel" tabIndex={-1} aria-labelledby={`tab-${tab}`}>
               <View {...session} />
             </div>

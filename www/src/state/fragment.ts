@@ -7,6 +7,7 @@ import type {
   FunctionsRequest,
   NodeKey,
   OwnRule,
+  SpanFilter,
   ThreadKey,
   Transform,
 } from "../worker/protocol";
@@ -22,11 +23,14 @@ export const TABS = [
   "summary",
   "stacks",
   "waits",
+  "spans",
 ] as const;
 
 /** There are more tabs than digits, since 0 resets a zoom. */
+const LETTERS: Partial<Record<Tab, string>> = { waits: "b", spans: "p" };
+
 export function keyOfTab(tab: Tab): string {
-  return tab === "waits" ? "b" : String(TABS.indexOf(tab) + 1);
+  return LETTERS[tab] ?? String(TABS.indexOf(tab) + 1);
 }
 
 export type Tab = (typeof TABS)[number];
@@ -37,6 +41,7 @@ export interface ViewState {
   measure: string;
   threads: ThreadKey[];
   range: Span | null;
+  spans: SpanFilter | null;
   transforms: Transform[];
   ownCode: boolean;
   ownership: OwnRule[];
@@ -49,6 +54,11 @@ export interface ViewState {
   /** The selection: a function, and perhaps one of its nodes. */
   function: FunctionRef | null;
   node: NodeKey | null;
+  /** Any moment of the wait whose wakers are shown. */
+  wait: { thread: ThreadKey; time: number } | null;
+  /** Whether times are those of the day, and whether the timeline has the counters. */
+  clock: boolean;
+  counters: boolean;
   /** What is on screen, where that is not everything. */
   timelineZoom: Span | null;
   flameZoom: Span | null;
@@ -66,6 +76,7 @@ export const DEFAULT_VIEW: ViewState = {
   measure: "",
   threads: [],
   range: null,
+  spans: null,
   transforms: [],
   ownCode: false,
   ownership: [],
@@ -77,6 +88,9 @@ export const DEFAULT_VIEW: ViewState = {
   regex: false,
   function: null,
   node: null,
+  wait: null,
+  clock: false,
+  counters: false,
   timelineZoom: null,
   flameZoom: null,
   chartZoom: null,
@@ -126,6 +140,11 @@ const CHECKS: Record<keyof ViewState, Check> = {
   measure: isText,
   threads: listOf(isText),
   range: (value) => isSpan(value) && listOf(Number.isInteger)(value),
+  spans: shaped({
+    names: listOf(isText),
+    shortest: isAmount,
+    below: (value) => value === null || isAmount(value),
+  }),
   transforms: listOf(shaped({ kind: isKind, name: isText, module: isText })),
   ownCode: isFlag,
   ownership: listOf(shaped({ own: isFlag, scope: isScope, name: isText })),
@@ -137,6 +156,9 @@ const CHECKS: Record<keyof ViewState, Check> = {
   regex: isFlag,
   function: isFunction,
   node: (value) => isAmount(value) && Number.isInteger(value),
+  wait: shaped({ thread: isText, time: isAmount }),
+  clock: isFlag,
+  counters: isFlag,
   timelineZoom: isSpan,
   flameZoom: isSpan,
   chartZoom: isSpan,

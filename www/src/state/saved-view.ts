@@ -18,6 +18,8 @@ const WITHOUT_TEXT = [
   "interpreter",
   "inverted",
   "alphabetical",
+  "clock",
+  "counters",
   "timelineZoom",
   "flameZoom",
   "chartZoom",
@@ -50,6 +52,14 @@ export function savedView(shown: ViewState, plan: SavePlan, { filtered, redact, 
     measure: shown.measure && (plan.measure ?? ""),
     function: plan.functions[shown.transforms.length] ?? null,
     chartThread: isThreadKey(shown.chartThread) ? shown.chartThread : "",
+    wait:
+      shown.wait && isThreadKey(shown.wait.thread)
+        ? { thread: shown.wait.thread, time: shown.wait.time }
+        : null,
+    ...(!filtered &&
+      shown.spans && {
+        spans: { names: plan.spans, shortest: shown.spans.shortest, below: shown.spans.below },
+      }),
     ...(!filtered && { threads: shown.threads.filter(isThreadKey), transforms, ownCode: shown.ownCode }),
     // A node's key is made from the names above it.
     ...(!redact && { search: shown.search, regex: shown.regex, node: shown.node }),

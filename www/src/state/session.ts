@@ -37,7 +37,12 @@ export const measure = computed((): Measure => {
 /** The stacks of one moment come first, where a profile has them. */
 export const shownTabs = computed((): Tab[] => {
   const overview = session.value?.overview;
-  const others = TABS.filter((tab) => tab !== "stacks" && (tab !== "waits" || overview?.hasWaits));
+  const lacks: Partial<Record<Tab, boolean>> = {
+    stacks: true,
+    waits: !overview?.hasWaits,
+    spans: !overview?.hasSpans,
+  };
+  const others = TABS.filter((tab) => !lacks[tab]);
   return overview?.snapshots.length ? ["stacks", ...others] : others;
 });
 

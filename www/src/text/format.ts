@@ -25,6 +25,24 @@ export function formatDuration(ns: number): string {
   return ns >= 1e9 ? `${(ns / 1e9).toFixed(2)} s` : formatWeight(ns, "nanoseconds");
 }
 
+/** Three digits always, for times that were measured and not sampled. */
+export function formatLength(ns: number): string {
+  return ns === 0 ? "0" : threeDigits(ns, ["ns", "µs", "ms", "s"]);
+}
+
+export function formatBytes(bytes: number): string {
+  return threeDigits(bytes, ["B", "kB", "MB", "GB"]);
+}
+
+/** Each unit is a thousand of the one before. */
+function threeDigits(amount: number, units: string[]): string {
+  const power = clamp(Math.floor(Math.log10(amount / 0.9995) / 3), 0, units.length - 1);
+  const scaled = amount / 1000 ** power;
+  const digits =
+    power === 0 || scaled >= 99.95 ? formatCount(scaled) : scaled.toFixed(scaled < 9.995 ? 2 : 1);
+  return `${digits} ${units[power]}`;
+}
+
 /** A moment, with enough digits to tell it from one that is `step` away. */
 export function formatMoment(ns: number, step: number): string {
   const digits = clamp(Math.ceil(9 - Math.log10(step) - 1e-9), 0, 9);

@@ -4,11 +4,12 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { texture } from "../graph/texture";
 import { lengthOf, pointerFraction, valueAt } from "../graph/viewport";
+import { moment } from "../state/clock";
 import type { Span } from "../state/fragment";
 import { measure } from "../state/session";
-import { formatCount, formatMoment } from "../text/format";
+import { formatCount } from "../text/format";
 import { isDark, prepareCanvas, themeColor } from "../ui/canvas";
-import { hideTooltip, showTooltip } from "../ui/overlays";
+import { hideTooltip, showFigures, type Figure } from "../ui/overlays";
 import type { Timeline } from "../worker/protocol";
 
 interface ActivityProps {
@@ -35,23 +36,18 @@ export function Activity({ timeline, index, span, cssWidth, cssHeight }: Activit
     const at = (values: Float32Array) =>
       values[Math.min(values.length - 1, Math.floor(fraction * values.length))] ?? 0;
     const percent = (values: Float32Array) => `${formatCount(100 * at(values))}%`;
-    const figures = [
-      ["At", formatMoment(valueAt(span, fraction), lengthOf(span) / cssWidth)],
+    const figures: (Figure | false)[] = [
+      ["At", moment(valueAt(span, fraction), lengthOf(span) / cssWidth)],
       isTime
         ? ["Running", percent(track.running)]
         : [measure.value.label, `${formatCount(1e9 * at(track.running))}/s`],
       at(track.preempted) > 0 && ["Preempted", percent(track.preempted)],
       at(track.blocked) > 0 && ["Blocked", percent(track.blocked)],
       at(track.lost) > 0 && ["Lost samples", formatCount(at(track.lost))],
-    ].filter((figure) => figure !== false);
-    return showTooltip(
+    ];
+    return showFigures(
       event,
-      <dl class="figures">
-        {figures.flatMap(([name, value]) => [
-          <dt key={name}>{name}</dt>,
-          <dd key={`${name} is`}>{value}</dd>,
-        ])}
-      </dl>,
+      figures.filter((figure) => figure !== false),
     );
   };
   return (

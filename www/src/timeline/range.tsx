@@ -2,19 +2,32 @@
 
 import type { VNode } from "preact";
 import { fractionAt, lengthOf, pointerFraction, valueAt } from "../graph/viewport";
+import { moment } from "../state/clock";
 import type { Span } from "../state/fragment";
 import { adjust, navigate, view } from "../state/view";
-import { clamp, formatDuration, formatMoment } from "../text/format";
+import { clamp, formatDuration } from "../text/format";
 import { classes } from "../ui/classes";
 import { Icon } from "../ui/controls";
 import { followDrag, handleKey } from "../ui/input";
 
+interface Pressed {
+  /** The end of the range that stays. */
+  anchor?: number;
+  /** The thread whose wait a mere click chooses. */
+  thread?: string | undefined;
+}
+
 /** Drags out a range from `anchor`, or else from the press. `area` is as wide as `span`. */
-export function dragRange(press: PointerEvent, area: Element, span: Span, anchor?: number): void {
+export function dragRange(press: PointerEvent, area: Element, span: Span, { anchor, thread }: Pressed): void {
   const timeOf = (event: PointerEvent) => valueAt(span, pointerFraction(event, area));
   followDrag(press, {
     onMove: (event, isFirst) => setRange(anchor ?? timeOf(press), timeOf(event), isFirst ? navigate : adjust),
-    onClick: () => anchor === undefined && navigate({ range: view.timelineZoom.value }),
+    onClick: () =>
+      anchor === undefined &&
+      navigate({
+        range: view.timelineZoom.value,
+        wait: thread ? { thread, time: Math.round(timeOf(press)) } : null,
+      }),
   });
 }
 
@@ -36,8 +49,10 @@ export function RangeOverlay({ span }: { span: Span }): VNode {
         aria-valuemin={span[0]}
         aria-valuemax={span[1]}
         aria-valuenow={time}
-        aria-valuetext={formatMoment(time, lengthOf(span) / 1000)}
-        onPointerDown={(press) => dragRange(press, press.currentTarget.parentElement!, span, other)}
+        aria-valuetext={moment(time, lengthOf(span) / 1000)}
+        onPointerDown={(press) =>
+          dragRange(press, press.currentTarget.parentElement!, span, { anchor: other })
+        }
         onKeyDown={(event) =>
           handleKey(event, {
             ArrowLeft: () => nudge(event.shiftKey ? -0.1 : -0.01),

@@ -1,21 +1,25 @@
 // The timeline: the chosen threads merged into one track, over a track for each process and thread.
 
 import type { VNode } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { within } from "../graph/viewport";
 import { useAnswer } from "../state/answers";
-import { allThreads, chosenThreads, threadLabel, weigh, weightOfAll, wholeRun } from "../state/threads";
+import { chain } from "../state/chain";
+import { clock } from "../state/clock";
+import { session } from "../state/session";
+import { allThreads, chosenThreads, threadLabel, wholeRun } from "../state/threads";
 import { navigate, query, view } from "../state/view";
-import { clamp, formatShare, plural } from "../text/format";
+import { clamp, plural } from "../text/format";
 import { classes } from "../ui/classes";
-import { Icon } from "../ui/controls";
 import { handleKey } from "../ui/input";
 import { useFrame } from "../ui/use-frame";
 import type { Timeline as Activities } from "../worker/protocol";
 import { Activity } from "./activity";
+import { Arrows } from "./arrows";
 import { dragRange, RangeOverlay } from "./range";
 import { Ruler } from "./ruler";
-import { holdOrderUntilRelease, isChosen, pickTrack, toggleTrack, tracks } from "./tracks";
+import { TrackRow } from "./track-row";
+import { holdOrderUntilRelease, isChosen, onlyThreadOf, pickTrack, toggleTrack, tracks } from "./tracks";
 
 const LABEL_WIDTH = 220;
 const TRACK_HEIGHT = 20;
@@ -37,20 +41,39 @@ export function Timeline(): VNode {
   const all = tracks.value;
   const first = Math.floor(scrollTop / TRACK_HEIGHT / BAND) * BAND;
   const shown = all.slice(first, first + (Math.ceil(height / TRACK_HEIGHT / BAND) + 1) * BAND);
-  const question = {
-    query: { ...query.value, threads: [], range: null },
-    tracks: [view.threads.value, ...shown.map((track) => track.threads)],
+  const grid = {
     from: Math.floor(span[0]),
     to: Math.ceil(span[1]),
     buckets: Math.ceil(cssWidth / BUCKET_WIDTH),
+  };
+  const question = {
+    query: { ...query.value, threads: [], range: null },
+    tracks: [view.threads.value, ...shown.filter(({ lane }) => !lane).map((track) => track.threads)],
+    ...grid,
     mark: view.function.value,
   };
-  const { answer, request } = useAnswer("timeline", cssWidth > 0 ? question : null);
+  const activities = useAnswer("timeline", cssWidth > 0 ? question : null);
+  const { answer } = activities;
+  const wanted = {
+    threads: shown.flatMap(({ lane }) => (lane?.kind === "spans" ? [lane.thread] : [])),
+    processes: [
+      ...new Set(shown.flatMap(({ lane }) => (lane && lane.kind !== "spans" ? [lane.process] : []))),
+    ],
+    chosen: view.spans.value,
+    ...grid,
+  };
+  const lanes = useAnswer("lanes", cssWidth > 0 && shown.some(({ lane }) => lane) ? wanted : null);
+  const firstWait = chain.value[0]?.wait.start;
+  // The threads of a chain come first.
+  useEffect(() => void (firstWait !== undefined && list.current?.scrollTo({ top: 0 })), [firstWait]);
 
   const onPointerDown = (press: PointerEvent) => {
     const area = (press.target as Element).closest("canvas, .ruler");
     holdOrderUntilRelease();
-    if (area) dragRange(press, area, span);
+    const track = all[Number(area?.closest(".track")?.ariaPosInSet) - 1];
+    const thread =
+      session.value?.overview.hasWakers && track && !track.lane ? onlyThreadOf(track) : undefined;
+    if (area) dragRange(press, area, span, { thread });
   };
   const onKeyDown = (event: KeyboardEvent) => {
     const track = all[cursor];
@@ -88,6 +111,7 @@ export function Timeline(): VNode {
             )}
           </div>
           <StateLegend activities={answer} />
+          <Switches />
         </div>
         <div class="timeline-merged">
           <Ruler span={span} cssWidth={cssWidth} />
@@ -120,35 +144,19 @@ export function Timeline(): VNode {
               aria-setsize={all.length}
               aria-posinset={first + offset + 1}
             >
-              <div
-                class={classes("track-label", track.isNested && "nested")}
-                title={`${track.name} (${track.id})\nClick to see it alone, or tick several to merge them`}
-                onClick={(event) => {
-                  const merges = event.ctrlKey || event.metaKey || (event.target as Element).closest(".tick");
-                  setCursor(first + offset);
-                  (merges ? toggleTrack : pickTrack)(track);
-                }}
-              >
-                <span class="tick">
-                  <Icon name="check" />
-                </span>
-                <span class="clipped">{track.name}</span>
-                <span class="muted small">{track.id}</span>
-                <span class="spacer" />
-                <data class="muted" value={weigh.value(track.threads)}>
-                  {formatShare(weigh.value(track.threads), weightOfAll.value)}
-                </data>
-              </div>
-              <Activity
-                timeline={answer}
-                index={request?.tracks.lastIndexOf(track.threads) ?? -1}
+              <TrackRow
+                track={track}
+                activities={activities}
+                lanes={lanes}
                 span={span}
                 cssWidth={cssWidth}
-                cssHeight={TRACK_HEIGHT - 4}
+                cssHeight={TRACK_HEIGHT - 2}
+                onPick={() => setCursor(first + offset)}
               />
             </div>
           ))}
         </div>
+        <Arrows tracks={all} span={span} cssWidth={cssWidth} trackHeight={TRACK_HEIGHT} />
       </div>
       <div class="range-area" style={{ width: `${cssWidth}px` }}>
         <RangeOverlay span={span} />
@@ -163,6 +171,36 @@ function mergedLabel(): string {
   return chosen.length === all.length
     ? `All ${plural(all.length, "thread")}`
     : `${chosen.length} of ${all.length} threads`;
+}
+
+function Switches(): VNode {
+  const hasCounters = session.value?.overview.processes.some((process) => process.hasCounters);
+  const toggle = (field: "clock" | "counters", label: string, hint: string) => (
+    <button
+      class="link"
+      title={hint}
+      aria-pressed={view[field].value}
+      onClick={() => navigate({ [field]: !view[field].value })}
+    >
+      {label}
+    </button>
+  );
+  return (
+    <div class="timeline-switches">
+      {clock.value &&
+        toggle(
+          "clock",
+          view.clock.value ? `Time of day, ${clock.value.zone}` : "Time of day",
+          "Show times as the recorded machine's clock did",
+        )}
+      {hasCounters &&
+        toggle(
+          "counters",
+          "Memory and I/O",
+          "Add tracks for each process's memory, and for what it read and wrote",
+        )}
+    </div>
+  );
 }
 
 function StateLegend({ activities }: { activities: Activities | undefined }): VNode {

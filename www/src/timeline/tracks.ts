@@ -1,26 +1,50 @@
-// The rows of the timeline: a process that has several threads heads them, and one that has not is its thread.
+// The rows of the timeline. A process comes under the one that started it. One that has several threads heads them,
+// and one that has not is its thread.
 
 import { computed, signal } from "@preact/signals";
+import { chain } from "../state/chain";
 import { session } from "../state/session";
 import { allThreads, weigh } from "../state/threads";
 import { navigate, view } from "../state/view";
-import type { ThreadKey, ThreadSummary } from "../worker/protocol";
+import type { ProcessSummary, ThreadKey, ThreadSummary } from "../worker/protocol";
+
+export type Lane = { kind: "spans"; thread: ThreadKey } | { kind: "memory" | "io"; process: number };
 
 export interface Track {
   name: string;
   /** Its pid or tid. */
-  id: number;
+  id: number | null;
+  hint: string;
   threads: ThreadKey[];
-  isNested: boolean;
+  depth: number;
+  /** What it shows, if not what the threads did. */
+  lane?: Lane;
 }
 
-/** Each process with its threads. Their lists of keys stay the same objects, by which answers are matched. */
-const families = computed(() => {
+interface Family {
+  summary: ProcessSummary;
+  /** With those that it had before it became this program. */
+  keys: ThreadKey[];
+  threads: { summary: ThreadSummary; keys: ThreadKey[] }[];
+  children: Family[];
+}
+
+/** Deeper ones would leave no room for their names. */
+const MOST_DEPTH = 6;
+
+/** Parents come before their children. The lists of keys stay the same objects, by which answers are matched. */
+const families = computed((): { roots: Family[]; all: Family[] } => {
   const processes = (session.value?.overview.processes ?? []).filter(({ threads }) => threads.length > 0);
-  return processes.map(({ run, name, pid, threads }) => ({
-    process: track(run ? `${run}: ${name}` : name, pid, threads, false),
-    threads: threads.map((thread) => track(thread.name, thread.tid, [thread], processes.length > 1)),
-  }));
+  const byId = new Map(processes.filter(({ became }) => became === null).map((it) => [it.id, family(it)]));
+  for (const { became, threads } of processes) {
+    if (became !== null) byId.get(became)?.keys.push(...threads.map(({ key }) => key));
+  }
+  const roots: Family[] = [];
+  for (const member of byId.values())
+    (byId.get(member.summary.startedBy ?? -1)?.children ?? roots).push(member);
+  const all = [...roots];
+  for (const member of all) for (const child of member.children) all.push(child);
+  return { roots, all };
 });
 
 /** The weights by which tracks are ordered while a range is dragged, so that they do not move under the pointer. */
@@ -37,21 +61,95 @@ export function holdOrderUntilRelease(): void {
   addEventListener("pointercancel", release, listening);
 }
 
-/** Heaviest first. */
+/** The heaviest first, descendants included, but the threads of a chain of waits before all. */
 export const tracks = computed((): Track[] => {
-  if (allThreads.value.length < 2) return [];
-  const weightOf = heldOrder.value ?? weigh.value;
-  const ordered = <Item>(items: Item[], trackOf: (item: Item) => Track) =>
-    items
-      .map((item) => ({ item, weight: weightOf(trackOf(item).threads) }))
-      .toSorted((a, b) => b.weight - a.weight)
-      .map(({ item }) => item);
-  return ordered(families.value, ({ process }) => process).flatMap(({ process, threads }) => {
-    const nested = ordered(threads, (thread) => thread);
-    if (families.value.length === 1) return nested;
-    return threads.length === 1 ? [process] : [process].concat(nested);
-  });
+  const { roots, all } = families.value;
+  const linked = new Set(
+    chain.value.flatMap(({ wait, waking }) => [wait.threadKey, waking?.waker?.threadKey]),
+  );
+  const weighKeys = heldOrder.value ?? weigh.value;
+  const weightOf = (keys: ThreadKey[]) =>
+    weighKeys(keys) + 1e18 * keys.filter((key) => linked.has(key)).length;
+  const weights = new Map<Family, number>();
+  for (const member of all.toReversed()) {
+    weights.set(
+      member,
+      member.children.reduce((sum, child) => sum + weights.get(child)!, weightOf(member.keys)),
+    );
+  }
+  const lightestFirst = (members: Family[], depth: number) =>
+    members
+      .toSorted((a, b) => weights.get(b)! - weights.get(a)!)
+      .map((member) => ({ member, depth }))
+      .toReversed();
+
+  const rows: Track[] = [];
+  const pending = lightestFirst(roots, 0);
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    for (const row of rowsOf(next.member, next.depth, weightOf)) rows.push(row);
+    for (const child of lightestFirst(next.member.children, Math.min(next.depth + 1, MOST_DEPTH)))
+      pending.push(child);
+  }
+  return rows;
 });
+
+function rowsOf(
+  { summary, keys, threads }: Family,
+  depth: number,
+  weightOf: (keys: ThreadKey[]) => number,
+): Track[] {
+  const isAlone = families.value.all.length === 1;
+  const name = summary.run ? `${summary.run}: ${summary.label}` : summary.label;
+  const head = { name, id: summary.pid, hint: summary.commandLine, threads: keys, depth };
+  const inner = isAlone ? depth : depth + 1;
+  const lane = (title: string, hint: string, shown: Lane, of: ThreadKey[], at: number): Track => ({
+    name: title,
+    id: null,
+    hint,
+    threads: of,
+    depth: at,
+    lane: shown,
+  });
+  const counters =
+    view.counters.value && summary.hasCounters
+      ? [
+          lane("Memory", `Resident memory of ${name}`, { kind: "memory", process: summary.id }, keys, inner),
+          lane(
+            "Read and written",
+            `Bytes that ${name} read and wrote`,
+            { kind: "io", process: summary.id },
+            keys,
+            inner,
+          ),
+        ]
+      : [];
+  const hasOwnRow = threads.length > 1 || (isAlone && allThreads.value.length > 1);
+  const ofThreads = threads
+    .toSorted((a, b) => weightOf(b.keys) - weightOf(a.keys))
+    .flatMap(({ summary: thread, keys: own }): Track[] => {
+      const row = { name: thread.name, id: thread.tid, hint: thread.name, threads: own, depth: inner };
+      const spans = lane(
+        "Spans",
+        `Spans of ${thread.name}`,
+        { kind: "spans", thread: thread.key },
+        own,
+        hasOwnRow ? inner + 1 : inner,
+      );
+      return [...(hasOwnRow ? [row] : []), ...(thread.hasSpans ? [spans] : [])];
+    });
+  return [...(isAlone ? [] : [head]), ...counters, ...ofThreads];
+}
+
+function family(summary: ProcessSummary): Family {
+  const threads = summary.threads.map((thread) => ({ summary: thread, keys: [thread.key] }));
+  return { summary, keys: summary.threads.map(({ key }) => key), threads, children: [] };
+}
+
+/** Undefined for a track that merges several. */
+export function onlyThreadOf({ threads }: Track): ThreadKey | undefined {
+  const owner = families.value.all.find(({ keys }) => keys === threads);
+  return (owner?.threads ?? threads).length === 1 ? threads[0] : undefined;
+}
 
 const chosenKeys = computed(() => new Set(view.threads.value));
 
@@ -70,8 +168,4 @@ export function toggleTrack(toggled: Track): void {
   const keys = new Set(toggled.threads);
   const others = view.threads.value.filter((key) => !keys.has(key));
   navigate({ threads: isChosen(toggled) ? others : [...others, ...keys] });
-}
-
-function track(name: string, id: number, threads: ThreadSummary[], isNested: boolean): Track {
-  return { name, id, threads: threads.map(({ key }) => key), isNested };
 }

@@ -143,3 +143,15 @@ function place(element: HTMLElement | null, at: Point | undefined, gap: number):
   const top = Math.max(MARGIN, fitsBelow ? at.clientY + gap : at.clientY - gap - height);
   element.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
 }
+
+export type Figure = [name: string, value: string];
+
+/** A tooltip that is a list of figures. */
+export function showFigures(at: Point, figures: Figure[]): void {
+  showTooltip(
+    at,
+    <dl class="figures">
+      {figures.flatMap(([name, value]) => [<dt key={name}>{name}</dt>, <dd key={`${name} is`}>{value}</dd>])}
+    </dl>,
+  );
+}

@@ -20,7 +20,9 @@ export function NoSamples(): VNode {
   return (
     <Placeholder title="No samples are left">
       <button
-        onClick={() => navigate({ threads: [], range: null, transforms: [], ownCode: false, measure: "" })}
+        onClick={() =>
+          navigate({ threads: [], range: null, spans: null, transforms: [], ownCode: false, measure: "" })
+        }
       >
         Remove all filters
       </button>

@@ -7,10 +7,11 @@ import { BoxTooltip } from "../graph/box-tooltip";
 import { boxUnder, nearestBox, type Box } from "../graph/boxes";
 import { FRAME_KINDS, Legend } from "../graph/legend";
 import { lengthOf, valueAt } from "../graph/viewport";
+import { moment } from "../state/clock";
 import { clearSelection } from "../state/selection";
 import { chartThread, chosenThreads, threadLabel, wholeRun } from "../state/threads";
 import { isSelected, navigate, query, search, selectFunction, view } from "../state/view";
-import { formatDuration, formatMoment } from "../text/format";
+import { formatDuration } from "../text/format";
 import { Ruler } from "../timeline/ruler";
 import type { Boxes } from "../worker/protocol";
 import { NoSamples } from "./no-samples";
@@ -84,7 +85,7 @@ function describe(box: Box): VNode {
   return (
     <BoxTooltip box={box}>
       <dt>From</dt>
-      <dd>{formatMoment(box.span[0], 1e6)}</dd>
+      <dd>{moment(box.span[0], 1e6)}</dd>
       <dt>For</dt>
       <dd>
         <data value={lengthOf(box.span)}>{formatDuration(lengthOf(box.span))}</data>

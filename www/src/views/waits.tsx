@@ -3,25 +3,30 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useAnswer } from "../state/answers";
-import type { Session } from "../state/session";
-import { navigate, query } from "../state/view";
-import { formatCount, formatDuration, formatMoment, plural } from "../text/format";
+import { goTo } from "../state/chain";
+import { moment } from "../state/clock";
+import { query } from "../state/view";
+import { formatCount, formatDuration, formatShare, plural } from "../text/format";
 import { Choice } from "../ui/controls";
 import { FunctionName } from "../ui/values";
-import type { Measure, SingleWait, WaitRow } from "../worker/protocol";
+import type { WaitRow, Waker } from "../worker/protocol";
 
 const MOST_ROWS = 100;
 const MILLISECOND = 1e6;
-/** The timeline shows so many times a wait's length on each side of it. */
-const MARGIN = 2;
+const MOST_WAKERS = 10;
+/** The share of a row's waiting that its main waker ended is shown below this. */
+const NEARLY_ALL = 0.95;
 
 type Order = "longest" | "total";
 
-export function Waits({ overview }: Session): VNode {
+export function Waits(): VNode {
   const [order, setOrder] = useState<Order>("longest");
-  const { rows, notes } = useAnswer("waits", query.value).answer ?? { rows: null, notes: [] };
+  const { rows, notes, lackOfWakers } = useAnswer("waits", query.value).answer ?? {
+    rows: null,
+    notes: [],
+    lackOfWakers: null,
+  };
   const sorted = (order === "total" ? rows?.toSorted((a, b) => b.total - a.total) : rows) ?? [];
-  const { measures } = overview;
   return (
     <div class="document wide" tabIndex={0} role="region" aria-label="Waits">
       <div class="card-title">
@@ -40,8 +45,16 @@ export function Waits({ overview }: Session): VNode {
           onChange={setOrder}
         />
       </div>
-      <Table title="Waits among the work" rows={sorted.filter(({ idle }) => !idle)} measures={measures} />
-      <Table title="Waits of idle threads" rows={sorted.filter(({ idle }) => idle)} measures={measures} />
+      <Table
+        title="Waits among the work"
+        rows={sorted.filter(({ idle }) => !idle)}
+        lackOfWakers={lackOfWakers}
+      />
+      <Table
+        title="Waits of idle threads"
+        rows={sorted.filter(({ idle }) => idle)}
+        lackOfWakers={lackOfWakers}
+      />
       {notes.map((text) => (
         <p key={text} class="advice">
           {text}
@@ -54,11 +67,11 @@ export function Waits({ overview }: Session): VNode {
 function Table({
   title,
   rows,
-  measures,
+  lackOfWakers,
 }: {
   title: string;
   rows: WaitRow[];
-  measures: Measure[];
+  lackOfWakers: string | null;
 }): VNode | null {
   if (rows.length === 0) return null;
   return (
@@ -71,16 +84,13 @@ function Table({
             <th class="numeric">Count</th>
             <th class="numeric">Total</th>
             <th class="numeric">Longest</th>
+            <th>Woken by{lackOfWakers && `: ${lackOfWakers}`}</th>
             <th>Thread of the longest</th>
           </tr>
         </thead>
         <tbody>
           {rows.slice(0, MOST_ROWS).map((row) => (
-            <Row
-              key={[row.function.name, row.function.module, row.cause].join()}
-              row={row}
-              measures={measures}
-            />
+            <Row key={[row.function.name, row.function.module, row.cause].join()} row={row} />
           ))}
         </tbody>
       </table>
@@ -89,7 +99,7 @@ function Table({
   );
 }
 
-function Row({ row, measures }: { row: WaitRow; measures: Measure[] }): VNode {
+function Row({ row }: { row: WaitRow }): VNode {
   const { longest } = row;
   const about = row.estimated ? "~" : "";
   return (
@@ -102,26 +112,37 @@ function Row({ row, measures }: { row: WaitRow; measures: Measure[] }): VNode {
       <td class="numeric">{about + formatDuration(row.total)}</td>
       <td class="numeric">
         {longest && (
-          <button class="link" onClick={() => goTo(row, longest, measures)}>
-            {formatDuration(longest.length)} at {formatMoment(longest.start, MILLISECOND)}
+          <button
+            class="link"
+            onClick={() =>
+              goTo(longest, row.function, { wait: { thread: longest.threadKey, time: longest.start } })
+            }
+          >
+            {formatDuration(longest.length)} at {moment(longest.start, MILLISECOND)}
           </button>
         )}
+      </td>
+      <td>
+        <Wakers {...row} />
       </td>
       <td class="muted clipped">{longest && `${longest.threadName} (${longest.tid})`}</td>
     </tr>
   );
 }
 
-/** The other threads stay, since one of them is likely the reason. */
-function goTo(row: WaitRow, { start, length, threadKey }: SingleWait, measures: Measure[]): void {
-  const measure = ["wall", "waiting"].find((wanted) => measures.some(({ key }) => key === wanted));
-  navigate({
-    tab: "chart",
-    ...(measure && { measure }),
-    range: [start, start + length],
-    timelineZoom: [Math.max(0, start - MARGIN * length), start + (1 + MARGIN) * length],
-    chartThread: threadKey,
-    function: { name: row.function.name, module: row.function.module },
-    node: null,
-  });
+function Wakers({ wokenBy, total }: WaitRow): VNode | null {
+  const describe = ({ function: place, thread, total: part }: Waker) =>
+    `${place ? `${place.short} in ` : ""}${thread ?? "another process"}: ${formatShare(part, total)}`;
+  const [first] = wokenBy;
+  if (!first) return null;
+  return (
+    <span class="waker" title={wokenBy.slice(0, MOST_WAKERS).map(describe).join("\n")}>
+      {first.function && <FunctionName info={first.function} />}
+      <span class="muted clipped">
+        {first.function && "in "}
+        {first.thread ?? "another process"}
+        {first.total < NEARLY_ALL * total && ` (${formatShare(first.total, total)})`}
+      </span>
+    </span>
+  );
 }

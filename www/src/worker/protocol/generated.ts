@@ -40,6 +40,8 @@ export type Assembly = {
   calls: Array<CallSite>;
 };
 
+export type Bar = { shortest: number; below: number; count: number };
+
 export type BoxesWithoutColumns = {
   /**
    * The weight of all selected samples. When comparing, every weight is the mean of a run.
@@ -62,6 +64,18 @@ export type CallSite = {
    * The inlined call that this one belongs to in turn, as an index into `calls`.
    */
   caller: number | null;
+};
+
+export type ChainRequest = {
+  /**
+   * Only what reshapes its stacks counts.
+   */
+  query: Query;
+  thread: string;
+  /**
+   * Any moment of the wait.
+   */
+  time: number;
 };
 
 export type Change = {
@@ -137,6 +151,11 @@ export type Comparison = "absolute" | "normalized";
  * What something weighs alone, and with all that it calls.
  */
 export type Cost = { self: number; total: number };
+
+/**
+ * A value for each bucket: the most bytes that were resident, and bytes a second.
+ */
+export type CounterLanes = { resident: Array<number>; read: Array<number>; written: Array<number> };
 
 /**
  * A recording among several.
@@ -376,6 +395,15 @@ export type HiddenMatchesRequest = {
   keys: Array<number>;
 };
 
+export type Histogram = {
+  bars: Array<Bar>;
+  /**
+   * The least length among the slowest 1%, and among the slowest 10%.
+   */
+  slowestHundredth: number;
+  slowestTenth: number;
+};
+
 export type Instruction = {
   /**
    * In hexadecimal, since JavaScript's numbers lose bits.
@@ -392,7 +420,34 @@ export type Instruction = {
   total: number;
 };
 
+/**
+ * In the order of the request.
+ */
+export type Lanes = { spans: Array<Array<SpanBox>>; counters: Array<CounterLanes> };
+
+export type LanesRequest = {
+  /**
+   * The keys of the threads whose spans are wanted, and the ids of the processes whose counters are.
+   */
+  threads: Array<string>;
+  processes: Array<number>;
+  chosen: SpanFilter | null;
+  from: number;
+  to: number;
+  buckets: number;
+};
+
 export type LineCost = { line: number; self: number; total: number };
+
+/**
+ * A wait in a chain. Each after the first is that of the thread which ended the one before.
+ */
+export type Link = {
+  wait: Occasion;
+  function: FunctionInfo;
+  causeInWords: string;
+  waking: WakingDetails | null;
+};
 
 export type Matches = {
   /**
@@ -508,6 +563,8 @@ export type NodeRequest = {
   function: FunctionRef | null;
 };
 
+export type Occasion = { start: number; length: number; threadKey: string; tid: number; threadName: string };
+
 export type Outcome = {
   /**
    * The mean of a run, as recorded also when the rows are normalized.
@@ -569,6 +626,8 @@ export type Overview = {
    * Whether there are single waits to list.
    */
   hasWaits: boolean;
+  hasWakers: boolean;
+  hasSpans: boolean;
   /**
    * For each process of which it has every thread at one moment, whether a signal ended that.
    */
@@ -615,11 +674,29 @@ export type ProcessStacks = {
 
 export type ProcessSummary = {
   /**
+   * Tells it from the others, as its pid may not.
+   */
+  id: number;
+  /**
+   * The `id` of the process that started it. Following these never leads in a circle.
+   */
+  startedBy: number | null;
+  /**
+   * If it was only forked so as to become another program, the `id` of that.
+   */
+  became: number | null;
+  /**
    * The label of its run.
    */
   run: string;
   pid: number;
   name: string;
+  /**
+   * Its title or its command: in a few words, and at length.
+   */
+  label: string;
+  commandLine: string;
+  hasCounters: boolean;
   cpuNs: number | null;
   sampledNs: number;
   threads: Array<ThreadSummary>;
@@ -660,6 +737,10 @@ export type Query = {
    * Nanoseconds since the run began.
    */
   range: [number, number] | null;
+  /**
+   * Only the samples inside these count.
+   */
+  spans: SpanFilter | null;
   /**
    * Applied in order, after `inline` and before `own_code`.
    */
@@ -712,6 +793,11 @@ export type RunSummary = {
   kernelRelease: string;
   arch: string;
   startedUnixSeconds: number;
+  startedUnixMicroseconds: number | null;
+  /**
+   * How far the recorded machine's local time was ahead of UTC.
+   */
+  utcOffsetSeconds: number | null;
   sampler: string;
   frequency: number;
   /**
@@ -739,10 +825,11 @@ export type SavePlan = {
    */
   omissions: Array<string>;
   /**
-   * What the request's measure and functions are called in it.
+   * What the request's measure, functions and spans are called in it.
    */
   measure: string | null;
   functions: Array<FunctionRef | null>;
+  spans: Array<string>;
 };
 
 export type SaveRequest = {
@@ -761,6 +848,7 @@ export type SaveRequest = {
    * Those that the saved view names.
    */
   functions: Array<FunctionRef>;
+  spans: Array<string>;
 };
 
 export type SaveTarget = "spool" | Format;
@@ -770,12 +858,28 @@ export type SaveTarget = "spool" | Format;
  */
 export type Search = { text: string; regex: boolean };
 
-export type SingleWait = {
-  start: number;
-  length: number;
-  threadKey: string;
-  tid: number;
-  threadName: string;
+export type SlowPath = {
+  function: FunctionInfo;
+  caller: FunctionInfo | null;
+  /**
+   * The innermost function below it that has most of its time.
+   */
+  mostlyIn: FunctionInfo | null;
+  /**
+   * With all that it calls, in a mean span of each group.
+   */
+  slow: number;
+  rest: number;
+};
+
+export type SlowSpans = {
+  slow: SpanGroup;
+  rest: SpanGroup;
+  /**
+   * The largest difference first.
+   */
+  paths: Array<SlowPath>;
+  notes: Array<string>;
 };
 
 export type SourceLine = { path: string; line: number };
@@ -815,6 +919,77 @@ export type SourceRequest = {
    * Any file that its code comes from; none means the function's own.
    */
   path: string | null;
+};
+
+/**
+ * A span, or several in a row that are too short to be drawn apart.
+ */
+export type SpanBox = {
+  start: number;
+  end: number;
+  depth: number;
+  count: number;
+  /**
+   * Of the first.
+   */
+  name: string;
+  chosen: boolean;
+};
+
+export type SpanFilter = {
+  /**
+   * Empty means all.
+   */
+  names: Array<string>;
+  /**
+   * In nanoseconds, the least length and one more than the greatest.
+   */
+  shortest: number;
+  below: number | null;
+};
+
+/**
+ * Its times are those of a mean span. A span inside another of the same name is part of that one.
+ */
+export type SpanGroup = {
+  count: number;
+  length: number;
+  /**
+   * None if events were counted, and not time.
+   */
+  running: number | null;
+  /**
+   * None unless waits were recorded.
+   */
+  blocked: number | null;
+  preempted: number | null;
+};
+
+export type SpanRow = {
+  name: string;
+  count: number;
+  /**
+   * Those of them whose start or end was not seen.
+   */
+  unfinished: number;
+  /**
+   * A call inside another of the same function adds nothing.
+   */
+  total: number;
+  /**
+   * Of those that were seen whole.
+   */
+  p50: number | null;
+  p99: number | null;
+  longest: Occasion;
+};
+
+export type Spans = {
+  /**
+   * The largest total first.
+   */
+  rows: Array<SpanRow>;
+  notes: Array<string>;
 };
 
 /**
@@ -892,6 +1067,7 @@ export type ThreadSummary = {
    * In the default measure.
    */
   weight: number;
+  hasSpans: boolean;
 };
 
 export type TimelineRequest = {
@@ -968,7 +1144,11 @@ export type WaitRow = {
   /**
    * None if all of them have a borrowed stack.
    */
-  longest: SingleWait | null;
+  longest: Occasion | null;
+  /**
+   * The largest total first. The rest was ended by timers and devices.
+   */
+  wokenBy: Array<Waker>;
 };
 
 export type Waits = {
@@ -980,6 +1160,38 @@ export type Waits = {
    * Where the figures are estimates, a sentence each.
    */
   notes: Array<string>;
+  /**
+   * What it would take to know who ended them, if that is not known.
+   */
+  lackOfWakers: string | null;
+};
+
+/**
+ * The waits that one function of the threads of one name has ended.
+ */
+export type Waker = {
+  /**
+   * None without a stack, as of a process that is ending.
+   */
+  function: FunctionInfo | null;
+  /**
+   * None for one that the profile does not hold.
+   */
+  thread: string | null;
+  total: number;
+};
+
+export type WakingDetails = {
+  time: number;
+  /**
+   * It has the length of the wait's part in which the waker ran. None for one that the profile does not hold.
+   */
+  waker: Occasion | null;
+  function: FunctionInfo | null;
+  /**
+   * Innermost first.
+   */
+  stack: Array<FunctionInfo>;
 };
 
 export type Warning = {

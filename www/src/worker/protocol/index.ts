@@ -69,6 +69,14 @@ export interface Questions {
   excerpt(request: Rust.SourceLine): Rust.Excerpt | null;
   /** Null unless `Overview.hasWaits`. */
   waits(request: Rust.Query): Rust.Waits | null;
+  /** The wait at a moment, then those that it hung on. Empty if the thread was not waiting. */
+  chain(request: Rust.ChainRequest): Rust.Link[];
+  spans(request: Rust.Query): Rust.Spans;
+  /** Of the spans with the names in the query's filter, whatever their lengths. */
+  histogram(request: Rust.Query): Rust.Histogram;
+  /** Null if the query's filter takes none of those, or all. */
+  slowSpans(request: Rust.Query): Rust.SlowSpans | null;
+  lanes(request: Rust.LanesRequest): Rust.Lanes;
   warnings(request: Rust.Query): Rust.Warning[];
   health(request: Rust.HealthRequest): Rust.Health;
   explain(request: Rust.SampleRef): Rust.Explanation;
