@@ -14,6 +14,7 @@ mod rows;
 mod table;
 mod tarball;
 mod unwinding;
+mod wakers;
 
 use anyhow::{Result, ensure};
 
@@ -22,7 +23,7 @@ use table::Table;
 
 type Part = fn(&Bench, &mut Table) -> Result<()>;
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 13] = [
     ("recording", recording::size_and_cost),
     ("unwinding", unwinding::against_peers),
     ("rows", rows::of_node),
@@ -32,6 +33,7 @@ const PARTS: [(&str, Part); 12] = [
     ("cores", cores::against_debuggers),
     ("overhead", recording::against_perf),
     ("python", python::against_py_spy),
+    ("wakers", wakers::against_waits_alone),
     ("memory", recording::memory_over_ten_minutes),
     ("gate", gate::five_against_five),
     ("tarball", tarball::against_glibc),

@@ -60,6 +60,8 @@ pub enum RecordKind {
         woken: u32,
         stack: Option<StackIndex>,
     },
+    /// The id by which `Waking` names the thread, where that is not its own.
+    OuterId(u32),
     Hit(Hit),
     /// Hits of probes were lost.
     LostHits,

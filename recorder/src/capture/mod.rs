@@ -95,6 +95,7 @@ pub struct Options {
     pub delay: Duration,
     pub event: Option<String>,
     pub off_cpu: bool,
+    pub wakers: bool,
     pub trace: Vec<String>,
     pub jit: bool,
     pub catch_crash: bool,

@@ -45,6 +45,9 @@ pub struct Args {
     /// Also record where threads block, and for how long
     #[arg(long)]
     off_cpu: bool,
+    /// With --off-cpu, leave out who ended each wait. With privileges, that makes it cheaper
+    #[arg(long, requires = "off_cpu")]
+    no_wakers: bool,
     /// Time every call of this function, as a span. Needs privileges, and can be given several times
     #[arg(long, value_name = "FUNCTION")]
     trace: Vec<String>,
@@ -118,6 +121,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         delay: args.delay.unwrap_or_default(),
         event: args.event,
         off_cpu: args.off_cpu,
+        wakers: !args.no_wakers,
         trace: args.trace,
         jit: args.jit,
         catch_crash: args.catch_crash,

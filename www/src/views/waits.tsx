@@ -5,6 +5,7 @@ import { useState } from "preact/hooks";
 import { useAnswer } from "../state/answers";
 import { goTo } from "../state/chain";
 import { moment } from "../state/clock";
+import { measure } from "../state/session";
 import { query } from "../state/view";
 import { formatCount, formatDuration, formatShare, plural } from "../text/format";
 import { Choice } from "../ui/controls";
@@ -12,6 +13,8 @@ import { FunctionName } from "../ui/values";
 import type { WaitRow, Waker } from "../worker/protocol";
 
 const MOST_ROWS = 100;
+/** A thread is preempted wherever it happens to be, so these rows are many and say little. */
+const ROWS_FOR_CPU = 3;
 const MILLISECOND = 1e6;
 const MOST_WAKERS = 10;
 /** The share of a row's waiting that its main waker ended is shown below this. */
@@ -27,6 +30,7 @@ export function Waits(): VNode {
     lackOfWakers: null,
   };
   const sorted = (order === "total" ? rows?.toSorted((a, b) => b.total - a.total) : rows) ?? [];
+  const wakers = lackOfWakers ? `Woken by: ${lackOfWakers}` : "Woken by";
   return (
     <div class="document wide" tabIndex={0} role="region" aria-label="Waits">
       <div class="card-title">
@@ -47,13 +51,21 @@ export function Waits(): VNode {
       </div>
       <Table
         title="Waits among the work"
-        rows={sorted.filter(({ idle }) => !idle)}
-        lackOfWakers={lackOfWakers}
+        rows={sorted.filter(({ idle, cause }) => !idle && cause !== "cpu")}
+        most={MOST_ROWS}
+        wakers={wakers}
+      />
+      <Table
+        title="Waits for a CPU"
+        rows={sorted.filter(({ cause }) => cause === "cpu")}
+        most={measure.value.key === "preempted" ? MOST_ROWS : ROWS_FOR_CPU}
+        wakers={null}
       />
       <Table
         title="Waits of idle threads"
         rows={sorted.filter(({ idle }) => idle)}
-        lackOfWakers={lackOfWakers}
+        most={MOST_ROWS}
+        wakers={wakers}
       />
       {notes.map((text) => (
         <p key={text} class="advice">
@@ -64,15 +76,15 @@ export function Waits(): VNode {
   );
 }
 
-function Table({
-  title,
-  rows,
-  lackOfWakers,
-}: {
+interface TableProps {
   title: string;
   rows: WaitRow[];
-  lackOfWakers: string | null;
-}): VNode | null {
+  most: number;
+  /** The title of that column. */
+  wakers: string | null;
+}
+
+function Table({ title, rows, most, wakers }: TableProps): VNode | null {
   if (rows.length === 0) return null;
   return (
     <>
@@ -84,17 +96,20 @@ function Table({
             <th class="numeric">Count</th>
             <th class="numeric">Total</th>
             <th class="numeric">Longest</th>
-            <th>Woken by{lackOfWakers && `: ${lackOfWakers}`}</th>
+            {wakers ? <th>{wakers}</th> : <td />}
             <th>Thread of the longest</th>
           </tr>
         </thead>
         <tbody>
-          {rows.slice(0, MOST_ROWS).map((row) => (
-            <Row key={[row.function.name, row.function.module, row.cause].join()} row={row} />
+          {rows.slice(0, most).map((row) => (
+            <Row
+              key={[row.function.name, row.function.module, row.caller?.name, row.cause].join()}
+              row={row}
+            />
           ))}
         </tbody>
       </table>
-      {rows.length > MOST_ROWS && <p class="muted">And {plural(rows.length - MOST_ROWS, "more row")}.</p>}
+      {rows.length > most && <p class="muted">And {plural(rows.length - most, "more row")}.</p>}
     </>
   );
 }
@@ -105,7 +120,10 @@ function Row({ row }: { row: WaitRow }): VNode {
   return (
     <tr>
       <td>
-        <FunctionName info={row.function} />
+        <span class="phrase">
+          <FunctionName info={row.function} />
+          {row.caller && <span class="muted clipped">under {row.caller.short}</span>}
+        </span>
       </td>
       <td>{row.causeInWords}</td>
       <td class="numeric">{about + formatCount(row.count)}</td>
@@ -136,7 +154,7 @@ function Wakers({ wokenBy, total }: WaitRow): VNode | null {
   const [first] = wokenBy;
   if (!first) return null;
   return (
-    <span class="waker" title={wokenBy.slice(0, MOST_WAKERS).map(describe).join("\n")}>
+    <span class="phrase" title={wokenBy.slice(0, MOST_WAKERS).map(describe).join("\n")}>
       {first.function && <FunctionName info={first.function} />}
       <span class="muted clipped">
         {first.function && "in "}

@@ -16,6 +16,8 @@ const MOST_ROWS: usize = 10;
 /// A difference counts from this share of the time, and from so many standard errors.
 const LEAST_SHARE: f64 = 0.02;
 const STANDARD_ERRORS: f64 = 3.0;
+/// Spans that last fewer sampling periods than this in all show nothing but chance.
+const LEAST_PERIODS: u64 = 5;
 /// A caller with this much of its callee's difference is where that path begins.
 const OF_CALLER: f64 = 0.8;
 
@@ -35,7 +37,7 @@ pub struct SlowSpans {
 pub struct SpanGroup {
     pub count: u64,
     pub length: u64,
-    /// None if events were counted, and not time.
+    /// None if events were counted, or the slow ones are too short to be sampled.
     pub running: Option<u64>,
     /// None unless waits were recorded.
     pub blocked: Option<u64>,
@@ -77,11 +79,16 @@ impl Analysis {
         rest.retain(|span| span.is_whole);
         let (slow, rest) = (self.span_group(&query, &slow)?, self.span_group(&query, &rest)?);
 
+        let period = self.profile().runs.iter().map(|info| info.run.period()).max().unwrap_or(0);
         let is_time = measure.unit == Unit::Nanoseconds;
-        let paths = if is_time { self.paths(&slow, &rest) } else { Vec::new() };
-        let (slow, rest) =
-            (slow.summary(is_time, measure.has_waits()), rest.summary(is_time, measure.has_waits()));
-        Some(SlowSpans { notes: notes(&slow, paths.is_empty()), slow, rest, paths })
+        let has_enough = is_time && slow.length >= LEAST_PERIODS * period;
+        let paths = if has_enough { self.paths(&slow, &rest, period) } else { Vec::new() };
+        let [slow, rest] = [slow, rest].map(|group| group.summary(has_enough, measure.has_waits()));
+        let notes = match is_time {
+            true => notes(&slow, paths.is_empty()),
+            false => vec!["The recording counts events, so it cannot tell where their time went.".into()],
+        };
+        Some(SlowSpans { slow, rest, paths, notes })
     }
 
     fn span_group(&self, query: &Query, spans: &[&Span]) -> Option<Group> {
@@ -97,9 +104,8 @@ impl Analysis {
         })
     }
 
-    fn paths(&self, slow: &Group, rest: &Group) -> Vec<SlowPath> {
+    fn paths(&self, slow: &Group, rest: &Group, period: u64) -> Vec<SlowPath> {
         let (calls, count) = (&slow.weighed.calls, self.catalog.len());
-        let period = self.profile().runs.iter().map(|info| info.run.period()).max().unwrap_or(0);
         let totals =
             |function: Func| [slow, rest].map(|it| it.weighed.functions(count)[function.index()].total);
         let excess = |function: Func| slow.share(totals(function)[0]) - rest.share(totals(function)[1]);
@@ -177,12 +183,12 @@ impl Group {
         sampled * period as f64 / (all * all)
     }
 
-    fn summary(&self, is_time: bool, has_waits: bool) -> SpanGroup {
+    fn summary(&self, is_sampled: bool, has_waits: bool) -> SpanGroup {
         let all = self.weighed.total(ROOT);
         SpanGroup {
             count: self.count,
             length: self.mean(self.length),
-            running: is_time.then(|| self.mean(all.weight - all.waiting)),
+            running: is_sampled.then(|| self.mean(all.weight - all.waiting)),
             blocked: has_waits.then(|| self.mean(all.blocked())),
             preempted: has_waits.then(|| self.mean(all.preempted)),
         }
@@ -191,7 +197,9 @@ impl Group {
 
 fn notes(slow: &SpanGroup, has_no_paths: bool) -> Vec<String> {
     let Some(running) = slow.running else {
-        return vec!["The recording counts events, so it cannot tell where their time went.".into()];
+        return vec![
+            "Together they are too short for samples to tell what they did. Choose more of them.".into(),
+        ];
     };
     let unsampled = slow.length.saturating_sub(running);
     let waits = (slow.blocked.is_none() && unsampled > slow.length / 4).then(|| {

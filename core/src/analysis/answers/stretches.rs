@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::analysis::Analysis;
-use super::wait_causes::WaitCause;
+use super::wait_causes::{WaitCause, is_means_of_waiting};
 use crate::analysis::query::{Calls, Func, Query, ROOT};
 use crate::events::{Schedule, State};
 use crate::profile::{Sample, StackId, ThreadId};
@@ -17,6 +17,7 @@ const C_LIBRARY: [&str; 6] = ["libc.", "libc-", "libpthread", "librt", "ld-", "[
 pub(super) struct Stretch {
     pub thread: ThreadId,
     pub function: Func,
+    pub caller: Option<Func>,
     pub cause: WaitCause,
     pub start: u64,
     pub length: u64,
@@ -32,10 +33,11 @@ impl Analysis {
         let (calls, mut by_stack) = (self.main.calls(query), FxHashMap::default());
         let (mut stretches, mut latest) = (Vec::<Stretch>::new(), vec![None; self.profile().threads.len()]);
         for Sample { time, weight, thread, stack, state, .. } in self.main.counted(query) {
-            let (function, blocked_for) = *by_stack
+            let ((function, caller), blocked_for) = *by_stack
                 .entry(stack)
-                .or_insert_with(|| (self.waiter(&calls, stack), self.blocked_for(stack)));
+                .or_insert_with(|| (self.waiter_and_caller(&calls, stack), self.blocked_for(stack)));
             let cause = if state.is_preempted() { WaitCause::Cpu } else { blocked_for };
+            let caller = caller.filter(|_| cause != WaitCause::Cpu);
             let latest: &mut Option<usize> = &mut latest[thread.0 as usize];
             let before = latest.map(|index| &mut stretches[index]);
             let wakes_from_borrowed = before.as_ref().is_some_and(|it| it.is_borrowed && it.end() == time);
@@ -48,8 +50,8 @@ impl Analysis {
             let before = before.filter(|it| is_same_wait.unwrap_or(it.end() == time));
             match before {
                 Some(before)
-                    if (before.function, before.cause, before.is_borrowed)
-                        == (function, cause, is_borrowed) =>
+                    if (before.function, before.caller, before.cause, before.is_borrowed)
+                        == (function, caller, cause, is_borrowed) =>
                 {
                     before.length = before.length.saturating_add(weight);
                 }
@@ -59,6 +61,7 @@ impl Analysis {
                     stretches.push(Stretch {
                         thread,
                         function,
+                        caller,
                         cause,
                         start: time,
                         length: weight,
@@ -77,14 +80,29 @@ impl Analysis {
             std::iter::successors(calls.node_of(stack), |&node| Some(calls.nodes[node as usize].parent));
         let functions =
             || nodes.clone().take_while(|&node| node != ROOT).map(|node| calls.nodes[node as usize].function);
-        let is_system = |function: Func| {
-            let entry = &self.catalog[function];
-            entry.kernel || C_LIBRARY.iter().any(|name| entry.module.starts_with(name))
-        };
         (functions().find(|&function| self.catalog[function].own))
-            .or_else(|| functions().find(|&function| !is_system(function)))
+            .or_else(|| functions().find(|&function| !self.is_system(function)))
             .or_else(|| functions().next())
             .unwrap_or(Func::NO_FRAMES)
+    }
+
+    /// A program that is not the user's often has all its waits in one function. The caller then tells them apart: the
+    /// nearest whose name says what it was doing.
+    fn waiter_and_caller(&self, calls: &Calls, stack: StackId) -> (Func, Option<Func>) {
+        let waiter = self.waiter(calls, stack);
+        let tells = |&function: &Func| {
+            let entry = &self.catalog[function];
+            entry.own || !entry.name.contains("+0x") && !is_means_of_waiting(&entry.name)
+        };
+        let path =
+            calls.node_of(stack).filter(|_| !tells(&waiter)).into_iter().flat_map(|node| calls.path(node));
+        let callers = path.map(|call| call.function).skip_while(|&function| function != waiter);
+        (waiter, callers.filter(|&function| !self.is_system(function)).find(tells))
+    }
+
+    fn is_system(&self, function: Func) -> bool {
+        let entry = &self.catalog[function];
+        entry.kernel || C_LIBRARY.iter().any(|name| entry.module.starts_with(name))
     }
 
     /// By the stack as it was recorded, since a transform may fold the frames that tell.

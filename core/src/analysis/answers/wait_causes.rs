@@ -37,6 +37,9 @@ const WORDS: [(WaitCause, &str); 6] = [
     ),
 ];
 
+const MEANS: &str =
+    "wait latch lock mutex semaphore sem futex cond condition park poll epoll select sleep usleep";
+
 /// A semaphore is a lock only if a caller says so. Idle workers wait on them too.
 const SEMAPHORE: &str = "sem semop semtimedop";
 
@@ -65,7 +68,8 @@ impl WaitCause {
         };
         match names.iter().find_map(by_words) {
             Some(inner @ (WaitCause::Lock | WaitCause::Event)) => {
-                names.iter().find_map(of_runtime).unwrap_or(inner)
+                let for_lock = names.iter().any(|name| takes_lock(name)).then_some(WaitCause::Lock);
+                names.iter().find_map(of_runtime).or(for_lock).unwrap_or(inner)
             }
             inner => inner.unwrap_or(WaitCause::Unknown),
         }
@@ -90,4 +94,28 @@ fn has_any(name: &str, words: &str) -> bool {
     let name = name.split('<').find(|part| !part.is_empty()).unwrap_or_default();
     let mut own = name.split(|c: char| !c.is_alphanumeric());
     own.any(|it| words.split(' ').any(|word| it.eq_ignore_ascii_case(word)))
+}
+
+/// Whether a function's name says only that it waits, and not what for.
+pub(super) fn is_means_of_waiting(name: &str) -> bool {
+    parts_of(name).any(|part| MEANS.split(' ').any(|word| part.eq_ignore_ascii_case(word)))
+}
+
+/// A database makes its locks of events.
+fn takes_lock(name: &str) -> bool {
+    let has = |word: &str| parts_of(name).any(|part| part == word);
+    has("Lock") && has("Acquire")
+}
+
+/// The words of a name, which may be told apart by capitals alone.
+fn parts_of(name: &str) -> impl Iterator<Item = &str> {
+    let mut rest = name.split('<').find(|part| !part.is_empty()).unwrap_or_default();
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let end =
+            rest.char_indices().skip(1).find(|(_, c)| !c.is_lowercase()).map_or(rest.len(), |(at, _)| at);
+        let part;
+        (part, rest) = rest.split_at(end);
+        (!part.is_empty()).then_some(part)
+    })
 }

@@ -16,11 +16,14 @@ use crate::analysis::text::{duration, grouped};
 use crate::events::Unit;
 use crate::profile::Profile;
 
+/// A row is an estimate if polling missed more than one of its waits in so many.
+const NOTABLE_MISSES: u64 = 200;
+
 #[derive(Debug, Default, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Waits {
-    /// Those that held up work and then the idle ones, each by its longest.
+    /// Those that blocked work, then those for a CPU, and then the idle ones, each by its longest.
     pub rows: Vec<WaitRow>,
     /// Where the figures are estimates, a sentence each.
     pub notes: Vec<String>,
@@ -33,6 +36,8 @@ pub struct Waits {
 #[serde(rename_all = "camelCase")]
 pub struct WaitRow {
     pub function: FunctionInfo,
+    /// What called it, if it is not the user's and its name does not say what it waits for.
+    pub caller: Option<FunctionInfo>,
     pub cause: WaitCause,
     pub cause_in_words: &'static str,
     /// Whether they are those of threads that had nothing to do.
@@ -49,7 +54,7 @@ pub struct WaitRow {
 
 #[derive(Default)]
 struct Sum<'a> {
-    has_borrowed: bool,
+    borrowed: u64,
     count: u64,
     total: u64,
     longest: Option<Stretch>,
@@ -74,24 +79,27 @@ impl Analysis {
         let mut sums = FxHashMap::<_, Sum>::default();
         for stretch in &stretches {
             let idle = lives.idles(stretch.thread, stretch.cause, stretch.length);
-            let sum = sums.entry((idle, stretch.function, stretch.cause)).or_default();
+            let sum = sums.entry((idle, stretch.function, stretch.caller, stretch.cause)).or_default();
             sum.add(stretch);
             if let Some(waker) = wakings.waker_of(stretch) {
                 *sum.wakers.entry(waker).or_default() += stretch.length;
             }
         }
         let mut sums = Vec::from_iter(sums);
-        sums.sort_by_key(|(key, sum)| (key.0, Reverse((sum.longest.map(|it| it.length), sum.total)), *key));
+        sums.sort_by_key(|(key, sum)| {
+            (key.0, key.3 == WaitCause::Cpu, Reverse((sum.longest.map(|it| it.length), sum.total)), *key)
+        });
         let rows = sums.into_iter().map(
-            |((idle, function, cause), Sum { has_borrowed, count, total, longest, wakers })| {
+            |((idle, function, caller, cause), Sum { borrowed, count, total, longest, wakers })| {
                 let mut wakers = Vec::from_iter(wakers);
                 wakers.sort_by_key(|&(waker, total)| (Reverse(total), waker));
                 WaitRow {
                     function: self.catalog.info(function, false),
+                    caller: caller.map(|caller| self.catalog.info(caller, false)),
                     cause,
                     cause_in_words: cause.words(),
                     idle,
-                    estimated: has_borrowed || has_only_looks(self.profile()),
+                    estimated: borrowed > count / NOTABLE_MISSES || has_only_looks(self.profile()),
                     count,
                     total,
                     longest: longest.map(|it| self.occasion(it.thread, it.start, it.length)),
@@ -99,17 +107,16 @@ impl Analysis {
                 }
             },
         );
-        Some(Waits {
-            rows: rows.collect(),
-            notes: notes(self.profile(), &stretches),
-            lack_of_wakers: lack_of_wakers(self.profile()),
-        })
+        let rows: Vec<WaitRow> = rows.collect();
+        let notes =
+            if rows.iter().any(|row| row.estimated) { notes(self.profile(), &stretches) } else { Vec::new() };
+        Some(Waits { rows, notes, lack_of_wakers: lack_of_wakers(self.profile()) })
     }
 }
 
 impl Sum<'_> {
     fn add(&mut self, stretch: &Stretch) {
-        self.has_borrowed |= stretch.is_borrowed;
+        self.borrowed += u64::from(stretch.is_borrowed);
         self.count += u64::from(!stretch.is_rest || self.count == 0);
         self.total = self.total.saturating_add(stretch.length);
         if !stretch.is_borrowed && self.longest.is_none_or(|longest| longest.length < stretch.length) {

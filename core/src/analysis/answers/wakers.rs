@@ -179,6 +179,7 @@ pub(super) fn lack_of_wakers(profile: &Profile) -> Option<&'static str> {
     Some(match () {
         _ if has(FindingKind::Wakers) || !profile.wakings.is_empty() => return None,
         _ if has(FindingKind::NoTracepoints) => "needs root, with tracefs",
+        _ if has(FindingKind::CopiedSwitches) => "left out when recording",
         _ if was_sampled_by("perf") => "record with sudo",
         _ if was_sampled_by("ptrace") => "needs perf events and sudo",
         _ => "not in this kind of file",

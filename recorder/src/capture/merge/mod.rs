@@ -53,6 +53,7 @@ use waits::{Arrival, NO_STACK, Polled, Queued, Waits};
 use super::batch::{Batch, Intake, Record, RecordKind, StackIndex, Stacks, is_visible};
 use super::clock::{MILLISECOND, SECOND};
 use super::interpreters::{CallReader, Interpreters};
+use super::namespaces;
 use super::output::{BinaryCode, Instalment};
 use super::procfs::Region;
 
@@ -140,7 +141,7 @@ impl Merger {
             traced: Traced::default(),
             deep: DeepStacks::new(period),
             go_calls: GoCalls::default(),
-            waits: Waits::new(run.sampler == "ptrace"),
+            waits: Waits::new(run.sampler == "ptrace", namespaces::is_in_pid_namespace()),
             off_cpu: run.off_cpu,
             has_begun: false,
             moved: is_perf.then(|| MovedCode::new(period)),
@@ -204,9 +205,9 @@ impl Merger {
         }
         for &(due, _, tid) in &self.exits {
             self.waits.end_thread(due - self.exit_delay, tid, &mut self.stream);
-            self.traced.end_thread(due - self.exit_delay, tid, &mut self.stream);
+            self.traced.end_thread(tid, &mut self.stream);
         }
-        self.traced.end_threads(None, &mut self.stream);
+        self.traced.end_threads(None, |tid| self.waits.is_waiting_with_stack(tid), &mut self.stream);
         let markers = self.processes.onlooker.finish(&mut self.stream);
         self.waits.end_threads(None, &mut self.stream);
         let survivors = self.processes.pids();
@@ -288,7 +289,7 @@ impl Merger {
                 }
             }
             &RecordKind::Waking { woken, stack } => {
-                if self.waits.wake(time, woken, tid) {
+                if let Some(woken) = self.waits.wake(time, woken, tid) {
                     let stack = stack.filter(|_| self.processes.knows(pid, tid));
                     self.waking(pid, tid, woken, stack, stacks);
                 }
@@ -297,7 +298,9 @@ impl Merger {
                 self.ensure_known(pid, tid);
                 self.traced.hit(time, pid, tid, hit, &mut self.stream);
             }
-            RecordKind::LostHits => self.traced.forget_calls(&mut self.stream),
+            // The next return may be that of another call.
+            RecordKind::LostHits => self.traced.end_threads(None, |_| false, &mut self.stream),
+            &RecordKind::OuterId(id) => self.waits.note_outer_id(tid, id),
             RecordKind::Mapping(region) => {
                 self.ensure_known(pid, tid);
                 self.processes.map(pid, tid, region, &mut self.stream);
@@ -347,7 +350,7 @@ impl Merger {
                 self.reuse(tid);
                 // Any of them may have become the new program, under the id of the first.
                 self.waits.end_threads(Some(pid), &mut self.stream);
-                self.traced.end_threads(Some(pid), &mut self.stream);
+                self.traced.end_threads(Some(pid), |_| false, &mut self.stream);
                 Some(Arrival::Exec)
             }
             TaskChange::Name(_) | TaskChange::Switch(_) | TaskChange::CpuTime { .. } => None,
@@ -375,7 +378,7 @@ impl Merger {
         self.go_calls.forget(tid);
         self.moved.iter_mut().for_each(|moved| moved.forget(tid));
         self.waits.end_thread(time, tid, &mut self.stream);
-        self.traced.end_thread(time, tid, &mut self.stream);
+        self.traced.end_thread(tid, &mut self.stream);
         self.processes.change(time, pid, tid, TaskChange::Exit, &mut self.stream);
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::address::ProcessAddr;
 use unspool_core::binary::TransferKind;
-use unspool_core::events::{Arch, Registers, Span, SpanName, UserStack, Word};
+use unspool_core::events::{Arch, Registers, Span, SpanName, StackCopy, UserStack, Word};
 
 use super::stream::Stream;
 use crate::capture::ARCH;
@@ -38,11 +38,15 @@ struct ThreadCalls {
     going_on: Option<u64>,
     /// The address and the stack pointer of the latest hit.
     latest: (u64, u64),
+    /// The time of its latest sample.
+    seen: u64,
 }
 
 struct Call {
     name: Arc<SpanName>,
     start: u64,
+    /// When a sample last showed that it was still under way.
+    seen: u64,
     sp: u64,
     to: u64,
 }
@@ -68,7 +72,7 @@ impl Traced {
             thread.end(time, sp.wrapping_sub(PUSHED), pc, stream);
         }
         if let Some(name) = site.begins.as_ref().filter(|_| !is_under_way) {
-            thread.begin(Call { name: name.clone(), start: time, sp, to }, stream);
+            thread.begin(Call { name: name.clone(), start: time, seen: time, sp, to }, stream);
         }
         if site.returns {
             thread.end(time, sp, to, stream);
@@ -88,19 +92,19 @@ impl Traced {
     ) -> UserStack<'a> {
         let UserStack::Copy { registers, copy } = user else { return user };
         *own = self.own_registers(tid, registers, !kernel.is_empty(), stream);
+        self.threads.get_mut(&tid).into_iter().for_each(|thread| thread.look(stream.now(), registers, copy));
         UserStack::Copy { registers: own.as_ref().unwrap_or(registers), copy }
     }
 
     fn own_registers(
-        &mut self,
+        &self,
         tid: u32,
         sampled: &Registers,
         in_kernel: bool,
         stream: &Stream,
     ) -> Option<Registers> {
-        let thread = self.threads.get_mut(&tid)?;
+        let thread = self.threads.get(&tid)?;
         let (pc, sp) = (sampled.get(ARCH.pc())?.0, sampled.get(ARCH.sp())?.0);
-        thread.leave_below(sp);
         let (probe, sp_at_probe) = thread.latest;
         // After a `push`, the thread really is one byte further on.
         let is_past_breakpoint = ARCH == Arch::X86_64
@@ -117,20 +121,15 @@ impl Traced {
         Some(registers)
     }
 
-    pub fn end_thread(&mut self, time: u64, tid: u32, stream: &mut Stream) {
-        self.threads.remove(&tid).into_iter().for_each(|thread| thread.give_up(Some(time), stream));
+    pub fn end_thread(&mut self, tid: u32, stream: &mut Stream) {
+        self.threads.remove(&tid).into_iter().for_each(|thread| thread.give_up(None, stream));
     }
 
-    /// Ends the threads of one process, or all.
-    pub fn end_threads(&mut self, pid: Option<u32>, stream: &mut Stream) {
-        for (_, thread) in self.threads.extract_if(|_, thread| pid.is_none_or(|pid| pid == thread.pid)) {
-            thread.give_up(Some(stream.now()), stream);
+    /// Gives up the calls of one process, or all. A thread that `stands_still` has not run since it was last seen.
+    pub fn end_threads(&mut self, pid: Option<u32>, stands_still: impl Fn(u32) -> bool, stream: &mut Stream) {
+        for (tid, thread) in self.threads.extract_if(|_, thread| pid.is_none_or(|pid| pid == thread.pid)) {
+            thread.give_up(stands_still(tid).then_some(stream.now()), stream);
         }
-    }
-
-    /// After a loss, the next return may be that of another call.
-    pub fn forget_calls(&mut self, stream: &mut Stream) {
-        self.threads.drain().for_each(|(_, thread)| thread.give_up(None, stream));
     }
 }
 
@@ -141,18 +140,34 @@ impl ThreadCalls {
         // Another function that has jumped here is still under way.
         let first = self.active.iter().rposition(|other| other.sp != call.sp).map_or(0, |outer| outer + 1);
         gone.extend(self.active.extract_if(first.., |other| other.to != call.to || other.name == call.name));
-        gone.into_iter().for_each(|gone| self.write(gone, None, false, stream));
+        gone.into_iter().for_each(|gone| self.write(gone, None, stream));
         self.active.push(call);
     }
 
     fn end(&mut self, time: u64, sp: u64, to: u64, stream: &mut Stream) {
         self.leave_below(sp);
         while let Some(call) = self.active.pop_if(|call| (call.sp, call.to) == (sp, to)) {
-            self.write(call, Some(time), true, stream);
+            self.write(call, Some(time), stream);
         }
         for call in self.left.remove(&sp).unwrap_or_default() {
-            let is_whole = call.to == to;
-            self.write(call, is_whole.then_some(time), is_whole, stream);
+            let returned = (call.to == to).then_some(time);
+            self.write(call, returned, stream);
+        }
+    }
+
+    /// A call is under way as long as its return address is on the stack. After an exception, another's lies there.
+    fn look(&mut self, time: u64, registers: &Registers, copy: StackCopy) {
+        self.leave_below(copy.start);
+        self.seen = time;
+        let (link, mut inner) = (ARCH.link().and_then(|number| registers.get(number)), copy.start);
+        for call in self.active.iter_mut().rev().take_while(|call| call.sp < copy.end()) {
+            // With a link register, the function itself saves the address, somewhere in its frame.
+            let places = if link.is_some() { inner..call.sp } else { call.sp..call.sp + 1 };
+            let words = places.step_by(8).filter_map(|place| copy.word(place)).chain(link);
+            if words.map(|word| ARCH.unsigned(word.0)).any(|word| word == call.to) {
+                call.seen = time;
+            }
+            inner = call.sp;
         }
     }
 
@@ -162,15 +177,18 @@ impl ThreadCalls {
         }
     }
 
-    /// The active calls are known to have lasted `until` then.
+    /// The calls that its latest sample showed are known to have lasted `until` then.
     fn give_up(mut self, until: Option<u64>, stream: &mut Stream) {
-        let left = std::mem::take(&mut self.left).into_values().flatten().map(|call| (call, None));
-        let active = std::mem::take(&mut self.active).into_iter().map(|call| (call, until));
-        left.chain(active).for_each(|(call, end)| self.write(call, end, false, stream));
+        let left = std::mem::take(&mut self.left).into_values().flatten();
+        for call in left.chain(std::mem::take(&mut self.active)) {
+            let seen = until.filter(|_| call.seen == self.seen).unwrap_or(call.seen);
+            self.write(Call { seen, ..call }, None, stream);
+        }
     }
 
-    fn write(&self, Call { name, start, .. }: Call, end: Option<u64>, is_whole: bool, stream: &mut Stream) {
-        let (start, end) = (stream.elapsed(start), stream.elapsed(end.unwrap_or(start).max(start)));
+    fn write(&self, Call { name, start, seen, .. }: Call, returned: Option<u64>, stream: &mut Stream) {
+        let (start, end) = (stream.elapsed(start), stream.elapsed(returned.unwrap_or(seen).max(start)));
+        let is_whole = returned.is_some();
         stream.observations.spans.push(Span { name, pid: self.pid, tid: self.tid, start, end, is_whole });
     }
 }

@@ -38,6 +38,8 @@ pub struct Waits {
     /// Threads that have woken since their time in the run queue was read. None if the sampler's switches
     /// tell that already.
     woken: Option<Vec<u32>>,
+    /// Present in a container, where wakings name threads by the ids that they have outside it.
+    by_outer_id: Option<FxHashMap<u32, u32>>,
 }
 
 /// How long a thread had waited for a CPU by `time`, in all its life.
@@ -69,6 +71,7 @@ pub struct Polled {
 
 struct ThreadWaits {
     pid: u32,
+    outer_id: u32,
     state: Schedule,
     since: u64,
     is_guess: bool,
@@ -86,8 +89,12 @@ struct ThreadWaits {
 }
 
 impl Waits {
-    pub fn new(knows_wakings: bool) -> Waits {
-        Waits { woken: (!knows_wakings).then(Vec::new), ..Waits::default() }
+    pub fn new(knows_wakings: bool, is_in_container: bool) -> Waits {
+        Waits {
+            woken: (!knows_wakings).then(Vec::new),
+            by_outer_id: is_in_container.then(FxHashMap::default),
+            ..Waits::default()
+        }
     }
 
     pub fn follow(&mut self, pid: u32, tid: u32, arrival: Arrival, stream: &mut Stream) {
@@ -99,6 +106,7 @@ impl Waits {
         let (since, is_blocked) = (stream.now(), state == Schedule::Blocked);
         let thread = ThreadWaits {
             pid,
+            outer_id: 0,
             state,
             since,
             is_guess: matches!(arrival, Arrival::Found { .. }),
@@ -139,11 +147,24 @@ impl Waits {
         thread.stack = Some(stack);
     }
 
-    /// Says whether this is news about a thread that is followed. The kernel tells each of the two of a waking.
-    pub fn wake(&mut self, time: u64, tid: u32, waker: u32) -> bool {
-        let Some(thread) = self.threads.get_mut(&tid) else { return false };
-        let before = thread.woken.replace((time, waker));
-        !before.is_some_and(|(earlier, by)| by == waker && time.saturating_sub(earlier) < LATEST_REPEAT)
+    pub fn note_outer_id(&mut self, tid: u32, outer_id: u32) {
+        if let (Some(thread), Some(tids)) = (self.threads.get_mut(&tid), &mut self.by_outer_id) {
+            thread.outer_id = outer_id;
+            tids.insert(outer_id, tid);
+        }
+    }
+
+    /// The thread, if it is followed and this is news. The kernel tells both the waker and the woken of a waking.
+    pub fn wake(&mut self, time: u64, outer_id: u32, waker: u32) -> Option<u32> {
+        let tid = self.by_outer_id.as_ref().map_or(Some(outer_id), |tids| tids.get(&outer_id).copied())?;
+        let before = self.threads.get_mut(&tid)?.woken.replace((time, waker));
+        let is_repeat =
+            before.is_some_and(|(earlier, by)| by == waker && time.saturating_sub(earlier) < LATEST_REPEAT);
+        (!is_repeat).then_some(tid)
+    }
+
+    pub fn is_waiting_with_stack(&self, tid: u32) -> bool {
+        self.is_waiting(tid) && self.threads[&tid].stack.is_some()
     }
 
     pub fn knows(&self, tid: u32) -> bool {
@@ -195,6 +216,7 @@ impl Waits {
 
     pub fn end_thread(&mut self, time: u64, tid: u32, stream: &mut Stream) {
         let Some(mut thread) = self.threads.remove(&tid) else { return };
+        self.by_outer_id.iter_mut().for_each(|tids| _ = tids.remove(&thread.outer_id));
         let time = time.max(thread.since);
         thread.leave_state(time, tid, stream);
         thread.settle(time, tid, stream);

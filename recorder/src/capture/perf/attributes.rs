@@ -157,8 +157,8 @@ impl Sampling {
     }
 }
 
-/// The event that reports each hit of the probes of one tracepoint.
-pub fn probe_hits(id: u32, abilities: Abilities) -> perf_event_attr {
+/// The event that reports each hit of a tracepoint, without a stack.
+pub fn traced(id: u32, abilities: Abilities) -> perf_event_attr {
     let mut attributes = sampled(tracepoint(id), abilities);
     attributes.sample_period = 1;
     attributes

@@ -21,6 +21,7 @@ pub enum Role {
     Samples,
     Departures,
     Wakings,
+    OuterIds,
     Probes,
     Reserve,
     Tracking,

@@ -43,7 +43,7 @@ use super::clock::{self, MILLISECOND};
 use super::interpreters::Interpreters;
 use super::sampler::{Sampler, Tally};
 use super::target::{Attached, Target};
-use super::{Options, descriptors, namespaces, permissions, procfs};
+use super::{Options, descriptors, permissions, procfs};
 
 /// The time between drains. Each wake-up costs as much as a sample, but files must be opened and
 /// deep stacks read while they are still there.
@@ -58,6 +58,7 @@ const MOST_THREAD_SCANS: usize = 100;
 pub struct Perf {
     sampling: Sampling,
     off_cpu: bool,
+    wants_wakers: bool,
     is_calm: bool,
     rings: Rings,
     /// The events that `start` and `stop` switch.
@@ -120,14 +121,14 @@ impl Perf {
             options.say(&format!("copying {stack_size} bytes of each stack; `ulimit -l` allows no more"));
         }
         let sampling = Sampling { trigger, frequency, stack_size, abilities };
-        // Tracepoints name threads by the ids that they have outside any container.
-        if departures > 0 && !namespaces::is_in_pid_namespace() {
+        if departures > 0 && options.wakers {
             rings.wakers = Wakers::find(&sampling).ok();
         }
         let probes = (!options.trace.is_empty()).then(|| Probes::place(options, target, &cpus, abilities));
         let mut perf = Perf {
             sampling,
             off_cpu: options.off_cpu,
+            wants_wakers: options.wakers,
             is_calm: false,
             rings,
             samplers: Vec::new(),
@@ -207,8 +208,8 @@ impl Perf {
     /// are short, the reserve goes first.
     fn check_descriptors(&mut self, threads: usize, pid: u32) -> Result<()> {
         let (cpus, limit) = (self.rings.cpus.len(), descriptors::limit());
-        let optional = [self.has_departures(), self.rings.wakers.is_some(), self.probes.is_some()];
-        let events = 2 + optional.into_iter().filter(|&is_opened| is_opened).count();
+        let of_wakers = self.rings.wakers.map_or(0, |wakers| wakers.events(&self.sampling).count());
+        let events = 2 + usize::from(self.has_departures()) + of_wakers + usize::from(self.probes.is_some());
         let open = 3 * cpus + self.samplers.len() + self.trackers.len();
         let needed = (open + threads * cpus * events) as u64;
         let for_reserve = (self.reserve_timers.events.len() + threads * cpus) as u64;
@@ -251,15 +252,17 @@ impl Perf {
                 self.reserve_timers.events.push(open(short_copies, cpu, reserve.as_fd(), from_exec)?);
             }
             let departures = self.has_departures().then(|| (self.sampling.departures(), Role::Departures));
-            let wakings = self.rings.wakers.map(|it| (self.sampling.wakings(it.tracepoint), Role::Wakings));
+            let wakings = self.rings.wakers.into_iter().flat_map(|wakers| wakers.events(&self.sampling));
             for (attributes, role) in departures.into_iter().chain(wakings) {
                 let event = open(attributes, cpu, samples, from_exec)?;
                 if role == Role::Wakings {
                     event.filter(wakers::OUTSIDE_INTERRUPTS)?;
                 }
                 self.rings.roles.insert(event.id()?, role);
-                self.signalling
-                    .extend((!self.rings.has_silent_departures).then_some((self.samplers.len(), index)));
+                self.signalling.extend(
+                    (!self.rings.has_silent_departures && role != Role::OuterIds)
+                        .then_some((self.samplers.len(), index)),
+                );
                 self.samplers.push(event);
             }
             if let Some((probes, ring)) =
@@ -282,7 +285,8 @@ impl Perf {
             Finding { processes: self.rings.copied_switches, ..Finding::new(FindingKind::CopiedSwitches) };
         let wakers =
             if self.rings.wakers.is_some() { FindingKind::Wakers } else { FindingKind::NoTracepoints };
-        if self.has_departures() { vec![copied, Finding::new(wakers)] } else { Vec::new() }
+        let findings = [copied].into_iter().chain(self.wants_wakers.then(|| Finding::new(wakers)));
+        findings.filter(|_| self.has_departures()).collect()
     }
 
     /// Has the calls of each sample read from now on.

@@ -171,8 +171,8 @@ impl Work {
         let (mut last_place, mut calls) = (None, None);
         while let Some((length, last_word)) = self.ring.peek(&mut start) {
             let raw = Raw::new(Bytes([&start[..length], &[]]));
-            let is_waking = raw.kind == PERF_RECORD_SAMPLE && !raw.traced(self.abilities).is_empty();
-            if !is_waking {
+            let is_traced = raw.kind == PERF_RECORD_SAMPLE && !raw.traced(self.abilities).is_empty();
+            if !is_traced {
                 self.on_cpu.follow(&raw);
             }
             let Raw { kind: PERF_RECORD_SAMPLE, time, pid, tid, .. } = raw else { continue };

@@ -18,6 +18,7 @@ use super::reserve::{self, Reserve};
 use super::ring::Ring;
 use super::wakers::{OnCpu, Wakers};
 use crate::capture::batch::{Batch, RecordKind, is_visible};
+use crate::capture::clock::{self, MILLISECOND};
 use crate::capture::{MOST_STACK_BYTES, permissions};
 
 const SMALLEST_RING: usize = 64 << 10;
@@ -25,8 +26,11 @@ const LARGEST_RING: usize = 64 << 20;
 const ALL_RINGS: usize = 512 << 20;
 /// A ring larger than this gives half of its share of locked memory to the reserve.
 const ROOMY_RING: usize = 1 << 20;
-/// The births of about 70 threads. They wake us, so that the reserve is ready before they all run.
-const TRACKING_WAKE_UP: usize = 4 << 10;
+/// Less than a new program's first mappings. They wake us, so that its command line is read while it lives. So do
+/// births, so that the reserve is ready before the threads all run.
+const TRACKING_WAKE_UP: usize = 384;
+/// After that, the next of them wake nobody for this long.
+const TRACKING_PAUSE: u64 = 4 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Rings {
@@ -49,6 +53,7 @@ pub struct Rings {
     pub threads: i64,
     /// Whether the limit on locked memory made them smaller than we wanted.
     pub are_limited: bool,
+    tracking_paused_until: u64,
 }
 
 /// Threads and mappings have a ring apart, so that a flood of samples cannot push them out.
@@ -138,20 +143,23 @@ impl Rings {
     }
 
     /// Sleeps until one of these or of `more` rings is filling up. Says whether `other` is readable.
-    pub fn wait(&self, other: BorrowedFd, more: Vec<BorrowedFd>, nanoseconds: u64) -> bool {
-        let rings = self.cpus.iter().flat_map(|rings| {
+    pub fn wait(&mut self, other: BorrowedFd, more: Vec<BorrowedFd>, nanoseconds: u64) -> bool {
+        let pause = Some(self.tracking_paused_until.saturating_sub(clock::now())).filter(|&left| left > 0);
+        let tracking = self.cpus.iter().filter(|_| pause.is_none()).map(|rings| rings.tracking.as_fd());
+        let samples = self.cpus.iter().flat_map(|rings| {
             let alarm = rings.reader.as_ref().map(Reader::alarm);
             let samples = (alarm.is_none() || self.has_silent_departures).then(|| rings.samples.as_fd());
-            [alarm, samples, Some(rings.tracking.as_fd())].into_iter().flatten()
+            [alarm, samples].into_iter().flatten()
         });
-        let mut watched: Vec<_> = [other]
-            .into_iter()
-            .chain(rings)
-            .chain(more)
-            .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
-            .collect();
-        let woken = ppoll(&mut watched, Some(Duration::from_nanos(nanoseconds).into()), None);
-        woken.is_ok() && watched[0].any() == Some(true)
+        let all = [other].into_iter().chain(tracking.clone()).chain(samples).chain(more);
+        let mut watched: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let timeout = Duration::from_nanos(pause.unwrap_or(nanoseconds).min(nanoseconds));
+        let is_woken = ppoll(&mut watched, Some(timeout.into()), None).is_ok();
+        let is_ready = |watched: &PollFd| is_woken && watched.any() == Some(true);
+        if watched[1..][..tracking.count()].iter().any(is_ready) {
+            self.tracking_paused_until = clock::now() + TRACKING_PAUSE;
+        }
+        is_ready(&watched[0])
     }
 
     /// Takes the records stamped up to `until`, which is in the past, and leaves later ones. Whatever
@@ -166,8 +174,14 @@ impl Rings {
                     _ if self.duplicates.as_mut().is_some_and(|seen| seen.is_duplicate(&raw, *cpu, role)) => {
                     }
                     PERF_RECORD_SAMPLE if let (Role::Wakings, Some(wakers)) = (role, self.wakers) => {
-                        let woken = raw.traced(sampling.abilities).word_at(wakers.woken_at) as u32;
+                        let woken = wakers.thread_in(raw, role, sampling);
                         add_waking(raw, woken, on_cpu.is(raw.tid), sampling, reader.as_mut(), batch);
+                    }
+                    PERF_RECORD_SAMPLE if let (Role::OuterIds, Some(wakers)) = (role, self.wakers) => {
+                        if batch.has_room() {
+                            let id = wakers.thread_in(raw, role, sampling);
+                            batch.push(raw.time, raw.pid, raw.tid, RecordKind::OuterId(id));
+                        }
                     }
                     _ => {
                         if matches!(role, Role::Samples | Role::Departures) {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use serde_json::{Value, json};
-use unspool_core::analysis::{WaitRow, Waits, Waker, duration, grouped};
+use unspool_core::analysis::{Measure, WaitCause, WaitRow, Waits, Waker, duration, grouped};
 
 use super::{Report, Sort};
 use crate::commands::output::json::{function, joined};
@@ -12,13 +12,20 @@ use crate::terminal::phrases::{moment, percent};
 use crate::terminal::text::Align::{Left, Right};
 use crate::terminal::text::{Cell, Text};
 
+/// A thread is preempted wherever it happens to be, so these rows are many and say little.
+const ROWS_FOR_CPU: usize = 3;
+
 impl Report<'_> {
     pub fn list_waits(&self, text: &mut Text) -> io::Result<()> {
         let Some(Waits { rows, notes, lack_of_wakers }) = self.waits() else { return Ok(()) };
-        for rows in rows.chunk_by(|a, b| a.idle == b.idle) {
-            let title = if rows[0].idle { "Waits of idle threads" } else { "Waits" };
-            let shown = self.shown_of(rows.len());
-            text.heading(title, &if shown.is_empty() { shown } else { format!("{} {shown}", self.limit()) })?;
+        for rows in rows.chunk_by(|a, b| title_of(a) == title_of(b)) {
+            let is_for_cpu = rows[0].cause == WaitCause::Cpu;
+            let is_aside =
+                is_for_cpu && self.args.limit.is_none() && self.measure().key != Measure::PREEMPTED;
+            let limit = if is_aside { ROWS_FOR_CPU } else { self.limit() };
+            let shown = (rows.len() > limit).then(|| format!("{limit} of {}", grouped(rows.len() as u64)));
+            text.heading(title_of(&rows[0]), &shown.unwrap_or_default())?;
+            let wakers = lack_of_wakers.map_or("Woken by".into(), |lack| format!("Woken by: {lack}"));
             let columns = [
                 ("Longest", Right),
                 ("At", Right),
@@ -26,10 +33,10 @@ impl Report<'_> {
                 ("Count", Right),
                 ("For", Left),
                 ("Function", Left),
-                (&lack_of_wakers.map_or("Woken by".into(), |lack| format!("Woken by: {lack}")), Left),
+                (if is_for_cpu { "" } else { &wakers }, Left),
                 ("Thread of the longest", Left),
             ];
-            text.table(columns, rows.iter().take(self.limit()).map(|row| self.wait_cells(row)))?;
+            text.table(columns, rows.iter().take(limit).map(|row| self.wait_cells(row)))?;
         }
         text.notes("Estimates", &notes)
     }
@@ -37,10 +44,11 @@ impl Report<'_> {
     /// With the sentences that belong among the warnings.
     pub fn waits_as_json(&self) -> (Value, Vec<String>) {
         let Waits { rows, notes, .. } = self.waits().unwrap_or_default();
-        let tables = rows.chunk_by(|a, b| a.idle == b.idle);
+        let tables = rows.chunk_by(|a, b| title_of(a) == title_of(b));
         let rows = tables.flat_map(|rows| rows.iter().take(self.limit())).map(|row| {
             let longest = row.longest.as_ref();
             let fields = json!({
+                "caller": row.caller.as_ref().map(|caller| &caller.name),
                 "cause": row.cause,
                 "idle": row.idle,
                 "estimated": row.estimated,
@@ -59,7 +67,7 @@ impl Report<'_> {
     fn waits(&self) -> Option<Waits> {
         let mut waits = self.analysis.waits(&self.query)?;
         if matches!(self.args.sort, Sort::Total) {
-            waits.rows.sort_by_key(|row| (row.idle, Reverse(row.total)));
+            waits.rows.sort_by_key(|row| (row.idle, row.cause == WaitCause::Cpu, Reverse(row.total)));
         }
         Some(waits)
     }
@@ -75,7 +83,10 @@ impl Report<'_> {
             format!("{about}{}", duration(row.total)).into(),
             format!("{about}{}", grouped(row.count)).into(),
             row.cause_in_words.into(),
-            self.name(&row.function, ""),
+            self.name(
+                &row.function,
+                &row.caller.as_ref().map_or(String::new(), |it| format!(" under {}", self.label(it))),
+            ),
             self.main_waker(row).into(),
             Cell::dim(thread),
         ]
@@ -93,6 +104,14 @@ impl Report<'_> {
             (Some(function), Some(thread)) => format!("{} in {thread}{share}", self.label(function)),
             (_, thread) => format!("{}{share}", thread.as_deref().unwrap_or("another process")),
         }
+    }
+}
+
+fn title_of(row: &WaitRow) -> &'static str {
+    match row.cause {
+        _ if row.idle => "Waits of idle threads",
+        WaitCause::Cpu => "Waits for a CPU",
+        _ => "Waits",
     }
 }
 

@@ -955,7 +955,7 @@ export type SpanGroup = {
   count: number;
   length: number;
   /**
-   * None if events were counted, and not time.
+   * None if events were counted, or the slow ones are too short to be sampled.
    */
   running: number | null;
   /**
@@ -1129,6 +1129,10 @@ export type WaitCause = "lock" | "io" | "timer" | "child" | "event" | "cpu" | "u
 
 export type WaitRow = {
   function: FunctionInfo;
+  /**
+   * What called it, if it is not the user's and its name does not say what it waits for.
+   */
+  caller: FunctionInfo | null;
   cause: WaitCause;
   causeInWords: string;
   /**
@@ -1153,7 +1157,7 @@ export type WaitRow = {
 
 export type Waits = {
   /**
-   * Those that held up work and then the idle ones, each by its longest.
+   * Those that blocked work, then those for a CPU, and then the idle ones, each by its longest.
    */
   rows: Array<WaitRow>;
   /**

@@ -81,7 +81,7 @@ impl Probes {
         let [site, sp, to, pc] = ["site", "sp", "to", "__probe_ip"].map(|name| tracepoint.offset_of(name));
         let size = RING_SIZE.min(1 << (ALL_RINGS / cpus.len()).ilog2());
         let rings = cpus.iter().map(|&cpu| Ok((cpu, Ring::new(cpu, size)?))).collect::<nix::Result<_>>();
-        let attributes = attributes::probe_hits(tracepoint.id, abilities);
+        let attributes = attributes::traced(tracepoint.id, abilities);
         Ok(Probes {
             sites,
             fields: [site?, sp?, to?, pc?],

@@ -26,7 +26,9 @@ const SMALLEST_STUB: usize = 8;
 
 /// Each file by its key, with its sites.
 #[derive(Default)]
-pub struct Places(BTreeMap<(u64, u64), (Rc<Traceable>, BTreeMap<ElfAddr, Site>)>);
+pub struct Places(BTreeMap<(u64, u64), (Rc<Traceable>, Sites)>);
+
+type Sites = BTreeMap<ElfAddr, Site>;
 
 impl Places {
     pub fn add(&mut self, Function { name, file, pieces }: &Function, searched: &Searched) -> Result<()> {
