@@ -4,6 +4,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { RECORDER, run, TARGET } from "../tests/support/programs";
 import { expect, test } from "../tests/support/viewer";
+import { median, timeChange } from "./timing";
 import { peakMegabytes } from "./usage";
 
 const FOLDER = join(TARGET, "page-bench");
@@ -49,7 +50,7 @@ test("a million samples", async ({ viewer, page, browser }) => {
 
   const steps = { range: [], search: [], invert: [], focus: [], merge: [], "collapse recursion": [] };
   const timeStep = async (name, field, value) => {
-    steps[name].push(await timeChange(page, field, value));
+    steps[name].push(await timeChange(page, { [field]: value }));
     await page.goBack();
     await viewer.settle();
   };
@@ -98,10 +99,6 @@ function record() {
   );
 }
 
-function median(times) {
-  return times.toSorted((a, b) => a - b)[Math.floor(times.length / 2)];
-}
-
 function timeNative() {
   const started = performance.now();
   run("taskset", ["-c", "0", RECORDER, "report", RECORDING, "--no-system-binaries"], FOLDER);
@@ -141,23 +138,4 @@ function timeFrames(page, wheel) {
     }
     return times;
   }, wheel);
-}
-
-/** Changes the view through the URL, and times it until the last answer has been drawn. */
-function timeChange(page, field, value) {
-  return page.evaluate(
-    async (fields) => {
-      const app = document.querySelector("[aria-busy]");
-      const idle = new Promise((resolve) => {
-        new MutationObserver(() => app.ariaBusy === "false" && resolve(null)).observe(app, {
-          attributes: true,
-        });
-      });
-      const started = performance.now();
-      location.hash = new URLSearchParams(fields).toString();
-      await idle;
-      return performance.now() - started;
-    },
-    { [field]: value },
-  );
 }

@@ -31,6 +31,9 @@ test("record the programs", () => {
   const script = `kill -STOP $PPID; ${unseen}; kill -CONT $PPID; old/shop`;
   record("lossy", "--sampler", "perf", "--", "sh", "-c", script);
 
+  run("gcc", ["-O2", "-g", "-pthread", join(ROOT, "www/tests/programs/server.c"), "-o", "server"]);
+  record("server", "--off-cpu", "--", "sh", "-c", "./server 200 1000000; true");
+
   build("-o", "shop-without-lines");
   record("no-lines", "--", "./shop-without-lines");
 

@@ -7,6 +7,7 @@ mod gating;
 mod owning;
 mod properties;
 mod remedies;
+mod spans;
 mod tables;
 mod time;
 mod trees;

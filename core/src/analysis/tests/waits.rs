@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::events::{Schedule, State};
-use crate::profile::{Profile, Switch};
+use crate::profile::{Profile, Switch, ThreadId, Waking};
 
 /// With a switch at each change of a thread's state.
 fn switched(text: &str) -> Profile {
@@ -98,4 +98,83 @@ fn a_file_that_is_cut_to_a_time_has_the_idle_threads_of_that_range() {
         let cut = Analysis::new(whole.clone(), None).narrowed(&part);
         assert_eq!(rows(cut, &query("")), [first]);
     }
+}
+
+#[test]
+fn the_waits_of_anothers_program_are_told_apart_by_what_it_was_doing() {
+    let waiting = |callers: &str, length| {
+        let frames = Vec::from_iter(callers.split(';').map(|name| format!("{name}@libdb.so"))).join(";");
+        format!(
+            "{frames};WaitLatch@libdb.so;WaitEventSetWait@libdb.so;epoll_wait@libc.so.6 {length} waiting, run@libdb.so 1"
+        )
+    };
+    let text = [waiting("run;update_row;LockAcquire;ProcSleep", 5), waiting("run;read_query", 3)].join(",");
+    let rows = analysis(&format!("{text}, run@libdb.so 9 preempted")).waits(&query("")).unwrap().rows;
+    let found =
+        Vec::from_iter(rows.iter().map(|row| (row.caller.as_ref().map(|it| it.name.as_str()), row.cause)));
+    assert_eq!(
+        found,
+        [
+            (Some("update_row"), WaitCause::Lock),
+            (Some("read_query"), WaitCause::Event),
+            (None, WaitCause::Cpu)
+        ]
+    );
+}
+
+/// The first thread waits for the second, which waits for the third, which sleeps.
+fn chain_of_three() -> Profile {
+    let locking = "pthread_mutex_lock@libc.so.6";
+    let mut profile = switched(&format!(
+        "front;{locking} 30 waiting, middle;{locking} 25 waiting thread=2, back;usleep@libc.so.6 20 waiting thread=3, \
+         back;release 1 thread=3, middle;release 1 thread=2, front 1"
+    ));
+    let mut wakers = Vec::new();
+    for (sample, time) in profile.samples.iter_mut().zip([0, 1, 2, 23, 28, 31]) {
+        sample.time = time * MS;
+        wakers.push(*sample);
+    }
+    let switch = |(time, thread, to)| Switch { time: time * MS, thread: ThreadId(thread), to };
+    let (blocked, running) = (Schedule::Blocked, Schedule::Running);
+    profile.switches = [
+        (0, 0, blocked),
+        (1, 1, blocked),
+        (2, 2, blocked),
+        (22, 2, running),
+        (26, 1, running),
+        (30, 0, running),
+    ]
+    .map(switch)
+    .into();
+    let waking = |(time, woken, waker): (u64, u32, usize)| Waking {
+        time: time * MS,
+        woken: ThreadId(woken),
+        waker: Some(wakers[waker]),
+    };
+    profile.wakings = [(26, 1, 3), (30, 0, 4), (40, 0, 3)].map(waking).into();
+    profile
+}
+
+#[test]
+fn a_chain_follows_each_waker_back_to_its_own_wait() {
+    let analysis = Analysis::new(chain_of_three(), None);
+    let rows = analysis.waits(&query("focus front")).unwrap().rows;
+    let [Waker { function: Some(function), thread: Some(thread), total }] = &rows[0].woken_by[..] else {
+        panic!("{rows:?}")
+    };
+    assert_eq!((&*function.name, &**thread, *total), ("release", "t2", 30 * MS));
+
+    let thread = rows[0].longest.as_ref().unwrap().thread_key.clone();
+    let chain =
+        analysis.chain(&ChainRequest { query: query("focus front"), thread: thread.clone(), time: 9e6 });
+    let link = |link: &Link| {
+        let waker = link.waking.as_ref().and_then(|waking| waking.waker.as_ref());
+        (link.function.name.clone(), link.wait.length / MS, waker.map(|waker| (waker.tid, waker.length / MS)))
+    };
+    let expected = [("front", 30, Some((2, 4))), ("middle", 25, Some((3, 4))), ("back", 20, None)];
+    assert_eq!(
+        Vec::from_iter(chain.iter().map(link)),
+        expected.map(|(name, length, waker)| (name.into(), length, waker))
+    );
+    assert!(analysis.chain(&ChainRequest { query: query(""), thread, time: 35e6 }).is_empty());
 }

@@ -2,6 +2,7 @@
 
 mod attach;
 mod causes;
+mod commands;
 mod fairness;
 mod fallback;
 mod family;
@@ -12,9 +13,11 @@ mod output;
 mod places;
 mod secrets;
 mod single_waits;
+mod spans;
 mod stacks;
 mod survival;
 mod waiting;
+mod wakers;
 
 use std::fs::Permissions;
 use std::io::{BufRead, BufReader};
@@ -75,6 +78,10 @@ fn time_under<'a>(samples: impl IntoIterator<Item = &'a Value>, function: &str) 
 
 fn time<'a>(samples: impl IntoIterator<Item = &'a Value>) -> f64 {
     samples.into_iter().map(|sample| sample["weight_ns"].as_f64().unwrap() / 1e6).sum()
+}
+
+fn report(scratch: &Scratch, file: &str, options: &str) -> Value {
+    serde_json::from_str(&scratch.shell(&format!("\"$RECORDER\" report {file} --json {options}"))).unwrap()
 }
 
 /// What a recorder wrote to the file `said`.

@@ -6,8 +6,7 @@ use super::*;
 use crate::support::succeed;
 
 fn waits(scratch: &Scratch, file: &str) -> Vec<Value> {
-    let report: Value =
-        serde_json::from_str(&scratch.recorder(&["report", file, "--waits", "--json"])).unwrap();
+    let report = report(scratch, file, "--waits");
     let rows = report["waits"].as_array().unwrap();
     assert_eq!(rows.iter().map(|row| row["total"].as_u64().unwrap()).sum::<u64>(), report["total"]);
     rows.clone()

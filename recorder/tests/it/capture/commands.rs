@@ -1,0 +1,100 @@
+//! What is known of each process: its parent, its command line, its counters, and its times by the clock.
+
+use serde_json::json;
+
+use super::*;
+
+const ARGUMENT: &str = "--password=two words";
+
+/// Its first process, and that one's child.
+fn family(scratch: &Scratch, file: &str) -> [Value; 2] {
+    let mut processes = scratch.info(file, &[])["processes"].as_array().unwrap().clone();
+    processes.sort_by_key(|process| process["most_resident_bytes"].as_u64());
+    processes.reverse();
+    processes.try_into().unwrap()
+}
+
+#[test]
+fn a_process_has_its_parent_command_title_and_counters() {
+    let scratch = with_programs(&["titled"]);
+    for sampler in SAMPLERS {
+        succeed(&mut unprivileged(
+            &scratch,
+            &format!("\"$RECORDER\" -q --sampler {sampler} -- ./titled '{ARGUMENT}'"),
+        ));
+        let [parent, child] = family(&scratch, FILE);
+        assert_eq!(json!([parent["command"], parent["title"]]), json!([["./titled", ARGUMENT], null]));
+        assert_eq!(
+            json!([child["parent"], child["command"], child["title"]]),
+            json!([parent["pid"], parent["command"], "shop: worker"])
+        );
+        // The kernel adds a child's bytes to its parent's.
+        let megabytes = |process: &Value, field: &str| process[field].as_u64().unwrap() / 1_000_000;
+        assert_eq!([&parent, &child].map(|process| megabytes(process, "written_bytes")), [3, 5]);
+        assert!((62..70).contains(&megabytes(&parent, "most_resident_bytes")), "{parent}");
+
+        scratch.recorder(&["share", FILE, "-o", "shared.spool"]);
+        assert_eq!(family(&scratch, "shared.spool"), [parent, child]);
+    }
+    for file in [FILE, "shared.spool"] {
+        let strings = scratch.recorder(&["info", file, "--strings"]);
+        assert!(strings.contains(ARGUMENT) && strings.contains("shop: worker"), "{strings}");
+    }
+    scratch.recorder(&["share", FILE, "-o", "redacted.spool", "--redact"]);
+    let texts = scratch.shell("\"$RECORDER\" info redacted.spool --strings; \"$RECORDER\" export recording.spool --redact --format firefox");
+    assert!(!texts.contains("password") && !texts.contains("worker"), "{texts}");
+    let [parent, child] = family(&scratch, "redacted.spool");
+    assert_eq!(child["parent"], parent["pid"]);
+}
+
+#[test]
+fn a_time_that_a_program_prints_leads_to_its_samples() {
+    let scratch = with_programs(&["titled"]);
+    let printed = scratch.shell(&format!("TZ=EST5 \"$RECORDER\" -q -- ./titled '{ARGUMENT}'"));
+    let (from, to) = printed.trim().split_once(' ').unwrap();
+    let shown = |zone: &str, format: &str| {
+        [from, to]
+            .map(|time| scratch.shell(&format!("TZ={zone} date -d @{time} +{format}")).trim().to_owned())
+            .join("..")
+    };
+    scratch.recorder(&["share", FILE, "-o", "shared.spool"]);
+    for range in [
+        format!("@{from}..@{to}"),
+        shown("EST5", "%T.%6N"),
+        shown("UTC", "%T.%6N"),
+        shown("JST-9", "%FT%T.%6N%:z"),
+    ] {
+        let samples = scratch.samples("shared.spool", &["--time", &range]);
+        assert_about(time_under(&samples, "during"), 100.0);
+        assert!(time(&samples) - time_under(&samples, "during") < 3.0, "{range}");
+    }
+}
+
+#[test]
+fn the_commands_of_a_build_are_ranked_by_their_cpu_time() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "spin.c",
+        format!(
+            "#include \"{}\"\nint main(int count, char **words) {{ spin(atof(words[1])); }}",
+            source("spin.h")
+        ),
+    );
+    scratch.shell("gcc -O2 -o spin spin.c");
+    let flags = "--a-flag-that-all-have --and-another-one-of-those --and-a-third-one-too";
+    scratch.shell(&format!(
+        "\"$RECORDER\" -q -- sh -c 'for time in 40 160 20 80; do ./spin $time {flags} & done; wait'"
+    ));
+    let groups = &report(&scratch, FILE, "--by command")["groups"];
+    for (rank, time) in [160, 80, 40, 20].into_iter().enumerate() {
+        assert_eq!(groups[rank]["name"], format!("./spin {time} {flags}"));
+        assert_about(groups[rank]["total"].as_f64().unwrap() / 1e6, time.into());
+    }
+    assert!(scratch.recorder(&["report", FILE, "--by", "command"]).contains("spin 160 …\n"));
+    for (by, field) in [("command", "total"), ("process", "total"), ("thread", "total"), ("module", "self")] {
+        let found = report(&scratch, FILE, &format!("--by {by}"));
+        let sum: u64 =
+            found["groups"].as_array().unwrap().iter().map(|group| group[field].as_u64().unwrap()).sum();
+        assert_eq!(sum, found["total"], "{by}");
+    }
+}

@@ -1,0 +1,139 @@
+//! Traced calls and marked spans, against what programs know of their own.
+
+use serde_json::json;
+
+use super::*;
+
+fn with_requests() -> Scratch {
+    let scratch = Scratch::default();
+    compile(&scratch, "requests", "-g -o requests");
+    scratch.shell(&format!("gcc -O2 -g -pthread -o tail_calls '{}'", source("requests.c")));
+    scratch
+}
+
+/// Each as its name, its count and how many of those are unfinished, by name.
+fn counts(spans: &Value) -> Value {
+    let row = |span: &Value| {
+        (span["name"].as_str().unwrap().to_owned(), json!([span["count"], span["unfinished"]]))
+    };
+    spans.as_array().unwrap().iter().map(row).collect()
+}
+
+fn span<'a>(spans: &'a Value, name: &str) -> &'a Value {
+    spans.as_array().unwrap().iter().find(|span| span["name"] == name).unwrap()
+}
+
+/// The code that the manual shows in that language.
+fn from_manual(language: &str) -> String {
+    let manual = std::fs::read_to_string(repository("docs/stalls.md")).unwrap();
+    manual.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs root"]
+fn traced_calls_are_those_of_the_program_and_the_slow_ones_name_their_path() {
+    let scratch = with_requests();
+    for program in ["requests", "tail_calls"] {
+        let own = scratch.shell(&format!("\"$RECORDER\" -q --off-cpu --trace handle -- ./{program}"));
+        let (own, found): (Value, _) =
+            (serde_json::from_str(&own).unwrap(), report(&scratch, FILE, "--spans"));
+        assert_eq!(counts(&found["spans"]), json!({ "handle": [own["count"], 0] }));
+        for field in ["total", "p50"] {
+            assert_about(found["spans"][0][field].as_f64().unwrap(), own[field].as_f64().unwrap());
+        }
+        let slow = report(&scratch, FILE, "--spans --longer-than 8ms");
+        assert_eq!(slow["slow_against_rest"]["paths"][0]["function"], "rebuild_index", "{slow}");
+
+        let inside = scratch.samples(FILE, &["--span", "handle", "--measure", "cpu"]);
+        assert_about(time_under(&inside, "rebuild_index"), 320.0);
+        assert_eq!(time_under(&inside, "descend"), 0.0);
+        assert!(complete_share(&inside) > 0.99);
+        scratch.recorder(&["share", FILE, "-o", "shared.spool", "--redact"]);
+        assert_eq!(report(&scratch, "shared.spool", "--spans")["spans"], found["spans"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn recursion_tail_calls_loops_and_jumps_are_counted_right() {
+    let scratch = with_requests();
+    let traced = ["descend", "by_pointer", "into_library", "count_down", "may_escape", "libc:usleep"];
+    scratch.shell(&format!("\"$RECORDER\" -q --trace {} -- ./tail_calls", traced.join(" --trace ")));
+    let spans = &report(&scratch, FILE, "--spans")["spans"];
+    let expected = json!({
+        "descend": [200, 0], "by_pointer": [6, 0], "into_library": [6, 0], "count_down": [6, 0],
+        "may_escape": [6, 3], "usleep": [6, 0],
+    });
+    assert_eq!(counts(spans), expected);
+    assert_eq!(span(spans, "descend")["total"], span(spans, "descend")["longest"]);
+    for (name, least) in [("descend", 20e6), ("by_pointer", 3e6), ("into_library", 4e6)] {
+        assert!(span(spans, name)["p50"].as_f64().unwrap() >= least, "{spans}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn exceptions_pass_through_a_traced_function() {
+    let scratch = Scratch::default();
+    scratch.shell(&format!("g++ -O2 -o throwing '{}'", source("throwing.cpp")));
+    assert_eq!(scratch.shell("\"$RECORDER\" -q --trace Cart::add -- ./throwing"), "10\n");
+    assert_eq!(counts(&report(&scratch, FILE, "--spans")["spans"]), json!({ "shop::Cart::add": [30, 10] }));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn what_cannot_be_traced_well_is_said() {
+    let scratch = with_requests();
+    for (function, words) in
+        [("hande", "Near matches: handle"), ("only_inlined", "inlined wherever"), ("no.so:f", "no.so")]
+    {
+        let said = scratch.shell(&format!("! \"$RECORDER\" --trace {function} -- ./requests 2>&1"));
+        assert!(said.contains(words) && !said.contains("count"), "{said}");
+    }
+    scratch.write(
+        "often.c",
+        "__attribute__((noipa)) void tiny(void) {}\nint main() { for (int i = 0; i < 100000; i++) tiny(); }",
+    );
+    let said = scratch.shell("gcc -O2 -o often often.c; \"$RECORDER\" --trace tiny -- ./often 2>&1");
+    assert!(said.contains("distort") && said.contains("100,000 spans"), "{said}");
+}
+
+#[test]
+fn an_ordinary_user_is_told_what_tracing_needs() {
+    let said = succeed(&mut unprivileged(&Scratch::default(), "! \"$RECORDER\" --trace main -- true 2>&1"));
+    assert!(said.contains("needs root") && said.contains("mark"), "{said}");
+}
+
+#[test]
+fn the_manuals_lines_mark_spans_without_privileges() {
+    let scratch = Scratch::default();
+    let folder = format!("{}/", scratch.path("").display());
+    let main = r#"int main() {
+        for (int i = 0; i < 50; i++) { long long start = now(); usleep(i % 10 ? 1000 : 40000); mark("secret job", start); }
+    }"#;
+    scratch.write("marks.c", from_manual("c").replace("/tmp/", &folder) + main);
+    let main = "for i in range(50):\n    with span('secret job'): time.sleep(0.001 if i % 10 else 0.04)\n";
+    scratch.write("marks.py", from_manual("python").replace("/tmp/", &folder) + main);
+    scratch.shell("gcc -O2 -o marks marks.c");
+    for program in ["./marks", "python3 marks.py"] {
+        succeed(&mut unprivileged(&scratch, &format!("\"$RECORDER\" -q --off-cpu -- {program}")));
+        let spans = &report(&scratch, FILE, "--spans")["spans"];
+        assert_eq!(counts(spans), json!({ "secret job": [50, 0] }));
+        assert!(spans[0]["p50"].as_u64() >= Some(1_000_000) && spans[0]["p99"].as_u64() >= Some(40_000_000));
+        let slow = report(&scratch, FILE, "--spans --longer-than 39ms --measure wall");
+        assert_about(slow["total"].as_f64().unwrap(), slow["spans"][0]["total"].as_f64().unwrap());
+    }
+    scratch.recorder(&["merge", FILE, "recording.spool.old", "-o", "both.spool", "--redact"]);
+    assert_eq!(counts(&report(&scratch, "both.spool", "--spans")["spans"]), json!({ "span 1": [100, 0] }));
+    assert!(!scratch.recorder(&["info", "both.spool", "--strings"]).contains("secret"));
+}
+
+#[test]
+fn lines_that_are_no_markers_are_counted() {
+    let scratch = Scratch::default();
+    let lines = "marker_file(os.getpid()).write(f'nonsense\\n{time.time_ns()} {time.time_ns()} late\\n5 9 early\\n')\n";
+    let manual = from_manual("python").replace("/tmp/", &format!("{}/", scratch.path("").display()));
+    scratch.write("marks.py", manual + lines + "with span('good'): pass\n");
+    let said = scratch.shell("\"$RECORDER\" -- python3 marks.py 2>&1");
+    assert!(said.contains("Timed 1 span") && said.contains("3 lines"), "{said}");
+}
