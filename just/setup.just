@@ -76,7 +76,7 @@ _wasm-bindgen:
     version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p}' Cargo.lock)
     [[ $(wasm-bindgen --version 2>/dev/null) != "wasm-bindgen $version" ]] || exit 0
     echo "Installing wasm-bindgen $version with cargo" >&2
-    cargo install --quiet --debug --force wasm-bindgen-cli --bin wasm-bindgen --version "$version"
+    cargo install --quiet --locked --debug --force wasm-bindgen-cli --bin wasm-bindgen --version "$version"
 
 _npm:
     #!/usr/bin/env bash

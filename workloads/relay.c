@@ -1,4 +1,4 @@
-// relay ROUNDS: two threads hand a turn back and forth, with a little work in each. Every wait has a waker.
+// relay ROUNDS: two threads hand a turn back and forth, with a little work in each.
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::events::base_name;
-use crate::profile::{Process, Profile};
+use crate::profile::{Process, Profile, Table};
 
 const LABEL_LENGTH: usize = 60;
 
@@ -17,18 +17,31 @@ pub fn quoted(words: &[String]) -> String {
     quoted.collect::<Vec<_>>().join(" ")
 }
 
-/// Its title, or else its command, or else its name.
-pub fn command_line(process: &Process) -> String {
-    match &process.title {
-        Some(title) => title.clone(),
-        None if process.command.is_empty() => process.name.clone(),
-        None => quoted(&process.command),
+/// Each process's title, or else its command, or else its name.
+pub struct CommandLines {
+    pub distinct: Vec<String>,
+    /// By `ProcessId`, an index into those.
+    pub of_processes: Vec<u32>,
+}
+
+impl CommandLines {
+    pub fn new(profile: &Profile) -> CommandLines {
+        // Processes that forked share their command, so its address tells it apart without reading it.
+        let (mut lines, mut by_address) = (Table::default(), FxHashMap::default());
+        let line = |process: &Process| match &process.title {
+            Some(title) => lines.id(title.clone()),
+            None if process.command.is_empty() => lines.id(process.name.clone()),
+            None => *by_address
+                .entry(process.command.as_ptr())
+                .or_insert_with(|| lines.id(quoted(&process.command))),
+        };
+        let of_processes = profile.processes.iter().map(line).collect();
+        CommandLines { distinct: lines.into_rows(), of_processes }
     }
 }
 
 /// By `ProcessId`, the same in a few words: the program, and the arguments that its other commands have least.
 pub fn command_labels(profile: &Profile) -> Vec<String> {
-    // Processes that forked share their command, so its address tells it apart without reading it.
     let commands = profile.processes.iter().map(|process| (process.command.as_ptr(), &*process.command));
     let commands = FxHashMap::from_iter(commands.filter(|(_, command)| !command.is_empty()));
     let mut uses = FxHashMap::<(&str, &str), u32>::default();
@@ -42,7 +55,7 @@ pub fn command_labels(profile: &Profile) -> Vec<String> {
     let labels = FxHashMap::from_iter(commands.iter().map(label_of));
     let label = |process: &Process| {
         let of_command = labels.get(&process.command.as_ptr()).filter(|_| !process.command.is_empty());
-        start_of(process.title.as_ref().or(of_command).unwrap_or(&process.name))
+        start_of(process.title.as_ref().or(of_command).unwrap_or(&process.name), 2 * LABEL_LENGTH)
     };
     profile.processes.iter().map(label).collect()
 }
@@ -70,8 +83,8 @@ fn label<'a>(command: &'a [String], uses: impl Fn(&'a str) -> u32) -> String {
     Vec::from_iter([program].into_iter().chain(words.into_iter().map(|word| word.unwrap_or("…")))).join(" ")
 }
 
-fn start_of(text: &str) -> String {
-    match text.char_indices().nth(2 * LABEL_LENGTH) {
+pub(super) fn start_of(text: &str, length: usize) -> String {
+    match text.char_indices().nth(length) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }

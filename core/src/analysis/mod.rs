@@ -15,7 +15,7 @@ pub(crate) mod tests;
 mod text;
 
 pub use answers::*;
-pub use commands::{command_labels, quoted};
+pub use commands::{CommandLines, command_labels, quoted};
 pub use diagnosis::{
     Audience, Comparison, Coverage, Doubt, DoubtKind, Ending, Fallback, Gate, Health, Method, NamelessCode,
     Place, Runtime, SampleRef, Threshold, Verdict, Warning, WarningKind, distorts, ended_by, ending_signal,

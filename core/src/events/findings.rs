@@ -28,6 +28,8 @@ named_enum! {
         OnlyOneCause = "only-one-cause",
         WholeLives = "whole-lives",
         Part = "part",
+        KeptFrom = "kept-from",
+        KeptUntil = "kept-until",
         MissedInWhole = "missed-in-whole",
         JitSetUp = "jit-set-up",
         Attached = "attached",
@@ -48,7 +50,7 @@ pub struct Finding {
     /// The CPU time that it concerns; zero if none, or if that is not known.
     pub nanoseconds: u64,
     /// How many processes it concerns, or other things where its kind says so, and the first few of their names.
-    pub processes: u64,
+    pub count: u64,
     pub programs: Vec<String>,
 }
 
@@ -68,11 +70,11 @@ impl Finding {
     pub fn of_processes(kind: FindingKind, names: impl IntoIterator<Item = String>) -> Option<Finding> {
         let mut finding = Finding::new(kind);
         for name in names {
-            finding.processes += 1;
+            finding.count += 1;
             if finding.programs.len() < Self::MOST_PROGRAMS && !finding.programs.contains(&name) {
                 finding.programs.push(name);
             }
         }
-        (finding.processes > 0).then_some(finding)
+        (finding.count > 0).then_some(finding)
     }
 }

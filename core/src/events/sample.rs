@@ -240,6 +240,11 @@ pub enum State {
 }
 
 impl State {
+    /// Whether a recording's sample of this weight is the stack of a thread as it woke another, and no wait.
+    pub fn is_of_waker(self, weight: u64) -> bool {
+        self.is_waiting() && weight == 0
+    }
+
     /// Whether the recorder took such a sample. The others are made from switches, and count as time only.
     pub fn is_taken(self) -> bool {
         matches!(self, State::Running | State::Blocked | State::Preempted)

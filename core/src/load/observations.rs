@@ -64,7 +64,7 @@ fn holder_at<Id: Copy>(holders: &[(u64, Id)], time: u64) -> Option<Id> {
 
 fn add_wakings(profile: &mut Profile, wakings: &[events::Waking], holders: &Holders) {
     // In a file that is cut short, a waker's stack may have no record. It must not count as a wait either.
-    let of_wakers = profile.samples.extract_if(.., |sample| sample.state.is_waiting() && sample.weight == 0);
+    let of_wakers = profile.samples.extract_if(.., |sample| sample.state.is_of_waker(sample.weight));
     let stacks: FxHashMap<_, Sample> = of_wakers
         .map(|sample| ((sample.time, profile.threads[sample.thread.0 as usize].tid), sample))
         .collect();

@@ -106,9 +106,11 @@ impl Strings {
             }
         }
         self.add("event", metrics.iter().map(|metric| &metric.event));
+        let mut commands = BTreeSet::new();
         for Process { name, command, title, run: _, pid: _, cpu_ns: _, parent: _ } in processes {
             self.add("process", [name]);
-            self.add("command", &**command);
+            // Thousands of processes may share one.
+            self.add("command", if commands.insert(command.as_ptr()) { &**command } else { &[] });
             self.add("title", title);
         }
         self.add("span", span_names.iter().map(|name| &name.text));

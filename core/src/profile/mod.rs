@@ -133,6 +133,22 @@ impl RunInfo {
         if self.label.is_empty() { String::new() } else { format!(" in {}", self.label) }
     }
 
+    /// The stretch whose samples it has. Its spans may reach beyond that.
+    pub fn kept_time(&self) -> Range<u64> {
+        let time = |kind| self.finding(kind).map(|finding| finding.nanoseconds);
+        time(FindingKind::KeptFrom).unwrap_or(0)..time(FindingKind::KeptUntil).unwrap_or(u64::MAX)
+    }
+
+    pub fn keep_time(&mut self, time: &Range<u64>) {
+        let kept = self.kept_time();
+        let ends = [
+            (FindingKind::KeptFrom, kept.start.max(time.start)),
+            (FindingKind::KeptUntil, kept.end.min(time.end)),
+        ];
+        self.findings.retain(|finding| ends.iter().all(|end| end.0 != finding.kind));
+        self.findings.extend(ends.map(|(kind, nanoseconds)| Finding { nanoseconds, ..Finding::new(kind) }));
+    }
+
     pub fn finding(&self, kind: FindingKind) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.kind == kind)
     }

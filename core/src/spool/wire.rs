@@ -297,8 +297,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn pack(model::Finding { kind, nanoseconds, processes, programs }: model::Finding) -> Finding {
-        Finding { kind: kind.name().into(), nanoseconds, processes, programs }
+    pub fn pack(model::Finding { kind, nanoseconds, count, programs }: model::Finding) -> Finding {
+        Finding { kind: kind.name().into(), nanoseconds, processes: count, programs }
     }
 
     pub fn unpack(self) -> Option<model::Finding> {
@@ -306,7 +306,7 @@ impl Finding {
         let kind = *model::FindingKind::ALL.iter().find(|known| known.name() == kind)?;
         programs.truncate(model::Finding::MOST_PROGRAMS);
         programs.iter_mut().for_each(|name| name.truncate(name.floor_char_boundary(model::MAX_THREAD_NAME)));
-        Some(model::Finding { kind, nanoseconds, processes, programs })
+        Some(model::Finding { kind, nanoseconds, count: processes, programs })
     }
 }
 

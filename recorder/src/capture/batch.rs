@@ -95,7 +95,13 @@ pub struct Site {
     /// A call may have just returned to it.
     pub follows_call: bool,
     pub begins: Option<Arc<SpanName>>,
+    /// The function that begins here has ways to jump to another that are passed too often to be probed.
+    pub may_jump_unseen: bool,
+    /// It jumps to another function, which will return in the place of this one.
+    pub jumps_away: bool,
     pub returns: bool,
+    /// The function that it returns from, if that is a traced one.
+    pub ends: Option<Arc<SpanName>>,
     /// It leads to an instruction that `begins` a call, though the same call goes on.
     pub goes_on: Option<TransferKind>,
 }

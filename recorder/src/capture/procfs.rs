@@ -166,7 +166,15 @@ pub fn process_of(tid: u32) -> Option<u32> {
 }
 
 pub fn arguments(pid: u32) -> Vec<String> {
-    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let mut line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    // Where a title has replaced the last zero, the kernel reads on into the environment.
+    if line.contains(&b'=') && line.iter().filter(|&&byte| byte == 0).count() <= 1 {
+        let length =
+            Stat::of_process(pid).map_or(0, |stat| stat.field(49).saturating_sub(stat.field(48))) as usize;
+        if line.iter().skip(length).any(|&byte| byte == b'=') {
+            line.truncate(length);
+        }
+    }
     String::from_utf8_lossy(&line).trim_end_matches('\0').split_terminator('\0').map(str::to_owned).collect()
 }
 

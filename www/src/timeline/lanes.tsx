@@ -27,6 +27,7 @@ interface LaneCanvasProps extends Frame {
   onOpen?: (across: number, down: number) => void;
 }
 
+const CROWD_OPACITY = 0.4;
 const NARROWEST_LABELLED = 36;
 const LOWEST_LABELLED = 12;
 
@@ -41,6 +42,8 @@ export function SpanLane({ boxes, ...frame }: Frame & { boxes: SpanBox[] }): VNo
       const left = Math.max(0, cssWidth * fractionAt(span, start));
       const width = Math.max(1, Math.min(cssWidth, cssWidth * fractionAt(span, end)) - left - 0.5);
       context.fillStyle = themeColor(chosen ? "accent" : "span");
+      // A long span stands out from a crowd of short ones.
+      context.globalAlpha = count > 1 && !chosen ? CROWD_OPACITY : 1;
       context.fillRect(left, depth * height + 1, width, height - 1);
       if (count > 1 || width < NARROWEST_LABELLED || height < LOWEST_LABELLED) continue;
       context.save();
@@ -49,6 +52,7 @@ export function SpanLane({ boxes, ...frame }: Frame & { boxes: SpanBox[] }): VNo
       context.fillText(name, left + 4, (depth + 0.5) * height + 1);
       context.restore();
     }
+    context.globalAlpha = 1;
   };
   const boxAt = (across: number, down: number) => {
     const [time, slack] = [valueAt(span, across), lengthOf(span) / cssWidth];

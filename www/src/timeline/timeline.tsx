@@ -22,6 +22,9 @@ import { TrackRow } from "./track-row";
 import { holdOrderUntilRelease, isChosen, onlyThreadOf, pickTrack, toggleTrack, tracks } from "./tracks";
 
 const LABEL_WIDTH = 220;
+/** A tree of so many processes gets more room, for its rows and for their commands. */
+const TREE_PROCESSES = 8;
+const TREE_LABEL_WIDTH = 360;
 const TRACK_HEIGHT = 20;
 const MERGED_HEIGHT = 30;
 const BUCKET_WIDTH = 2;
@@ -33,7 +36,8 @@ export function Timeline(): VNode {
   const list = useRef<HTMLDivElement>(null);
   const [cursor, setCursor] = useState(0);
   const { width } = useFrame(head);
-  const labelWidth = Math.min(LABEL_WIDTH, Math.round(0.45 * width));
+  const isTree = (session.value?.overview.processes.length ?? 0) >= TREE_PROCESSES;
+  const labelWidth = Math.min(isTree ? TREE_LABEL_WIDTH : LABEL_WIDTH, Math.round(0.45 * width));
   const cssWidth = width - labelWidth;
   const { height, scrollTop } = useFrame(list);
   const span = within(wholeRun.value, view.timelineZoom.value ?? wholeRun.value) ?? wholeRun.value;
@@ -95,7 +99,7 @@ export function Timeline(): VNode {
   };
   return (
     <section
-      class="timeline"
+      class={classes("timeline", isTree && "tree")}
       aria-label="Timeline"
       style={{ "--label": `${labelWidth}px` }}
       onPointerDown={onPointerDown}
@@ -190,7 +194,7 @@ function Switches(): VNode {
       {clock.value &&
         toggle(
           "clock",
-          view.clock.value ? `Time of day, ${clock.value.zone}` : "Time of day",
+          view.clock.value ? `Time in ${clock.value.zone}` : "Time of day",
           "Show times as the recorded machine's clock did",
         )}
       {hasCounters &&

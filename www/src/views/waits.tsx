@@ -7,7 +7,7 @@ import { goTo } from "../state/chain";
 import { moment } from "../state/clock";
 import { measure } from "../state/session";
 import { query } from "../state/view";
-import { formatCount, formatDuration, formatShare, plural } from "../text/format";
+import { formatCount, formatDuration, formatLength, formatShare, plural } from "../text/format";
 import { Choice } from "../ui/controls";
 import { FunctionName } from "../ui/values";
 import type { WaitRow, Waker } from "../worker/protocol";
@@ -136,7 +136,7 @@ function Row({ row }: { row: WaitRow }): VNode {
               goTo(longest, row.function, { wait: { thread: longest.threadKey, time: longest.start } })
             }
           >
-            {formatDuration(longest.length)} at {moment(longest.start, MILLISECOND)}
+            {formatLength(longest.length)} at {moment(longest.start, MILLISECOND)}
           </button>
         )}
       </td>

@@ -16,6 +16,7 @@ mod lines;
 mod listing;
 mod lives;
 mod matches;
+mod modules;
 mod occasion;
 mod outcome;
 mod overview;

@@ -7,12 +7,13 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::analysis::Analysis;
-use crate::analysis::commands::{command_labels, command_line};
+use crate::analysis::commands::{CommandLines, command_labels, start_of};
 use crate::analysis::query::{Measure, Query};
+use crate::events::IoBytes;
 use crate::profile::{Profile, ThreadId};
 
-/// The page gets no more of a command line than so many bytes.
-const MOST_SHOWN: usize = 1000;
+/// The page gets no more of a command line than so many characters.
+const MOST_SHOWN: usize = 500;
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -44,7 +45,7 @@ pub struct ProcessSummary {
     #[serde(skip)]
     pub most_resident_bytes: Option<u64>,
     #[serde(skip)]
-    pub io: Option<crate::events::IoBytes>,
+    pub io: Option<IoBytes>,
 }
 
 #[derive(Debug, Serialize)]
@@ -65,7 +66,7 @@ pub struct ThreadSummary {
 impl Analysis {
     /// Busiest first, as are their threads.
     pub(super) fn processes(&self) -> Vec<ProcessSummary> {
-        let profile = self.profile();
+        let (profile, lines) = (self.profile(), CommandLines::new(self.profile()));
         let described =
             profile.processes.iter().zip(command_labels(profile)).zip(relatives(profile)).zip(0..);
         let summaries =
@@ -77,7 +78,7 @@ impl Analysis {
                 pid: process.pid,
                 name: process.name.clone(),
                 label,
-                command_line: shown(command_line(process)),
+                command_line: start_of(&lines.distinct[lines.of_processes[id as usize] as usize], MOST_SHOWN),
                 has_counters: false,
                 cpu_ns: process.cpu_ns,
                 sampled_ns: 0,
@@ -128,13 +129,6 @@ impl ProcessSummary {
     pub fn weight(&self) -> u64 {
         self.threads.iter().map(|thread| thread.weight).fold(0, u64::saturating_add)
     }
-}
-
-fn shown(mut line: String) -> String {
-    if line.len() > MOST_SHOWN {
-        line.replace_range(line.floor_char_boundary(MOST_SHOWN).., "…");
-    }
-    line
 }
 
 #[derive(Clone, Copy, Default)]

@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::analysis::Analysis;
+use super::spans::Nesting;
 use crate::analysis::query::{Cover, Func, FunctionInfo, Measure, Query, ROOT, SpanChoice, Tally, Weighed};
 use crate::analysis::text::percent;
 use crate::events::Unit;
-use crate::profile::Span;
+use crate::profile::{RunInfo, Span};
 
 const MOST_ROWS: usize = 10;
 /// A difference counts from this share of the time, and from so many standard errors.
@@ -69,12 +70,16 @@ impl Analysis {
         let choice = SpanChoice::new(self.profile(), query.spans.as_ref()?);
         let measure = self.main.named_measure(Measure::WALL).unwrap_or(&self.measures()[0]);
         let query = Query { measure: Some(measure.key.clone()), spans: None, ..query.clone() };
-        let mut ends = vec![0; self.profile().threads.len()];
-        let is_outermost = |span: &&Span| {
-            let end = &mut ends[span.thread.0 as usize];
-            span.end > std::mem::replace(end, span.end.max(*end))
+        let (profile, time) = (self.profile(), query.time().unwrap_or(0..u64::MAX));
+        let kept = Vec::from_iter(profile.runs.iter().map(RunInfo::kept_time));
+        // One that reaches beyond the range lacks some of its samples.
+        let is_sampled = |span: &&Span| {
+            let kept = &kept[self.main.run_of(span.thread).0 as usize];
+            time.start.max(kept.start) <= span.start && span.end <= time.end.min(kept.end)
         };
-        let named = self.spans_in(&query).filter(|span| choice.names(span)).filter(is_outermost);
+        let mut nesting = Nesting::new(profile);
+        let named = self.spans_in(&query).filter(|span| choice.names(span));
+        let named = named.filter(|span| nesting.is_outermost(span)).filter(is_sampled);
         let (slow, mut rest): (Vec<&Span>, Vec<&Span>) = named.partition(|span| choice.takes(span));
         rest.retain(|span| span.is_whole);
         let (slow, rest) = (self.span_group(&query, &slow)?, self.span_group(&query, &rest)?);

@@ -10,7 +10,7 @@ use super::occasion::Occasion;
 use crate::analysis::diagnosis::cost_of_call;
 use crate::analysis::query::{Query, SpanChoice};
 use crate::analysis::text::{counted, duration};
-use crate::profile::{Profile, Span};
+use crate::profile::{Profile, Span, SpanNameId};
 
 /// The probes' own time is worth a word from one part in so many of a call.
 const NOTABLE_COST: u64 = 20;
@@ -43,7 +43,7 @@ pub struct SpanRow {
 #[serde(rename_all = "camelCase")]
 pub struct Histogram {
     pub bars: Vec<Bar>,
-    /// The least length among the slowest 1%, and among the slowest 10%.
+    /// The least length among the slowest 1%, and among the slowest 10%, of those that lie in no other.
     pub slowest_hundredth: u64,
     pub slowest_tenth: u64,
 }
@@ -65,6 +65,31 @@ struct Sum<'a> {
     is_function: bool,
 }
 
+/// Tells the spans that lie inside another of their name. It takes them in the profile's order.
+pub(super) struct Nesting {
+    /// By `ThreadId`, the names of which a span may be under way, each with its end.
+    open: Vec<Vec<(SpanNameId, u64)>>,
+}
+
+impl Nesting {
+    /// Names beyond so many in one another count as outermost.
+    const MOST_NAMES: usize = 64;
+
+    pub fn new(profile: &Profile) -> Nesting {
+        Nesting { open: vec![Vec::new(); profile.threads.len()] }
+    }
+
+    pub fn is_outermost(&mut self, span: &Span) -> bool {
+        let open = &mut self.open[span.thread.0 as usize];
+        if open.iter().any(|&(name, end)| name == span.name && span.start < end && span.end <= end) {
+            return false;
+        }
+        open.retain(|&(name, end)| name != span.name && span.start < end);
+        open.extend((open.len() < Self::MOST_NAMES).then_some((span.name, span.end)));
+        true
+    }
+}
+
 impl Analysis {
     /// The spans that the query's threads, range and filter leave. One that reaches out of the range counts whole.
     pub(super) fn spans_in(&self, query: &Query) -> impl Iterator<Item = &Span> + use<'_> {
@@ -83,8 +108,7 @@ impl Analysis {
         let profile = self.profile();
         let (rows_of_names, mut sums) = (rows_of_names(profile), Vec::<Option<Sum>>::new());
         sums.resize_with(profile.span_names.len(), || None);
-        // For each function in each thread, where the outermost call that is under way ends.
-        let mut ends = FxHashMap::default();
+        let mut nesting = Nesting::new(profile);
         for span in self.spans_in(query) {
             let (row, is_function) = (rows_of_names[span.name.0 as usize], profile[span.name].is_function);
             let new = || Sum { lengths: Vec::new(), unfinished: 0, total: 0, longest: span, is_function };
@@ -92,12 +116,9 @@ impl Analysis {
             sum.lengths.extend(span.is_whole.then_some(span.length()));
             sum.unfinished += u64::from(!span.is_whole);
             sum.longest = if span.length() > sum.longest.length() { span } else { sum.longest };
-            let mut start = span.start;
-            if is_function {
-                let end = ends.entry((span.thread, row)).or_insert(0);
-                (start, *end) = (start.max(*end), span.end.max(*end));
+            if !is_function || nesting.is_outermost(span) {
+                sum.total = sum.total.saturating_add(span.length());
             }
-            sum.total = sum.total.saturating_add(span.end.saturating_sub(start));
         }
         let mut rows: Vec<_> =
             sums.into_iter().flatten().map(|sum| (sum.is_function, self.span_row(sum))).collect();
@@ -112,8 +133,12 @@ impl Analysis {
     pub fn histogram(&self, query: &Query, most_bars: usize) -> Histogram {
         let choice = SpanChoice::new(self.profile(), &query.spans.clone().unwrap_or_default());
         let spans = self.spans_in(&Query { spans: None, ..query.clone() });
-        let mut lengths =
-            Vec::from_iter(spans.filter(|it| it.is_whole && choice.names(it)).map(Span::length));
+        let (mut lengths, mut outermost, mut nesting) =
+            (Vec::new(), Vec::new(), Nesting::new(self.profile()));
+        for span in spans.filter(|it| it.is_whole && choice.names(it)) {
+            lengths.push(span.length());
+            outermost.extend(nesting.is_outermost(span).then_some(span.length()));
+        }
         let Some((&least, &most)) = lengths.iter().min().zip(lengths.iter().max()) else {
             return Histogram::default();
         };
@@ -124,8 +149,8 @@ impl Analysis {
             bars[edges.partition_point(|&edge| edge <= length) - 1].count += 1;
         }
         let mut slowest = |part: usize| {
-            let index = lengths.len() - lengths.len().div_ceil(part);
-            *lengths.select_nth_unstable(index).1
+            let index = outermost.len() - outermost.len().div_ceil(part);
+            *outermost.select_nth_unstable(index).1
         };
         Histogram { bars, slowest_hundredth: slowest(100), slowest_tenth: slowest(10) }
     }

@@ -76,9 +76,9 @@ pub(super) type WakerKey<'a> = (Option<Func>, Option<&'a str>);
 
 impl<'a> Wakings<'a> {
     pub fn new(analysis: &'a Analysis, query: &Query) -> Wakings<'a> {
-        let (profile, time) = (analysis.profile(), query.time().unwrap_or(0..u64::MAX));
+        let profile = analysis.profile();
         let mut of_threads = vec![Vec::new(); profile.threads.len()];
-        for waking in profile.wakings.iter().filter(|waking| time.contains(&waking.time)) {
+        for waking in &profile.wakings {
             of_threads[waking.woken.0 as usize].push(waking);
         }
         let calls = analysis.main.calls(&query.with_all_stacks());

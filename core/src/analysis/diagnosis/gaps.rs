@@ -138,7 +138,7 @@ pub(super) fn least_shortfall(info: &RunInfo) -> u64 {
 }
 
 fn note(finding: &Finding) -> Option<String> {
-    let processes = match (finding.processes, finding.programs.join(", ")) {
+    let processes = match (finding.count, finding.programs.join(", ")) {
         (1, names) if names.is_empty() => "1 process".into(),
         (count, names) if names.is_empty() => format!("{} processes", grouped(count)),
         (1, names) => format!("1 process ({names})"),

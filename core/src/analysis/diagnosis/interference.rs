@@ -13,11 +13,11 @@ const COST_OF_SWITCH: u64 = 5_000;
 /// What the probes add to the length of a traced call: the second half of one hit, and the first of another.
 pub fn cost_of_call(info: &RunInfo) -> Option<u64> {
     let traced = info.finding(FindingKind::Traced)?;
-    traced.nanoseconds.checked_div(traced.processes).filter(|&cost| cost > 0)
+    traced.nanoseconds.checked_div(traced.count).filter(|&cost| cost > 0)
 }
 
 pub(super) fn note(info: &RunInfo, finding: &Finding) -> Option<String> {
-    let count = finding.processes;
+    let count = finding.count;
     // With threads side by side, the program's time is more than the recording's.
     let whole = info.totals.cpu.map_or(0, |cpu| cpu.total_ns()).max(info.totals.duration_ns);
     let noticeable = |cost: u64| (cost > LEAST_COST.max(whole / NOTICEABLE)).then(|| duration(cost));

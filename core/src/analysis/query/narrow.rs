@@ -11,8 +11,8 @@ use super::reshape::reshape;
 use super::side::Side;
 use super::spans::{SpanChoice, SpanFilter};
 use super::threads::ThreadKeys;
-use crate::events::{Finding, FindingKind, IoBytes, State};
-use crate::profile::{Counters, ProcessId, Profile, RunId, RunInfo, Switch, ThreadId};
+use crate::events::{Finding, FindingKind, IoBytes, Schedule, State};
+use crate::profile::{Counters, ProcessId, Profile, RunId, RunInfo, Schedules, Switch, ThreadId, Waking};
 
 /// Each function and each chain of calls costs in the result what it costs, with `query`, in `profile`.
 /// A query that names no measure keeps them all.
@@ -156,9 +156,13 @@ fn keep_rows<T>(table: &mut Vec<T>, kept: impl Iterator<Item = u32>) -> FxHashMa
 }
 
 fn keep_time(profile: &mut Profile, time: &Range<u64>) {
+    let wakings = wakings_of_waits_in(profile, time);
     profile.retain_all_samples(|sample| clip(sample, time).map(|clipped| *sample = clipped).is_some());
     profile.losses.retain(|loss| time.contains(&loss.time));
-    profile.wakings.retain(|waking| time.contains(&waking.time));
+    profile.wakings = wakings;
+    for info in profile.runs.iter_mut().filter(|_| !profile.spans.is_empty()) {
+        info.keep_time(time);
+    }
     profile.spans.retain(|span| span.overlaps(time));
     keep_counters(profile, time);
     // A thread enters the stretch in the state of its last switch before it.
@@ -168,6 +172,20 @@ fn keep_time(profile: &mut Profile, time: &Range<u64>) {
     }
     profile.switches.retain(|switch| time.contains(&switch.time));
     profile.switches.splice(..0, entering.into_iter().flatten());
+}
+
+/// A wait that is cut at the end keeps its waker, or it would pass for one that a timer ended.
+fn wakings_of_waits_in(profile: &Profile, time: &Range<u64>) -> Vec<Waking> {
+    let schedules = Schedules::new(profile);
+    let ends_cut_wait = |waking: &Waking| {
+        let changes = schedules.changes(waking.woken);
+        let (earlier, later) = changes.split_at(changes.partition_point(|change| change.0 < time.end));
+        let runs_again = later.iter().find(|change| change.1 == Schedule::Running);
+        earlier.last().is_some_and(|last| last.1 == Schedule::Blocked)
+            && runs_again.is_none_or(|it| waking.time <= it.0)
+    };
+    let wakings = profile.wakings.iter().filter(|waking| time.start <= waking.time);
+    wakings.filter(|waking| waking.time < time.end || ends_cut_wait(waking)).copied().collect()
 }
 
 /// A process enters the stretch with the memory that it last had. Of what it moved, a part of the time has its part.

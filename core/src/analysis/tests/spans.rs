@@ -123,3 +123,18 @@ proptest! {
         prop_assert_eq!(rows(&Analysis::new(cut, None), &Query::default()), rows(&analysis, &query));
     }
 }
+
+#[test]
+fn only_outermost_spans_that_lie_in_the_range_are_compared() {
+    let spans =
+        [("handle", 0, 10), ("handle", 1, 2), ("handle", 2, 3), ("handle", 10, 40), ("handle", 40, 100)];
+    let whole = Analysis::new(with_spans("main;parse 10, main;retry 90", spans), None);
+    assert_eq!(whole.histogram(&inside("handle", 0), 10).slowest_tenth, 60 * MS);
+    let part = Query { range: Some((0.0, 50e6)), ..query("") };
+    let cut = Analysis::new(whole.narrowed(&part), None);
+    for (analysis, range) in [(whole, part.range), (cut, None)] {
+        let SlowSpans { slow, rest, .. } =
+            analysis.slow_spans(&Query { range, ..inside("handle", 20) }).unwrap();
+        assert_eq!((slow.count, slow.length, slow.running, rest.count), (1, 30 * MS, Some(30 * MS), 1));
+    }
+}

@@ -178,3 +178,14 @@ fn a_chain_follows_each_waker_back_to_its_own_wait() {
     );
     assert!(analysis.chain(&ChainRequest { query: query(""), thread, time: 35e6 }).is_empty());
 }
+
+#[test]
+fn a_wait_that_is_cut_keeps_its_waker() {
+    let (whole, part) =
+        (Analysis::new(chain_of_three(), None), Query { range: Some((0.0, 9e6)), ..query("") });
+    let cut = Analysis::new(whole.narrowed(&part), None);
+    assert_eq!(cut.profile().wakings.len(), 2);
+    for rows in [whole.waits(&part), cut.waits(&query(""))].map(|waits| waits.unwrap().rows) {
+        assert_eq!((rows[0].woken_by[0].thread.as_deref(), rows[0].woken_by[0].total), (Some("t2"), 9 * MS));
+    }
+}

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::{CallSite, Code, Flow, Instruction};
 use crate::address::ElfAddr;
 use crate::binary::{Decoded, Elf, disassemble};
@@ -21,26 +23,23 @@ pub struct Transfer {
 pub enum TransferKind {
     Call,
     Jump,
+    /// A jump that may or may not be taken.
+    Branch,
     Return,
 }
 
-/// None unless all of `function` is instructions. Only then is it sure where each begins.
-pub fn transfers(elf: &Elf, function: Range<ElfAddr>) -> Option<Vec<Transfer>> {
+/// None unless it is sure where each instruction begins. `has_one_entry` is false for a part of a function.
+pub fn transfers(elf: &Elf, function: Range<ElfAddr>, has_one_entry: bool) -> Option<Vec<Transfer>> {
     let code = Code { arch: elf.arch()?, elf };
-    let (mut found, mut address) = (Vec::new(), function.start);
-    while address < function.end {
-        let Instruction { length, flow, .. } = code.decode(address)?;
-        let next = ElfAddr(address.0.checked_add(length)?);
-        let way = match flow {
-            Flow::Next => None,
-            Flow::Call => Some((TransferKind::Call, code.disassembled(address).target)),
-            Flow::Jump(target) | Flow::Branch(target) => Some((TransferKind::Jump, Some(target))),
-            Flow::Return | Flow::Stop => code.return_or_jump(address).map(|kind| (kind, None)),
-        };
-        found.extend(way.map(|(kind, target)| Transfer { address, next, kind, target }));
-        address = next;
-    }
-    (address == function.end).then_some(found)
+    // Assembly can have data among its code. But following the code finds no cases of a switch and no handlers.
+    let may_catch = elf.section_header(".gcc_except_table").is_some();
+    let hides_code = |way: &Transfer| match way.kind {
+        TransferKind::Call => may_catch,
+        TransferKind::Jump | TransferKind::Branch => !way.target.is_some_and(|it| function.contains(&it)),
+        TransferKind::Return => false,
+    };
+    let followed = code.followed(&function).filter(|ways| has_one_entry && !ways.iter().any(hides_code));
+    followed.or_else(|| code.in_a_row(&function))
 }
 
 /// The places whose bytes read as a direct call that `is_wanted`. One may lie inside another instruction.
@@ -76,6 +75,42 @@ fn direct_call(arch: Arch, bytes: &[u8], address: ElfAddr) -> Option<ElfAddr> {
 }
 
 impl Code<'_> {
+    fn followed(self, function: &Range<ElfAddr>) -> Option<Vec<Transfer>> {
+        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![function.start]);
+        while let Some(address) = pending.pop() {
+            if function.contains(&address) && seen.insert(address) {
+                let (next, flow, way) = self.step(address)?;
+                pending.extend(matches!(flow, Flow::Next | Flow::Call | Flow::Branch(_)).then_some(next));
+                pending.extend(way.filter(|way| way.kind != TransferKind::Call).and_then(|way| way.target));
+                found.extend(way);
+            }
+        }
+        Some(found)
+    }
+
+    fn in_a_row(self, function: &Range<ElfAddr>) -> Option<Vec<Transfer>> {
+        let (mut found, mut address) = (Vec::new(), function.start);
+        while address < function.end {
+            let (next, _, way) = self.step(address)?;
+            found.extend(way);
+            address = next;
+        }
+        (address == function.end).then_some(found)
+    }
+
+    fn step(self, address: ElfAddr) -> Option<(ElfAddr, Flow, Option<Transfer>)> {
+        let Instruction { length, flow, .. } = self.decode(address)?;
+        let next = ElfAddr(address.0.checked_add(length)?);
+        let way = match flow {
+            Flow::Next => None,
+            Flow::Call => Some((TransferKind::Call, self.disassembled(address).target)),
+            Flow::Jump(target) => Some((TransferKind::Jump, Some(target))),
+            Flow::Branch(target) => Some((TransferKind::Branch, Some(target))),
+            Flow::Return | Flow::Stop => self.return_or_jump(address).map(|kind| (kind, None)),
+        };
+        Some((next, flow, way.map(|(kind, target)| Transfer { address, next, kind, target })))
+    }
+
     /// Unwinding has no need to tell these from each other, or from a trap.
     fn return_or_jump(self, address: ElfAddr) -> Option<TransferKind> {
         let text = self.disassembled(address).text;

@@ -70,12 +70,9 @@ impl<'a> Marks<'a> {
         let ((spans, wakings), mut table) =
             (std::mem::take(&mut self.0[thread.0 as usize]), MarkerTable::default());
         for span in spans {
-            table.push(
-                strings.id(profile[span.name].text.clone()),
-                span.start,
-                Some(span.end),
-                Payload::Span,
-            );
+            let name =
+                format!("{}{}", profile[span.name].text, if span.is_whole { "" } else { " (unfinished)" });
+            table.push(strings.id(name), span.start, Some(span.end), Payload::Span);
         }
         for waking in wakings {
             let waker = waking.waker.map_or("another process".into(), |waker| {

@@ -122,10 +122,10 @@ impl Redactor {
             kernel_samples: run.kernel_samples,
             off_cpu: run.off_cpu,
         };
-        let finding = |&Finding { kind, nanoseconds, processes, programs: _ }: &Finding| Finding {
+        let finding = |&Finding { kind, nanoseconds, count, programs: _ }: &Finding| Finding {
             kind,
             nanoseconds,
-            processes,
+            count,
             programs: Vec::new(),
         };
         RunInfo {

@@ -36,7 +36,7 @@ fn no_field_keeps_text_that_is_not_the_name_of_a_function_a_program_or_a_file() 
     assert!(!format!("{profile:?}").contains("ada"), "{profile:?}");
     let RunInfo { label, run, findings, .. } = &profile.runs[0];
     assert_eq!([label, &run.command[0], &run.metrics[0].event], ["monday", "app", "event 1"]);
-    assert_eq!((findings[0].kind, findings[0].processes), (FindingKind::LeftRunning, 1));
+    assert_eq!((findings[0].kind, findings[0].count), (FindingKind::LeftRunning, 1));
     assert_eq!([&profile.processes[0].name, &profile.threads[0].name], ["app", "thread 1"]);
     assert_eq!(
         Vec::from_iter(profile.files.iter().map(|it| &it.path))[..3],

@@ -2,6 +2,7 @@
 //! answers. Mapped files are opened by `binaries`, for which tests use real ones.
 
 use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -86,6 +87,13 @@ impl Host for ThisMachine {
         let file = files::open_regular(&procfs::seen_by(tid, path)).or_else(|_| files::open_regular(path));
         file.ok().map(NameFile::jitdump)
     }
+}
+
+/// A process that chooses a path must not learn through us of a file that it could not read.
+pub fn may_read(pid: u32, file: &Metadata) -> bool {
+    let user = std::fs::metadata(format!("/proc/{pid}")).map(|process| process.uid());
+    let is_its_own = user.map_or(file.uid() != 0, |user| user == 0 || user == file.uid());
+    is_its_own || file.mode() & libc::S_IROTH != 0
 }
 
 /// Whether a file has been written since a process began, so that it may have read another.

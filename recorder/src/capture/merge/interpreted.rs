@@ -11,7 +11,7 @@ use unspool_core::interpreter::{CallTable, Calls, Function};
 use unspool_core::spool::Block;
 use unspool_core::symbols::checksum;
 
-use super::host::written_since_start;
+use super::host::{may_read, written_since_start};
 use crate::capture::interpreters::Scopes;
 use crate::capture::procfs;
 use crate::files;
@@ -87,10 +87,7 @@ impl Source {
             [procfs::seen_by(pid, path)].into_iter().chain(as_ours()).filter(|_| path.is_absolute());
         let file = ways.find_map(|way| files::open_regular(&way).ok())?;
         let found = file.metadata().ok().filter(|found| found.len() <= LARGEST_SOURCE)?;
-        // The process chose the path, and must not learn through us of a file that it could not read.
-        let user = std::fs::metadata(format!("/proc/{pid}")).map(|process| process.uid());
-        let is_its_own = user.map_or(found.uid() != 0, |user| user == 0 || user == found.uid());
-        if !is_its_own && found.mode() & libc::S_IROTH == 0 || written_since_start(pid, &found) {
+        if !may_read(pid, &found) || written_since_start(pid, &found) {
             return None;
         }
         let mut bytes = Vec::new();

@@ -120,8 +120,7 @@ impl Stream {
         // A reader tells the cause of a wait by the thread's switches.
         let state = if waiting_since.is_some() { State::Blocked } else { State::Running };
         self.counts.running += if state == State::Running { weight } else { 0 };
-        // That of a waker weighs nothing.
-        self.counts.samples += u64::from(weight > 0 || state == State::Running);
+        self.counts.samples += u64::from(!state.is_of_waker(weight));
         let time = self.elapsed(waiting_since.unwrap_or(self.now));
         if let Some(calls) = calls {
             self.interpreted.add(pid, SampleKey { time, tid, is_waiting: state.is_waiting() }, calls);

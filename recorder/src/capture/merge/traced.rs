@@ -49,6 +49,8 @@ struct Call {
     seen: u64,
     sp: u64,
     to: u64,
+    /// Whether another function may be running in its place, after a tail call.
+    may_have_jumped: bool,
 }
 
 impl Traced {
@@ -69,13 +71,28 @@ impl Traced {
         let is_under_way = thread.going_on.take() == Some(sp);
         thread.latest = (pc, sp);
         if site.follows_call {
-            thread.end(time, sp.wrapping_sub(PUSHED), pc, stream);
+            thread.end(time, sp.wrapping_sub(PUSHED), pc, None, stream);
         }
         if let Some(name) = site.begins.as_ref().filter(|_| !is_under_way) {
-            thread.begin(Call { name: name.clone(), start: time, seen: time, sp, to }, stream);
+            thread.begin(
+                Call {
+                    name: name.clone(),
+                    start: time,
+                    seen: time,
+                    sp,
+                    to,
+                    may_have_jumped: site.may_jump_unseen,
+                },
+                stream,
+            );
+        }
+        if let Some(call) =
+            thread.active.iter_mut().rfind(|call| call.sp >= sp).filter(|it| site.jumps_away && it.sp == sp)
+        {
+            (call.seen, call.may_have_jumped) = (time, true);
         }
         if site.returns {
-            thread.end(time, sp, to, stream);
+            thread.end(time, sp, to, site.ends.as_ref(), stream);
         }
         thread.going_on =
             site.goes_on.map(|how| if how == TransferKind::Call { sp.wrapping_sub(PUSHED) } else { sp });
@@ -139,19 +156,22 @@ impl ThreadCalls {
         let mut gone = self.left.remove(&call.sp).unwrap_or_default();
         // Another function that has jumped here is still under way.
         let first = self.active.iter().rposition(|other| other.sp != call.sp).map_or(0, |outer| outer + 1);
-        gone.extend(self.active.extract_if(first.., |other| other.to != call.to || other.name == call.name));
+        gone.extend(self.active.extract_if(first.., |other| {
+            other.to != call.to || other.name == call.name || !other.may_have_jumped
+        }));
         gone.into_iter().for_each(|gone| self.write(gone, None, stream));
         self.active.push(call);
     }
 
-    fn end(&mut self, time: u64, sp: u64, to: u64, stream: &mut Stream) {
+    /// `from` is the function that returns, if that is known. Any other call there was left in some other way.
+    fn end(&mut self, time: u64, sp: u64, to: u64, from: Option<&Arc<SpanName>>, stream: &mut Stream) {
         self.leave_below(sp);
-        while let Some(call) = self.active.pop_if(|call| (call.sp, call.to) == (sp, to)) {
-            self.write(call, Some(time), stream);
-        }
-        for call in self.left.remove(&sp).unwrap_or_default() {
-            let returned = (call.to == to).then_some(time);
-            self.write(call, returned, stream);
+        let mut left = self.left.remove(&sp).unwrap_or_default();
+        while let Some(call) =
+            self.active.pop_if(|call| (call.sp, call.to) == (sp, to)).or_else(|| left.pop())
+        {
+            let returns = call.to == to && (call.may_have_jumped || from == Some(&call.name));
+            self.write(call, returns.then_some(time), stream);
         }
     }
 

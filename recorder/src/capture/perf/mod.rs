@@ -282,7 +282,7 @@ impl Perf {
 
     fn findings_of_waits(&self) -> Vec<Finding> {
         let copied =
-            Finding { processes: self.rings.copied_switches, ..Finding::new(FindingKind::CopiedSwitches) };
+            Finding { count: self.rings.copied_switches, ..Finding::new(FindingKind::CopiedSwitches) };
         let wakers =
             if self.rings.wakers.is_some() { FindingKind::Wakers } else { FindingKind::NoTracepoints };
         let findings = [copied].into_iter().chain(self.wants_wakers.then(|| Finding::new(wakers)));

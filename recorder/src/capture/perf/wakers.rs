@@ -15,7 +15,8 @@ use super::records::Raw;
 use super::tracefs::Tracefs;
 use crate::capture::namespaces;
 
-/// An interrupt borrows whatever thread is running, which has nothing to do with the waking.
+/// An interrupt borrows whatever thread is running, which has nothing to do with the waking. The bits are those of
+/// a hard interrupt (0x08), a soft one (0x10) and a non-maskable one (0x40).
 pub const OUTSIDE_INTERRUPTS: &CStr = c"!(common_flags & 0x58)";
 
 #[derive(Clone, Copy)]

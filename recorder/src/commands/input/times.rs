@@ -145,7 +145,8 @@ fn ranges_in(info: &RunInfo, clock: Clock, from: Option<Moment>, to: Option<Mome
     };
     let zones = Offset::from_seconds(clock.utc_offset_seconds).into_iter().chain([Offset::UTC]);
     // An open range touches the run in a wrong zone too, but only by covering all of it.
-    let is_all = |range: &Range<u64>| range.start == 0 && i128::from(range.end) >= length;
+    let is_all =
+        |range: &Range<u64>| from.and(to).is_none() && range.start == 0 && i128::from(range.end) >= length;
     let readings = Vec::from_iter(zones.map(in_zone).filter(|ranges| !ranges.is_empty()));
     readings
         .iter()
@@ -182,6 +183,7 @@ mod tests {
             ("00:00:01..", 30_500..60_000),
             ("..22:59:40", 0..9500),
             ("23:59..23:59:31", 0..500),
+            ("22:59:40..00:30", 0..1_829_500),
             ("17:59:31-05:00..+1s", 500..1500),
             ("2026-12-30 23:59:31,250..2026-12-31 00:00:00", 750..29_500),
             ("2026-12-30T22:59:31.000123Z..2026-12-30T23:59:32+01:00", 500..1500),

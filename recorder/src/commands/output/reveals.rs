@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use indicatif::DecimalBytes;
-use unspool_core::analysis::{command_labels, listed};
+use unspool_core::analysis::{CommandLines, listed};
 use unspool_core::profile::{Process, Profile};
 
 use crate::terminal::phrases::counted;
@@ -21,12 +21,17 @@ pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) 
     let is_system = |folder: &str| ["/usr/", "/lib", "/rustc/"].iter().any(|root| folder.starts_with(root));
     folders.sort_by_key(|folder| (!folder.starts_with('/'), is_system(folder)));
 
-    let is_more = |process: &Process| {
+    let has_more = |process: &Process| {
         process.title.is_some()
             || !process.command.is_empty() && *process.command != profile[process.run].run.command
     };
-    let commands =
-        profile.processes.iter().zip(command_labels(profile)).filter(|(process, _)| is_more(process));
+    let lines = CommandLines::new(profile);
+    let commands = profile.processes.iter().zip(lines.of_processes).filter(|(process, _)| has_more(process));
+    let commands = BTreeSet::from_iter(commands.map(|(_, line)| line as usize));
+    let commands = commands.first().map(|&first| {
+        let example = console::truncate_str(&lines.distinct[first], 100, "…");
+        format!("all the arguments of {}, such as {example}", counted(commands.len() as u64, "more command"))
+    });
     let names = [
         counted(profile.functions.len() as u64, "function"),
         counted(profile.threads.len() as u64, "thread"),
@@ -36,7 +41,7 @@ pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) 
     let rows = [
         ("names of", names.join(", ")),
         ("command", list(runs().map(|run| run.command.join(" ")))),
-        ("command lines", list(commands.map(|(_, label)| label))),
+        ("command lines", list(commands)),
         ("spans", list(profile.span_names.iter().map(|name| name.text.clone()))),
         ("host", list(runs().map(|run| run.host.clone()))),
         ("kernel", list(runs().map(|run| run.kernel_release.clone()))),

@@ -98,3 +98,22 @@ fn the_commands_of_a_build_are_ranked_by_their_cpu_time() {
         assert_eq!(sum, found["total"], "{by}");
     }
 }
+
+#[test]
+fn a_title_without_an_end_and_a_delay_add_nothing_from_outside() {
+    let scratch = Scratch::default();
+    let main = r#"int main(int count, char **words) {
+        static char block[1 << 20];
+        for (int i = 0; i < 100; i++) fwrite(block, sizeof block, 1, stdout);
+        memset(words[0], 'x', strlen(words[0]) + 1);
+        spin(1200);
+    }"#;
+    scratch.write("wiping.c", format!("#include \"{}\"\n{main}", source("spin.h")));
+    scratch.shell(
+        "gcc -O2 -o wiping wiping.c; env -i TOKEN=secret \"$RECORDER\" -q --delay 0.5 -- ./wiping >/dev/null",
+    );
+    let process = &scratch.info(FILE, &[])["processes"][0];
+    assert_eq!(process["written_bytes"], 0);
+    let strings = scratch.recorder(&["info", FILE, "--strings"]);
+    assert!(strings.contains("xxxxxxxx") && !strings.contains("secret"), "{strings}");
+}

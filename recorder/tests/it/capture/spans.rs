@@ -76,8 +76,11 @@ fn recursion_tail_calls_loops_and_jumps_are_counted_right() {
 fn exceptions_pass_through_a_traced_function() {
     let scratch = Scratch::default();
     scratch.shell(&format!("g++ -O2 -o throwing '{}'", source("throwing.cpp")));
-    assert_eq!(scratch.shell("\"$RECORDER\" -q --trace Cart::add -- ./throwing"), "10\n");
-    assert_eq!(counts(&report(&scratch, FILE, "--spans")["spans"]), json!({ "shop::Cart::add": [30, 10] }));
+    let traced = "--trace Cart::add --trace fails --trace works --trace constant";
+    assert_eq!(scratch.shell(&format!("\"$RECORDER\" -q {traced} -- ./throwing")), "25\n");
+    let expected =
+        json!({ "shop::Cart::add": [30, 10], "fails": [15, 15], "works": [15, 0], "constant": [1, 0] });
+    assert_eq!(counts(&report(&scratch, FILE, "--spans")["spans"]), expected);
 }
 
 #[test]
@@ -136,4 +139,24 @@ fn lines_that_are_no_markers_are_counted() {
     scratch.write("marks.py", manual + lines + "with span('good'): pass\n");
     let said = scratch.shell("\"$RECORDER\" -- python3 marks.py 2>&1");
     assert!(said.contains("Timed 1 span") && said.contains("3 lines"), "{said}");
+}
+
+#[test]
+fn marked_spans_are_those_of_their_own_process_and_of_the_recorded_time() {
+    let scratch = Scratch::default();
+    let manual = from_manual("python").replace("/tmp/", &format!("{}/", scratch.path("").display()));
+    let main = "import signal, sys\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\nwith span('first'): pass\n\
+        if os.fork() == 0: time.sleep(3); os._exit(0)\nprint(os.getpid(), flush=True)\n\
+        for _ in range(100):\n    with span('job'): time.sleep(0.025)\n";
+    scratch.write("marks.py", manual + main);
+    let assert_in_a_row = || {
+        let (spans, recorded) =
+            (&report(&scratch, FILE, "--spans")["spans"], &scratch.info(FILE, &[])["duration_ns"]);
+        assert!(span(spans, "job")["total"].as_u64() <= recorded.as_u64(), "{spans} in {recorded}");
+    };
+    scratch.shell("\"$RECORDER\" -q -d 1.5 -- python3 marks.py");
+    assert_in_a_row();
+    let running = Running::start(scratch.command("python3").arg("marks.py"));
+    scratch.shell(&format!("\"$RECORDER\" -q -d 1 --children -p {}", running.program));
+    assert_in_a_row();
 }

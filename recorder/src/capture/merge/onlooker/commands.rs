@@ -5,8 +5,9 @@ use std::rc::Rc;
 use unspool_core::events::{Description, StackCopy, base_name};
 
 use super::arguments;
+use crate::capture::clock;
 use crate::capture::merge::stream::Stream;
-use crate::capture::{clock, procfs};
+use crate::capture::procfs::{self, Stat};
 
 /// A stack that is still deeper than its copy after so many samples belongs to a process that /proc will show.
 const MOST_STACKS: u8 = 8;
@@ -77,8 +78,8 @@ impl Command {
 }
 
 impl CommandLine {
-    pub fn read(pid: u32, process_name: String) -> Option<CommandLine> {
-        let (from, words) = (clock::now(), procfs::arguments(pid));
+    pub fn read(pid: u32, stat: &Stat) -> Option<CommandLine> {
+        let (from, words, process_name) = (clock::now(), procfs::arguments(pid), stat.name());
         (!words.is_empty()).then(|| CommandLine { time: clock::now(), pid, from, words, process_name })
     }
 

@@ -9,7 +9,7 @@ use crate::capture::procfs::{self, Stat};
 
 #[derive(Default)]
 pub struct Meter {
-    /// When the counts below were read. Zero until then, for a process that is older than the recording.
+    /// When the counts below were read. What was moved since before the recording does not count.
     since: u64,
     resident_bytes: u64,
     of_process: IoBytes,
@@ -32,7 +32,7 @@ impl Meter {
             false => of_process.map(|all| all.since(std::mem::replace(&mut self.of_process, all))),
         };
         let (since, io) = match std::mem::replace(&mut self.since, time) {
-            0 => (time, moved.map(|_| IoBytes::default())),
+            since if stream.elapsed(since) == 0 => (time, moved.map(|_| IoBytes::default())),
             since => (since, moved),
         };
         let has_changed = std::mem::replace(&mut self.resident_bytes, resident_bytes) != resident_bytes

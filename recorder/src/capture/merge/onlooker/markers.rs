@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,11 +13,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use unspool_core::events::{Finding, FindingKind, Span, SpanName};
 
+use crate::capture::merge::host::may_read;
 use crate::capture::merge::stream::Stream;
 use crate::capture::procfs::{self, FileKey, Region};
 use crate::capture::{clock, descriptors};
 use crate::files;
 
+/// A file with a longer line is no list of markers, and is read no further.
 const LONGEST_LINE: u64 = 64 << 10;
 /// A file is read on in the next round after so many lines, so that samples do not wait for it.
 const LINES_IN_A_ROUND: usize = 1 << 18;
@@ -38,7 +41,7 @@ struct MarkerFile {
     inode: u64,
     reader: BufReader<File>,
     offset: u64,
-    /// The start of a line whose end has not been written yet.
+    /// One whose end has not been written yet, or that is ahead of the samples.
     line: Vec<u8>,
     /// No time in it can be earlier.
     earliest: u64,
@@ -49,6 +52,10 @@ impl Markers {
     pub fn notice(&mut self, pid: u32, tid: u32, region: &Region, earliest: u64) -> bool {
         let path = region.file_path();
         let Some(named) = ids_in_name(path) else { return false };
+        // A child has its parent's mappings.
+        if named.0 != pid && procfs::own_id(pid).is_some_and(|own| own != named.0) {
+            return true;
+        }
         let is_it = |file: &File| match region.file {
             // An overlay file system may put its layer in the upper bits.
             FileKey::Inode(inode) => file.metadata().is_ok_and(|found| found.ino() as u32 == inode as u32),
@@ -78,25 +85,28 @@ impl Markers {
 
     pub fn follow(&mut self, stream: &mut Stream) {
         let Markers { files, names, unread } = self;
-        files.iter_mut().for_each(|file| *unread += file.read(LINES_IN_A_ROUND, u64::MAX, names, stream));
+        files.iter_mut().for_each(|file| *unread += file.read(false, names, stream));
         // A process may write the files of its ended threads as it exits, so they are kept while there is room.
         if files.len() as u64 > descriptors::limit() / 4 {
-            self.close(|file| procfs::process_of(file.tid).is_none(), u64::MAX, stream);
+            self.close(|file| procfs::process_of(file.tid).is_none(), stream);
         }
     }
 
     pub fn end(&mut self, pid: u32, stream: &mut Stream) {
-        self.close(|file| file.pid == pid, u64::MAX, stream);
+        self.close(|file| file.pid == pid, stream);
     }
 
     pub fn finish(&mut self, stream: &mut Stream) -> Option<Finding> {
-        self.close(|_| true, stream.now(), stream);
-        (self.unread > 0)
-            .then(|| Finding { processes: self.unread, ..Finding::new(FindingKind::UnreadMarkers) })
+        self.close(|_| true, stream);
+        (self.unread > 0).then(|| Finding { count: self.unread, ..Finding::new(FindingKind::UnreadMarkers) })
     }
 
     fn add(&mut self, file: File, pid: u32, tid: u32, earliest: u64) {
-        let inode = file.metadata().map_or(0, |found| found.ino());
+        let Some(inode) = file.metadata().ok().filter(|found| may_read(pid, found)).map(|found| found.ino())
+        else {
+            self.unread += 1;
+            return;
+        };
         if self.files.iter().all(|known| (known.pid, known.inode) != (pid, inode)) {
             self.files.push(MarkerFile {
                 pid,
@@ -110,9 +120,9 @@ impl Markers {
         }
     }
 
-    fn close(&mut self, is_done: impl Fn(&MarkerFile) -> bool, until: u64, stream: &mut Stream) {
+    fn close(&mut self, is_done: impl Fn(&MarkerFile) -> bool, stream: &mut Stream) {
         for mut file in self.files.extract_if(.., |file| is_done(file)) {
-            self.unread += file.read(usize::MAX, until, &mut self.names, stream);
+            self.unread += file.read(true, &mut self.names, stream);
         }
     }
 }
@@ -121,25 +131,27 @@ impl MarkerFile {
     /// Reads the lines that are there by now, and returns how many of them are no markers.
     fn read(
         &mut self,
-        most: usize,
-        until: u64,
+        is_last: bool,
         names: &mut FxHashMap<Vec<u8>, Arc<SpanName>>,
         stream: &mut Stream,
     ) -> u64 {
-        let mut bad = 0;
         let size = self.reader.get_ref().metadata().map_or(0, |found| found.len());
-        let (mut left, now) = (size.saturating_sub(self.offset), clock::now());
-        for _ in 0..most {
-            let room = left.min(LONGEST_LINE - self.line.len() as u64);
-            let length = (&mut self.reader).take(room).read_until(b'\n', &mut self.line).unwrap_or(0) as u64;
-            (left, self.offset) = (left - length, self.offset + length);
-            if !self.line.ends_with(b"\n") && (self.line.len() as u64) < LONGEST_LINE {
-                break;
+        let (now, mut bad) = (clock::now(), 0);
+        for _ in 0..if is_last { usize::MAX } else { LINES_IN_A_ROUND } {
+            if !self.line.ends_with(b"\n") {
+                let room = size.saturating_sub(self.offset).min(LONGEST_LINE - self.line.len() as u64);
+                self.offset +=
+                    (&mut self.reader).take(room).read_until(b'\n', &mut self.line).unwrap_or(0) as u64;
+            }
+            if !self.line.ends_with(b"\n") {
+                return bad + u64::from(is_last && self.line.len() as u64 == LONGEST_LINE);
             }
             match marker(&self.line)
                 .filter(|&(start, end, _)| self.earliest <= start && start <= end && end <= now)
             {
-                Some((start, end, name)) => self.write(start..end, until, interned(name, names), stream),
+                // The recording may have ended before it did.
+                Some((_, end, _)) if end > stream.now() && !is_last => break,
+                Some((start, end, name)) => self.write(start..end, interned(name, names), stream),
                 None => bad += u64::from(!self.line.trim_ascii().is_empty()),
             }
             self.line.clear();
@@ -148,9 +160,9 @@ impl MarkerFile {
     }
 
     /// Keeps the part that lies in the recording.
-    fn write(&self, time: std::ops::Range<u64>, until: u64, name: Arc<SpanName>, stream: &mut Stream) {
-        let (start, end) = (stream.elapsed(time.start), stream.elapsed(time.end.min(until)));
-        if end > 0 && time.start < until {
+    fn write(&self, time: Range<u64>, name: Arc<SpanName>, stream: &mut Stream) {
+        let (start, end) = (stream.elapsed(time.start), stream.elapsed(time.end.min(stream.now())));
+        if end > 0 && time.start < stream.now() {
             let is_whole = end - start == time.end - time.start;
             stream.observations.spans.push(Span { name, pid: self.pid, tid: self.tid, start, end, is_whole });
         }

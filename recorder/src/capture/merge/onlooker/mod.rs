@@ -169,7 +169,6 @@ impl Onlooker {
         if self.misses_mappings && (is_young || is_new_second) {
             self.markers.look_for_open_files(pid, process.command.since);
         }
-        (is_young || is_new_second || !process.command.is_known())
-            .then(|| CommandLine::read(pid, stat.name()))?
+        (is_young || is_new_second || !process.command.is_known()).then(|| CommandLine::read(pid, &stat))?
     }
 }

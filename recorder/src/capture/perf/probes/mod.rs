@@ -39,8 +39,7 @@ const REMEDY: &str =
 pub struct Probes {
     /// By the number that each record has.
     sites: Vec<Arc<Site>>,
-    /// Where a record has that number, the stack pointer, the return address and the probe's own address.
-    fields: [usize; 4],
+    fields: Fields,
     rings: Vec<(u32, Ring)>,
     attributes: perf_event_attr,
     hits: u64,
@@ -50,6 +49,14 @@ pub struct Probes {
     findings: Vec<Finding>,
     /// It can be removed only once all the events that use it are closed.
     _definition: Definition,
+}
+
+/// Where a record has the number of its site, and what a `Hit` holds.
+struct Fields {
+    site: usize,
+    pc: usize,
+    sp: usize,
+    to: usize,
 }
 
 /// One tracepoint that all our probes share.
@@ -78,13 +85,13 @@ impl Probes {
         let has_own_probe =
             cost::add_probe(|file, offset| definition.add(file, offset, sites.len())).is_some();
         let tracepoint = definition.tracepoint().context("cannot read how the kernel numbers the probes")?;
-        let [site, sp, to, pc] = ["site", "sp", "to", "__probe_ip"].map(|name| tracepoint.offset_of(name));
+        let at = |name| tracepoint.offset_of(name);
         let size = RING_SIZE.min(1 << (ALL_RINGS / cpus.len()).ilog2());
         let rings = cpus.iter().map(|&cpu| Ok((cpu, Ring::new(cpu, size)?))).collect::<nix::Result<_>>();
         let attributes = attributes::traced(tracepoint.id, abilities);
         Ok(Probes {
             sites,
-            fields: [site?, sp?, to?, pc?],
+            fields: Fields { site: at("site")?, pc: at("__probe_ip")?, sp: at("sp")?, to: at("to")? },
             rings: rings.map_err(|errno| {
                 anyhow!(
                     "cannot map the buffers for --trace: {errno}; {}",
@@ -135,7 +142,8 @@ impl Probes {
                                 .is_some_and(|it| it.is_duplicate(&raw, *cpu, Role::Probes)) =>
                     {
                         let data = raw.traced(abilities);
-                        let [site, sp, to, pc] = self.fields.map(|offset| data.word_at(offset));
+                        let Fields { site, pc, sp, to } = self.fields;
+                        let [site, pc, sp, to] = [site, pc, sp, to].map(|offset| data.word_at(offset));
                         if let Some(site) = self.sites.get(site as usize).cloned() {
                             self.hits += 1;
                             batch.push(
@@ -161,11 +169,10 @@ impl Probes {
         let mut findings = std::mem::take(&mut self.findings);
         findings.push(Finding {
             nanoseconds: cost.unwrap_or(0).saturating_mul(hits + lost),
-            processes: hits + lost,
+            count: hits + lost,
             ..Finding::new(FindingKind::Traced)
         });
-        findings
-            .extend((lost > 0).then(|| Finding { processes: lost, ..Finding::new(FindingKind::LostProbes) }));
+        findings.extend((lost > 0).then(|| Finding { count: lost, ..Finding::new(FindingKind::LostProbes) }));
         findings
     }
 }

@@ -52,27 +52,37 @@ impl Places {
             );
         }
         let is_inside = |address: ElfAddr| pieces.iter().any(|piece| piece.code.contains(&address));
-        let mut tail_calls = Vec::new();
+        let (mut tail_calls, mut may_jump_unseen) = (Vec::new(), false);
         for piece in pieces {
-            let ways = transfers(&file.elf, piece.code.clone())
+            let ways = transfers(&file.elf, piece.code.clone(), !is_cold(piece))
                 .with_context(|| format!("cannot trace {name}: some of its code is no known instruction"))?;
             for Transfer { address, kind, target, .. } in ways {
                 let entered = entries.iter().find(|entry| Some(entry.code.start) == target);
                 match (kind, entered) {
-                    (TransferKind::Return, _) => self.site(file, address).returns = true,
+                    (TransferKind::Return, _) => {
+                        let site = self.site(file, address);
+                        (site.returns, site.ends) = (true, Some(span.clone()));
+                    }
                     (_, Some(entry)) if is_part(entry) && !is_part(piece) => {
                         self.site(file, address).goes_on = Some(kind)
                     }
-                    (TransferKind::Jump, Some(entry)) if entry.code == piece.code => {
+                    (TransferKind::Jump | TransferKind::Branch, Some(entry)) if entry.code == piece.code => {
                         self.site(file, address).goes_on = Some(kind);
                     }
-                    (TransferKind::Jump, None) if !target.is_some_and(is_inside) => tail_calls.push(target),
+                    (TransferKind::Jump | TransferKind::Branch, None) if !target.is_some_and(is_inside) => {
+                        tail_calls.push(target);
+                        match (kind, target) {
+                            (TransferKind::Jump, Some(_)) => self.site(file, address).jumps_away = true,
+                            _ => may_jump_unseen = true,
+                        }
+                    }
                     _ => {}
                 }
             }
         }
         for entry in &entries {
-            self.site(file, entry.code.start).begins = Some(span.clone());
+            let site = self.site(file, entry.code.start);
+            (site.begins, site.may_jump_unseen) = (Some(span.clone()), may_jump_unseen);
         }
         if !tail_calls.is_empty() {
             let is_program = searched.programs.iter().any(|program| program.key == file.key);
@@ -127,7 +137,7 @@ impl Places {
         );
         let mut count = 0;
         for (start, end) in callers {
-            for call in transfers(&file.elf, start..end).unwrap_or_default() {
+            for call in transfers(&file.elf, start..end, false).unwrap_or_default() {
                 if call.kind == TransferKind::Call
                     && call.target.is_some_and(|it| callees.contains(&it))
                     && call.next < end
@@ -146,10 +156,10 @@ impl Places {
         while let Some(address) = pending.pop().filter(|_| followed.len() < MOST_FOLLOWED) {
             let is_known = followed.iter().any(|function| function.contains(&address));
             let Some(function) = bounds.around(address).filter(|_| !is_known) else { continue };
-            for way in transfers(&file.elf, function.clone()).unwrap_or_default() {
+            for way in transfers(&file.elf, function.clone(), function.start == address).unwrap_or_default() {
                 match way.kind {
                     TransferKind::Return => self.site(file, way.address).returns = true,
-                    TransferKind::Jump => pending.extend(way.target),
+                    TransferKind::Jump | TransferKind::Branch => pending.extend(way.target),
                     TransferKind::Call => {}
                 }
             }
