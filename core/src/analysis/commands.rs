@@ -62,9 +62,8 @@ pub fn command_labels(profile: &Profile) -> Vec<String> {
 
 fn label<'a>(command: &'a [String], uses: impl Fn(&'a str) -> u32) -> String {
     let (program, arguments) = (base_name(&command[0]), &command[1..]);
-    let shown = |word: &'a String| if word.len() > LABEL_LENGTH / 2 { base_name(word) } else { word };
-    let is_short =
-        arguments.iter().map(|word| shown(word).len() + 1).sum::<usize>() + program.len() <= LABEL_LENGTH;
+    let shown = Vec::from_iter(arguments.iter().map(|word| shortened(word)));
+    let is_short = shown.iter().map(|word| word.len() + 1).sum::<usize>() + program.len() <= LABEL_LENGTH;
     let mut ranked = Vec::from_iter(0..arguments.len());
     ranked.sort_by_key(|&index| (uses(&arguments[index]), arguments[index].starts_with('-')));
     let rarest = ranked.first().map_or(0, |&index| uses(&arguments[index]));
@@ -72,15 +71,25 @@ fn label<'a>(command: &'a [String], uses: impl Fn(&'a str) -> u32) -> String {
     let (mut is_kept, mut seen, mut room) =
         (vec![is_short; arguments.len()], FxHashSet::default(), LABEL_LENGTH);
     for index in ranked.into_iter().take_while(|&index| uses(&arguments[index]) == rarest) {
-        let length = shown(&arguments[index]).len() + " … ".len();
+        let length = shown[index].len() + " … ".len();
         if (length <= room || seen.is_empty()) && seen.insert(&arguments[index]) {
             (is_kept[index], room) = (true, room.saturating_sub(length));
         }
     }
     let mut words =
-        Vec::from_iter(arguments.iter().zip(is_kept).map(|(word, is_kept)| is_kept.then(|| shown(word))));
+        Vec::from_iter(shown.iter().zip(is_kept).map(|(word, is_kept)| is_kept.then_some(word.as_str())));
     words.dedup_by(|a, b| a.is_none() && b.is_none());
     Vec::from_iter([program].into_iter().chain(words.into_iter().map(|word| word.unwrap_or("…")))).join(" ")
+}
+
+/// Of a path, the end tells most. Of any other word, such as a shell's script, the start does.
+fn shortened(word: &str) -> String {
+    match word.rsplit_once('/') {
+        Some((_, name)) if word.len() > LABEL_LENGTH / 2 && !word.contains(char::is_whitespace) => {
+            format!("…/{name}")
+        }
+        _ => start_of(word, LABEL_LENGTH),
+    }
 }
 
 pub(super) fn start_of(text: &str, length: usize) -> String {

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::counted;
-use crate::events::{self, Description, Observations, StackEnd, State, base_name};
-use crate::profile::{
-    Counters, ProcessId, Profile, Sample, Span, SpanNameId, StackId, Table, ThreadId, Waking,
-};
+use crate::events::{self, Description, Observations, base_name};
+use crate::profile::{Counters, ProcessId, Profile, Sample, Span, SpanNameId, Table, ThreadId, Waking};
 
 /// A process wakes its parent only after its own end, once its memory is freed.
 const LONGEST_EXIT: u64 = 1_000_000_000;
@@ -70,15 +68,14 @@ fn add_wakings(profile: &mut Profile, wakings: &[events::Waking], holders: &Hold
         .collect();
     let waking = |&events::Waking { time, woken_tid, waker_tid }: &events::Waking| {
         let waker = waker_tid.and_then(|tid| {
-            let (thread, stack, end) = match stacks.get(&(time, tid)) {
-                Some(sample) => (sample.thread, sample.stack, sample.end),
-                None => {
-                    let is_alive =
-                        |id: &ThreadId| (profile[*id].start..profile[*id].end + LONGEST_EXIT).contains(&time);
-                    (holders.thread(tid, time).filter(is_alive)?, StackId::EMPTY, StackEnd::NoUserStack)
+            let is_alive =
+                |id: &ThreadId| (profile[*id].start..profile[*id].end + LONGEST_EXIT).contains(&time);
+            match stacks.get(&(time, tid)) {
+                Some(&Sample { thread, stack, end, .. }) => {
+                    Some(Sample { stack, end, ..Sample::of_unseen_waker(time, thread) })
                 }
-            };
-            Some(Sample { time, weight: 0, thread, stack, metric: 0, state: State::Running, end })
+                None => Some(Sample::of_unseen_waker(time, holders.thread(tid, time).filter(is_alive)?)),
+            }
         });
         Some(Waking { time, woken: holders.thread(woken_tid, time)?, waker })
     };

@@ -268,6 +268,19 @@ pub struct Sample {
 const _: () = assert!(size_of::<Sample>() <= 28);
 
 impl Sample {
+    /// A waker whose stack is not known.
+    pub(crate) fn of_unseen_waker(time: u64, thread: ThreadId) -> Sample {
+        Sample {
+            time,
+            weight: 0,
+            thread,
+            stack: StackId::EMPTY,
+            metric: 0,
+            state: State::Running,
+            end: StackEnd::NoUserStack,
+        }
+    }
+
     /// Whether it is time that any function could have spent: a stand-in, or a wait that polling missed.
     pub fn lacks_stack(&self) -> bool {
         let is_stand_in = !self.state.is_taken() && self.end == StackEnd::NoUserStack;

@@ -4,7 +4,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::address::ElfAddr;
 use crate::analysis::{Measure, Query, narrow};
-use crate::events::{Finding, FindingKind, Schedule, Unit};
+use crate::events::{Clock, Finding, FindingKind, IoBytes, Schedule, SpanName, Unit};
 use crate::export::{self, Format};
 use crate::import::folded::read_folded;
 use crate::profile::*;
@@ -52,6 +52,17 @@ pub(super) fn furnished() -> Profile {
     profile.losses.push(Loss { time: 9, samples: 4, run: Some(RunId(0)) });
     profile.warnings.push("A warning.".into());
     profile.runs[0].findings.extend(Finding::of_processes(FindingKind::LeftRunning, ["adas-daemon".into()]));
+    profile.runs[0].clock =
+        Some(Clock { unix_microseconds: 1_798_639_387_250_000, utc_offset_seconds: 3600 });
+    let (thread, process) = (ThreadId(0), &mut profile.processes[0]);
+    process.command = ["app".into(), "--user=ada".into()].into();
+    (process.parent, process.title) = (Some(1), Some("app: ada".into()));
+    profile.span_names.push(SpanName::new("GET /ada", false));
+    profile.spans.push(Span { start: 5, end: 2_000_000, thread, name: SpanNameId(0), is_whole: true });
+    let waker = Some(Sample { stack: profile.samples[0].stack, ..Sample::of_unseen_waker(8, thread) });
+    profile.wakings.push(Waking { time: 8, woken: thread, waker });
+    let io = Some(IoBytes { read: 3, written: 4 });
+    profile.counters.push(Counters { since: 0, time: 6, process: ProcessId(0), resident_bytes: 4096, io });
     profile
 }
 
@@ -214,7 +225,7 @@ proptest! {
 
     /// Checksums are no defence against a forger, so this changes payloads and signs them again.
     #[test]
-    fn a_forged_file_is_refused_or_usable(block in 0..20_usize, at: usize, byte in prop_oneof![0..6_u8, any::<u8>()]) {
+    fn a_forged_file_is_refused_or_usable(block in 0..27_usize, at: usize, byte in prop_oneof![0..6_u8, any::<u8>()]) {
         let file = source(shared(&furnished()));
         let mut forged = file_header();
         for (index, stored) in Blocks::new(&file).unwrap().map(Result::unwrap).enumerate() {

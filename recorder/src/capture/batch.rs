@@ -104,6 +104,8 @@ pub struct Site {
     pub ends: Option<Arc<SpanName>>,
     /// It leads to an instruction that `begins` a call, though the same call goes on.
     pub goes_on: Option<TransferKind>,
+    /// It jumps to this function. A call of it that has come here by tail calls goes on.
+    pub jumps_back_to: Option<Arc<SpanName>>,
 }
 
 /// The stacks of a batch, packed end to end.

@@ -150,7 +150,7 @@ function Row({ row }: { row: WaitRow }): VNode {
 
 function Wakers({ wokenBy, total }: WaitRow): VNode | null {
   const describe = ({ function: place, thread, total: part }: Waker) =>
-    `${place ? `${place.short} in ` : ""}${thread ?? "another process"}: ${formatShare(part, total)}`;
+    `${place ? `${place.short} in ` : ""}${thread ?? "another thread"}: ${formatShare(part, total)}`;
   const [first] = wokenBy;
   if (!first) return null;
   return (
@@ -158,7 +158,7 @@ function Wakers({ wokenBy, total }: WaitRow): VNode | null {
       {first.function && <FunctionName info={first.function} />}
       <span class="muted clipped">
         {first.function && "in "}
-        {first.thread ?? "another process"}
+        {first.thread ?? "another thread"}
         {first.total < NEARLY_ALL * total && ` (${formatShare(first.total, total)})`}
       </span>
     </span>

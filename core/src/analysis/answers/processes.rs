@@ -93,7 +93,8 @@ impl Analysis {
         for counters in &profile.counters {
             let process = &mut processes[counters.process.0 as usize];
             process.has_counters = true;
-            process.most_resident_bytes = process.most_resident_bytes.max(Some(counters.resident_bytes));
+            process.most_resident_bytes =
+                process.most_resident_bytes.max(Some(counters.resident_bytes).filter(|&bytes| bytes > 0));
             process.io = counters.io.map(|io| process.io.into_iter().chain([io]).sum()).or(process.io);
         }
         let (mut samples, mut has_spans) =
@@ -116,6 +117,7 @@ impl Analysis {
                 has_spans: has_spans[index],
             });
         }
+        deduct_earlier_programs(&mut processes);
         for process in &mut processes {
             process.threads.sort_by_key(|thread| Reverse((thread.weight, thread.samples)));
         }
@@ -128,6 +130,18 @@ impl ProcessSummary {
     /// In the default measure.
     pub fn weight(&self) -> u64 {
         self.threads.iter().map(|thread| thread.weight).fold(0, u64::saturating_add)
+    }
+}
+
+/// The kernel counts a process's CPU time over all the programs that it has run, and tells it at the end.
+fn deduct_earlier_programs(processes: &mut [ProcessSummary]) {
+    let mut earlier = FxHashMap::<_, u64>::default();
+    for ProcessSummary { run, pid, cpu_ns, sampled_ns, .. } in processes {
+        let before = earlier.entry((&*run, *pid)).or_default();
+        match cpu_ns {
+            Some(used) => *used = used.saturating_sub(std::mem::take(before)),
+            None => *before = before.saturating_add(*sampled_ns),
+        }
     }
 }
 

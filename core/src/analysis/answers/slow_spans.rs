@@ -61,6 +61,8 @@ pub struct SlowPath {
 struct Group {
     count: u64,
     length: u64,
+    /// Less than `length` where they overlap, as the tasks of one thread may.
+    covered: u64,
     weighed: Weighed,
 }
 
@@ -69,7 +71,7 @@ impl Analysis {
     pub fn slow_spans(&self, query: &Query) -> Option<SlowSpans> {
         let choice = SpanChoice::new(self.profile(), query.spans.as_ref()?);
         let measure = self.main.named_measure(Measure::WALL).unwrap_or(&self.measures()[0]);
-        let query = Query { measure: Some(measure.key.clone()), spans: None, ..query.clone() };
+        let query = Query { measure: Some(measure.key.clone()), spans: None, ..query.with_all_stacks() };
         let (profile, time) = (self.profile(), query.time().unwrap_or(0..u64::MAX));
         let kept = Vec::from_iter(profile.runs.iter().map(RunInfo::kept_time));
         // One that reaches beyond the range lacks some of its samples.
@@ -86,7 +88,7 @@ impl Analysis {
 
         let period = self.profile().runs.iter().map(|info| info.run.period()).max().unwrap_or(0);
         let is_time = measure.unit == Unit::Nanoseconds;
-        let has_enough = is_time && slow.length >= LEAST_PERIODS * period;
+        let has_enough = is_time && slow.covered >= LEAST_PERIODS * period;
         let paths = if has_enough { self.paths(&slow, &rest, period) } else { Vec::new() };
         let [slow, rest] = [slow, rest].map(|group| group.summary(has_enough, measure.has_waits()));
         let notes = match is_time {
@@ -101,6 +103,7 @@ impl Analysis {
         (!spans.is_empty()).then(|| Group {
             count: spans.len() as u64,
             length: spans.iter().map(|span| span.length()).fold(0, u64::saturating_add),
+            covered: cover.length(),
             weighed: Weighed::new(
                 self.main.calls(query),
                 self.main.selected_within(query, Some(cover.into())),
@@ -174,7 +177,7 @@ impl Analysis {
 
 impl Group {
     fn mean(&self, weight: u64) -> u64 {
-        weight / self.count
+        (weight as f64 * self.length as f64 / self.covered.max(1) as f64 / self.count as f64).round() as u64
     }
 
     fn share(&self, tally: Tally) -> f64 {
@@ -192,7 +195,7 @@ impl Group {
         let all = self.weighed.total(ROOT);
         SpanGroup {
             count: self.count,
-            length: self.mean(self.length),
+            length: self.length / self.count,
             running: is_sampled.then(|| self.mean(all.weight - all.waiting)),
             blocked: has_waits.then(|| self.mean(all.blocked())),
             preempted: has_waits.then(|| self.mean(all.preempted)),

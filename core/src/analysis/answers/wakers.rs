@@ -1,5 +1,6 @@
 //! Who ended a wait, and what that thread had been waiting for in its turn.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -11,10 +12,12 @@ use super::stretches::Stretch;
 use super::wait_causes::WaitCause;
 use crate::analysis::query::{Calls, Func, FunctionInfo, Measure, Query};
 use crate::events::{FindingKind, Schedule};
-use crate::profile::{Profile, Sample, StackId, Waking};
+use crate::profile::{Profile, Sample, StackId, ThreadId, Waking};
 
 /// A thread can be woken while it is still on its way off the CPU.
 const LONGEST_DEPARTURE: u64 = 100_000;
+/// A thread that ends wakes those that wait for it within this time.
+const LONGEST_END: u64 = 20_000_000;
 const MOST_LINKS: usize = 8;
 /// A waker's own wait explains nothing unless it took one part in so many of the time.
 const LEAST_PART: u64 = 10;
@@ -67,6 +70,8 @@ pub(super) struct Wakings<'a> {
     analysis: &'a Analysis,
     /// By the `ThreadId` of the woken.
     of_threads: Vec<Vec<&'a Waking>>,
+    /// In time order.
+    ends: Vec<(u64, ThreadId)>,
     calls: Rc<Calls>,
     functions: FxHashMap<StackId, Func>,
 }
@@ -82,7 +87,11 @@ impl<'a> Wakings<'a> {
             of_threads[waking.woken.0 as usize].push(waking);
         }
         let calls = analysis.main.calls(&query.with_all_stacks());
-        Wakings { analysis, of_threads, calls, functions: FxHashMap::default() }
+        let knows_wakers = lack_of_wakers(profile).is_none();
+        let ends = profile.threads.iter().zip(0..).map(|(thread, id)| (thread.end, ThreadId(id)));
+        let mut ends = Vec::from_iter(ends.filter(|_| knows_wakers));
+        ends.sort_unstable();
+        Wakings { analysis, of_threads, ends, calls, functions: FxHashMap::default() }
     }
 
     pub fn waker_of(&mut self, wait: &Stretch) -> Option<WakerKey<'a>> {
@@ -91,8 +100,11 @@ impl<'a> Wakings<'a> {
         Some((waker.and_then(|waker| self.function_of(&waker)), name))
     }
 
-    fn ending(&self, wait: &Stretch) -> Option<&'a Waking> {
-        let wakings = Some(&self.of_threads[wait.thread.0 as usize]).filter(|it| !it.is_empty())?;
+    fn ending(&self, wait: &Stretch) -> Option<Waking> {
+        let wakings = &self.of_threads[wait.thread.0 as usize];
+        if wait.cause == WaitCause::Cpu || wakings.is_empty() && wait.cause != WaitCause::Child {
+            return None;
+        }
         let changes = self.analysis.main.schedules().changes(wait.thread);
         let (earlier, later) = changes.split_at(changes.partition_point(|change| change.0 <= wait.start));
         let (&(blocked, _), earlier) =
@@ -101,8 +113,28 @@ impl<'a> Wakings<'a> {
             later.iter().find(|change| change.1 == Schedule::Running).map_or(u64::MAX, |change| change.0);
         let departure =
             blocked.saturating_sub(LONGEST_DEPARTURE).max(earlier.last().map_or(0, |change| change.0));
-        let last = wakings[..wakings.partition_point(|waking| waking.time <= ran_again)].last()?;
-        (last.time >= departure && wait.cause != WaitCause::Cpu).then_some(last)
+        let last = wakings[..wakings.partition_point(|waking| waking.time <= ran_again)].last();
+        last.map(|&&last| last)
+            .filter(|last| last.time >= departure)
+            .or_else(|| self.awaited_end(wait, blocked..ran_again))
+    }
+
+    /// The kernel stops reporting a thread before it wakes those that wait for its end.
+    fn awaited_end(&self, wait: &Stretch, blocked: Range<u64>) -> Option<Waking> {
+        let profile = self.analysis.profile();
+        let own = &profile[profile[wait.thread].process];
+        let is_awaitable = |thread: ThreadId| {
+            let other = &profile[profile[thread].process];
+            thread != wait.thread
+                && other.run == own.run
+                && (other.pid == own.pid || other.parent == Some(own.pid))
+        };
+        let earliest = blocked.start.max(blocked.end.saturating_sub(LONGEST_END));
+        let before = &self.ends[..self.ends.partition_point(|&(end, _)| end <= blocked.end)];
+        let mut recent =
+            before.iter().rev().take_while(|&&(end, _)| end >= earliest && wait.cause == WaitCause::Child);
+        let &(time, thread) = recent.find(|&&(_, thread)| is_awaitable(thread))?;
+        Some(Waking { time, woken: wait.thread, waker: Some(Sample::of_unseen_waker(time, thread)) })
     }
 
     fn function_of(&mut self, &Sample { stack, .. }: &Sample) -> Option<Func> {
@@ -149,7 +181,7 @@ impl Analysis {
                 wait: self.occasion(wait.thread, wait.start, wait.length),
                 function: self.catalog.info(wait.function, false),
                 cause_in_words: wait.cause.words(),
-                waking: waking.map(|waking| wakings.details(&wait, waking)),
+                waking: waking.map(|waking| wakings.details(&wait, &waking)),
             });
             next = waking.and_then(|waking| {
                 let overlap = |other: &Stretch| {

@@ -86,6 +86,10 @@ impl Cover {
         earlier.last().is_some_and(|stretch| time.end <= stretch.end)
     }
 
+    pub fn length(&self) -> u64 {
+        self.0.iter().flatten().map(|stretch| stretch.end - stretch.start).fold(0, u64::saturating_add)
+    }
+
     pub(super) fn cursors(&self) -> Cursors {
         Cursors(vec![0; self.0.len()])
     }

@@ -138,3 +138,11 @@ fn only_outermost_spans_that_lie_in_the_range_are_compared() {
         assert_eq!((slow.count, slow.length, slow.running, rest.count), (1, 30 * MS, Some(30 * MS), 1));
     }
 }
+
+#[test]
+fn spans_that_overlap_each_have_all_of_their_time() {
+    let spans = [("marked", 0, 20), ("marked", 1, 21), ("marked", 2, 22), ("marked", 3, 30)];
+    let analysis = Analysis::new(with_spans("main;poll 30", spans), None);
+    let SlowSpans { slow, rest, .. } = analysis.slow_spans(&inside("marked", 25)).unwrap();
+    assert_eq!((slow.running, rest.running), (Some(27 * MS), Some(20 * MS)));
+}

@@ -75,7 +75,7 @@ impl<'a> Marks<'a> {
             table.push(strings.id(name), span.start, Some(span.end), Payload::Span);
         }
         for waking in wakings {
-            let waker = waking.waker.map_or("another process".into(), |waker| {
+            let waker = waking.waker.map_or("another thread".into(), |waker| {
                 let frames = profile.nodes(waker.stack).flat_map(|node| &profile[node.location].frames);
                 let own =
                     frames.map(|frame| frame.function).find(|&function| profile[function].own == Some(true));

@@ -94,8 +94,13 @@ impl Traced {
         if site.returns {
             thread.end(time, sp, to, site.ends.as_ref(), stream);
         }
-        thread.going_on =
-            site.goes_on.map(|how| if how == TransferKind::Call { sp.wrapping_sub(PUSHED) } else { sp });
+        let mut in_this_frame =
+            thread.active.iter().rev().skip_while(|it| it.sp < sp).take_while(|it| it.sp == sp);
+        thread.going_on = match site.goes_on {
+            Some(TransferKind::Call) => Some(sp.wrapping_sub(PUSHED)),
+            Some(_) => Some(sp),
+            None => in_this_frame.any(|call| site.jumps_back_to.as_ref() == Some(&call.name)).then_some(sp),
+        };
     }
 
     /// A sample that fell into the handling of a probe gets the program's own registers, which are kept in `own`.

@@ -25,6 +25,8 @@ const POLL_INTERVAL: u64 = POLLING_PAUSE.start.midpoint(POLLING_PAUSE.end);
 const MISSABLE: u64 = 2 * POLLING_PAUSE.end;
 /// A wait this long is not missed by chance, and missed time beyond this is not chance either.
 const LONG: u64 = 50 * MILLISECOND;
+/// A wait this many times as long as the missed ones is of another kind, and does not stand for them.
+const UNLIKE: u64 = 16;
 /// On a busy machine, a stack can arrive this long after its wait began.
 const LATEST_POLL: u64 = 5 * SECOND;
 /// The second record of one waking follows within this time.
@@ -86,6 +88,8 @@ struct ThreadWaits {
     read: RegisterSet,
     /// Waiting time for which no stack was caught.
     missed: u64,
+    /// The mean length of those waits, each weighed by its length.
+    missed_length: u64,
 }
 
 impl Waits {
@@ -117,6 +121,7 @@ impl Waits {
             stack: None,
             read: RegisterSet::NONE,
             missed: 0,
+            missed_length: 0,
         };
         self.threads.insert(tid, thread);
         self.unpolled.extend(is_blocked.then_some(tid));
@@ -335,6 +340,7 @@ impl ThreadWaits {
             _ if waited == 0 => {}
             Some(stack) => {
                 let extra = match POLL_INTERVAL.saturating_sub(waited) {
+                    _ if waited > UNLIKE * self.missed_length => 0,
                     _ if self.missed > LONG && waited < MISSABLE => self.missed,
                     share => share.min(self.missed),
                 };
@@ -343,7 +349,11 @@ impl ThreadWaits {
                 self.missed -= extra;
             }
             None if waited > LONG => stream.sample(sample(waited), &[], NO_STACK, RegisterSet::NONE, None),
-            None => self.missed += waited,
+            None => {
+                self.missed_length =
+                    (self.missed_length * self.missed + waited * waited) / (self.missed + waited);
+                self.missed += waited;
+            }
         }
         if self.missed > SECOND {
             self.write_off(time, tid, stream);

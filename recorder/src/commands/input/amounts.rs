@@ -15,12 +15,13 @@ pub fn parse_time(text: &str) -> Result<u64, String> {
     }
 }
 
-/// `FROM..TO`, where either may be left out. perf's comma works too, as do a dash and a colon.
+/// `FROM..TO` or `FROM..+LENGTH`. Either end may be left out. perf's comma works too, as do a dash and a colon.
 pub fn parse_range(text: &str) -> Result<Range<u64>, String> {
     let (from, to) = (text.split_once("..").or_else(|| text.split_once([',', '-', ':'])))
         .ok_or("write a range as FROM..TO, such as 1.5..3, 200ms.. or ..10s")?;
     let end = |text: &str, open| if text.trim().is_empty() { Ok(open) } else { parse_time(text) };
-    let range = end(from, 0)?..end(to, u64::MAX)?;
+    let start = end(from, 0)?;
+    let range = start..end(to, u64::MAX)?.saturating_add(if to.trim().starts_with('+') { start } else { 0 });
     if range.is_empty() { Err("the range must end after it begins".into()) } else { Ok(range) }
 }
 
@@ -41,6 +42,7 @@ mod tests {
         assert_eq!(parse_range("1.5..3"), Ok(1_500_000_000..3_000_000_000));
         assert_eq!(parse_range("200ms-1 s"), Ok(200_000_000..1_000_000_000));
         assert_eq!(parse_range(".5,"), Ok(500_000_000..u64::MAX));
+        assert_eq!(parse_range("0.2..+50ms"), Ok(200_000_000..250_000_000));
         assert_eq!(parse_range("..2m"), Ok(0..120_000_000_000));
         for bad in ["", "3", "3..1", "1..1", "-1..2", "nan..2", "inf..", "1..2h", "1..2..3", "1,5..2,5"] {
             assert!(parse_range(bad).is_err(), "{bad}");

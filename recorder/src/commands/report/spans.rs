@@ -130,7 +130,10 @@ fn span_cells(row: &SpanRow) -> [Cell; 8] {
         time(row.p99),
         time(Some(row.longest.length)),
         Cell::dim(moment(row.longest.start)),
-        (&row.name).into(),
+        match row.unfinished {
+            0 => (&row.name).into(),
+            count => format!("{} ({} unfinished)", row.name, grouped(count)).into(),
+        },
         Cell::dim(format!("{} ({})", row.longest.thread_name, row.longest.tid)),
     ]
 }

@@ -102,7 +102,7 @@ impl Report<'_> {
         };
         match (function, thread) {
             (Some(function), Some(thread)) => format!("{} in {thread}{share}", self.label(function)),
-            (_, thread) => format!("{}{share}", thread.as_deref().unwrap_or("another process")),
+            (_, thread) => format!("{}{share}", thread.as_deref().unwrap_or("another thread")),
         }
     }
 }

@@ -117,3 +117,19 @@ fn a_title_without_an_end_and_a_delay_add_nothing_from_outside() {
     let strings = scratch.recorder(&["info", FILE, "--strings"]);
     assert!(strings.contains("xxxxxxxx") && !strings.contains("secret"), "{strings}");
 }
+
+#[test]
+fn a_program_has_neither_the_cpu_time_nor_the_memory_of_the_one_before() {
+    let scratch = Scratch::default();
+    let main = r#"int main(void) { spin(300); execlp("sh", "sh", "-c", "sleep 0.1 </dev/null; true >/dev/null", NULL); }"#;
+    scratch.write("first.c", format!("#include \"{}\"\n{main}", source("spin.h")));
+    scratch.shell("gcc -O2 -o first first.c; \"$RECORDER\" -q -- ./first");
+    let info = scratch.info(FILE, &[]);
+    for process in info["processes"].as_array().unwrap() {
+        assert!(
+            process["cpu_ns"].as_u64() < Some(100_000_000) && process["most_resident_bytes"] != 0,
+            "{process}"
+        );
+    }
+    assert!(scratch.recorder(&["info", FILE]).contains("sh -c sleep 0.1 </dev/null; true >/dev/null"));
+}

@@ -160,3 +160,23 @@ fn marked_spans_are_those_of_their_own_process_and_of_the_recorded_time() {
     scratch.shell(&format!("\"$RECORDER\" -q -d 1 --children -p {}", running.program));
     assert_in_a_row();
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_call_that_passes_several_entries_is_one() {
+    let scratch = Scratch::default();
+    let program = "#define APART __attribute__((noipa))\n\
+        struct Cart { APART virtual ~Cart() {} };\n\
+        APART int odd(int n);\n\
+        APART int even(int n) { return n ? odd(n - 1) : 1; }\n\
+        APART int odd(int n) { return n ? even(n - 1) : 0; }\n\
+        APART void discard(Cart *cart) { delete cart; }\n\
+        int main() { for (int i = 0; i < 10; i++) even(4), odd(1), discard(new Cart); }";
+    scratch.write("entries.cpp", program);
+    scratch
+        .shell("g++ -O2 -o entries entries.cpp; \"$RECORDER\" -q --trace even --trace '~Cart' -- ./entries");
+    assert_eq!(
+        counts(&report(&scratch, FILE, "--spans")["spans"]),
+        json!({ "even": [20, 0], "Cart::~Cart": [10, 0] })
+    );
+}

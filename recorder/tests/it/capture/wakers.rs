@@ -41,10 +41,9 @@ fn a_waker_that_is_not_recorded_leaves_no_stack() {
     let scratch = Scratch::default();
     scratch.shell("(sleep 1; exec /usr/bin/printf line) | \"$RECORDER\" -q --off-cpu --stacks full -- cat");
     let row = &report(&scratch, FILE, "--waits")["waits"][0];
-    assert_eq!(
-        json!([row["woken_by"][0]["thread"], row["woken_by"][0]["total"]]),
-        json!([null, row["total"]])
-    );
+    // Only some kernels report it at all.
+    let nameless = json!([{ "function": null, "thread": null, "total": row["total"] }]);
+    assert!([json!([]), nameless].contains(&row["woken_by"]), "{row}");
     assert!(!scratch.recorder(&["info", FILE, "--strings"]).contains("bin/printf"));
 }
 
@@ -57,4 +56,13 @@ fn without_privileges_the_column_says_what_it_takes() {
         table.contains("Woken by: record with sudo") || table.contains("Woken by: needs root"),
         "{table}"
     );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_child_that_ends_wakes_its_parent() {
+    let scratch = Scratch::default();
+    scratch.shell("\"$RECORDER\" -q --off-cpu -- sh -c 'sleep 0.3; true'");
+    let rows = report(&scratch, FILE, "--waits --thread sh --sort total")["waits"].take();
+    assert_eq!(json!([rows[0]["cause"], rows[0]["woken_by"][0]["thread"]]), json!(["child", "sleep"]));
 }

@@ -100,9 +100,9 @@ fn records_of_a_later_release_are_named_and_the_rest_is_read() {
     let scratch = Scratch::default();
     let mut recording = super::crafted::Crafted::new("app");
     recording.unwound([0]);
-    recording.block(&Block::new(kind::RECORDS, &("spans", [1_u64, 2, 3])));
+    recording.block(&Block::new(kind::RECORDS, &("locks", [1_u64, 2, 3])));
     scratch.write("file", recording.finish());
     let done = scratch.command(RECORDER).args(["export", "file", "--format", "folded"]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&done.stdout), "app+0x0 1\n");
-    assert!(String::from_utf8_lossy(&done.stderr).contains("only a later release can show (spans)"));
+    assert!(String::from_utf8_lossy(&done.stderr).contains("only a later release can show (locks)"));
 }

@@ -22,6 +22,10 @@ use markers::Markers;
 /// The least time between two looks at a process that is doing something, and at one that is not.
 const INTERVAL: u64 = 50 * MILLISECOND;
 const IDLE_INTERVAL: u64 = SECOND;
+/// With no more processes than this, each round looks at all.
+const FEW: usize = 8;
+/// What a program has before it is this old says nothing about it.
+const START_UP: u64 = 10 * MILLISECOND;
 /// So many idle processes are looked at in a round, in turn.
 const IDLE_IN_A_ROUND: usize = 16;
 /// A round is followed by a pause this many times as long.
@@ -142,15 +146,19 @@ impl Onlooker {
         self.turns.retain(|pid| self.processes.contains_key(pid));
         let count = IDLE_IN_A_ROUND.min(self.turns.len());
         let next = self.turns.iter().copied().take(count);
-        let due = next.filter(|pid| now >= self.processes[pid].looked_at + IDLE_INTERVAL).collect();
+        let due =
+            next.filter(|pid| count <= FEW || now >= self.processes[pid].looked_at + IDLE_INTERVAL).collect();
         self.turns.rotate_left(count);
         due
     }
 
     fn look_at(&mut self, pid: u32, stream: &mut Stream) -> Option<CommandLine> {
         let process = self.processes.get_mut(&pid)?;
-        let (stat, has_changed) = process.meter.read(pid, stream)?;
         let now = clock::now();
+        let (stat, has_changed) = match now < process.command.since + START_UP {
+            true => (Stat::of_process(pid)?, true),
+            false => process.meter.read(pid, stream)?,
+        };
         // One that writes slowly is busy without being sampled.
         process.is_busy = has_changed;
         self.busy.extend(has_changed.then_some(pid));

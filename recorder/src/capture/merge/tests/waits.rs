@@ -79,6 +79,22 @@ fn waits_about_as_long_as_the_pause_between_polls_take_over_those_that_were_miss
 }
 
 #[test]
+fn a_wait_does_not_stand_for_far_shorter_ones() {
+    let mut script = Script::with_program(&["child"]);
+    for start in (0..100).map(|nth| 10 * MILLISECOND + nth * 20_000) {
+        for (time, to) in [(start, Schedule::Blocked), (start + 10_000, Schedule::Running)] {
+            script.batch.push(time, PID, PID, RecordKind::Task(TaskChange::Switch(to)));
+        }
+    }
+    script.block(20);
+    script.found_in(&[0]);
+    script.merge(20, 20);
+    script.wake(23);
+    let waits = waiting(&script.finish(100));
+    assert_eq!(Vec::from_iter(waits.iter().filter(|wait| wait.starts_with("child"))), ["child 3"]);
+}
+
+#[test]
 fn a_sample_ends_a_wait_whose_last_switch_was_lost() {
     let mut script = Script::with_program(&["work"]);
     script.block(10);

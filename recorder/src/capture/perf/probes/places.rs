@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use unspool_core::address::ElfAddr;
 use unspool_core::binary::{CfiIndex, Definition, Transfer, TransferKind, possible_calls, transfers};
 use unspool_core::events::SpanName;
+use unspool_core::symbols::function_name;
 
 use super::files::{Searched, Traceable};
 use super::search::Function;
@@ -63,7 +64,7 @@ impl Places {
                         let site = self.site(file, address);
                         (site.returns, site.ends) = (true, Some(span.clone()));
                     }
-                    (_, Some(entry)) if is_part(entry) && !is_part(piece) => {
+                    (_, Some(entry)) if is_part(entry) && !is_part(piece) || are_variants(entry, piece) => {
                         self.site(file, address).goes_on = Some(kind)
                     }
                     (TransferKind::Jump | TransferKind::Branch, Some(entry)) if entry.code == piece.code => {
@@ -86,14 +87,24 @@ impl Places {
         }
         if !tail_calls.is_empty() {
             let is_program = searched.programs.iter().any(|program| program.key == file.key);
-            let callers =
-                self.add_callers(file, &BTreeSet::from_iter(entries.iter().map(|it| it.code.start)));
+            let starts = BTreeSet::from_iter(entries.iter().map(|it| it.code.start));
+            let callers = self.add_callers(file, &starts);
             for other in searched.programs.iter().filter(|_| !is_program) {
                 self.add_callers(other, &stubs_for(other, &entries));
             }
-            // The probes of a callee are hit by all its other calls too, so they are the second choice.
-            if callers == 0 || !is_program {
-                self.follow(file, tail_calls.into_iter().flatten().collect());
+            for way in in_tail_callees(file, tail_calls.into_iter().flatten().collect()) {
+                match way.kind {
+                    // The probes of a callee are hit by all its other calls too, so they are the second choice.
+                    TransferKind::Return if callers == 0 || !is_program => {
+                        self.site(file, way.address).returns = true
+                    }
+                    TransferKind::Jump | TransferKind::Branch
+                        if way.target.is_some_and(|it| starts.contains(&it)) =>
+                    {
+                        self.site(file, way.address).jumps_back_to = Some(span.clone());
+                    }
+                    _ => {}
+                }
             }
         }
         Ok(())
@@ -149,23 +160,20 @@ impl Places {
         }
         count
     }
+}
 
-    /// Marks the returns of the functions at these addresses, and of those that they jump to.
-    fn follow(&mut self, file: &Rc<Traceable>, mut pending: Vec<ElfAddr>) {
-        let (mut bounds, mut followed) = (Bounds::new(file), Vec::<Range<ElfAddr>>::new());
-        while let Some(address) = pending.pop().filter(|_| followed.len() < MOST_FOLLOWED) {
-            let is_known = followed.iter().any(|function| function.contains(&address));
-            let Some(function) = bounds.around(address).filter(|_| !is_known) else { continue };
-            for way in transfers(&file.elf, function.clone(), function.start == address).unwrap_or_default() {
-                match way.kind {
-                    TransferKind::Return => self.site(file, way.address).returns = true,
-                    TransferKind::Jump | TransferKind::Branch => pending.extend(way.target),
-                    TransferKind::Call => {}
-                }
-            }
-            followed.push(function);
-        }
+/// The transfers of the functions at these addresses, and of those that they jump to.
+fn in_tail_callees(file: &Traceable, mut pending: Vec<ElfAddr>) -> Vec<Transfer> {
+    let (mut bounds, mut followed, mut all) = (Bounds::new(file), Vec::<Range<ElfAddr>>::new(), Vec::new());
+    while let Some(address) = pending.pop().filter(|_| followed.len() < MOST_FOLLOWED) {
+        let is_known = followed.iter().any(|function| function.contains(&address));
+        let Some(function) = bounds.around(address).filter(|_| !is_known) else { continue };
+        let ways = transfers(&file.elf, function.clone(), function.start == address).unwrap_or_default();
+        pending.extend(ways.iter().filter(|way| way.kind != TransferKind::Call).filter_map(|way| way.target));
+        all.extend(ways);
+        followed.push(function);
     }
+    all
 }
 
 /// Where functions begin and end, in stripped code too.
@@ -203,6 +211,12 @@ fn is_cold(piece: &Definition) -> bool {
 /// All of a function but its first checks, which callers may have inlined.
 fn is_part(piece: &Definition) -> bool {
     has_suffix(piece, &["part"])
+}
+
+/// C++ gives a constructor or a destructor several symbols, and one of them calls another.
+fn are_variants(one: &Definition, other: &Definition) -> bool {
+    let [one, other] = [one, other].map(|piece| piece.symbol.split('.').next().unwrap_or_default());
+    one != other && function_name(one) == function_name(other)
 }
 
 fn has_suffix(piece: &Definition, suffixes: &[&str]) -> bool {
