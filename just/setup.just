@@ -45,7 +45,7 @@ _stackwalk:
     set -euo pipefail
     [[ ! -x "{{ target }}/peers/bin/minidump-stackwalk" ]] || exit 0
     echo "Installing minidump-stackwalk with cargo, into {{ target }}/peers" >&2
-    CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "{{ target }}/peers" minidump-stackwalk --version 0.27.0
+    CARGO_PROFILE_DEV_DEBUG=false just/cargo-install --debug --root "{{ target }}/peers" minidump-stackwalk --version 0.27.0
 
 # Ubuntu's `perf` is a script that needs a package for the running kernel, so finding it proves nothing
 _perf:
@@ -76,7 +76,7 @@ _wasm-bindgen:
     version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p}' Cargo.lock)
     [[ $(wasm-bindgen --version 2>/dev/null) != "wasm-bindgen $version" ]] || exit 0
     echo "Installing wasm-bindgen $version with cargo" >&2
-    cargo install --quiet --locked --debug --force wasm-bindgen-cli --bin wasm-bindgen --version "$version"
+    just/cargo-install --debug --force wasm-bindgen-cli --bin wasm-bindgen --version "$version"
 
 _npm:
     #!/usr/bin/env bash
@@ -95,7 +95,7 @@ _bench-peers: _perf _py-spy (_packages "eu-stack:elfutils" "gdb:gdb" "python3:py
     set -euo pipefail
     ! command -v samply >/dev/null && [[ ! -x "{{ target }}/peers/bin/samply" ]] || exit 0
     echo "Installing samply with cargo, into {{ target }}/peers" >&2
-    cargo install --quiet --locked --root "{{ target }}/peers" samply --version 0.13.1
+    just/cargo-install --root "{{ target }}/peers" samply --version 0.13.1
 
 _py-spy: (_packages "pip3:python3-pip")
     #!/usr/bin/env bash
@@ -105,4 +105,4 @@ _py-spy: (_packages "pip3:python3-pip")
     pip3 install --quiet --target "{{ target }}/peers/py-spy" py-spy==0.4.4
 
 _cargo-fuzz: _perf
-    @command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz with cargo" >&2; cargo install --quiet --locked --debug cargo-fuzz; }
+    @command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz with cargo" >&2; just/cargo-install --debug cargo-fuzz; }
