@@ -166,7 +166,7 @@ fn marked_spans_are_those_of_their_own_process_and_of_the_recorded_time() {
 fn a_call_that_passes_several_entries_is_one() {
     let scratch = Scratch::default();
     let program = "#define APART __attribute__((noipa))\n\
-        struct Cart { APART virtual ~Cart() {} };\n\
+        struct Cart { APART virtual ~Cart() {} APART static void operator delete(void *) {} };\n\
         APART int odd(int n);\n\
         APART int even(int n) { return n ? odd(n - 1) : 1; }\n\
         APART int odd(int n) { return n ? even(n - 1) : 0; }\n\

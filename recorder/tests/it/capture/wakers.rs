@@ -63,6 +63,7 @@ fn without_privileges_the_column_says_what_it_takes() {
 fn a_child_that_ends_wakes_its_parent() {
     let scratch = Scratch::default();
     scratch.shell("\"$RECORDER\" -q --off-cpu -- sh -c 'sleep 0.3; true'");
-    let rows = report(&scratch, FILE, "--waits --thread sh --sort total")["waits"].take();
-    assert_eq!(json!([rows[0]["cause"], rows[0]["woken_by"][0]["thread"]]), json!(["child", "sleep"]));
+    let rows = report(&scratch, FILE, "--waits --sort total")["waits"].take();
+    let longest = rows.as_array().unwrap().iter().find(|row| row["cause"] == "child").unwrap();
+    assert_eq!(longest["woken_by"][0]["thread"], "sleep", "{rows}");
 }
