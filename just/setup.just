@@ -2,7 +2,7 @@
 setup: (_packages "cc:gcc" "c++:g++" "node:nodejs" "npm:npm") (_rust-targets "wasm32-unknown-unknown") _wasm-bindgen _npm
 
 # Install what the tests need as well, and check that the kernel lets them run
-setup-tests: _kernel-settings setup _test-packages _new-go _pythons _perf _stackwalk (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
+setup-tests: _kernel-settings setup _test-packages _new-go _pythons _python-peers _perf _stackwalk (_browser "chromium" "chromium") (_browser "firefox" "firefox-esr")
     @cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 || rustup component add clippy rustfmt
 
 _kernel-settings:
@@ -39,6 +39,14 @@ _new-go:
 # No distribution has every CPython that the recorder reads
 _pythons:
     @just/install-pythons "{{ target }}/pythons"
+
+# DuckDB reads our parquet files, and Pyroscope's own client shows what a request should be
+_python-peers: (_packages "pip3:python3-pip")
+    #!/usr/bin/env bash
+    set -euo pipefail
+    [[ ! -d "{{ target }}/peers/python/pyroscope" ]] || exit 0
+    echo "Installing DuckDB and pyroscope-io with pip, into {{ target }}/peers" >&2
+    python3 -m pip install --quiet --target "{{ target }}/peers/python" duckdb==2.0.1 pyroscope-io==1.4.0
 
 _stackwalk:
     #!/usr/bin/env bash

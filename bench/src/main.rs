@@ -2,6 +2,7 @@
 //!
 //! Usage: `bench [PART...]`, from the repository's root. With no part named, all are measured.
 
+mod always_on;
 mod commands;
 mod cores;
 mod gate;
@@ -23,7 +24,7 @@ use table::Table;
 
 type Part = fn(&Bench, &mut Table) -> Result<()>;
 
-const PARTS: [(&str, Part); 13] = [
+const PARTS: [(&str, Part); 15] = [
     ("recording", recording::size_and_cost),
     ("unwinding", unwinding::against_peers),
     ("rows", rows::of_node),
@@ -35,6 +36,8 @@ const PARTS: [(&str, Part); 13] = [
     ("python", python::against_py_spy),
     ("wakers", wakers::against_waits_alone),
     ("memory", recording::memory_over_ten_minutes),
+    ("rotation", always_on::rotated_against_whole),
+    ("always-on", always_on::for_half_an_hour),
     ("gate", gate::five_against_five),
     ("tarball", tarball::against_glibc),
 ];

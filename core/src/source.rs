@@ -12,6 +12,12 @@ pub trait ReadAt: Send + Sync {
 
     /// Fills all of `buffer` with the bytes that start at `offset`.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<(), ReadError>;
+
+    /// Where several files were joined into this one, the name of that which has a byte.
+    #[doc(hidden)]
+    fn part_at(&self, _offset: u64) -> Option<&str> {
+        None
+    }
 }
 
 /// Why a range could not be read.

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{diff, doctor, export, info, manual, merge, record, report, share, stacks, view};
+use crate::commands::{diff, doctor, export, info, manual, merge, push, record, report, share, stacks, view};
 use crate::terminal::warn;
 
 /// As with `env` and `timeout`, this status is the wrapper's own failure and not the program's.
@@ -43,6 +43,8 @@ enum Command {
     Diff(diff::Args),
     /// Join recordings of several runs or machines
     Merge(merge::Args),
+    /// Send profiles to Pyroscope or Parca
+    Push(push::Args),
     /// Say what this machine allows, or how well a binary will profile
     Doctor(doctor::Args),
     /// Write the man pages and shell completions
@@ -64,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Share(args) => share::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Merge(args) => merge::run(args),
+        Command::Push(args) => push::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Manual(args) => manual::run(args, Cli::command()),
     };

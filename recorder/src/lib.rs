@@ -7,6 +7,7 @@ mod capture;
 mod cli;
 mod commands;
 pub mod files;
+mod push;
 mod terminal;
 
 pub use cli::main;

@@ -14,7 +14,7 @@ fn each_part_imports_only_from_the_layers_below_it() {
     for (folder, layers) in [
         ("core/src", core),
         ("core/src/analysis", "commands text < query < diagnosis sources < answers"),
-        ("recorder/src", "musl terminal < files < capture < commands < cli"),
+        ("recorder/src", "musl terminal < files < push < capture < commands < cli"),
         ("www/src", "worker < text < files < state < ui < graph < code timeline < views < shell"),
     ] {
         let layer = |part: &str| {

@@ -11,6 +11,7 @@ use unspool_core::import::perf_data;
 use unspool_core::load::{self, FileKind};
 use unspool_core::profile::{Profile, SourceFile};
 use unspool_core::source::{ReadAt, Source, read_range};
+use unspool_core::spool::Slice;
 
 use crate::files::BrowserFile;
 
@@ -44,6 +45,9 @@ enum Content {
     /// What `open` takes.
     Profile {
         form: ProfileForm,
+        /// It is a part of a long run, as `--rotate` and `--keep` write.
+        #[serde(rename = "isSlice")]
+        is_slice: bool,
     },
     Binary,
     /// A perf map, a jitdump or kallsyms.
@@ -112,6 +116,7 @@ impl AddedFiles {
             Err(error) => return Content::Unreadable { problem: error.to_string() },
         };
         let unusable = |problem: &str| Content::Unusable { problem: problem.into() };
+        let profile = |form| Content::Profile { form, is_slice: false };
         match kind {
             FileKind::Elf => match self.binaries.add(source.clone()) {
                 Ok(()) => {
@@ -141,12 +146,14 @@ impl AddedFiles {
             },
             FileKind::Folded if load::is_doubtful(&source) => {
                 entry.is_text = true;
-                Content::Profile { form: ProfileForm::Doubtful }
+                profile(ProfileForm::Doubtful)
             }
-            _ if kind.has_only_names() => Content::Profile { form: ProfileForm::Folded },
-            FileKind::Shared => Content::Profile { form: ProfileForm::Shared },
+            _ if kind.has_only_names() => profile(ProfileForm::Folded),
+            FileKind::Shared => profile(ProfileForm::Shared),
             FileKind::Html => unusable("this is a web page with no profile inside"),
-            _ if kind.is_profile() => Content::Profile { form: ProfileForm::Raw },
+            _ if kind.is_profile() => {
+                Content::Profile { form: ProfileForm::Raw, is_slice: Slice::begins(&source) }
+            }
             _ => unusable(kind.refusal()),
         }
     }

@@ -24,6 +24,7 @@ test("record the programs", () => {
   record("full", "--stacks", "full", "--no-embed", "--", "./shop");
   // On one CPU its threads preempt each other, however idle the machine.
   record("waits", "--off-cpu", "--", "taskset", "-c", "0", "./shop");
+  recorder("-q", "--rotate", "100ms", "-o", "rotated", "--", "./shop");
   record("short-copies", "--stack-size", "1024", "--", "./shop");
   record("two-processes", "--", "sh", "-c", "./shop & old/shop; wait");
   // While the recorder is stopped its rings overflow. They have room for a second on each CPU.

@@ -66,6 +66,39 @@ impl Finding {
         (nanoseconds > 0).then(|| Finding { nanoseconds, ..Finding::new(kind) })
     }
 
+    /// What two stretches of time have together.
+    pub fn sum(mut all: Vec<Finding>, more: &[Finding]) -> Vec<Finding> {
+        let earlier = all.len();
+        for finding in more {
+            let Some(known) = all[..earlier].iter_mut().find(|known| known.kind == finding.kind) else {
+                all.push(finding.clone());
+                continue;
+            };
+            known.nanoseconds = known.nanoseconds.saturating_add(finding.nanoseconds);
+            if finding.counts_events() {
+                known.count = known.count.saturating_add(finding.count);
+            } else if finding.count > known.count {
+                (known.count, known.programs) = (finding.count, finding.programs.clone());
+            }
+        }
+        all
+    }
+
+    /// What has been added to it since an `earlier` moment of the same run. None if it is an amount, and has not grown.
+    pub fn since(&self, earlier: &[Finding]) -> Option<Finding> {
+        let Some(before) = earlier.iter().find(|it| it.kind == self.kind) else { return Some(self.clone()) };
+        let nanoseconds = self.nanoseconds.saturating_sub(before.nanoseconds);
+        let count = self.count.saturating_sub(if self.counts_events() { before.count } else { 0 });
+        let is_amount = self.nanoseconds > 0 || self.count > 0;
+        (nanoseconds > 0 || count > 0 || !is_amount).then(|| Finding { nanoseconds, count, ..self.clone() })
+    }
+
+    /// Whether its count grows as time passes.
+    fn counts_events(&self) -> bool {
+        use FindingKind::*;
+        matches!(self.kind, CopiedSwitches | Traced | LostProbes | UnreadMarkers)
+    }
+
     /// Takes a name for each process. Nothing, if there are none.
     pub fn of_processes(kind: FindingKind, names: impl IntoIterator<Item = String>) -> Option<Finding> {
         let mut finding = Finding::new(kind);

@@ -26,7 +26,7 @@ pub(crate) use module::is_library_name;
 pub use module::{
     IN_ARCHIVE, Identity, Mapping, Module, ModuleId, ModuleKind, Segment, Symbol, base_name, is_anonymous,
 };
-pub use observations::{Counters, Description, IoBytes, Observations, Span, SpanName, Waking};
+pub use observations::{Counters, Description, IoBytes, Membership, Observations, Span, SpanName, Waking};
 pub use run::*;
 pub use sample::{
     Arch, FoundBy, RegisterSet, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack,

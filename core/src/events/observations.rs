@@ -1,4 +1,4 @@
-//! What the recorder sees beside samples: spans, wakings, command lines and counters.
+//! What the recorder sees beside samples: spans, wakings, command lines, counters and cgroups.
 //!
 //! They need no unwinding and no order. Times are nanoseconds since the run began.
 
@@ -10,6 +10,23 @@ pub struct Observations {
     pub wakings: Vec<Waking>,
     pub descriptions: Vec<Description>,
     pub counters: Vec<Counters>,
+    pub memberships: Vec<Membership>,
+}
+
+/// From `time` on, a thread was in this cgroup.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Membership {
+    pub time: u64,
+    pub tid: u32,
+    /// As /proc/PID/cgroup has it.
+    pub cgroup: Arc<str>,
+}
+
+impl Membership {
+    /// The kernel's limit on a path.
+    pub const MOST_BYTES: usize = 4096;
+    /// Stands for one that was gone before its path could be read.
+    pub const UNKNOWN: &str = "[unknown]";
 }
 
 /// One call of a traced function, or a stretch that a program marked.

@@ -78,6 +78,34 @@ pub struct Totals {
     pub exit_status: Option<i32>,
 }
 
+impl Totals {
+    /// Those of two stretches of time together.
+    pub fn followed_by(self, later: Totals) -> Totals {
+        Totals {
+            duration_ns: self.duration_ns.saturating_add(later.duration_ns),
+            cpu: self.cpu.zip(later.cpu).map(|(earlier, later)| earlier + later),
+            throttled: self.throttled.saturating_add(later.throttled),
+            exit_status: later.exit_status,
+        }
+    }
+
+    /// What has been added to them since an `earlier` moment of the same run.
+    pub fn since(&self, earlier: &Totals) -> Totals {
+        // The split between user and system time is an estimate, which can go back.
+        let used = |(now, before): (CpuUsage, CpuUsage)| {
+            let total = now.total_ns().saturating_sub(before.total_ns());
+            let system_ns = now.since(before).system_ns.min(total);
+            CpuUsage { user_ns: total - system_ns, system_ns }
+        };
+        Totals {
+            duration_ns: self.duration_ns.saturating_sub(earlier.duration_ns),
+            cpu: self.cpu.zip(earlier.cpu).map(used),
+            throttled: self.throttled.saturating_sub(earlier.throttled),
+            exit_status: self.exit_status,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CpuUsage {
     pub user_ns: u64,

@@ -6,6 +6,7 @@ mod frames;
 mod pprof;
 mod samples;
 mod scale;
+mod series;
 mod speedscope;
 mod stacks;
 mod svg;
@@ -17,6 +18,8 @@ use serde::Deserialize;
 
 use crate::profile::{Profile, compact};
 use frames::PrintableJson;
+pub use frames::{NO_FRAMES, function_names};
+pub use series::{Series, series};
 pub use stacks::write_stacks;
 
 /// A file format that another tool reads.

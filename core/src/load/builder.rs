@@ -20,6 +20,7 @@ const UNSEEN: LocationId = LocationId(u32::MAX);
 
 #[derive(Default)]
 pub(super) struct Builder {
+    before: Spent,
     most_nodes: u64,
     most_effort: u64,
     is_too_deep: bool,
@@ -35,12 +36,30 @@ pub(super) struct Builder {
     previous: FxHashMap<u32, Vec<(Frame, StackId)>>,
 }
 
+/// How much of the two allowances the stretches of a file have taken so far.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Spent {
+    nodes: u64,
+    effort: u64,
+}
+
 impl Builder {
-    pub(super) fn new(source: &Source) -> Builder {
+    pub(super) fn new(source: &Source, before: Spent) -> Builder {
         Builder {
+            before,
             most_nodes: NODES.for_file(source),
             most_effort: EFFORT.for_file(source),
             ..Builder::default()
+        }
+    }
+
+    #[inline]
+    pub(super) fn spent(&self, sites: &SiteTable) -> Spent {
+        let small = self.samples.len() + self.tasks.switches.len() + self.losses.len();
+        let nodes = self.stacks.count() + 3 * small + 16 * (self.tasks.threads.len() + sites.codes().len());
+        Spent {
+            nodes: self.before.nodes + nodes as u64,
+            effort: self.before.effort.saturating_add(sites.effort),
         }
     }
 
@@ -123,9 +142,8 @@ impl Unwound for Builder {
     }
 
     fn is_over_budget(&self, sites: &SiteTable) -> bool {
-        let small = self.samples.len() + self.tasks.switches.len() + self.losses.len();
-        let nodes = self.stacks.count() + 3 * small + 16 * (self.tasks.threads.len() + sites.codes().len());
-        self.is_too_deep || nodes as u64 > self.most_nodes || sites.effort > self.most_effort
+        let Spent { nodes, effort } = self.spent(sites);
+        self.is_too_deep || nodes > self.most_nodes || effort > self.most_effort
     }
 
     fn other(&mut self, event: &Event) {

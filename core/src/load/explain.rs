@@ -1,7 +1,7 @@
 //! Finds one sample in its file again, to show how it was unwound.
 
 use super::input::Input;
-use super::{FileKind, OpenError, sniff};
+use super::{Axis, FileKind, OpenError, sniff};
 use crate::binary::FileFinder;
 use crate::events::{Code, CodeId, Event, EventSink};
 use crate::source::Source;
@@ -19,11 +19,17 @@ pub fn explain(
     if kind == FileKind::Shared || kind.has_only_names() || kind.is_dump() {
         return Ok(Vec::new());
     }
-    let mut input = Input::open(&source, kind, finder)?;
-    let mut tracer =
-        Tracer { unwinder: input.unwinder(finder, Nowhere), wanted: (tid, time), steps: Vec::new() };
-    input.play(&mut tracer, &mut |_| {})?;
-    Ok(tracer.steps)
+    let inputs = Input::open(&source, kind, finder)?;
+    let axis = Axis::of(&inputs);
+    for mut input in inputs {
+        let wanted = (tid, time.wrapping_add_signed(-axis.offset_of(&input)));
+        let mut tracer = Tracer { unwinder: input.unwinder(finder, Nowhere), wanted, steps: Vec::new() };
+        input.play(&mut tracer, &mut |_| {})?;
+        if !tracer.steps.is_empty() {
+            return Ok(tracer.steps);
+        }
+    }
+    Ok(Vec::new())
 }
 
 struct Tracer<'a> {

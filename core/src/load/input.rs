@@ -1,12 +1,13 @@
 //! The kinds of file whose frames are addresses, behind one face.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::binary::FileFinder;
 use crate::events::{
-    EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Observations, Run, Snapshot, Symbol,
+    Clock, EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Observations, Run, Snapshot, Symbol,
     Totals, UnwindFacts,
 };
 use crate::import::dump::{self, Walked};
@@ -27,23 +28,34 @@ pub(super) enum Input {
 }
 
 impl Input {
-    pub(super) fn open(source: &Source, kind: FileKind, finder: &dyn FileFinder) -> Result<Input, OpenError> {
-        match kind {
-            FileKind::Recording => Ok(Input::Spool {
-                source: source.clone(),
-                recording: Recording::open(source)?.into(),
-                blocks_lost: 0,
-            }),
-            FileKind::PerfData => Ok(Input::Perf {
-                size: source.size(),
-                reader: perf_data::Reader::open(source.clone())?.into(),
-            }),
-            FileKind::Core => Ok(Input::Dump(dump::read_core(source, finder)?.walk(finder, true).into())),
-            FileKind::Minidump => {
-                Ok(Input::Dump(dump::read_minidump(source, finder)?.walk(finder, false).into()))
+    /// At least one. Only recordings can be several, where files with breaks between them were joined.
+    pub(super) fn open(
+        source: &Source,
+        kind: FileKind,
+        finder: &dyn FileFinder,
+    ) -> Result<Vec<Input>, OpenError> {
+        let spool = |recording: Recording| Input::Spool {
+            source: source.clone(),
+            recording: recording.into(),
+            blocks_lost: 0,
+        };
+        Ok(vec![match kind {
+            FileKind::Recording => return Ok(Recording::open_all(source)?.into_iter().map(spool).collect()),
+            FileKind::PerfData => {
+                Input::Perf { size: source.size(), reader: perf_data::Reader::open(source.clone())?.into() }
             }
-            kind => Err(OpenError::NotAProfile(kind)),
-        }
+            FileKind::Core => Input::Dump(dump::read_core(source, finder)?.walk(finder, true).into()),
+            FileKind::Minidump => {
+                Input::Dump(dump::read_minidump(source, finder)?.walk(finder, false).into())
+            }
+            kind => return Err(OpenError::NotAProfile(kind)),
+        }])
+    }
+
+    /// How far into its run it begins, and what the clock showed as that run began.
+    pub(super) fn start(&self) -> (u64, Option<Clock>) {
+        let Input::Spool { recording, .. } = self else { return (0, None) };
+        (recording.start, recording.clock)
     }
 
     pub(super) fn unwinder<'a, Out: Unwound>(
@@ -139,11 +151,10 @@ impl Input {
 
     /// Adds the run, its totals, and what was wrong with the file.
     pub(super) fn describe(self, profile: &mut Profile) -> Result<(), OpenError> {
-        let run = self.run().clone();
-        let clock = if let Input::Spool { recording, .. } = &self { recording.clock } else { None };
+        let (run, (start, clock)) = (self.run().clone(), self.start());
         let (mut findings, is_incomplete) = match &self {
-            Input::Spool { recording, blocks_lost, .. } => {
-                (recording.findings.clone(), damage_report(recording, *blocks_lost).is_some())
+            Input::Spool { source, recording, blocks_lost } => {
+                (recording.findings.clone(), damage_report(source, recording, *blocks_lost).is_some())
             }
             Input::Perf { reader, .. } => (Vec::new(), reader.is_incomplete()),
             Input::Dump(_) => (Vec::new(), false),
@@ -152,11 +163,12 @@ impl Input {
         let (totals, warnings) = match self {
             Input::Perf { reader, .. } => reader.finish()?,
             Input::Dump(dump) => (Totals::default(), dump.warnings),
-            Input::Spool { recording, blocks_lost, .. } => {
-                let warnings = damage_report(&recording, blocks_lost).into_iter();
+            Input::Spool { source, recording, blocks_lost } => {
+                let warnings = damage_report(&source, &recording, blocks_lost).into_iter();
                 let commands = recording.skips_commands.then(|| TOO_MANY_COMMANDS.into());
                 let warnings = warnings.chain(skipped_records(&recording)).chain(commands).collect();
-                let duration_ns = profile.threads.iter().map(|thread| thread.end).max().unwrap_or(0);
+                let end = profile.threads.iter().map(|thread| thread.end).max().unwrap_or(0);
+                let duration_ns = end.saturating_sub(start);
                 (recording.totals.unwrap_or(Totals { duration_ns, ..Totals::default() }), warnings)
             }
         };
@@ -187,7 +199,7 @@ fn skipped_records(recording: &Recording) -> Option<String> {
     })
 }
 
-fn damage_report(recording: &Recording, blocks_lost: usize) -> Option<String> {
+fn damage_report(source: &Source, recording: &Recording, blocks_lost: usize) -> Option<String> {
     let cause = recording.damage.iter().find(|damage| !matches!(damage, Damage::CutShort(_)));
     let lost = match blocks_lost {
         0 => "what it held is missing".into(),
@@ -196,7 +208,13 @@ fn damage_report(recording: &Recording, blocks_lost: usize) -> Option<String> {
             recording.event_blocks.len()
         ),
     };
+    let parts =
+        BTreeSet::from_iter(recording.damage.iter().filter_map(|damage| source.part_at(damage.offset())));
     match cause {
+        _ if let Some(first) = parts.first() => {
+            let others = if parts.len() > 1 { format!(", as are {} more files", parts.len() - 1) } else { String::new() };
+            Some(format!("{first} is damaged, cut short or gone{others}, so samples are missing. Copy it again if you can."))
+        }
         Some(cause) => Some(format!("The recording is damaged: {cause}, and {lost}. Copy it again if you can.")),
         None if blocks_lost > 0 => Some(format!("The recording is damaged: {lost}. Copy it again if you can.")),
         None if recording.totals.is_none() || !recording.damage.is_empty() => Some(

@@ -1,6 +1,8 @@
 //! Opens any supported file as a profile, by running the stages in order.
 
+mod axis;
 mod builder;
+mod cgroups;
 mod explain;
 mod input;
 mod interpreted;
@@ -17,6 +19,7 @@ mod tasks;
 
 use serde::Serialize;
 
+pub use axis::Axis;
 pub use explain::explain;
 pub use order::{Moment, moments};
 pub use sniff::{FileKind, is_doubtful, sniff};
@@ -31,7 +34,7 @@ use crate::profile::Profile;
 use crate::share::{self, ShareError};
 use crate::source::{ReadError, Source};
 use crate::spool::FormatError;
-use builder::Builder;
+use builder::{Builder, Spent};
 use input::Input;
 use naming::Unnamed;
 
@@ -41,11 +44,13 @@ pub struct Options {
     pub debug_info: bool,
     /// Whether to look for the files of modules without samples too, which only a list of modules shows.
     pub unsampled_files: bool,
+    /// Where the source has only some files of a folder, the time that all of them cover.
+    pub axis: Option<Axis>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { debug_info: true, unsampled_files: true }
+        Options { debug_info: true, unsampled_files: true, axis: None }
     }
 }
 
@@ -83,7 +88,7 @@ pub fn open(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Profile, OpenError> {
     let (source, kind) = &sniff::unpacked(source)?;
-    let mut input = match *kind {
+    let inputs = match *kind {
         FileKind::Shared => return Ok(Profile { is_final: true, ..share::read(source)? }),
         kind if kind.has_only_names() => return Ok(read_names(source, kind)?),
         FileKind::Html => {
@@ -92,8 +97,26 @@ pub fn open(
         }
         kind => Input::open(source, kind, finder)?,
     };
+    let (axis, mut spent) = (options.axis.unwrap_or_else(|| Axis::of(&inputs)), Spent::default());
+    let stretches = inputs.into_iter().map(|input| {
+        let (start, offset) = (input.start().0, axis.offset_of(&input));
+        let profile = read(input, source, finder, options, &mut spent, progress)?;
+        Ok(axis.place(profile, start, offset))
+    });
+    axis::join(stretches)
+}
+
+fn read(
+    mut input: Input,
+    source: &Source,
+    finder: &dyn FileFinder,
+    options: &Options,
+    spent: &mut Spent,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Profile, OpenError> {
+    let (start, is_dump) = (input.start().0, matches!(input, Input::Dump(_)));
     let (mut profile, forks, unnamed) = {
-        let mut unwinder = input.unwinder(finder, Builder::new(source));
+        let mut unwinder = input.unwinder(finder, Builder::new(source, *spent));
         input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
         unwinder.settle(u64::MAX);
         let mut options = *options;
@@ -106,6 +129,7 @@ pub fn open(
             unwinder.out.snapshot(snapshot, &stacks, &unwinder.sites);
             input::within_limits(&unwinder)?;
         }
+        *spent = unwinder.out.spent(&unwinder.sites);
         let forks = unwinder.out.forks();
         let (profile, located) = unwinder.out.finish();
         (profile, forks, Unnamed::new(located, unwinder.sites, &options))
@@ -113,7 +137,8 @@ pub fn open(
     let names =
         unnamed.resolve(&input, &profile, finder, &mut |done| progress(Progress { step: "Naming", done }));
     let has_whole_lives = input.has_whole_lives();
-    let (interpreted, observations) = (input.take_interpreted(), input.take_observations());
+    let (interpreted, mut observations) = (input.take_interpreted(), input.take_observations());
+    let memberships = observations.as_mut().map(|it| std::mem::take(&mut it.memberships));
     input.describe(&mut profile)?;
     names.add_to(&mut profile);
     snapshots::shorten(&mut profile);
@@ -122,15 +147,19 @@ pub fn open(
         observations::add(&mut profile, observations);
         observations::inherit_commands(&mut profile, &forks);
     }
-    if kind.is_dump() {
+    if is_dump {
         profile.warnings.extend(snapshots::unverified_files(&profile));
     }
     if profile.runs[0].run.is_snapshot() {
         snapshots::count_threads(&mut profile);
     }
-    if has_whole_lives {
-        lives::complete(&mut profile);
+    if start > 0 {
+        axis::drop_what_precedes(&mut profile, start);
     }
+    if has_whole_lives {
+        lives::complete(&mut profile, start);
+    }
+    cgroups::add(&mut profile, memberships.unwrap_or_default());
     Ok(profile)
 }
 

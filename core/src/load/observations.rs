@@ -13,7 +13,7 @@ const LONGEST_EXIT: u64 = 1_000_000_000;
 
 /// For a profile of one run, whose samples still include those of wakers.
 pub(super) fn add(profile: &mut Profile, observations: Observations) {
-    let Observations { spans, wakings, descriptions, counters } = observations;
+    let Observations { spans, wakings, descriptions, counters, memberships: _ } = observations;
     let holders = Holders::new(profile);
     add_wakings(profile, &wakings, &holders);
     add_spans(profile, spans, &holders);
@@ -26,13 +26,13 @@ pub(super) fn add(profile: &mut Profile, observations: Observations) {
 }
 
 /// Who had each id, in the order of their starts.
-struct Holders {
+pub(super) struct Holders {
     of_tids: FxHashMap<u32, Vec<(u64, ThreadId)>>,
     of_pids: FxHashMap<u32, Vec<(u64, ProcessId)>>,
 }
 
 impl Holders {
-    fn new(profile: &Profile) -> Holders {
+    pub fn new(profile: &Profile) -> Holders {
         let mut holders = Holders { of_tids: FxHashMap::default(), of_pids: FxHashMap::default() };
         for (thread, id) in profile.threads.iter().zip(0..) {
             holders.of_tids.entry(thread.tid).or_default().push((thread.start, ThreadId(id)));
@@ -45,7 +45,7 @@ impl Holders {
         holders
     }
 
-    fn thread(&self, tid: u32, time: u64) -> Option<ThreadId> {
+    pub fn thread(&self, tid: u32, time: u64) -> Option<ThreadId> {
         holder_at(self.of_tids.get(&tid)?, time)
     }
 

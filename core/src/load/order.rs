@@ -32,10 +32,13 @@ fn started(source: &Source) -> Option<u64> {
             names_only(source)?.runs.iter().map(|info| info.run.started_unix_seconds).min()
         }
         FileKind::Core | FileKind::Minidump => None,
-        kind => Some(Input::open(source, kind, &NoFiles).ok()?.run().started_unix_seconds),
+        kind => {
+            Input::open(source, kind, &NoFiles).ok()?.iter().map(|it| it.run().started_unix_seconds).min()
+        }
     }
 }
 
 fn names_only(source: &Source) -> Option<Profile> {
-    open(source, &NoFiles, &Options { debug_info: false, unsampled_files: false }, &mut |_| {}).ok()
+    open(source, &NoFiles, &Options { debug_info: false, unsampled_files: false, axis: None }, &mut |_| {})
+        .ok()
 }

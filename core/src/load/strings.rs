@@ -10,6 +10,7 @@ use crate::import::folded::read_folded;
 use crate::profile::{FunctionName, ModuleInfo, Process, Profile, RunInfo};
 use crate::share;
 use crate::source::Source;
+use crate::spool::Recording;
 
 /// Each string once, after what it is.
 #[derive(Default)]
@@ -34,26 +35,10 @@ pub fn strings(source: &Source) -> Result<Option<Strings>, OpenError> {
             }
         }
         kind => {
-            let mut input = Input::open(source, kind, &NoFiles)?;
-            input.play(&mut Names { strings: &mut strings, codes: CodeTable::default() }, &mut |_| {})?;
-            if let Input::Spool { recording, .. } = input {
-                strings.add_run(&recording.run, &recording.findings);
-                for (module, embedded) in &recording.modules {
-                    strings.add_module(module);
-                    strings.add("symbol", embedded.symbols.iter().map(|symbol| &symbol.name));
-                }
-                for snapshot in &recording.snapshots {
-                    strings.add("thread", snapshot.threads.iter().map(|thread| &thread.name));
-                    strings.add("instruction", snapshot.crash.iter().flat_map(|crash| &crash.instruction));
-                }
-                for description in &recording.observations.descriptions {
-                    strings.add("command", description.command.iter().flatten());
-                    strings.add("title", &description.title);
-                }
-                strings.add("span", recording.observations.spans.iter().map(|span| &span.name.text));
-                for stacks in &recording.interpreted {
-                    strings.add("function", stacks.functions.iter().map(|(name, _)| name));
-                    strings.add("source file", stacks.files.iter().map(|(path, _)| path));
+            for mut input in Input::open(source, kind, &NoFiles)? {
+                input.play(&mut Names { strings: &mut strings, codes: CodeTable::default() }, &mut |_| {})?;
+                if let Input::Spool { recording, .. } = input {
+                    strings.add_recording(&recording);
                 }
             }
         }
@@ -65,6 +50,28 @@ impl Strings {
     fn add(&mut self, kind: &'static str, texts: impl IntoIterator<Item = impl AsRef<str>>) {
         let texts = texts.into_iter().filter(|text| !text.as_ref().is_empty());
         self.0.extend(texts.map(|text| (kind, text.as_ref().to_owned())));
+    }
+
+    fn add_recording(&mut self, recording: &Recording) {
+        self.add_run(&recording.run, &recording.findings);
+        for (module, embedded) in &recording.modules {
+            self.add_module(module);
+            self.add("symbol", embedded.symbols.iter().map(|symbol| &symbol.name));
+        }
+        for snapshot in &recording.snapshots {
+            self.add("thread", snapshot.threads.iter().map(|thread| &thread.name));
+            self.add("instruction", snapshot.crash.iter().flat_map(|crash| &crash.instruction));
+        }
+        for description in &recording.observations.descriptions {
+            self.add("command", description.command.iter().flatten());
+            self.add("title", &description.title);
+        }
+        self.add("span", recording.observations.spans.iter().map(|span| &span.name.text));
+        self.add("cgroup", recording.observations.memberships.iter().map(|membership| &membership.cgroup));
+        for stacks in &recording.interpreted {
+            self.add("function", stacks.functions.iter().map(|(name, _)| name));
+            self.add("source file", stacks.files.iter().map(|(path, _)| path));
+        }
     }
 
     /// It names every table, so that a new one does not compile until it is listed.
@@ -107,11 +114,12 @@ impl Strings {
         }
         self.add("event", metrics.iter().map(|metric| &metric.event));
         let mut commands = BTreeSet::new();
-        for Process { name, command, title, run: _, pid: _, cpu_ns: _, parent: _ } in processes {
+        for Process { name, command, title, cgroup, run: _, pid: _, cpu_ns: _, parent: _ } in processes {
             self.add("process", [name]);
             // Thousands of processes may share one.
             self.add("command", if commands.insert(command.as_ptr()) { &**command } else { &[] });
             self.add("title", title);
+            self.add("cgroup", cgroup);
         }
         self.add("span", span_names.iter().map(|name| &name.text));
         self.add("thread", threads.iter().map(|thread| &thread.name));

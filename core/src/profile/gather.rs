@@ -34,7 +34,7 @@ pub fn merge(profiles: impl IntoIterator<Item = (String, Profile)>) -> Profile {
 }
 
 #[derive(Default)]
-struct Gatherer {
+pub(crate) struct Gatherer {
     /// All but the tables below.
     profile: Profile,
     modules: Table<Module>,
@@ -58,7 +58,7 @@ struct NewIds<'a> {
 }
 
 impl Gatherer {
-    fn add(&mut self, from: &Profile) {
+    pub fn add(&mut self, from: &Profile) {
         let mut ids = NewIds {
             from,
             labels: Labels::of(&[from]),
@@ -217,7 +217,7 @@ impl Gatherer {
         LocationId(self.locations.id(location))
     }
 
-    fn finish(mut self) -> Profile {
+    pub fn finish(mut self) -> Profile {
         self.profile.samples.sort_by_key(|sample| sample.time);
         self.profile.switches.sort_by_key(|switch| switch.time);
         self.profile.wakings.sort_by_key(|waking| waking.time);

@@ -11,6 +11,7 @@ mod labels;
 mod observations;
 mod processes;
 mod schedules;
+mod services;
 mod snapshots;
 mod stacks;
 mod table;
@@ -22,6 +23,7 @@ use smallvec::SmallVec;
 
 pub use attachments::*;
 pub(crate) use copier::StackCopier;
+pub(crate) use gather::Gatherer;
 pub(crate) use gather::used_locations;
 pub use gather::{compact, merge};
 pub use interpreted::{GIL_WAIT, PYTHON_MODULE, is_interpreter_state};
@@ -126,6 +128,13 @@ impl RunInfo {
     /// Whether it recorded processes that it had not started.
     pub fn was_attached(&self) -> bool {
         self.run.command.is_empty() || self.finding(FindingKind::Attached).is_some()
+    }
+
+    /// As exactly as that is known, if it is at all.
+    pub fn began_unix_nanoseconds(&self) -> Option<u64> {
+        let roughly =
+            Some(self.run.started_unix_seconds.saturating_mul(1_000_000_000)).filter(|&time| time > 0);
+        self.clock.map(|clock| clock.unix_microseconds.saturating_mul(1000)).or(roughly)
     }
 
     /// What a sentence adds to tell this run from others that it was merged with.

@@ -20,11 +20,22 @@ pub struct Process {
     pub command: Arc<[String]>,
     /// The last text that it was seen to write over those.
     pub title: Option<String>,
+    /// Known where the whole machine was recorded. A process that moved has a row for each.
+    pub cgroup: Option<Arc<str>>,
 }
 
 impl Process {
     pub fn new(run: RunId, pid: u32, name: String) -> Process {
-        Process { run, pid, name, cpu_ns: None, parent: None, command: Arc::default(), title: None }
+        Process {
+            run,
+            pid,
+            name,
+            cpu_ns: None,
+            parent: None,
+            command: Arc::default(),
+            title: None,
+            cgroup: None,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! How clocks, command lines, spans, wakings and counters are stored. As in `tables`, these types never change.
+//! How clocks, command lines, cgroups, spans, wakings and counters are stored. As in `tables`, these types never change.
 
 use std::sync::Arc;
 
@@ -101,3 +101,8 @@ by_rows! {
         Counters { since: time.saturating_sub(interval), time, process, resident_bytes, io }
     }
 }
+
+/// A cgroup's path, and the processes in it.
+pub type Cgroup = (String, Vec<ProcessId>);
+
+by_rows!(Cgroup, 51, "cgroups", Cgroup, |row| row, |row| row);

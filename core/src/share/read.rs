@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::observations::{Command, ProcessExtra, RunClock};
+use super::observations::{Cgroup, Command, ProcessExtra, RunClock};
 use super::tables::{
     CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Owner, Row, SYMBOLIC,
 };
 use super::upgrade::upgrade_from_first_release;
 use super::validate::validate;
 use super::{ShareError, budget};
-use crate::events::{Finding, FindingKind, FoundBy, ModuleKind, State};
+use crate::events::{Finding, FindingKind, FoundBy, Membership, ModuleKind, State};
 use crate::profile::{Attachments, MachineCode, Profile, RunId};
 use crate::source::Source;
 use crate::spool::wire::{self, Wire};
@@ -81,6 +81,13 @@ pub fn read(source: &Source) -> Result<Profile, ShareError> {
         let found = profile.processes.get_mut(id.0 as usize).zip(commands.get(command as usize));
         let (process, command) = found.ok_or(ShareError::Invalid("processes"))?;
         (process.parent, process.command, process.title) = (parent, command.clone(), title);
+    }
+    for (path, members) in reader.what_is_left::<Cgroup>()? {
+        let path = Some(path[..path.floor_char_boundary(Membership::MOST_BYTES)].into());
+        for id in members {
+            let process = profile.processes.get_mut(id.0 as usize).ok_or(ShareError::Invalid("cgroups"))?;
+            process.cgroup.clone_from(&path);
+        }
     }
     let states = reader.what_is_left::<State>()?;
     if states.len() == profile.samples.len() {

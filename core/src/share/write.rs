@@ -1,6 +1,8 @@
 //! Writes a shared file.
 
-use super::observations::{Command, ProcessExtra, RunClock};
+use std::collections::BTreeMap;
+
+use super::observations::{Cgroup, Command, ProcessExtra, RunClock};
 use super::tables::{
     CONTENTS, CodeCalls, Contents, FunctionExtra, LaterKind, MAX_ROWS_IN_BLOCK, Owner, Row, SYMBOLIC,
 };
@@ -33,6 +35,7 @@ pub fn write(profile: &Profile, compress: Compress) -> Result<Vec<u8>, ShareErro
     writer.table(&commands)?;
     writer.table(&profile.span_names)?;
     writer.table(&process_extras)?;
+    writer.table(&cgroups(&profile))?;
     writer.table(&clocks(&profile))?;
     writer.table(&profile.warnings)?;
     writer.table(&findings(&profile))?;
@@ -62,6 +65,14 @@ fn findings(profile: &Profile) -> Vec<(RunId, wire::Finding)> {
 
 fn clocks(profile: &Profile) -> Vec<RunClock> {
     (0..).zip(&profile.runs).filter_map(|(id, info)| Some((RunId(id), Wire::pack(info.clock?)))).collect()
+}
+
+fn cgroups(profile: &Profile) -> Vec<Cgroup> {
+    let mut members = BTreeMap::<&str, Vec<ProcessId>>::new();
+    for (id, process) in (0..).map(ProcessId).zip(&profile.processes) {
+        process.cgroup.iter().for_each(|cgroup| members.entry(cgroup).or_default().push(id));
+    }
+    members.into_iter().map(|(cgroup, processes)| (cgroup.into(), processes)).collect()
 }
 
 fn commands(profile: &Profile) -> (Vec<Command>, Vec<ProcessExtra>) {

@@ -1,5 +1,7 @@
 //! The outside of a `.spool` file: a header, then checksummed blocks that can be found one by one.
 
+use std::ops::Range;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -47,6 +49,19 @@ pub enum Damage {
     Undecodable(u64),
     #[error("byte {0} cannot be read: {1}")]
     Unreadable(u64, ReadError),
+}
+
+impl Damage {
+    pub fn offset(&self) -> u64 {
+        use Damage::*;
+        let (CutShort(at)
+        | BadHeader(at)
+        | BadChecksum(at)
+        | TooLarge(at)
+        | Undecodable(at)
+        | Unreadable(at, _)) = self;
+        *at
+    }
 }
 
 pub fn file_header() -> Vec<u8> {
@@ -134,10 +149,15 @@ impl StoredBlock {
     }
 }
 
-/// The blocks of a file in order. After damage it goes on at the next intact header.
+/// The blocks of a file in order, or of several that were joined end to end. After damage it goes on at the next
+/// intact header.
 pub struct Blocks {
     source: Source,
     offset: u64,
+    /// Where the file of the latest block begins.
+    pub(super) file_start: u64,
+    /// No other file begins before this.
+    searched: u64,
 }
 
 impl Blocks {
@@ -145,7 +165,9 @@ impl Blocks {
         let header = read_range(&**source, 0, source.size().min(FILE_HEADER_SIZE))?;
         let version = header.strip_prefix(&MAGIC).ok_or(FormatError::NotARecording)?;
         match version.try_into().map(u32::from_le_bytes) {
-            Ok(VERSION) => Ok(Blocks { source: source.clone(), offset: FILE_HEADER_SIZE }),
+            Ok(VERSION) => {
+                Ok(Blocks { source: source.clone(), offset: FILE_HEADER_SIZE, file_start: 0, searched: 0 })
+            }
             Ok(0) | Err(_) => Err(FormatError::NoRun),
             Ok(newer) => Err(FormatError::TooNew(newer)),
         }
@@ -156,30 +178,52 @@ impl Blocks {
             .map_err(|error| Damage::Unreadable(offset, error))
     }
 
-    fn next_header(&self, mut offset: u64) -> Result<u64, Damage> {
-        while offset < self.source.size() {
-            let chunk = self.read(offset, SEARCH_CHUNK + HEADER_SIZE as u64)?;
-            let mut markers = memchr::memmem::find_iter(&chunk, &SYNC);
-            if let Some(at) = markers.find(|&at| StoredBlock::parse(0, &chunk[at..]).is_some()) {
-                return Ok(offset + at as u64);
+    /// The first place in `range` that has `prefix` and then an intact header.
+    fn search(&self, prefix: &[u8], range: Range<u64>) -> Result<Option<u64>, Damage> {
+        let marker = [prefix, &SYNC].concat();
+        for offset in range.clone().step_by(SEARCH_CHUNK as usize) {
+            let length = SEARCH_CHUNK.min(range.end - offset) as usize;
+            let chunk = self.read(offset, (length + prefix.len() + HEADER_SIZE) as u64)?;
+            let mut markers = memchr::memmem::find_iter(&chunk, &marker).take_while(|&at| at < length);
+            if let Some(at) = markers.find(|&at| StoredBlock::parse(0, &chunk[at + prefix.len()..]).is_some())
+            {
+                return Ok(Some(offset + at as u64));
             }
-            offset += SEARCH_CHUNK;
         }
-        Ok(self.source.size())
+        Ok(None)
     }
 
-    fn block_at(&mut self, offset: u64) -> Result<StoredBlock, Damage> {
-        let header = self.read(offset, HEADER_SIZE as u64)?;
+    /// Where to go on after damage at `offset`. The last block of a file that was cut reaches into the next file.
+    fn resume(&mut self, offset: u64, is_cut: bool) -> Result<u64, Damage> {
+        let size = self.source.size();
+        let block = if is_cut { size } else { self.search(&[], offset + 1..size)?.unwrap_or(size) };
+        let unsearched = std::mem::replace(&mut self.searched, block).max(self.file_start + 1)..block;
+        Ok(self.search(&file_header(), unsearched)?.unwrap_or(block))
+    }
+
+    fn block_at(&mut self, mut offset: u64) -> Result<StoredBlock, Damage> {
+        let mut header = self.read(offset, HEADER_SIZE as u64)?;
+        if header.starts_with(&MAGIC) && header.starts_with(&file_header()) {
+            (self.file_start, offset) = (offset, offset + FILE_HEADER_SIZE);
+            header = self.read(offset, HEADER_SIZE as u64)?;
+        }
         match StoredBlock::parse(offset, &header) {
             Some(block) if block.end() <= self.source.size() => {
-                self.offset = block.end();
+                (self.offset, self.searched) = (block.end(), self.searched.max(offset));
                 Ok(block)
             }
             None if header.len() == HEADER_SIZE => {
-                self.offset = self.next_header(offset + 1)?;
-                Err(Damage::BadHeader(offset))
+                self.offset = self.resume(offset, false)?;
+                Err(if self.offset < offset {
+                    Damage::CutShort(self.offset - 1)
+                } else {
+                    Damage::BadHeader(offset)
+                })
             }
-            _ => Err(Damage::CutShort(offset)),
+            _ => {
+                self.offset = self.resume(offset, true)?;
+                Err(Damage::CutShort(offset))
+            }
         }
     }
 }

@@ -29,6 +29,11 @@ impl Embedder {
         }
     }
 
+    /// For another file, which has nothing yet.
+    pub fn start_again(&mut self) {
+        (self.entries, self.symbols, self.regions_written) = Default::default();
+    }
+
     /// What has not been embedded before. Any address may turn out to be sampled or returned to.
     pub fn describe(&mut self, offsets: &[FileOffset]) -> Embedded {
         let mut embedded = Embedded::names(self.id, Vec::new());

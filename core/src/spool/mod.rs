@@ -15,6 +15,7 @@ mod interpreted;
 mod observations;
 mod reader;
 mod replay;
+mod slices;
 mod snapshot;
 mod stack_encoder;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use deltas::EventBlock;
 pub use embedder::Embedder;
 pub use reader::Recording;
 pub use replay::Replay;
+pub use slices::{Slice, SliceMark};
 pub use writer::{Batch, Writer};
 
 /// The kinds of block in a raw recording. Shared files use 16 and up.
@@ -42,6 +44,7 @@ pub mod kind {
     pub const RECORDS: u16 = 7;
     pub const PROMISES: u16 = 8;
     pub const CLOCK: u16 = 9;
+    pub const SLICE: u16 = 10;
 }
 
 /// The promise that a recording's switches account for all of each thread's time.

@@ -1,4 +1,4 @@
-//! The records that hold spans, wakings, command lines and counters. Each block stands alone.
+//! The records that hold spans, wakings, command lines, counters and cgroups. Each block stands alone.
 
 use std::sync::Arc;
 
@@ -8,18 +8,22 @@ use serde::{Deserialize, Serialize};
 use super::container::{Block, Damage, StoredBlock};
 use super::kind;
 use super::wire::Deltas;
-use crate::events::{Counters, Description, IoBytes, MAX_TIME, Observations, Span, SpanName, Waking};
+use crate::events::{
+    Counters, Description, IoBytes, MAX_TIME, Membership, Observations, Span, SpanName, Waking,
+};
 use crate::source::ReadAt;
 
 const SPANS: &str = "spans";
 const WAKINGS: &str = "wakings";
 pub(super) const PROCESSES: &str = "processes";
 const COUNTERS: &str = "counters";
-pub(super) const NAMES: [&str; 4] = [SPANS, WAKINGS, PROCESSES, COUNTERS];
+const CGROUPS: &str = "cgroups";
+pub(super) const NAMES: [&str; 5] = [SPANS, WAKINGS, PROCESSES, COUNTERS, CGROUPS];
 
 /// With the longest names and command lines, these keep a block under its limit.
 const ROWS_IN_BLOCK: usize = 1 << 15;
 const DESCRIPTIONS_IN_BLOCK: usize = 64;
+const MEMBERSHIPS_IN_BLOCK: usize = 2048;
 /// Stands for the arguments that did not fit.
 const MORE: &str = "…";
 
@@ -44,18 +48,28 @@ struct WakingColumns {
     waker_tids: Vec<Option<u32>>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct MembershipColumns {
+    name: String,
+    paths: Vec<String>,
+    times: Deltas,
+    tids: Vec<u32>,
+    cgroups: Vec<u32>,
+}
+
 type StoredDescription = (u64, u32, Option<u32>, Option<Vec<String>>, Option<String>);
 type StoredCounters = (u64, u64, u32, u64, Option<(u64, u64)>);
 
 impl Block {
     pub fn observations(
-        Observations { spans, wakings, descriptions, counters }: &Observations,
+        Observations { spans, wakings, descriptions, counters, memberships }: &Observations,
     ) -> Vec<Block> {
         let spans = spans.chunks(ROWS_IN_BLOCK).map(spans_block);
         let wakings = wakings.chunks(ROWS_IN_BLOCK).map(wakings_block);
         let descriptions = descriptions.chunks(DESCRIPTIONS_IN_BLOCK).map(descriptions_block);
         let counters = counters.chunks(ROWS_IN_BLOCK).map(counters_block);
-        descriptions.chain(wakings).chain(spans).chain(counters).collect()
+        let memberships = memberships.chunks(MEMBERSHIPS_IN_BLOCK).map(memberships_block);
+        descriptions.chain(memberships).chain(wakings).chain(spans).chain(counters).collect()
     }
 }
 
@@ -130,6 +144,24 @@ fn counters_block(counters: &[Counters]) -> Block {
     Block::new(kind::RECORDS, &(COUNTERS, rows))
 }
 
+fn memberships_block(memberships: &[Membership]) -> Block {
+    let (mut paths, mut indexes) = (Vec::new(), FxHashMap::default());
+    let cgroups = memberships.iter().map(|it| {
+        *indexes.entry(&*it.cgroup).or_insert_with(|| {
+            paths.push(start_of(&it.cgroup, Membership::MOST_BYTES).into());
+            paths.len() as u32 - 1
+        })
+    });
+    let columns = MembershipColumns {
+        name: CGROUPS.into(),
+        cgroups: cgroups.collect(),
+        paths,
+        times: memberships.iter().map(|it| it.time).collect(),
+        tids: memberships.iter().map(|it| it.tid).collect(),
+    };
+    Block::new(kind::RECORDS, &columns)
+}
+
 /// Adds the contents of a block, whose `name` is one of `NAMES`.
 pub(super) fn read(
     name: &str,
@@ -141,12 +173,13 @@ pub(super) fn read(
         SPANS => spans(block.decode(source)?).map(|spans| all.spans.extend(spans)),
         WAKINGS => wakings(block.decode(source)?).map(|wakings| all.wakings.extend(wakings)),
         PROCESSES => descriptions(block.decode(source)?).map(|rows| all.descriptions.extend(rows)),
+        CGROUPS => memberships(block.decode(source)?).map(|rows| all.memberships.extend(rows)),
         _ => counters(block.decode(source)?).map(|rows| all.counters.extend(rows)),
     };
     added.ok_or(Damage::Undecodable(block.offset))
 }
 
-/// This and the next three give None if a column is short, or a number is out of range.
+/// This and the next four give None if a column is short, or a number is out of range.
 fn spans(columns: SpanColumns) -> Option<Vec<Span>> {
     let name = |(text, is_function): &(String, bool)| Arc::new(SpanName::new(text, *is_function));
     let names: Vec<_> = columns.names.iter().map(name).collect();
@@ -186,6 +219,17 @@ fn counters((_, rows): (String, Vec<StoredCounters>)) -> Option<Vec<Counters>> {
         Some(Counters { since: time.checked_sub(interval)?, time: in_range(time)?, pid, resident_bytes, io })
     };
     rows.into_iter().map(counters).collect()
+}
+
+fn memberships(columns: MembershipColumns) -> Option<Vec<Membership>> {
+    let paths = Vec::from_iter(
+        columns.paths.iter().map(|path| Arc::<str>::from(start_of(path, Membership::MOST_BYTES))),
+    );
+    let membership = |(row, time)| {
+        let cgroup = paths.get(*columns.cgroups.get(row)? as usize)?.clone();
+        Some(Membership { time: in_range(time)?, tid: *columns.tids.get(row)?, cgroup })
+    };
+    columns.times.values().enumerate().map(membership).collect()
 }
 
 fn in_range(time: u64) -> Option<u64> {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::container::{Blocks, Damage, FormatError, StoredBlock};
-use super::embedded::EmbeddedColumns;
+use super::container::{Damage, FormatError, StoredBlock};
+use super::embedded::{self, EmbeddedColumns};
 use super::interpreted::{self, InterpretedColumns};
 use super::observations;
 use super::replay::Replay;
+use super::slices::{self, Slice};
 use super::snapshot::{self, SnapshotRecord};
 use super::wire::{self, Wire};
 use super::{WHOLE_LIVES, kind};
@@ -31,6 +32,8 @@ const MAX_RECORD_KIND: usize = 32;
 pub struct Recording {
     pub run: Run,
     pub clock: Option<Clock>,
+    /// How far into the run it begins. Only a slice begins late. Its times still count from the run's start.
+    pub start: u64,
     /// Absent if the recorder did not finish, or the file was cut.
     pub totals: Option<Totals>,
     pub findings: Vec<Finding>,
@@ -52,28 +55,40 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// The first of `open_all`, which is all that a file has unless several were joined.
     pub fn open(source: &Source) -> Result<Recording, FormatError> {
-        let mut contents = Contents::default();
-        let (mut damage, mut unpacked) = (Vec::new(), 0);
-        for block in Blocks::new(source)? {
-            let kept = block.iter().filter(|block| {
-                matches!(block.kind, kind::MODULES | kind::EMBEDDED | kind::RECORDS | kind::PROMISES)
-            });
-            unpacked += kept.map(|block| u64::from(block.payload_size)).sum::<u64>();
-            damage.extend(contents.add(block, source).err());
-            let of_commands = contents.command_bytes.min(MOST_SKIPPED * COMMAND_BYTES.for_file(source));
-            if unpacked - of_commands > UNPACKED_BYTES.for_file(source)
-                || contents.modules.len() as u64 > MODULES.for_file(source)
-            {
-                return Err(FormatError::Excessive);
+        Ok(Recording::open_all(source)?.swap_remove(0))
+    }
+
+    /// One for each stretch of time that was recorded without a break, and at least one.
+    pub fn open_all(source: &Source) -> Result<Vec<Recording>, FormatError> {
+        let (mut recordings, mut unusable, mut unpacked) = (Vec::new(), Vec::new(), Unpacked::default());
+        for stretch in slices::unbroken(Slice::all(source)?) {
+            let mut contents = Contents { unpacked, start: stretch[0].start(), ..Contents::default() };
+            let is_whole = stretch.iter().all(|slice| slice.totals.is_some());
+            contents.embedded_before = (stretch.len() > 1).then(FxHashSet::default);
+            for slice in stretch {
+                contents.add_slice(slice, source)?;
+            }
+            contents.totals.take_if(|_| !is_whole);
+            unpacked = contents.unpacked;
+            match contents.run.take() {
+                Some(run) => recordings.push(Recording::new(run, contents, source)?),
+                None => unusable.append(&mut contents.damage),
             }
         }
+        recordings.first_mut().ok_or(FormatError::NoRun)?.damage.append(&mut unusable);
+        Ok(recordings)
+    }
+
+    fn new(mut run: Run, contents: Contents, source: &Source) -> Result<Recording, FormatError> {
         let Contents {
-            run,
             clock,
+            start,
             totals,
             observations,
-            command_bytes,
+            unpacked,
+            mut damage,
             findings,
             has_whole_lives,
             mut modules,
@@ -83,8 +98,9 @@ impl Recording {
             interpreted,
             snapshots,
             skipped_records,
+            ..
         } = contents;
-        let run = run.ok_or(FormatError::NoRun)?;
+        run.started_unix_seconds = run.started_unix_seconds.saturating_add(start / 1_000_000_000);
         for mut instalment in embedded {
             if let Some(id) = ids.get(&instalment.module) {
                 let (_, all) = &mut modules[id.0 as usize];
@@ -122,9 +138,10 @@ impl Recording {
             replay: Replay::new(run.arch, ids),
             run,
             clock,
+            start,
             totals,
             observations,
-            skips_commands: command_bytes > COMMAND_BYTES.for_file(source),
+            skips_commands: unpacked.commands > COMMAND_BYTES.for_file(source),
             findings,
             has_whole_lives,
             modules,
@@ -137,20 +154,32 @@ impl Recording {
     }
 }
 
+/// What the blocks that are read at once come to, and those of command lines among them.
+#[derive(Clone, Copy, Default)]
+struct Unpacked {
+    all: u64,
+    commands: u64,
+}
+
 #[derive(Default)]
 struct Contents {
     run: Option<Run>,
     clock: Option<Clock>,
     observations: Observations,
-    /// What the blocks of command lines unpack to.
-    command_bytes: u64,
+    start: u64,
+    unpacked: Unpacked,
+    damage: Vec<Damage>,
     totals: Option<Totals>,
     findings: Vec<Finding>,
     has_whole_lives: bool,
     modules: Vec<(Module, Embedded)>,
     /// A file declares only the modules that it uses, so its ids have gaps.
     ids: FxHashMap<ModuleId, ModuleId>,
+    /// A binary that nothing mapped for a while comes back under another id.
+    binaries: FxHashMap<Module, ModuleId>,
     embedded: Vec<Embedded>,
+    /// Present where there are several slices, since each embeds all that it needs.
+    embedded_before: Option<FxHashSet<embedded::Key>>,
     event_blocks: Vec<StoredBlock>,
     interpreted: Vec<InterpretedStacks>,
     /// Each after the offset of its block.
@@ -159,16 +188,32 @@ struct Contents {
 }
 
 impl Contents {
-    fn add(&mut self, block: Result<StoredBlock, Damage>, source: &Source) -> Result<(), Damage> {
-        let most_command_bytes = COMMAND_BYTES.for_file(source);
-        let (block, source) = (block?, &**source);
+    fn add_slice(&mut self, mut slice: Slice, source: &Source) -> Result<(), FormatError> {
+        let earlier = std::mem::take(&mut self.findings);
+        for block in &slice.other_blocks {
+            if matches!(block.kind, kind::MODULES | kind::EMBEDDED | kind::RECORDS | kind::PROMISES) {
+                self.unpacked.all += u64::from(block.payload_size);
+            }
+            slice.damage.extend(self.add(block, source, slice.mark.is_some()).err());
+            let of_commands = self.unpacked.commands.min(MOST_SKIPPED * COMMAND_BYTES.for_file(source));
+            if self.unpacked.all - of_commands > UNPACKED_BYTES.for_file(source)
+                || self.modules.len() as u64 > MODULES.for_file(source)
+            {
+                return Err(FormatError::Excessive);
+            }
+        }
+        slice.damage.sort_by_key(Damage::offset);
+        self.damage.append(&mut slice.damage);
+        self.findings = Finding::sum(earlier, &self.findings);
+        self.clock = self.clock.or(slice.clock);
+        self.totals = self.totals.take().into_iter().chain(slice.totals).reduce(Totals::followed_by);
+        Ok(())
+    }
+
+    fn add(&mut self, &block: &StoredBlock, source: &Source, is_sliced: bool) -> Result<(), Damage> {
+        let (most_command_bytes, source) = (COMMAND_BYTES.for_file(source), &**source);
         match block.kind {
             kind::RUN => self.run = Some(block.decode::<wire::Run>(source)?.unpack()),
-            kind::CLOCK => {
-                self.clock =
-                    Some(block.decode::<wire::Clock>(source)?.unpack()).filter(|it| it.is_plausible());
-            }
-            kind::TOTALS => self.totals = Some(block.decode::<wire::Totals>(source)?.unpack()),
             kind::FINDINGS => {
                 let stored: Vec<wire::Finding> = block.decode(source)?;
                 self.findings = stored.into_iter().filter_map(wire::Finding::unpack).collect();
@@ -180,8 +225,8 @@ impl Contents {
                 }
                 name if name == snapshot::NAME => self.snapshots.push((block.offset, block.decode(source)?)),
                 name if name == observations::PROCESSES => {
-                    self.command_bytes += u64::from(block.payload_size);
-                    if self.command_bytes <= most_command_bytes {
+                    self.unpacked.commands += u64::from(block.payload_size);
+                    if self.unpacked.commands <= most_command_bytes {
                         observations::read(&name, &block, source, &mut self.observations)?;
                     }
                 }
@@ -201,15 +246,22 @@ impl Contents {
             kind::MODULES => {
                 for (stored_id, module) in block.decode::<Vec<(ModuleId, wire::Module)>>(source)? {
                     self.ids.entry(stored_id).or_insert_with(|| {
-                        let id = ModuleId(self.modules.len() as u32);
-                        self.modules.push((module.unpack(), Embedded::names(id, Vec::new())));
+                        let (next, module) = (ModuleId(self.modules.len() as u32), module.unpack());
+                        let id = match is_sliced && module.kind == ModuleKind::File {
+                            true => *self.binaries.entry(module.clone()).or_insert(next),
+                            false => next,
+                        };
+                        self.modules.extend((id == next).then(|| (module, Embedded::names(id, Vec::new()))));
                         id
                     });
                 }
             }
             kind::EMBEDDED => {
                 let parts: Vec<EmbeddedColumns> = block.decode(source)?;
-                self.embedded.extend(parts.into_iter().map(EmbeddedColumns::unpack));
+                for mut part in parts.into_iter().map(EmbeddedColumns::unpack) {
+                    self.embedded_before.iter_mut().for_each(|before| embedded::keep_new(&mut part, before));
+                    self.embedded.extend((!part.is_empty()).then_some(part));
+                }
             }
             _ => {}
         }

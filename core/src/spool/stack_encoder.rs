@@ -67,6 +67,10 @@ impl StackEncoder {
         }
     }
 
+    pub(super) fn forget_reported(&mut self) {
+        self.reported.clear();
+    }
+
     /// The token to write for `code` now, and the one that stands for it from then on.
     #[inline]
     fn code_tokens(&mut self, code: Code) -> (Token, Token) {

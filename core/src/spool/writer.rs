@@ -160,6 +160,32 @@ impl Writer {
         Batch { blocks: std::mem::take(&mut self.finished), new_code }
     }
 
+    /// Hands over everything too, and makes what follows from `time` on need none of it.
+    pub fn cut(&mut self, time: u64) -> Batch {
+        if !self.encoder.columns.entries.is_empty() {
+            self.seal_columns();
+        }
+        let batch = self.flush();
+        self.time = time;
+        self.encoder.forget_reported();
+        self.start_segment();
+        batch
+    }
+
+    /// For a module that nothing will mention again.
+    pub fn forget(&mut self, module: ModuleId) {
+        self.modules.remove(&module);
+    }
+
+    pub fn name_of(&self, tid: u32) -> &str {
+        self.names.get(&tid).map_or("", |(_, name)| name)
+    }
+
+    /// The pid and tid of each thread that has not ended.
+    pub fn threads(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.names.iter().map(|(&tid, &(pid, _))| (pid, tid))
+    }
+
     fn columns(&mut self) -> &mut EventColumns {
         &mut self.encoder.columns
     }

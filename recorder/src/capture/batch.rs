@@ -8,7 +8,10 @@ use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 
 use rustc_hash::FxHashMap;
 use unspool_core::binary::TransferKind;
-use unspool_core::events::{Registers, SpanName, StackCopy, StackEnd, TaskChange, UserStack, Word};
+use unspool_core::events::{
+    Finding, Registers, SpanName, StackCopy, StackEnd, TaskChange, Totals, UserStack, Word,
+};
+use unspool_core::spool::Block;
 
 use super::clock::MILLISECOND;
 use super::interpreters::Calls;
@@ -73,6 +76,21 @@ pub enum RecordKind {
     Began,
     /// Changes to threads or mappings were lost.
     Gap,
+    /// The id of the thread's cgroup, for the sample that follows.
+    Cgroup(u64),
+    Cut(Box<Cut>),
+}
+
+/// The end of a slice, or of the whole recording.
+#[derive(Clone, Default)]
+pub struct Cut {
+    /// Both are of the run so far.
+    pub totals: Totals,
+    pub findings: Vec<Finding>,
+    /// Those that were caught since the last cut.
+    pub crashes: Vec<Block>,
+    /// Why what is held in memory is to be written out, if it is.
+    pub cause: Option<String>,
 }
 
 /// Zero is the idle task or one outside our pid namespace, and -1 a thread that is already gone.

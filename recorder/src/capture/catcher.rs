@@ -1,12 +1,15 @@
 //! `--catch-crash`: takes a snapshot of a traced process just before a signal ends it.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::time::Duration;
 
+use unspool_core::analysis::ended_by;
 use unspool_core::spool::Block;
 
 use super::procfs::{self, Stat};
 use super::program::Change;
+use super::slicing::Requests;
 use super::snapshot::{self, Request};
 use super::summary::Ended;
 use super::{Options, clock, tracing};
@@ -14,6 +17,7 @@ use super::{Options, clock, tracing};
 /// Of other processes than those that were named. A test suite may crash thousands on purpose.
 const MOST_OTHERS: usize = 16;
 const MOST_BYTES_OF_OTHERS: usize = 2 << 20;
+const MOST_REMEMBERED: usize = 1024;
 const DYING_AT_ONCE: usize = 64;
 const DYING_TIME: u64 = clock::SECOND;
 
@@ -24,26 +28,21 @@ pub struct Catcher<'a> {
     /// When the run began.
     pub origin: Cell<u64>,
     caught: RefCell<Caught>,
+    requests: Arc<Requests>,
 }
 
 #[derive(Default)]
-pub struct Caught {
-    pub ended: Vec<Ended>,
+struct Caught {
+    ended: Vec<Ended>,
     /// The snapshots of the named processes, and of others.
     named: Vec<Block>,
     others: Vec<Block>,
     others_kept: usize,
 }
 
-impl Caught {
-    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.named.iter().chain(&self.others)
-    }
-}
-
 impl<'a> Catcher<'a> {
-    pub fn new(options: &'a Options, named: Vec<u32>) -> Catcher<'a> {
-        Catcher { options, named, origin: Cell::new(0), caught: RefCell::default() }
+    pub fn new(options: &'a Options, named: Vec<u32>, requests: Arc<Requests>) -> Catcher<'a> {
+        Catcher { options, named, origin: Cell::new(0), caught: RefCell::default(), requests }
     }
 
     /// Takes any stop of a traced thread, and leaves it stopped.
@@ -74,6 +73,7 @@ impl<'a> Catcher<'a> {
         let taken = has_room.then(|| snapshot::take(request)).flatten();
         let name = Stat::of_thread(pid).map(|stat| stat.name()).unwrap_or_default();
         let is_hidden = taken.is_none() && procfs::hides_memory(tid);
+        self.requests.sound_alarm(|| format!("{name} (process {pid}) {}", ended_by(signal)));
         caught.ended.push(Ended { pid, name, signal, is_kept: taken.is_some(), is_hidden });
         if is_named {
             caught.named.extend(taken?.blocks);
@@ -84,8 +84,17 @@ impl<'a> Catcher<'a> {
         Some(())
     }
 
-    pub fn finish(&self) -> Caught {
-        self.caught.take()
+    /// Those since the last call. Each slice has room for its own.
+    pub fn take_snapshots(&self) -> Vec<Block> {
+        let Caught { mut ended, mut named, others, .. } = self.caught.take();
+        ended.drain(..ended.len().saturating_sub(MOST_REMEMBERED));
+        self.caught.borrow_mut().ended = ended;
+        named.extend(others);
+        named
+    }
+
+    pub fn take_ended(&self) -> Vec<Ended> {
+        std::mem::take(&mut self.caught.borrow_mut().ended)
     }
 }
 

@@ -38,6 +38,7 @@ mod scheduling;
 mod seccomp;
 mod session;
 mod signals;
+mod slicing;
 mod snapshot;
 mod summary;
 mod target;
@@ -48,30 +49,32 @@ mod watched;
 mod witness;
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use unspool_core::events::{Arch, Finding, FindingKind, Run, StackMode};
 use unspool_core::profile::RunInfo;
-use unspool_core::spool::Block;
 
 pub use look::look_at;
 pub use machine::machine_report;
 pub use program::NotStarted;
+pub use slicing::{Keeping, Limit};
 pub use user::Invoker;
 
 use merge::Compiler;
-use output::Destination;
+use output::{Prepared, Progress};
 use procfs::Stat;
 use program::Program;
 use runtimes::SetUp;
 use session::{Reason, Session, Stopped};
 use signals::Signals;
+
+use crate::push::{self, Follower};
 
 #[cfg(target_arch = "x86_64")]
 const ARCH: Arch = Arch::X86_64;
@@ -90,6 +93,9 @@ pub struct Options {
     pub whole_machine: bool,
     pub cgroup: Option<PathBuf>,
     pub output: PathBuf,
+    pub keeping: Keeping,
+    /// Where rotated files are sent.
+    pub push: Option<push::Receiver>,
     pub frequency: Option<u32>,
     pub duration: Option<Duration>,
     pub delay: Duration,
@@ -121,12 +127,15 @@ pub fn record(options: &Options) -> Result<u8> {
     if options.off_cpu && options.counts_events() {
         bail!("--off-cpu sets waiting against CPU time, so it cannot be combined with -e");
     }
+    if options.push.is_some() && options.stacks == StackMode::Full {
+        bail!("--stacks full could copy the credentials of --push into the files; leave it out");
+    }
     if options.jit && options.attaches() {
         bail!(runtimes::WHEN_ATTACHED);
     }
     let set_up = if options.jit { SetUp::new(&options.command) } else { SetUp::default() };
     let user = Invoker::behind_sudo().filter(|_| !options.as_root);
-    let destination = Destination::prepare(&options.output, user.as_ref())?;
+    let destination = Prepared::new(&options.output, &options.keeping, user.as_ref())?;
     let signals = Signals::catch()?;
     let prepare = || Program::prepare(&options.command, &set_up.variables, &signals, user.as_ref());
     let program = (!options.command.is_empty()).then(prepare).transpose()?;
@@ -134,6 +143,8 @@ pub fn record(options: &Options) -> Result<u8> {
     namespaces::ensure_own_proc()?;
     raise_limits();
 
+    let follower =
+        options.push.clone().map(|receiver| Follower::start(&options.output, receiver)).transpose()?;
     let session = Session { options, signals: &signals, program: program.as_ref(), user: user.as_ref() };
     let stopped = std::thread::scope(|scope| {
         let drain =
@@ -142,6 +153,8 @@ pub fn record(options: &Options) -> Result<u8> {
     })?;
     let mut compilers = Vec::new();
     let status = finish(stopped, &session, &mut compilers);
+
+    follower.into_iter().for_each(Follower::finish);
 
     // A signal that is still pending was meant for a program that has ended.
     signals.pending().for_each(drop);
@@ -154,10 +167,10 @@ pub fn record(options: &Options) -> Result<u8> {
 /// Ends the program if it is still running, completes the file, and says how it went. Adds the
 /// processes that generated code to `compilers`.
 fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) -> Result<u8> {
-    let Stopped { run, mut totals, mut findings, caught, reason, survivors, writing } = stopped;
+    let Stopped { run, mut last, caught, reason, survivors, writing } = stopped;
     let Session { options, signals, program, .. } = *session;
     if reason == Reason::Told || program.is_some_and(|program| program.status().is_none()) {
-        findings.push(Finding::new(FindingKind::Stopped));
+        last.findings.push(Finding::new(FindingKind::Stopped));
     }
     let ending = match reason {
         Reason::OutputFailed => None,
@@ -166,58 +179,35 @@ fn finish(stopped: Stopped, session: &Session, compilers: &mut Vec<Compiler>) ->
             program.wait(signals, clock::now() + ENDING_GRACE)
         }),
     };
-    totals.exit_status = ending.map(i32::from);
+    last.totals.exit_status = ending.map(i32::from);
     let (merged, output) = writing.finish();
     *compilers = merged.compilers;
-    findings.extend(merged.findings);
-    findings
+    last.findings.extend(merged.findings);
+    last.findings
         .extend(program.is_some_and(Program::was_signalled).then(|| Finding::new(FindingKind::Signalled)));
-    findings.extend(options.jit.then(|| Finding::new(FindingKind::JitSetUp)));
-    findings.extend((options.attaches() && program.is_some()).then(|| Finding::new(FindingKind::Attached)));
-    findings.extend(survivors.and_then(|kind| {
+    last.findings.extend(survivors.and_then(|kind| {
         let alive = merged.survivors.into_iter().filter(|&pid| procfs::is_alive(pid));
         Finding::of_processes(kind, alive.filter_map(Stat::of_process).map(|stat| stat.name()))
     }));
-    let mut info = RunInfo { run, totals, findings, ..RunInfo::default() };
-    let mut written = output.and_then(|mut output| {
-        if info.is_timed() {
-            info.totals.cpu = info.totals.cpu.and_then(|cpu| usage::at_least(cpu, output.counts.running));
-        }
-        caught.blocks().try_for_each(|block| output.write(block))?;
-        output.write(&Block::findings(&info.findings))?;
-        output.write(&Block::totals(&info.totals)).map(|()| output)
+    let output = output.map_err(|error| output::failure(&options.output, &error));
+    let finished = output.and_then(|output| output.finish(&last, &options.output)).map(|(written, held)| {
+        let Progress { totals, findings, counts } = held;
+        let crashes = summary::Crashes {
+            caught,
+            program: program.map(Program::pid),
+            was_watching: options.catch_crash,
+        };
+        let info = RunInfo { run, totals, findings, ..RunInfo::default() };
+        options.say(&summary::summary(&info, &counts, Compiler::nameless_code(compilers), &crashes, written));
     });
-    let path = options.output.display();
-    match &mut written {
-        Ok(output) => {
-            let place = output.locate(&options.output, session.user)?;
-            options.say(&summary::summary(
-                &info,
-                &output.counts,
-                Compiler::nameless_code(compilers),
-                &summary::Crashes {
-                    caught: caught.ended,
-                    program: program.map(Program::pid),
-                    was_watching: options.catch_crash,
-                },
-                output.bytes,
-                &place,
-            ))
-        }
-        Err(_) if ending.is_none() && program.is_some() => {
-            options.say(&format!("cannot write {path} any more; the program runs on unrecorded"));
-        }
-        Err(_) => {}
+    if finished.is_err() && ending.is_none() && program.is_some() {
+        options.say(&format!(
+            "cannot write {} any more; the program runs on unrecorded",
+            options.output.display()
+        ));
     }
     let ending = ending.or_else(|| program?.wait(signals, u64::MAX));
-    written.map_err(|error| {
-        let remedy = match error.kind() {
-            ErrorKind::BrokenPipe => "Its reader has ended",
-            _ => "Make room, or choose another file with -o",
-        };
-        anyhow!("cannot write {path}: {error}; it holds the samples until then. {remedy}")
-    })?;
-    Ok(ending.unwrap_or(0))
+    finished.map(|()| ending.unwrap_or(0))
 }
 
 /// Takes all the descriptors and locked memory that we may.
@@ -235,6 +225,11 @@ fn join<T>(thread: JoinHandle<T>) -> T {
 impl Options {
     fn attaches(&self) -> bool {
         !self.pids.is_empty() || self.whole_machine
+    }
+
+    /// Whether a whole machine is recorded for days, so that cost matters more than processes without samples.
+    fn is_frugal(&self) -> bool {
+        self.whole_machine && !self.off_cpu && !matches!(self.keeping, Keeping::OneFile)
     }
 
     /// Whether samples weigh something other than time.

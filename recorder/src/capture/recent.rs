@@ -46,6 +46,14 @@ impl<K: Copy + Eq + Hash, V> Recent<K, V> {
         &mut self.entries.entry(key).or_insert(Entry { value, cost, last_use: self.uses }).value
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = K> {
+        self.entries.keys().copied()
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.entries.values_mut().map(|entry| &mut entry.value)
+    }
+
     fn remove(&mut self, key: K) {
         self.spent -= self.entries.remove(&key).map_or(0, |entry| entry.cost);
     }

@@ -22,7 +22,10 @@ pub trait Sampler {
     fn collect(&mut self, batch: &mut Batch);
 
     /// Stops, and adds what remains.
-    fn stop(&mut self, batch: &mut Batch) -> Tally;
+    fn stop(&mut self, batch: &mut Batch);
+
+    /// What it has counted so far.
+    fn tally(&mut self) -> Tally;
 
     /// Whether a thread that it follows was alive at the last `collect`.
     fn has_threads(&self) -> bool;
@@ -33,7 +36,7 @@ pub trait Sampler {
     }
 }
 
-/// What a sampler counted between `start` and `stop`.
+/// What a sampler has counted since `start`.
 #[derive(Default)]
 pub struct Tally {
     /// The CPU time of the threads that it followed, sampled or not.

@@ -1,25 +1,26 @@
 //! The draining thread: starts the sampler and the threads behind it, and feeds them until it is time to stop.
 
+use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 use std::thread::{Builder, JoinHandle};
 
 use anyhow::Result;
 use nix::sys::signal::Signal::*;
 use unspool_core::events::{Finding, FindingKind, Run, Totals};
-use unspool_core::spool::Block;
 
-use super::batch::{Feed, RecordKind, double_buffer};
-use super::catcher::{Catcher, Caught};
+use super::batch::{Cut, Feed, RecordKind, double_buffer};
+use super::catcher::Catcher;
 use super::clock::{self, MILLISECOND, nanoseconds};
 use super::fallback::open_sampler;
 use super::interpreters::Interpreters;
 use super::last_seen::LastSeen;
-use super::merge::{Merged, Merger};
-use super::output::{Destination, Output};
+use super::merge::{Alarms, Merged, Merger, Scope};
+use super::output::{Output, Prepared, Settings};
 use super::program::Program;
 use super::sampler::{Sampler, Tally};
 use super::signals::{self, Signals};
-use super::summary::StatusLine;
+use super::slicing::{Due, Requests, Slicer};
+use super::summary::Ended;
 use super::target::Target;
 use super::usage::Accounts;
 use super::user::Invoker;
@@ -44,9 +45,8 @@ pub struct Session<'a> {
 /// A recording whose sampler has stopped, and whose file is not yet complete.
 pub struct Stopped {
     pub run: Run,
-    pub totals: Totals,
-    pub findings: Vec<Finding>,
-    pub caught: Caught,
+    pub last: Cut,
+    pub caught: Vec<Ended>,
     pub reason: Reason,
     /// What to call the processes that are still running, if that means that they were left out.
     pub survivors: Option<FindingKind>,
@@ -70,6 +70,18 @@ pub struct Writing {
     output: JoinHandle<std::io::Result<Output>>,
 }
 
+/// What the draining thread works with.
+struct Sampling<'a> {
+    sampler: Box<dyn Sampler + 'a>,
+    target: Target,
+    feed: Feed,
+    /// When the run begins. After a delay, sampling does a moment later.
+    origin: u64,
+    beginning: Option<Beginning>,
+    slicer: Slicer,
+    catcher: Option<&'a Catcher<'a>>,
+}
+
 /// When sampling began, and the CPU time that the target had used by then.
 struct Beginning {
     time: u64,
@@ -79,11 +91,13 @@ struct Beginning {
 
 impl Session<'_> {
     /// Must have a thread to itself: when that ends, the kernel lets go of whatever it was tracing.
-    pub fn sample(&self, destination: Destination) -> Result<Stopped> {
+    pub fn sample(&self, destination: Prepared) -> Result<Stopped> {
         scheduling::hurry();
         let mut target = Target::choose(self.options, self.program)?;
         let interpreters = Interpreters::new(self.options.python);
-        let catcher = self.options.catch_crash.then(|| Catcher::new(self.options, target.named()));
+        let requests = Arc::<Requests>::default();
+        let catcher =
+            self.options.catch_crash.then(|| Catcher::new(self.options, target.named(), requests.clone()));
         let mut sampler =
             open_sampler(self.options, &mut target, self.program, &interpreters, catcher.as_ref())?;
         let run = self.describe(&*sampler);
@@ -108,73 +122,104 @@ impl Session<'_> {
         }
 
         let (instalments, queue) = sync_channel(OUTPUT_QUEUE);
-        let file = destination
+        let store = destination
             .commit()
             .inspect_err(|_| self.program.iter().for_each(|program| program.signal(SIGTERM)))?;
-        let (embed, user, status) = (run.embedded, self.user.cloned(), StatusLine::new(self.options.quiet));
+        let (user, is_quiet) = (self.user.cloned(), self.options.quiet);
+        let settings = Settings { run: run.clone(), origin, user, is_quiet, requests: requests.clone() };
         let output = Builder::new().name("output".into()).spawn(move || {
-            let mut output = Output::new(file)?;
-            here::clock_at(origin).map_or(Ok(()), |clock| output.write(&Block::clock(clock)))?;
-            output.run(queue, embed, user, status).map(|()| output)
+            let mut output = Output::new(store, settings)?;
+            output.run(queue).map(|()| output)
         })?;
-        let (described, whole_machine) = (run.clone(), self.options.whole_machine);
-        let merger = Builder::new().name("merge".into()).spawn(move || {
-            Merger::new(&described, origin, whole_machine, &interpreters).run(intake, instalments)
-        })?;
-
-        let reason = self.drain(&mut *sampler, &mut target, &mut feed, origin, &mut beginning)?;
-        let duration_ns = beginning.as_ref().map_or(0, |began| clock::now() - began.time);
-        let Tally { cpu_ns, throttled, mut findings } = sampler.stop(&mut feed.batch);
-        let program_ended = self.program.and_then(Program::status).is_some();
-        let (closed, left_out, survivors) = match &target {
-            Target::Launched(_) if target.outlasts_program() => {
-                (reason == Reason::TargetEnded, None, program_ended.then_some(FindingKind::OutlivedTarget))
-            }
-            Target::Launched(_) => (program_ended, None, program_ended.then_some(FindingKind::LeftRunning)),
-            Target::Attached(attached) => (
-                false,
-                Some(if attached.with_children() {
-                    FindingKind::NotPermitted
-                } else {
-                    FindingKind::NotAttached
-                }),
-                (reason == Reason::TargetEnded).then_some(FindingKind::OutlivedTarget),
-            ),
-            Target::Machine(_) => (false, None, None),
+        let scope = Scope {
+            whole_machine: self.options.whole_machine,
+            is_frugal: self.options.is_frugal(),
+            alarms: Alarms::new(&self.options.keeping, requests.clone()),
         };
-        let cpu = beginning.and_then(|Beginning { accounts: before, mut last_seen, .. }| {
-            let accounts = Accounts::read(&target, &mut last_seen);
-            findings.extend(left_out.and_then(|kind| accounts.left_out_since(&before, kind)));
-            accounts.used_since(&before, cpu_ns, closed, &mut findings)
-        });
-        let totals = Totals { duration_ns, cpu, throttled, exit_status: None };
-        let caught = catcher.as_ref().map(Catcher::finish).unwrap_or_default();
+        let described = run.clone();
+        let merger = Builder::new()
+            .name("merge".into())
+            .spawn(move || Merger::new(&described, origin, scope, &interpreters).run(intake, instalments))?;
+
+        let slicer = Slicer::new(&self.options.keeping, origin, requests);
+        let mut sampling =
+            Sampling { sampler, target, feed, origin, beginning, slicer, catcher: catcher.as_ref() };
+        let reason = self.drain(&mut sampling)?;
+        let duration_ns = sampling.beginning.as_ref().map_or(0, |began| clock::now() - began.time);
+        sampling.sampler.stop(&mut sampling.feed.batch);
+        let program_ended = self.program.and_then(Program::status).is_some();
+        let (closed, survivors) = match &sampling.target {
+            target @ Target::Launched(_) if target.outlasts_program() => {
+                (reason == Reason::TargetEnded, program_ended.then_some(FindingKind::OutlivedTarget))
+            }
+            Target::Launched(_) => (program_ended, program_ended.then_some(FindingKind::LeftRunning)),
+            Target::Attached(_) => {
+                (false, (reason == Reason::TargetEnded).then_some(FindingKind::OutlivedTarget))
+            }
+            Target::Machine(_) => (false, None),
+        };
+        let caught = catcher.as_ref().map(Catcher::take_ended).unwrap_or_default();
+        let mut last = self.take_stock(&mut sampling, closed);
+        last.totals.duration_ns = duration_ns;
         Ok(Stopped {
             run,
-            totals,
-            findings,
+            last,
             caught,
             reason,
             survivors,
-            writing: Writing { feed, merger, output },
+            writing: Writing { feed: sampling.feed, merger, output },
         })
     }
 
-    fn drain(
+    /// All but the duration. The kernel's accounts are `closed` once the whole target has been waited for.
+    fn take_stock(
         &self,
-        sampler: &mut dyn Sampler,
-        target: &mut Target,
-        feed: &mut Feed,
-        origin: u64,
-        beginning: &mut Option<Beginning>,
-    ) -> Result<Reason> {
+        Sampling { sampler, target, beginning, catcher, .. }: &mut Sampling,
+        closed: bool,
+    ) -> Cut {
+        let Tally { cpu_ns, throttled, mut findings } = sampler.tally();
+        let cpu = beginning.as_mut().and_then(|Beginning { accounts: before, last_seen, .. }| {
+            let accounts = Accounts::read(target, last_seen);
+            if let Target::Attached(attached) = target {
+                let kind = if attached.with_children() {
+                    FindingKind::NotPermitted
+                } else {
+                    FindingKind::NotAttached
+                };
+                findings.extend(accounts.left_out_since(before, kind));
+            }
+            accounts.used_since(before, cpu_ns, closed, &mut findings)
+        });
+        findings.extend(self.options.jit.then(|| Finding::new(FindingKind::JitSetUp)));
+        findings.extend(
+            (self.options.attaches() && self.program.is_some()).then(|| Finding::new(FindingKind::Attached)),
+        );
+        let crashes = catcher.map(Catcher::take_snapshots).unwrap_or_default();
+        Cut { totals: Totals { cpu, throttled, ..Totals::default() }, findings, crashes, cause: None }
+    }
+
+    /// The batch must just have been collected, so that it has all that belongs before the cut.
+    fn cut_if_due(&self, sampling: &mut Sampling) {
+        let time = sampling.feed.batch.until;
+        if sampling.beginning.is_some()
+            && let Some(Due { cause }) = sampling.slicer.due(time)
+        {
+            let cut = Cut { cause, ..self.take_stock(sampling, false) };
+            sampling.feed.batch.push(time, 0, 0, RecordKind::Cut(cut.into()));
+        }
+    }
+
+    fn drain(&self, sampling: &mut Sampling) -> Result<Reason> {
+        let origin = sampling.origin;
         let deadline =
             self.options.duration.map_or(u64::MAX, |duration| origin.saturating_add(nanoseconds(duration)));
         let (mut suspend_at, mut end_at) = (u64::MAX, u64::MAX);
         let (mut check_at, mut witness_at) = (0, 0);
         let (mut was_interrupted, mut has_outlasted) = (false, false);
         loop {
-            sampler.collect(&mut feed.batch);
+            sampling.sampler.collect(&mut sampling.feed.batch);
+            self.cut_if_due(sampling);
+            let Sampling { sampler, target, feed, beginning, slicer, .. } = &mut *sampling;
             if !feed.hand_over() {
                 return Ok(Reason::OutputFailed);
             }
@@ -205,16 +250,22 @@ impl Session<'_> {
                 return Ok(Reason::Told);
             }
             if now >= origin && beginning.is_none() {
-                *beginning = Some(begin(sampler, target, feed)?);
+                *beginning = Some(begin(&mut **sampler, target, feed)?);
             }
             if now >= suspend_at {
                 suspend_at = u64::MAX;
                 signals::suspend();
             }
-            let next_step = if beginning.is_none() { origin } else { deadline };
+            // What is collected lags a little, so a cut that is due may take another turn.
+            let next_cut = slicer.next_time().max(now + MILLISECOND);
+            let next_step = if beginning.is_none() { origin } else { deadline.min(next_cut) };
             let next = next_step.min(suspend_at).min(end_at).min(check_at);
             let signalled = sampler.wait(self.signals.descriptor(), next.saturating_sub(now));
             for caught in signalled.then(|| self.signals.pending()).into_iter().flatten() {
+                if caught.signal == SIGUSR2 && slicer.holds_samples() {
+                    slicer.write_out_now(clock::now(), "SIGUSR2 came");
+                    continue;
+                }
                 self.program.iter().for_each(|program| program.forward(caught));
                 match caught.signal {
                     SIGCHLD => {

@@ -1,7 +1,7 @@
 //! What the recorder says on the terminal: a status line while it records, and a summary at the end.
 
 use std::io::{IsTerminal, Write, stderr};
-use std::path::Path;
+use std::path::PathBuf;
 
 use unspool_core::analysis::{Audience, Coverage, NamelessCode, counted, duration, ended_by, ending_signal};
 use unspool_core::events::{FindingKind, Signal, Unit};
@@ -21,6 +21,29 @@ pub struct Counts {
     /// The time that threads spent in these states.
     pub blocked: u64,
     pub preempted: u64,
+}
+
+impl Counts {
+    pub fn since(&self, earlier: &Counts) -> Counts {
+        let added = |count: fn(&Counts) -> u64| count(self).saturating_sub(count(earlier));
+        Counts {
+            elapsed: added(|it| it.elapsed),
+            samples: added(|it| it.samples),
+            lost: added(|it| it.lost),
+            spans: added(|it| it.spans),
+            running: added(|it| it.running),
+            blocked: added(|it| it.blocked),
+            preempted: added(|it| it.preempted),
+        }
+    }
+}
+
+/// Where the samples went.
+pub struct Written {
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// A sentence on what was recorded and is not there.
+    pub remark: Option<String>,
 }
 
 /// What signals did to the recorded processes.
@@ -93,8 +116,7 @@ pub fn summary(
     counts: &Counts,
     nameless: NamelessCode,
     crashes: &Crashes,
-    bytes: u64,
-    path: &Path,
+    Written { path, bytes, remark }: Written,
 ) -> String {
     let RunInfo { run, totals, .. } = info;
     let coverage = Coverage { info, sampled_ns: counts.running, lost_samples: counts.lost };
@@ -108,6 +130,7 @@ pub fn summary(
         duration(totals.duration_ns)
     );
     let mut line = |line: String| text.extend(["\n  ", &line]);
+    remark.into_iter().for_each(&mut line);
     match (metric.unit, totals.cpu) {
         (Unit::Count, _) => line(format!("Sampled {} {}.", counts.running, metric.event)),
         (Unit::Nanoseconds, Some(cpu)) if cpu.total_ns() == 0 => {}
@@ -184,7 +207,7 @@ impl Crashes {
     }
 }
 
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     match bytes {
         ..999_000 => format!("{} KB", bytes.div_ceil(1000)),
         _ => format!("{:.1} MB", bytes as f64 / 1e6),

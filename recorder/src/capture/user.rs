@@ -38,6 +38,11 @@ impl Invoker {
         Some(Invoker { uid, gid, groups, account })
     }
 
+    /// Makes a file theirs, unless its file system has no owners.
+    pub fn give(&self, file: &std::fs::File) {
+        let _ = std::os::unix::fs::fchown(file, Some(self.uid.as_raw()), Some(self.gid.as_raw()));
+    }
+
     fn cache_home(&self) -> Option<PathBuf> {
         let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         chosen.or_else(|| Some(self.account.as_ref()?.home.join(".cache")))

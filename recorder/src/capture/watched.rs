@@ -64,7 +64,11 @@ impl<Inner: Sampler> Sampler for Watched<'_, Inner> {
         self.sampler.collect(batch);
     }
 
-    fn stop(&mut self, batch: &mut Batch) -> Tally {
+    fn tally(&mut self) -> Tally {
+        self.sampler.tally()
+    }
+
+    fn stop(&mut self, batch: &mut Batch) {
         self.sampler.stop(batch)
     }
 

@@ -1,5 +1,6 @@
 //! One module for each command. They share `input` and `output`, and only `record` calls another.
 
+mod always_on;
 mod input;
 mod output;
 
@@ -9,6 +10,7 @@ pub mod export;
 pub mod info;
 pub mod manual;
 pub mod merge;
+pub mod push;
 pub mod record;
 pub mod report;
 pub mod share;

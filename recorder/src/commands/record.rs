@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::builder::ArgPredicate;
 use clap::{ValueEnum, value_parser};
+
+use super::always_on::AlwaysOn;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -13,8 +16,9 @@ pub struct Args {
     /// The program to run, and its arguments. With -p or -a, it only says how long to record
     #[arg(last = true, value_name = "PROGRAM", required_unless_present_any = ["pid", "all"])]
     command: Vec<OsString>,
-    /// The file to write. An earlier one is kept as FILE.old
+    /// The file to write, or with --rotate the folder. An earlier file is kept as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "recording.spool")]
+    #[arg(default_value_if("rotate", ArgPredicate::IsPresent, "recordings"))]
     output: PathBuf,
     /// Samples a second of each running thread [default: 999, or 399 with ptrace]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = value_parser!(u32).range(1..=100_000))]
@@ -81,6 +85,8 @@ pub struct Args {
     /// Print nothing but errors
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten)]
+    always_on: AlwaysOn,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -116,6 +122,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         whole_machine: args.all,
         cgroup: args.cgroup,
         output: args.output,
+        keeping: args.always_on.keeping(),
+        push: args.always_on.receiver()?,
         frequency: args.frequency,
         duration: args.duration,
         delay: args.delay.unwrap_or_default(),

@@ -3,9 +3,14 @@
 pub mod cache;
 mod debuginfod;
 mod finder;
+pub(crate) mod folder;
+mod joined;
 mod piped;
 pub(crate) mod place;
+pub mod rotated;
 pub mod sources;
+#[cfg(target_os = "linux")]
+pub(crate) mod tls;
 
 use std::fs::{File, OpenOptions};
 use std::io;

@@ -11,15 +11,19 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use unspool_core::source::Source;
 
+use super::folder::Folder;
 use super::{from_file, open};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
 static SAVED: Mutex<Vec<(PathBuf, Source)>> = Mutex::new(Vec::new());
 
-/// Opens a file that the user has named as a profile. `-` is the standard input.
+/// Opens a file that the user has named as a profile. `-` is the standard input, and a folder is all its files.
 pub fn open_profile(path: &Path) -> Result<Source> {
     let is_standard_input = path == Path::new("-");
+    if !is_standard_input && path.is_dir() {
+        return Folder::list(path)?.whole();
+    }
     if !is_standard_input && !path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
         return open(path);
     }

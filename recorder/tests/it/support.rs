@@ -6,6 +6,8 @@ use std::process::Command;
 use serde_json::Value;
 
 pub const RECORDER: &str = env!("CARGO_BIN_EXE_recorder");
+/// Where `./dev setup-tests` puts the Python packages that judge our output.
+pub const PYTHON_PEERS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/../peers/python");
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

@@ -50,6 +50,7 @@ scenarios! {
     permissions::yama_3_leaves_only_perf: x86_5_10 x86_6_12;
     permissions::hidden_kernel_addresses_leave_nameless_frames: x86_5_10 x86_6_12 arm_6_1;
     sampling::the_whole_machine_without_a_cgroup: x86_5_10 x86_6_12 arm_6_1;
+    sampling::rotated_files_know_their_cgroups: x86_5_10 x86_6_12 arm_6_1;
     sampling::waits_have_their_stacks: x86_5_10 x86_6_12 arm_6_1;
     sampling::cycles_are_refused_without_a_counter: x86_5_10;
     sampling::cycles_are_counted_when_asked_for: arm_6_1;

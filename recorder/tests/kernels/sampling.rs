@@ -17,6 +17,20 @@ pub fn the_whole_machine_without_a_cgroup(kernel: Kernel) {
     assert!(kernel_frames(&samples).iter().any(|frame| frame["function"] == "vfs_read"));
 }
 
+pub fn rotated_files_know_their_cgroups(kernel: Kernel) {
+    let scratch = with_case(kernel, "c-plain");
+    let mut guest = Guest::boot(kernel, &scratch);
+    let cgroup = "/sys/fs/cgroup/web.service";
+    guest.run("root", &format!("mount -t cgroup2 none /sys/fs/cgroup; mkdir {cgroup}"));
+    guest.run(
+        "root",
+        &format!("recorder -a --rotate 1s -- sh -c 'echo $$ >{cgroup}/cgroup.procs; exec ./app'"),
+    );
+    guest.run("root", &format!("cat recordings/* >{FILE}"));
+    guest.fetch(FILE);
+    assert_whole_chains(&scratch.samples(FILE, &["--cgroup", "web"]), &Case::named("c-plain"));
+}
+
 /// Root is told of each wait, a user's recorder polls, and the ptrace sampler does so in its own way.
 pub fn waits_have_their_stacks(kernel: Kernel) {
     let scratch = with_program(kernel, "it/capture/programs/waits.c", "");

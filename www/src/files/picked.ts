@@ -11,6 +11,8 @@ export interface PickedFile extends InputFile {
   arrival: number;
   /** The rest is of recordings only. `recorded` is known once there are several. */
   form?: ProfileForm;
+  /** It is one of the files of a long run. */
+  isSlice?: boolean;
   recorded?: Dated["moment"];
   /** `recorder view` or a saved comparison has said so, and the recording follows it. */
   isBaseline?: boolean;

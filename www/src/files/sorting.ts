@@ -27,7 +27,7 @@ export function sortByKind(files: PickedFile[], verdicts: AddedFile[], open?: Pi
     if (verdict.kind === "binary") sorted.binaries.push(file);
     else if (verdict.kind === "symbols") sorted.symbols.push(file);
     else if (verdict.kind === "profile" && (verdict.form !== "doubtful" || isMeantAsProfile(file)))
-      sorted.profiles.push(Object.assign(file, { form: verdict.form }));
+      sorted.profiles.push(Object.assign(file, { form: verdict.form, isSlice: verdict.isSlice }));
     else if (!("problem" in verdict)) sorted.sources.push(Object.assign(file, { isSource: true }));
     else if (!file.inFolder || verdict.kind === "damaged")
       sorted.problems.push(`${file.path}: ${verdict.problem}`);

@@ -9,6 +9,7 @@ import { keepCopies, worthCopying } from "../files/copies";
 import { unwrapped } from "../files/embedded";
 import { refusals, tally } from "../files/outcome";
 import type { PickedFile } from "../files/picked";
+import { joinRotated } from "../files/rotated";
 import { sortByKind, type SortedFiles } from "../files/sorting";
 import { Engine } from "../worker/engine";
 import type { Measure, Progress } from "../worker/protocol";
@@ -57,6 +58,9 @@ export function addFiles(files: PickedFile[] | Promise<PickedFile[]>, role?: "ba
     const handover = await handOver(engine, before, companions.value);
     const sorted = sortByKind(picked, await engine.add(picked), before?.recording);
     report("error", sorted.problems);
+    const parts = new Set(sorted.profiles);
+    sorted.profiles = await engine.unlessStopped(joinRotated(sorted.profiles));
+    await engine.add(sorted.profiles.filter((file) => !parts.has(file)));
 
     const added = [...sorted.binaries, ...sorted.symbols, ...sorted.sources];
     const isNew = await openWith(handover, sorted, role);

@@ -1,5 +1,5 @@
 // The rows of the timeline. A process comes under the one that started it. One that has several threads heads them,
-// and one that has not is its thread.
+// and one that has not is its thread. Where a machine has several cgroups, each heads its processes.
 
 import { computed, signal } from "@preact/signals";
 import { chain } from "../state/chain";
@@ -40,11 +40,25 @@ const families = computed((): { roots: Family[]; all: Family[] } => {
     if (became !== null) byId.get(became)?.keys.push(...threads.map(({ key }) => key));
   }
   const roots: Family[] = [];
-  for (const member of byId.values())
-    (byId.get(member.summary.startedBy ?? -1)?.children ?? roots).push(member);
+  for (const member of byId.values()) {
+    const parent = byId.get(member.summary.startedBy ?? -1);
+    (parent && parent.summary.cgroup === member.summary.cgroup ? parent.children : roots).push(member);
+  }
   const all = [...roots];
   for (const member of all) for (const child of member.children) all.push(child);
   return { roots, all };
+});
+
+/** Empty unless there are several. Processes without samples have no known one, and come last. */
+const cgroups = computed((): Map<string, ThreadKey[]> => {
+  const keys = new Map<string, ThreadKey[]>();
+  for (const { cgroup, threads } of session.value?.overview.processes ?? []) {
+    if (cgroup === null) continue;
+    const own = keys.get(cgroup) ?? [];
+    for (const { key } of threads) own.push(key);
+    keys.set(cgroup, own);
+  }
+  return keys.size > 1 ? keys : new Map();
 });
 
 /** The weights by which tracks are ordered while a range is dragged, so that they do not move under the pointer. */
@@ -84,12 +98,20 @@ export const tracks = computed((): Track[] => {
       .toReversed();
 
   const rows: Track[] = [];
-  const pending = lightestFirst(roots, 0);
-  for (let next = pending.pop(); next; next = pending.pop()) {
-    for (const row of rowsOf(next.member, next.depth, weightOf)) rows.push(row);
-    for (const child of lightestFirst(next.member.children, Math.min(next.depth + 1, MOST_DEPTH)))
-      pending.push(child);
+  const addTrees = (members: Family[], depth: number) => {
+    const pending = lightestFirst(members, depth);
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      for (const row of rowsOf(next.member, next.depth, weightOf)) rows.push(row);
+      for (const child of lightestFirst(next.member.children, Math.min(next.depth + 1, MOST_DEPTH)))
+        pending.push(child);
+    }
+  };
+  const headings = [...cgroups.value].map(([path, keys]) => ({ path, keys, weight: weightOf(keys) }));
+  for (const { path, keys } of headings.toSorted((a, b) => b.weight - a.weight)) {
+    rows.push({ name: path.split("/").at(-1) || path, id: null, hint: `The cgroup ${path}`, threads: keys, depth: 0 });
+    addTrees(roots.filter(({ summary }) => summary.cgroup === path), 1);
   }
+  addTrees(roots.filter(({ summary }) => !cgroups.value.has(summary.cgroup ?? "")), 0);
   return rows;
 });
 

@@ -1,4 +1,4 @@
-//! Totals for each command, process or thread.
+//! Totals for each command, process, thread, cgroup or service.
 
 use std::cmp::Reverse;
 
@@ -7,13 +7,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::analysis::Analysis;
 use crate::analysis::commands::{CommandLines, command_labels};
 use crate::analysis::query::Query;
-use crate::profile::{ProcessId, ThreadId};
+use crate::events::Membership;
+use crate::profile::{ProcessId, Table, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grouping {
     Command,
     Process,
     Thread,
+    Cgroup,
+    Service,
 }
 
 #[derive(Debug)]
@@ -36,19 +39,23 @@ impl Analysis {
         weighed.sort_by_key(|(_, tally)| Reverse(tally.weight));
         let (mut groups, mut rows) = (Vec::<Group>::new(), FxHashMap::default());
         let (lines, mut has_process) = (CommandLines::new(profile), FxHashSet::default());
+        let mut names = Table::default();
+        let mut named = |name| (name, names.id(name));
         for (id, tally) in weighed {
             let (thread, process) = (&profile[id], &profile[profile[id].process]);
             let line = lines.of_processes[thread.process.0 as usize];
             let (name, key) = match by {
-                Grouping::Command => (&lines.distinct[line as usize], line),
-                Grouping::Process => (&process.name, thread.process.0),
-                Grouping::Thread => (&thread.name, id.0),
+                Grouping::Command => (lines.distinct[line as usize].as_str(), line),
+                Grouping::Process => (process.name.as_str(), thread.process.0),
+                Grouping::Thread => (thread.name.as_str(), id.0),
+                Grouping::Cgroup => named(process.cgroup.as_deref().unwrap_or(Membership::UNKNOWN)),
+                Grouping::Service => named(profile.service_of(thread.process)),
             };
             let row = *rows.entry(key).or_insert_with(|| {
-                let short =
-                    if by == Grouping::Command { &labels[thread.process.0 as usize] } else { name }.clone();
+                let short = if by == Grouping::Command { &labels[thread.process.0 as usize] } else { name }
+                    .to_owned();
                 groups.push(Group {
-                    name: name.clone(),
+                    name: name.to_owned(),
                     short,
                     total: 0,
                     threads: Vec::new(),

@@ -32,6 +32,7 @@ pub struct ProcessSummary {
     /// Its title or its command: in a few words, and at length.
     pub label: String,
     pub command_line: String,
+    pub cgroup: Option<String>,
     pub has_counters: bool,
     pub cpu_ns: Option<u64>,
     pub sampled_ns: u64,
@@ -79,6 +80,7 @@ impl Analysis {
                 name: process.name.clone(),
                 label,
                 command_line: start_of(&lines.distinct[lines.of_processes[id as usize] as usize], MOST_SHOWN),
+                cgroup: process.cgroup.as_deref().map(String::from),
                 has_counters: false,
                 cpu_ns: process.cpu_ns,
                 sampled_ns: 0,

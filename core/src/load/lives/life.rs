@@ -59,12 +59,14 @@ pub(super) enum Place {
 }
 
 impl Life {
-    pub fn new(changes: &[(u64, Schedule)], end: u64) -> Life {
+    /// A thread whose first change comes as a slice is `resumed_at` has run before.
+    pub fn new(changes: &[(u64, Schedule)], end: u64, resumed_at: Option<u64>) -> Life {
         let mut periods: Vec<Period> = Vec::new();
         for &(time, to) in changes {
             let phase = match (periods.last().map(|last| last.phase), to) {
                 (_, Schedule::Running) => Phase::Running,
                 (_, Schedule::Blocked) => Phase::Blocked,
+                (None, Schedule::Preempted) if resumed_at == Some(time) => Phase::Preempted,
                 (None | Some(Phase::NotStarted), Schedule::Preempted) => Phase::NotStarted,
                 (Some(Phase::Blocked | Phase::Waking), Schedule::Preempted) => Phase::Waking,
                 (Some(Phase::Running | Phase::Preempted), Schedule::Preempted) => Phase::Preempted,

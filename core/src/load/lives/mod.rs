@@ -24,8 +24,9 @@ const NOT_STARTED: &str = "[not yet started]";
 /// A few switches can claim any length of time, and each `MAX_WEIGHT` of it takes a sample. This allows 36 years.
 const MOST_SPLITS: u64 = 1 << 20;
 
-/// For a profile of one run, fresh from its recording.
-pub(super) fn complete(profile: &mut Profile) {
+/// For a profile of one run, fresh from its recording, which begins at `start` of that run.
+pub(super) fn complete(profile: &mut Profile, start: u64) {
+    let resumed_at = Some(start).filter(|&start| start > 0);
     // Without an event, a sample has nothing to weigh.
     let Some(info) = profile.runs.first_mut().filter(|info| !info.run.metrics.is_empty()) else { return };
     info.findings.push(Finding::new(FindingKind::WholeLives));
@@ -40,7 +41,8 @@ pub(super) fn complete(profile: &mut Profile) {
         let first = taken.partition_point(|sample| { sample.thread } < thread);
         let end = taken.partition_point(|sample| { sample.thread } <= thread);
         samples.extend(&taken[std::mem::replace(&mut done, end)..first]);
-        let (life, own) = (Life::new(schedules.changes(thread), profile[thread].end), &taken[first..end]);
+        let (life, own) =
+            (Life::new(schedules.changes(thread), profile[thread].end, resumed_at), &taken[first..end]);
         let preemptions = life.preemptions_without_samples(own, period);
         let unsampled = period.map(|period| life.unsampled(own, period)).unwrap_or_default();
         uncovered.extend(preemptions.into_iter().chain(unsampled).map(|stretch| (thread, stretch)));

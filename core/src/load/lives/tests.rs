@@ -20,7 +20,7 @@ fn life(text: &str, times: &[u64], switches: &[(u64, Schedule)], end: u64) -> Pr
 
 /// Each sample as its time, state, innermost function and weight.
 fn completed(mut profile: Profile) -> Vec<String> {
-    complete(&mut profile);
+    complete(&mut profile, 0);
     let describe = |&Sample { time, weight, stack, state, .. }: &Sample| {
         let leaf = profile.nodes(stack).next().map(|node| profile[node.location].frames[0].function);
         let name = leaf.map_or("-".into(), |leaf| profile.function_label(leaf));
@@ -107,13 +107,13 @@ fn time_that_the_timer_counts_around_switches_is_not_waiting_too() {
     let switches = Vec::from_iter((0..100).flat_map(|ms| [(ms, Running), (ms, Blocked)]));
     let text = format!("{} work 1", "nap 1 waiting,".repeat(100));
     let mut profile = life(&text, &Vec::from_iter(0..=100), &switches, 100);
-    complete(&mut profile);
+    complete(&mut profile, 0);
     assert_eq!(profile.samples.iter().map(|sample| sample.weight).sum::<u64>(), 100 * MS);
 }
 
 fn analysed(mut profile: Profile) -> Analysis {
     profile.runs[0].run.off_cpu = true;
-    complete(&mut profile);
+    complete(&mut profile, 0);
     Analysis::new(profile, None)
 }
 
@@ -204,7 +204,7 @@ fn time_without_a_stack_is_neither_the_users_code_nor_others() {
 #[test]
 fn redaction_keeps_the_stand_ins() {
     let mut profile = life("a 1", &[3], &[(0, Preempted), (2, Running), (100, Preempted)], 105);
-    complete(&mut profile);
+    complete(&mut profile, 0);
     crate::share::redact(std::slice::from_mut(&mut profile));
     let stand_ins =
         (0..).zip(&profile.functions).filter(|(_, it)| profile[it.module].module.path == STAND_IN_MODULE);

@@ -39,13 +39,14 @@ const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation f
     thousandths billionths events alloc inuse objects space bytes contentions delay goroutine wall off threads";
 
 /// A word in a warning, and what is said in its place.
-const WARNINGS: [(&str, &str); 5] = [
+const WARNINGS: [(&str, &str); 6] = [
     (
         "has no build id for",
         "The dump has no build id for some files, so they were matched by name and may be another build.",
     ),
     ("damaged", "The original file was damaged, so samples may be missing."),
     ("cut short", "The original file was cut short, so its end is missing."),
+    ("no record", "The original files had breaks, for which they have no record."),
     ("no callers", "perf recorded no callers; `perf record --call-graph dwarf` adds them."),
     ("", "The original file came with a warning, which redaction removed. Its sender can read it."),
 ];
@@ -74,6 +75,7 @@ struct Redactor {
     files: Aliases,
     functions: Aliases,
     spans: Aliases,
+    cgroups: Aliases,
 }
 
 impl Redactor {
@@ -159,14 +161,15 @@ impl Redactor {
             commands.chain(files.map(|info| &info.module.path)).map(|it| file_name(it)).collect();
         let processes = profile.processes.iter().zip(outermost_programs(profile));
         let process = |(process, program): (&Process, Option<&str>)| {
-            let &Process { run, pid, ref name, cpu_ns, parent, command: _, title: _ } = process;
+            let &Process { run, pid, ref name, cpu_ns, parent, command: _, title: _, ref cgroup } = process;
             // The kernel keeps only the start of a long name.
             let is_program = programs.iter().any(|program| program.starts_with(name.as_str()));
             let name = match if is_program { Some(name.as_str()) } else { program } {
                 Some(program) => self.processes.like(name, program, with_number),
                 None => self.processes.numbered(name, "process"),
             };
-            Process { run, pid, name, cpu_ns, parent, command: Default::default(), title: None }
+            let cgroup = cgroup.as_ref().map(|path| self.cgroups.numbered(path, "cgroup").into());
+            Process { run, pid, name, cpu_ns, parent, command: Default::default(), title: None, cgroup }
         };
         processes.map(process).collect()
     }

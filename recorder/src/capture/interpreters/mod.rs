@@ -100,7 +100,7 @@ impl Interpreters {
 
     fn note_unread(&self, kind: FindingKind, name: String) {
         let (mut unread, entry) = (lock(&self.unread), (kind, name));
-        if !unread.contains(&entry) {
+        if unread.len() < REMEMBERED as usize && !unread.contains(&entry) {
             unread.push(entry);
         }
     }

@@ -79,6 +79,11 @@ impl DeepStacks {
         self.tops.remove(&tid);
     }
 
+    /// A new slice has none of the reads so far.
+    pub fn begin_slice(&mut self) {
+        self.threads.values_mut().for_each(|thread| thread.pause = 0);
+    }
+
     /// Reads the stacks whose copies fell short since the last call.
     pub fn read(&mut self) -> Vec<StackRead> {
         let (mut reads, mut total) = (Vec::new(), 0);

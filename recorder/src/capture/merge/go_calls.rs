@@ -108,6 +108,12 @@ impl GoCalls {
         self.calling.remove(&tid);
     }
 
+    /// A new slice has none of the reads so far.
+    pub fn begin_slice(&mut self, stream: &Stream) {
+        self.switches.retain(|id, _| stream.has_module(*id));
+        self.calling.values_mut().for_each(|calling| calling.read_due = 0);
+    }
+
     /// Reads the stacks of the calls that have gone on for long enough.
     pub fn read(&mut self, host: &dyn Host) -> Vec<CallRead> {
         let due = self.calling.iter_mut().filter(|(_, calling)| calling.sampled_at >= calling.read_due);

@@ -6,7 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use nix::errno::Errno;
+use nix::sys::signal::kill;
 use nix::time::ClockId;
+use nix::unistd::Pid;
 
 use super::jit_files::NameFile;
 use crate::capture::clock;
@@ -24,6 +27,8 @@ pub trait Host {
     fn threads(&self, pid: u32) -> Vec<u32>;
     /// None once it has ended.
     fn thread(&self, tid: u32) -> Option<LiveThread>;
+    /// Quicker than `thread`, and true of one that nobody has waited for yet.
+    fn exists(&self, tid: u32) -> bool;
     fn executable_regions(&self, tid: u32) -> Vec<Region>;
     /// Returns how many bytes could be read.
     fn read_memory(&self, tid: u32, address: u64, buffer: &mut [u8]) -> usize;
@@ -58,6 +63,10 @@ impl Host for ThisMachine {
     fn thread(&self, tid: u32) -> Option<LiveThread> {
         let stat = Stat::of_thread(tid).filter(|stat| !stat.has_ended())?;
         Some(LiveThread { name: stat.name(), parent: stat.parent(), is_runnable: stat.is_runnable() })
+    }
+
+    fn exists(&self, tid: u32) -> bool {
+        kill(Pid::from_raw(tid as i32), None) != Err(Errno::ESRCH)
     }
 
     fn executable_regions(&self, tid: u32) -> Vec<Region> {

@@ -23,6 +23,12 @@ use crate::capture::ARCH;
 use crate::capture::clock::{self, MILLISECOND};
 
 const FOLLOW_INTERVAL: u64 = 10 * MILLISECOND;
+/// A process that has come to more modules, mappings or nameless addresses begins the next slice afresh.
+const MOST_MODULES: usize = 64;
+const MOST_MAPPINGS: usize = 4096;
+const MOST_NAMELESS: usize = 1 << 16;
+/// So many processes that have ended are remembered from one slice to the next.
+const MOST_COMPILERS: usize = 1024;
 
 pub struct Jits {
     host: Rc<dyn Host>,
@@ -135,6 +141,24 @@ impl Jits {
         !self.live.is_empty()
     }
 
+    pub fn modules(&self) -> impl Iterator<Item = ModuleId> {
+        self.live.values().flat_map(|jit| jit.modules.iter().copied())
+    }
+
+    pub fn begin_slice(&mut self, stream: &mut Stream) {
+        self.compilers.drain(..self.compilers.len().saturating_sub(MOST_COMPILERS));
+        for (&pid, jit) in &mut self.live {
+            jit.nameless.sort_unstable();
+            jit.nameless.dedup();
+            let is_crowded = jit.modules.len() > MOST_MODULES
+                || jit.nameless.len() > MOST_NAMELESS
+                || stream.space(pid).mappings().len() > MOST_MAPPINGS;
+            if is_crowded && !jit.modules.is_empty() {
+                jit.start_afresh(pid, stream);
+            }
+        }
+    }
+
     /// Notes addresses that the recording has begun to point at.
     pub fn want(&mut self, module: ModuleId, offsets: &[FileOffset]) {
         let mut all = self.live.values_mut().chain(&mut self.ended);
@@ -157,7 +181,8 @@ impl Jits {
                 jit.files.iter_mut().for_each(|file| file.symbols.finish());
             }
             jit.name(&mut found);
-            let nameless_samples = jit.nameless_samples.values().sum();
+            let earlier = jit.compiler.as_ref().map_or(0, |compiler| compiler.nameless_samples);
+            let nameless_samples = earlier + jit.nameless_samples.values().sum::<u64>();
             let worth_keeping = jit.compiler.filter(|it| it.runtime.is_some() || nameless_samples > 0);
             self.compilers.extend(worth_keeping.map(|compiler| Compiler { nameless_samples, ..compiler }));
         }
@@ -193,6 +218,21 @@ impl Jit {
             self.modules.push(stream.declare(Module { kind, path, identity, segments: Vec::new() }));
         }
         stream.map(Some(pid), addresses.clone(), addresses.start, self.modules[generation]);
+    }
+
+    /// All its code becomes one new module.
+    fn start_afresh(&mut self, pid: u32, stream: &mut Stream) {
+        let mut ranges = Vec::<Range<u64>>::new();
+        for mapping in stream.space(pid).mappings().iter().filter(|it| self.modules.contains(&it.module)) {
+            match ranges.last_mut() {
+                Some(last) if last.end == mapping.start.0 => last.end = mapping.end.0,
+                _ => ranges.push(mapping.start.0..mapping.end.0),
+            }
+        }
+        let nameless: u64 = self.nameless_samples.drain().map(|(_, samples)| samples).sum();
+        self.compiler.iter_mut().for_each(|compiler| compiler.nameless_samples += nameless);
+        (self.modules, self.nameless) = Default::default();
+        ranges.into_iter().for_each(|range| self.map(pid, range, 0, stream));
     }
 
     fn follow(&mut self) {

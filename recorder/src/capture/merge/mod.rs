@@ -1,7 +1,9 @@
 //! The merging thread: puts records in time order, works out what they mean, and encodes them.
 
+mod alarms;
 mod binaries;
 mod brief;
+mod cgroups;
 mod compilers;
 mod deep;
 mod go_calls;
@@ -14,6 +16,7 @@ mod moved;
 mod onlooker;
 mod processes;
 mod sink;
+mod slices;
 mod stream;
 mod survey;
 #[cfg(test)]
@@ -34,11 +37,13 @@ use unspool_core::events::{
     Waking, Word,
 };
 
+pub use alarms::Alarms;
 pub use compilers::Compiler;
 pub use interpreted::Interpreted;
 pub use survey::Survey;
 
 use brief::BriefThreads;
+use cgroups::Cgroups;
 use deep::{DeepStacks, StackRead};
 use go_calls::{CallRead, GoCalls};
 use host::{Host, ThisMachine};
@@ -46,7 +51,7 @@ use kernel_code::KernelCode;
 use moved::{Move, MovedCode};
 use onlooker::{CommandLine, Onlooker};
 use processes::Processes;
-use stream::{Stream, Weighed};
+use stream::{Next, Stream, Weighed};
 use traced::Traced;
 use waits::{Arrival, NO_STACK, Polled, Queued, Waits};
 
@@ -75,6 +80,14 @@ pub struct Merger {
     /// How many modules have been searched for an interpreter, and the names that this gave.
     searched: u32,
     interpreter_names: Vec<Embedded>,
+    /// How many of those this slice has.
+    names_written: usize,
+    cgroups: Option<Cgroups>,
+    alarms: Alarms,
+    /// The last instalments of slices, until they are sent.
+    ends_of_slices: Vec<Instalment>,
+    /// When it next looks for threads whose end was not reported.
+    next_roll_call: u64,
     /// These two make up for what perf events miss.
     moved: Option<MovedCode>,
     brief: Option<BriefThreads>,
@@ -84,6 +97,14 @@ pub struct Merger {
     exits: VecDeque<(u64, u32, u32)>,
     /// The kernel reports a thread's end before its CPU time, and may sample the rest of its exit too.
     exit_delay: u64,
+}
+
+/// What is being recorded, beside what its `Run` says.
+#[derive(Default)]
+pub struct Scope {
+    pub whole_machine: bool,
+    pub is_frugal: bool,
+    pub alarms: Alarms,
 }
 
 /// What only the merging thread knows at the end.
@@ -101,6 +122,12 @@ enum Read {
     Waiting(Polled),
     Queued(Queued),
     CommandLine(CommandLine),
+    /// By `time`, the thread had ended.
+    Gone {
+        time: u64,
+        pid: u32,
+        tid: u32,
+    },
     /// From `time` on, other code may lie at these addresses.
     Doubt {
         time: u64,
@@ -117,15 +144,15 @@ enum Read {
 }
 
 impl Merger {
-    pub fn new(run: &Run, origin: u64, whole_machine: bool, interpreters: &Arc<Interpreters>) -> Merger {
-        Merger::with_host(Rc::new(ThisMachine), run, origin, whole_machine, interpreters)
+    pub fn new(run: &Run, origin: u64, scope: Scope, interpreters: &Arc<Interpreters>) -> Merger {
+        Merger::with_host(Rc::new(ThisMachine), run, origin, scope, interpreters)
     }
 
     fn with_host(
         host: Rc<dyn Host>,
         run: &Run,
         origin: u64,
-        whole_machine: bool,
+        Scope { whole_machine, is_frugal, alarms }: Scope,
         interpreters: &Arc<Interpreters>,
     ) -> Merger {
         let mut stream = Stream::new(run, origin);
@@ -137,7 +164,12 @@ impl Merger {
             call_reader: CallReader::new(interpreters),
             searched: 0,
             interpreter_names: Vec::new(),
-            processes: Processes::new(host, Onlooker::new(!is_perf)),
+            names_written: 0,
+            cgroups: whole_machine.then(Cgroups::new).flatten(),
+            alarms,
+            ends_of_slices: Vec::new(),
+            next_roll_call: 0,
+            processes: Processes::new(host, Onlooker::new(!is_perf, is_frugal)),
             traced: Traced::default(),
             deep: DeepStacks::new(period),
             go_calls: GoCalls::default(),
@@ -168,10 +200,15 @@ impl Merger {
                     self.processes.onlooker.look(&mut self.stream).into_iter().map(Read::CommandLine),
                 );
             }
+            self.alarms.look_at_spans(&self.stream.observations.spans);
+            if self.ends_of_slices.drain(..).try_for_each(|instalment| output.send(instalment).ok()).is_none()
+            {
+                return Merged::default();
+            }
             if self.stream.now() >= flushed + FLUSH_INTERVAL {
                 flushed = self.stream.now();
                 self.waits.checkpoint(&mut self.stream);
-                if output.send(self.flush(false)).is_err() {
+                if output.send(self.flush(Next::More)).is_err() {
                     return Merged::default();
                 }
             }
@@ -208,15 +245,19 @@ impl Merger {
             self.traced.end_thread(tid, &mut self.stream);
         }
         self.traced.end_threads(None, |tid| self.waits.is_waiting_with_stack(tid), &mut self.stream);
-        let markers = self.processes.onlooker.finish(&mut self.stream);
+        self.processes.onlooker.finish(&mut self.stream);
         self.waits.end_threads(None, &mut self.stream);
         let survivors = self.processes.pids();
         survivors.iter().for_each(|&pid| self.processes.jits.end(pid));
-        let last = self.flush(true);
-        let brief = self.brief.and_then(|brief| brief.finding());
-        let findings =
-            brief.into_iter().chain(markers).chain(self.kernel.finding()).chain(self.interpreters.findings());
-        (last, Merged { findings: findings.collect(), survivors, compilers: self.processes.jits.compilers })
+        let last = self.flush(Next::Nothing);
+        (last, Merged { findings: self.findings(), survivors, compilers: self.processes.jits.compilers })
+    }
+
+    /// Of the run so far.
+    fn findings(&self) -> Vec<Finding> {
+        let brief = self.brief.as_ref().and_then(BriefThreads::finding);
+        let own = [brief, self.processes.onlooker.finding(), self.kernel.finding()];
+        own.into_iter().flatten().chain(self.interpreters.findings()).collect()
     }
 
     fn find_moved_code(&mut self, batch: &Batch, intake: &mut Intake) {
@@ -319,6 +360,11 @@ impl Merger {
                 }
             }
             RecordKind::Gap => self.processes.mark_all_stale(),
+            &RecordKind::Cgroup(id) => {
+                self.ensure_known(pid, tid);
+                self.cgroups.iter_mut().for_each(|cgroups| cgroups.observe(tid, id, &mut self.stream));
+            }
+            RecordKind::Cut(cut) => self.cut(cut),
         }
     }
 
@@ -370,12 +416,14 @@ impl Merger {
             Some((due, pid, _)) => self.exit(due, pid, tid),
             None => self.deep.forget(tid),
         }
+        self.cgroups.iter_mut().for_each(|cgroups| cgroups.forget(tid));
     }
 
     fn exit(&mut self, due: u64, pid: u32, tid: u32) {
         let time = due - self.exit_delay;
         self.deep.forget(tid);
         self.go_calls.forget(tid);
+        self.cgroups.iter_mut().for_each(|cgroups| cgroups.forget(tid));
         self.moved.iter_mut().for_each(|moved| moved.forget(tid));
         self.waits.end_thread(time, tid, &mut self.stream);
         self.traced.end_thread(tid, &mut self.stream);
@@ -385,10 +433,16 @@ impl Merger {
     fn follow(&mut self, pid: u32, tid: u32, arrival: Arrival) {
         if self.off_cpu && self.has_begun {
             self.waits.follow(pid, tid, arrival, &mut self.stream);
+            if let (Some(cgroups), Arrival::Found { .. }) = (&mut self.cgroups, arrival) {
+                cgroups.look_up(tid, &mut self.stream);
+            }
         }
     }
 
     fn switch(&mut self, time: u64, tid: u32, to: Schedule) {
+        if let Some(length) = self.waits.waited(tid, time).filter(|_| to == Schedule::Running) {
+            self.alarms.look_at_wait(length, || self.stream.thread_name(tid));
+        }
         // A thread's last switch is not a wait.
         if to != Schedule::Blocked || self.exits.iter().all(|exit| exit.2 != tid) {
             self.waits.switch(time, tid, to, &mut self.stream);
@@ -435,6 +489,11 @@ impl Merger {
                 let user = self.user_stack(pid, tid, &[], stacks.get(stack).1);
                 self.waits.place(tid, &[], user, RegisterSet::NONE, stacks.calls(stack).cloned());
             }
+            Read::Gone { time, pid, tid }
+                if self.processes.has(pid, tid) && self.exits.iter().all(|exit| exit.2 != tid) =>
+            {
+                self.exits.push_back((time.max(self.stream.now()) + self.exit_delay, pid, tid));
+            }
             Read::Queued(queued) => self.waits.explain_wakings(queued, &mut self.stream),
             Read::CommandLine(line) => self.processes.onlooker.take(line, &mut self.stream),
             Read::Doubt { pid, tid, addresses, .. } if self.processes.knows(pid, tid) => {
@@ -446,8 +505,10 @@ impl Merger {
     }
 
     /// Everything since the last flush, and the code in it that the output has to describe.
-    fn flush(&mut self, is_last: bool) -> Instalment {
-        let batch = self.stream.flush(is_last);
+    fn flush(&mut self, followed_by: Next) -> Instalment {
+        self.alarms.look_at_spans(&self.stream.observations.spans);
+        self.alarms.spans_seen = 0;
+        let batch = self.stream.flush(followed_by);
         let mut new_code: BTreeMap<ModuleId, Vec<FileOffset>> = BTreeMap::new();
         for code in batch.new_code {
             new_code.entry(code.module).or_default().push(code.offset);
@@ -472,7 +533,8 @@ impl Merger {
             }
         }
         instalment.names = self.processes.jits.names();
-        instalment.names.append(&mut self.interpreter_names);
+        let written = std::mem::replace(&mut self.names_written, self.interpreter_names.len());
+        instalment.names.extend_from_slice(&self.interpreter_names[written..]);
         instalment
     }
 }
@@ -485,7 +547,7 @@ impl Read {
             Read::Waiting(polled) => polled.time,
             Read::Queued(queued) => queued.time,
             Read::CommandLine(line) => line.time,
-            Read::Doubt { time, .. } | Read::Mapping { time, .. } => *time,
+            Read::Gone { time, .. } | Read::Doubt { time, .. } | Read::Mapping { time, .. } => *time,
         }
     }
 }

@@ -47,8 +47,26 @@ impl Processes {
         self.live.get(&pid).is_some_and(|process| process.threads.contains(&tid) && !process.is_stale)
     }
 
+    /// Even if its mappings are in doubt.
+    pub fn has(&self, pid: u32, tid: u32) -> bool {
+        self.live.get(&pid).is_some_and(|process| process.threads.contains(&tid))
+    }
+
     pub fn pids(&self) -> Vec<u32> {
         self.live.keys().copied().collect()
+    }
+
+    /// Each thread's pid and tid.
+    pub fn threads(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.live.iter().flat_map(|(&pid, process)| process.threads.iter().map(move |&tid| (pid, tid)))
+    }
+
+    /// Tells a new slice what it needs to stand alone, and lets go of the code of processes that have ended.
+    pub fn begin_slice(&mut self, stream: &mut Stream) {
+        self.onlooker.begin_slice(stream);
+        self.jits.begin_slice(stream);
+        stream.forget_unmapped(self.binaries.held_modules().chain(self.jits.modules()));
+        self.binaries.forget_with(stream);
     }
 
     /// Catches up with a process from /proc, or with only the `new_thread` if that thread is all that is

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::binary::Elf;
 use unspool_core::events::{
-    Event, Loss, Mapping, Module, ModuleId, Observations, RegisterSet, Run, Sample, SampleHeader, SampleKey,
-    StackCopy, State, Task, TaskChange, UserStack, Word,
+    Event, Loss, Mapping, Module, ModuleId, ModuleKind, Observations, RegisterSet, Run, Sample, SampleHeader,
+    SampleKey, StackCopy, State, Task, TaskChange, UserStack, Word,
 };
 use unspool_core::spaces::Space;
 use unspool_core::spool::{Batch, Block};
@@ -25,11 +25,22 @@ pub struct Stream {
     origin: u64,
     /// The time of the events now being pushed, on the machine's clock.
     now: u64,
-    modules: Vec<Module>,
+    modules: FxHashMap<ModuleId, Module>,
+    /// No id is given twice.
+    module_count: u32,
     shared: FxHashMap<Module, ModuleId>,
     pub counts: Counts,
     /// Since the last flush. Their times are those of `elapsed`.
     pub observations: Observations,
+}
+
+/// What follows a flush.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    More,
+    /// One that stands alone.
+    Slice,
+    Nothing,
 }
 
 /// Whose sample it is, and what it weighs.
@@ -45,7 +56,17 @@ pub struct Weighed {
 impl Stream {
     pub fn new(run: &Run, origin: u64) -> Stream {
         let (modules, shared, counts, interpreted, observations) = Default::default();
-        Stream { sink: Sink::new(run), interpreted, origin, now: 0, modules, shared, counts, observations }
+        Stream {
+            sink: Sink::new(run),
+            interpreted,
+            origin,
+            now: 0,
+            modules,
+            module_count: 0,
+            shared,
+            counts,
+            observations,
+        }
     }
 
     pub fn now(&self) -> u64 {
@@ -58,26 +79,47 @@ impl Stream {
     }
 
     pub fn space(&self, pid: u32) -> &Space {
-        self.sink.spaces().process(pid)
+        self.sink.writer().spaces().process(pid)
     }
 
     pub fn kernel(&self) -> &Space {
-        self.sink.spaces().kernel()
+        self.sink.writer().spaces().kernel()
     }
 
     pub fn module(&self, id: ModuleId) -> &Module {
-        &self.modules[id.0 as usize]
+        &self.modules[&id]
     }
 
     pub fn module_count(&self) -> u32 {
-        self.modules.len() as u32
+        self.module_count
+    }
+
+    pub fn has_module(&self, id: ModuleId) -> bool {
+        self.modules.contains_key(&id)
+    }
+
+    pub fn thread_name(&self, tid: u32) -> &str {
+        self.sink.writer().name_of(tid)
+    }
+
+    /// Lets go of the modules that no process maps, but for those that are `in_use` otherwise.
+    pub fn forget_unmapped(&mut self, in_use: impl Iterator<Item = ModuleId>) {
+        let mapped = self.sink.writer().spaces().processes().flat_map(|(_, space)| space.mappings());
+        let kept = FxHashSet::from_iter(mapped.map(|mapping| mapping.module).chain(in_use));
+        let is_gone = |id: &ModuleId, module: &mut Module| {
+            matches!(module.kind, ModuleKind::File | ModuleKind::Jit) && !kept.contains(id)
+        };
+        let gone = Vec::from_iter(self.modules.extract_if(is_gone).map(|(id, _)| id));
+        self.shared.retain(|_, id| self.modules.contains_key(id));
+        self.sink.forget(&gone);
     }
 
     /// Declares a module that is unlike any other.
     pub fn declare(&mut self, module: Module) -> ModuleId {
-        let id = ModuleId(self.modules.len() as u32);
+        let id = ModuleId(self.module_count);
+        self.module_count += 1;
         self.sink.push(&Event::Module(id, module.clone()));
-        self.modules.push(module);
+        self.modules.insert(id, module);
         id
     }
 
@@ -138,10 +180,13 @@ impl Stream {
         self.sink.push(&Event::Loss(Loss { time: self.elapsed(self.now), samples }));
     }
 
-    pub fn flush(&mut self, is_last: bool) -> Batch {
+    pub fn flush(&mut self, followed_by: Next) -> Batch {
         self.counts.elapsed = self.elapsed(self.now);
-        let settled = if is_last { u64::MAX } else { self.counts.elapsed.saturating_sub(SECOND / 2) };
-        let mut batch = self.sink.flush(settled);
+        let mut batch = match followed_by {
+            Next::More => self.sink.flush(self.counts.elapsed.saturating_sub(SECOND / 2)),
+            Next::Slice => self.sink.cut(self.counts.elapsed),
+            Next::Nothing => self.sink.flush(u64::MAX),
+        };
         // Calls come first, so that a file that is cut short has those of all its samples.
         batch.blocks.splice(..0, self.interpreted.flush());
         self.counts.spans += self.observations.spans.len() as u64;

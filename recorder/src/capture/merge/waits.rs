@@ -76,6 +76,8 @@ struct ThreadWaits {
     outer_id: u32,
     state: Schedule,
     since: u64,
+    /// When it stopped running, until it runs again.
+    left_cpu: Option<u64>,
     is_guess: bool,
     wakings: Wakings,
     /// When and by whom it was last woken, unless that is known to be an earlier wait's.
@@ -113,6 +115,7 @@ impl Waits {
             outer_id: 0,
             state,
             since,
+            left_cpu: None,
             is_guess: matches!(arrival, Arrival::Found { .. }),
             wakings,
             woken: None,
@@ -215,6 +218,11 @@ impl Waits {
             }
             Schedule::Preempted => {}
         }
+        thread.left_cpu = if thread.state == Schedule::Running {
+            Some(time)
+        } else {
+            thread.left_cpu.filter(|_| to != Schedule::Running)
+        };
         thread.state = to;
         stream.task_at(time, thread.pid, tid, TaskChange::Switch(to));
     }
@@ -236,6 +244,28 @@ impl Waits {
         for tid in ending.map(|(&tid, _)| tid).collect::<Vec<_>>() {
             self.end_thread(stream.now(), tid, stream);
         }
+    }
+
+    /// Gives a slice all the blocked time up to its end. A preemption's sample comes whole, in the slice where that ends.
+    pub fn end_slice(&mut self, stream: &mut Stream) {
+        let time = stream.now();
+        for (&tid, thread) in &mut self.threads {
+            thread.is_guess = false;
+            thread.settle(time, tid, stream);
+            thread.write_off(time, tid, stream);
+        }
+        self.say_states(stream);
+    }
+
+    pub fn say_states(&self, stream: &mut Stream) {
+        for (&tid, thread) in &self.threads {
+            stream.task(thread.pid, tid, TaskChange::Switch(thread.state));
+        }
+    }
+
+    /// How long a thread will have been off the CPU if it runs at `time`. None if the start of that was not seen.
+    pub fn waited(&self, tid: u32, time: u64) -> Option<u64> {
+        Some(time.saturating_sub(self.threads.get(&tid)?.left_cpu?))
     }
 
     /// Gives long waits a sample for their time so far, so that a recording that is cut short has them.

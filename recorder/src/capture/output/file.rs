@@ -5,7 +5,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::hash::BuildHasher;
-use std::io::{self, ErrorKind, Seek};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -34,6 +34,13 @@ impl Destination {
         })
     }
 
+    /// Makes a file that appears only when it is whole.
+    pub fn write_whole<'a>(mut self, mut pieces: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let (Destination::Replacing { file, .. } | Destination::Stream(file)) = &mut self;
+        pieces.try_for_each(|piece| file.write_all(piece))?;
+        self.commit().map(drop)
+    }
+
     /// Moves the file into place, and keeps what was there as `.old`.
     pub fn commit(self) -> Result<File> {
         let (draft, file, path) = match self {
@@ -59,10 +66,7 @@ impl Destination {
         let file = claim(&draft)?;
         let draft = TempPath::try_from_path(draft)?;
         ensure_not_recording(&path)?;
-        if let Some(owner) = owner {
-            // Some file systems have no owners.
-            let _ = std::os::unix::fs::fchown(&file, Some(owner.uid.as_raw()), Some(owner.gid.as_raw()));
-        }
+        owner.iter().for_each(|owner| owner.give(&file));
         Ok(Destination::Replacing { draft, file, path })
     }
 }

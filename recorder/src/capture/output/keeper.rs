@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
-use rustc_hash::FxHashSet;
 use unspool_core::binary::Elf;
 use unspool_core::events::{ModuleId, ModuleKind};
 
 use super::BinaryCode;
+use crate::capture::recent::Recent;
 use crate::capture::user::{Invoker, with_cache};
 
 const QUEUE: usize = 256;
+const REMEMBERED: u64 = 2048;
 
 pub struct Keeper {
-    offered: FxHashSet<ModuleId>,
+    offered: Recent<ModuleId, ()>,
     queue: SyncSender<(PathBuf, Arc<Elf>)>,
     thread: JoinHandle<()>,
 }
@@ -30,7 +31,7 @@ impl Keeper {
                 with_cache(user.as_ref(), |cache| cache.store(&path, &binary).ok());
             }
         })?;
-        Ok(Keeper { offered: FxHashSet::default(), queue, thread })
+        Ok(Keeper { offered: Recent::new(REMEMBERED), queue, thread })
     }
 
     pub fn keep(&mut self, code: &BinaryCode) {
@@ -38,7 +39,7 @@ impl Keeper {
             && !self.offered.contains(&code.id)
             && self.queue.try_send((code.module.path.clone().into(), code.binary.clone())).is_ok()
         {
-            self.offered.insert(code.id);
+            self.offered.insert(code.id, (), 1);
         }
     }
 

@@ -1,28 +1,37 @@
 //! The output thread: describes the code that samples point at, compresses, and writes.
 
 mod file;
+mod flight;
 mod keeper;
+mod progress;
+mod rotation;
+mod store;
 
 use std::cell::LazyCell;
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use unspool_core::address::FileOffset;
 use unspool_core::binary::{Elf, ModuleFiles};
-use unspool_core::events::{Embedded, Module, ModuleId, ModuleKind};
-use unspool_core::spool::{self, Block, Embedder};
+use unspool_core::events::{Embedded, Module, ModuleId, ModuleKind, Run, Totals, Unit};
+use unspool_core::spool::{self, Block, Embedder, SliceMark};
 
-pub use file::Destination;
 use keeper::Keeper;
+pub use progress::Progress;
+use store::Store;
+pub use store::{Prepared, failure};
 
+use super::batch::Cut;
+use super::here;
 use super::kernel::{KernelImage, KernelNames};
 use super::recent::Recent;
-use super::summary::{Counts, StatusLine};
+use super::slicing::Requests;
+use super::summary::{Counts, StatusLine, Written};
 use super::user::Invoker;
 use crate::files::DiskFinder;
+use crate::terminal::warn;
 
 /// Level 3 makes files 2% smaller, and takes half as long again.
 const ZSTD_LEVEL: i32 = 2;
@@ -38,6 +47,8 @@ pub struct Instalment {
     pub names: Vec<Embedded>,
     /// Since the run began.
     pub counts: Counts,
+    /// Present if a slice ends with it.
+    pub cut: Option<Cut>,
 }
 
 /// Code in a binary that no earlier sample pointed at.
@@ -49,34 +60,57 @@ pub struct BinaryCode {
 }
 
 pub struct Output {
-    file: File,
+    store: Store,
+    settings: Settings,
     compressor: zstd::bulk::Compressor<'static>,
-    pub bytes: u64,
-    pub counts: Counts,
+    /// None unless the recording is sliced.
+    series: Option<u64>,
+    /// How far the run had come when this slice began, and whether anything of it has been written.
+    before: Progress,
+    has_begun: bool,
+    bytes: u64,
+    counts: Counts,
+}
+
+pub struct Settings {
+    pub run: Run,
+    /// When it began.
+    pub origin: u64,
+    pub user: Option<Invoker>,
+    pub is_quiet: bool,
+    pub requests: Arc<Requests>,
 }
 
 impl Output {
-    pub fn new(mut file: File) -> io::Result<Output> {
-        let header = spool::file_header();
-        file.write_all(&header)?;
-        let compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
-        Ok(Output { file, compressor, bytes: header.len() as u64, counts: Counts::default() })
+    pub fn new(mut store: Store, settings: Settings) -> io::Result<Output> {
+        store.begin()?;
+        let is_sliced = !matches!(store, Store::File(_));
+        let series = is_sliced
+            .then(getrandom::u64)
+            .transpose()
+            .map_err(|error| io::Error::other(error.to_string()))?;
+        Ok(Output {
+            store,
+            settings,
+            compressor: zstd::bulk::Compressor::new(ZSTD_LEVEL)?,
+            series,
+            before: Progress::default(),
+            has_begun: false,
+            bytes: spool::file_header().len() as u64,
+            counts: Counts::default(),
+        })
     }
 
     /// Writes instalments until they end. Whatever describes code precedes the samples in it.
-    pub fn run(
-        &mut self,
-        instalments: Receiver<Instalment>,
-        embed: bool,
-        user: Option<Invoker>,
-        mut status: StatusLine,
-    ) -> io::Result<()> {
-        let mut keeper = Keeper::start(user.clone())?;
+    pub fn run(&mut self, instalments: Receiver<Instalment>) -> io::Result<()> {
+        let (user, embed) = (self.settings.user.clone(), self.settings.run.embedded);
+        let (mut keeper, mut status) =
+            (Keeper::start(user.clone())?, StatusLine::new(self.settings.is_quiet));
         let mut embedders = Recent::new(EMBEDDERS);
         let kernel_names = LazyCell::new(|| KernelNames::load(user.as_ref()));
         let finder = DiskFinder::offline();
         let written = instalments.into_iter().try_for_each(|instalment| {
-            let Instalment { blocks, binaries, kernel, names: mut embedded, counts } = instalment;
+            let Instalment { blocks, binaries, kernel, names: mut embedded, counts, cut } = instalment;
             for code in binaries.iter().filter(|code| embed || code.module.kind == ModuleKind::Vdso) {
                 let embedder = match embedders.get(&code.id) {
                     Some(embedder) => embedder,
@@ -90,9 +124,12 @@ impl Output {
             for (id, image, offsets) in kernel {
                 embedded.push(Embedded::names(id, kernel_names.symbols(&image, &offsets)));
             }
-            Block::embedded(&embedded).iter().chain(&blocks).try_for_each(|block| self.write(block))?;
-            binaries.iter().for_each(|code| keeper.keep(code));
             self.counts = counts;
+            self.write(Block::embedded(&embedded).into_iter().chain(blocks).collect(), cut.as_ref())?;
+            if cut.is_some() {
+                embedders.values_mut().for_each(Embedder::start_again);
+            }
+            binaries.iter().for_each(|code| keeper.keep(code));
             status.show(&counts, self.bytes);
             Ok(())
         });
@@ -100,18 +137,51 @@ impl Output {
         written
     }
 
-    /// Where the complete recording is, which was begun at `path`.
-    pub fn locate(&mut self, path: &Path, owner: Option<&Invoker>) -> anyhow::Result<PathBuf> {
-        file::locate(&mut self.file, path, owner)
+    /// Completes what was begun at `path`. Says where it is, and gives the figures of what it holds.
+    pub fn finish(mut self, last: &Cut, path: &Path) -> anyhow::Result<(Written, Progress)> {
+        self.write(Vec::new(), Some(last)).map_err(|error| failure(path, &error))?;
+        let (end, user, is_timed) = (last.totals.duration_ns, self.settings.user.as_ref(), self.is_timed());
+        let (written, began) = self.store.finish(path, self.bytes, end, user)?;
+        Ok((written, self.before.since(&began, is_timed)))
     }
 
-    pub fn write(&mut self, block: &Block) -> io::Result<()> {
+    fn write(&mut self, mut blocks: Vec<Block>, cut: Option<&Cut>) -> io::Result<()> {
+        let start = self.before.totals.duration_ns;
+        if !std::mem::replace(&mut self.has_begun, true) {
+            let mark = self.series.map(|series| Block::slice(SliceMark { series, start }));
+            blocks
+                .splice(..0, mark.into_iter().chain(here::clock_at(self.settings.origin).map(Block::clock)));
+        }
+        let Some(Cut { totals, findings, crashes, cause }) = cut.cloned() else {
+            let so_far =
+                Totals { duration_ns: self.counts.elapsed.saturating_sub(start), ..Totals::default() };
+            blocks.extend(matches!(self.store, Store::Folder(_)).then(|| Block::totals(&so_far)));
+            return self.append(&blocks);
+        };
+        let (end, now) = (totals.duration_ns, Progress { totals, findings, counts: self.counts });
+        let own = now.since(&self.before, self.is_timed());
+        blocks
+            .extend(crashes.into_iter().chain([Block::findings(&own.findings), Block::totals(&own.totals)]));
+        self.append(&blocks)?;
+        self.has_begun = false;
+        self.store.end_slice(std::mem::replace(&mut self.before, now), end);
+        let news = cause.and_then(|cause| self.store.write_out(end, &cause));
+        news.iter().filter(|_| !self.settings.is_quiet).for_each(|news| warn(news));
+        Ok(())
+    }
+
+    fn append(&mut self, blocks: &[Block]) -> io::Result<()> {
         let mut outcome = Ok(());
-        let bytes = block.encode(&mut |payload| {
+        let mut compress = |payload: &[u8]| {
             self.compressor.compress(payload).map_err(|error| outcome = Err(error)).unwrap_or_default()
-        });
+        };
+        let bytes = Vec::from_iter(blocks.iter().map(|block| block.encode(&mut compress))).concat();
         outcome?;
         self.bytes += bytes.len() as u64;
-        self.file.write_all(&bytes)
+        self.store.append(&bytes, &self.settings.requests)
+    }
+
+    fn is_timed(&self) -> bool {
+        self.settings.run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds)
     }
 }

@@ -18,6 +18,8 @@ pub struct Abilities {
     /// Inherited events may put their count in samples (6.12). That stops the kernel from swapping the
     /// events of parent and child, by which a shell that forks all the time would lose its samples.
     pub(super) unswapped: bool,
+    /// Samples say which cgroup they were taken in.
+    pub(super) cgroups: bool,
 }
 
 impl Abilities {
@@ -29,6 +31,7 @@ impl Abilities {
         known.kernel = works(Abilities { kernel: true, ..known });
         known.lost_count = works(Abilities { lost_count: true, ..known });
         known.unswapped = works(Abilities { unswapped: true, ..known });
+        known.cgroups = works(Abilities { cgroups: true, ..known });
         let tracking = attributes::tracking(Abilities { build_ids: true, ..known });
         known.build_ids = PerfEvent::open(tracking, Subject::Ourselves, None).is_ok();
         Ok(known)

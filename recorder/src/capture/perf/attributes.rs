@@ -148,6 +148,7 @@ impl Sampling {
         let kernel = self.abilities.kernel;
         let mut attributes = sampled(trigger, self.abilities);
         attributes.sample_type |= u64::from(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+        attributes.sample_type |= if self.abilities.cgroups { PERF_SAMPLE_CGROUP.into() } else { 0 };
         attributes.sample_regs_user = REGISTERS;
         attributes.sample_stack_user = self.stack_size;
         attributes.set_exclude_callchain_kernel((!kernel).into());

@@ -50,6 +50,8 @@ use super::{Options, descriptors, permissions, procfs};
 const PAUSE: Range<u64> = 10 * MILLISECOND..25 * MILLISECOND;
 /// The same after a drain that found nothing urgent.
 const CALM_PAUSE: Range<u64> = 30 * MILLISECOND..60 * MILLISECOND;
+/// The same for a machine that is always recorded. A ring that fills up still ends it.
+const FRUGAL_PAUSE: Range<u64> = 100 * MILLISECOND..200 * MILLISECOND;
 /// The same where each drain also looks for blocked threads.
 pub const POLLING_PAUSE: Range<u64> = 2 * MILLISECOND..6 * MILLISECOND;
 /// Attaching gives up chasing a program that starts threads faster than they can be observed.
@@ -60,6 +62,7 @@ pub struct Perf {
     off_cpu: bool,
     wants_wakers: bool,
     is_calm: bool,
+    is_frugal: bool,
     rings: Rings,
     /// The events that `start` and `stop` switch.
     samplers: Vec<PerfEvent>,
@@ -75,6 +78,7 @@ pub struct Perf {
     launch: Option<Launch>,
     /// What the trackers had counted when sampling began. For a whole machine, they count idle time too.
     counted_at_start: Option<u64>,
+    counted_at_stop: Option<u64>,
     cpu_times: CpuTimes,
     /// Those of `samplers` that report hits of probes.
     probing: Vec<usize>,
@@ -99,6 +103,7 @@ impl Perf {
         abilities: Abilities,
         interpreters: &Arc<Interpreters>,
     ) -> Result<Perf> {
+        let abilities = Abilities { cgroups: abilities.cgroups && options.whole_machine, ..abilities };
         let cpus = online_cpus()?;
         let trigger = choose_trigger(options.event.as_deref(), abilities, &cpus)?;
         let frequency = choose_frequency(options);
@@ -113,7 +118,7 @@ impl Perf {
             _ => CpuTimes::default(),
         };
         let with_reserve = trigger.weight == Weight::Timer;
-        let mut rings = Rings::allocate(&cpus, frequency + departures, with_reserve)?;
+        let mut rings = Rings::allocate(&cpus, frequency + departures, with_reserve, options.is_frugal())?;
         rings.has_silent_departures = options.whole_machine && departures > 0;
         let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len() } else { 1 };
         let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
@@ -130,6 +135,7 @@ impl Perf {
             off_cpu: options.off_cpu,
             wants_wakers: options.wakers,
             is_calm: false,
+            is_frugal: options.is_frugal(),
             rings,
             samplers: Vec::new(),
             signalling: Vec::new(),
@@ -140,6 +146,7 @@ impl Perf {
             trackers: Vec::new(),
             launch: None,
             counted_at_start: (!options.whole_machine).then_some(0),
+            counted_at_stop: None,
             cpu_times,
             probing: Vec::new(),
             probes: probes.transpose()?,
@@ -160,7 +167,7 @@ impl Perf {
 
     /// The size of each CPU's ring in a default recording, and whether `ulimit -l` keeps it that small.
     pub fn ring_size() -> Result<(usize, bool)> {
-        let rings = Rings::allocate(&online_cpus()?, DEFAULT_FREQUENCY, true)?;
+        let rings = Rings::allocate(&online_cpus()?, DEFAULT_FREQUENCY, true, false)?;
         Ok((rings.size(), rings.are_limited))
     }
 
@@ -339,6 +346,10 @@ impl Perf {
         batch.lost += new;
     }
 
+    fn lost_hits(&self) -> u64 {
+        self.probing.iter().map(|&event| self.samplers[event].read().1).sum()
+    }
+
     fn counted_cpu(&self) -> u64 {
         self.trackers.iter().map(|event| event.read().0).sum()
     }
@@ -367,6 +378,7 @@ impl Sampler for Perf {
         let polls = self.off_cpu && !self.sampling.abilities.kernel;
         let pause = match (polls, self.is_calm) {
             (true, _) => POLLING_PAUSE,
+            _ if self.is_frugal => FRUGAL_PAUSE,
             (false, true) => CALM_PAUSE,
             (false, false) => PAUSE,
         };
@@ -383,20 +395,25 @@ impl Sampler for Perf {
         self.drain(self.rings.ready_until(clock::now()), batch);
     }
 
-    fn stop(&mut self, batch: &mut Batch) -> Tally {
+    fn stop(&mut self, batch: &mut Batch) {
         // With hundreds of threads, disabling takes a while.
         let until = clock::now();
         for event in &self.samplers {
             // An event that will not stop is closed a moment later.
             let _ = event.set_enabled(false);
         }
-        let cpu_ns = self.counted_at_start.map(|before| self.counted_cpu().saturating_sub(before));
+        self.counted_at_stop = Some(self.counted_cpu());
         self.drain(until, batch);
         self.reserve_timers.stop();
         // The kernel reports a loss only along with the next record, and there may be none.
         let lost: u64 = self.samplers.iter().map(|event| event.read().1).sum();
-        let lost_hits: u64 = self.probing.iter().map(|&event| self.samplers[event].read().1).sum();
-        self.report_losses(lost.saturating_sub(lost_hits), batch);
+        self.report_losses(lost.saturating_sub(self.lost_hits()), batch);
+    }
+
+    fn tally(&mut self) -> Tally {
+        let counted = || self.counted_at_stop.unwrap_or_else(|| self.counted_cpu());
+        let (cpu_ns, lost_hits) =
+            (self.counted_at_start.map(|before| counted().saturating_sub(before)), self.lost_hits());
         let small_buffers = self.rings.are_limited.then(|| Finding::new(FindingKind::SmallBuffers));
         let short_copies =
             Finding::of_time(FindingKind::ShortCopies, self.rings.rescued * self.sampling.period());

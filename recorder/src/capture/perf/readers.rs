@@ -169,7 +169,7 @@ impl Work {
         let mut start = [0; PEEKED_BYTES];
         // With waiting time, a thread that makes way for us is sampled again in the same place.
         let (mut last_place, mut calls) = (None, None);
-        while let Some((length, last_word)) = self.ring.peek(&mut start) {
+        while let Some((length, [last_but_one, last])) = self.ring.peek(&mut start) {
             let raw = Raw::new(Bytes([&start[..length], &[]]));
             let is_traced = raw.kind == PERF_RECORD_SAMPLE && !raw.traced(self.abilities).is_empty();
             if !is_traced {
@@ -177,7 +177,8 @@ impl Work {
             }
             let Raw { kind: PERF_RECORD_SAMPLE, time, pid, tid, .. } = raw else { continue };
             let (in_kernel, is_ours) = (raw.is_in_kernel(), is_visible(pid, tid) && self.on_cpu.is(tid));
-            if let Some(stack) = raw.top_of_stack(self.abilities, last_word).filter(|_| is_ours) {
+            let filled = if self.abilities.cgroups { last_but_one } else { last };
+            if let Some(stack) = raw.top_of_stack(self.abilities, filled).filter(|_| is_ours) {
                 let StackCopy { start, bytes } = stack;
                 let bytes = &bytes[..bytes.len().min(COMPARED_BYTES)];
                 let place = Some((tid, start, bytes.to_vec()));

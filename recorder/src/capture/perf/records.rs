@@ -97,11 +97,17 @@ impl<'a> Raw<'a> {
         Sampled { period, stack: stacks.add(kernel.map(Word), user), is_whole }
     }
 
+    /// It ends a sample's record.
+    pub fn cgroup(mut self, abilities: Abilities) -> Option<u64> {
+        self.body.take(self.body.size().saturating_sub(8));
+        abilities.cgroups.then(|| self.body.word())
+    }
+
     pub fn is_in_kernel(&self) -> bool {
         self.flags & PERF_RECORD_MISC_CPUMODE_MASK == PERF_RECORD_MISC_KERNEL
     }
 
-    /// What the start of a sample's record has of its stack, given the record's last word.
+    /// What the start of a sample's record has of its stack, given how much of the copy was `filled`.
     pub fn top_of_stack(mut self, abilities: Abilities, filled: u64) -> Option<StackCopy<'a>> {
         self.head(abilities);
         if self.body.word() != u64::from(PERF_SAMPLE_REGS_ABI_64) {

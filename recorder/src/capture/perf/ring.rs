@@ -116,8 +116,8 @@ impl RingView {
         self.mapped.room() <= self.mapped.size / 4 * 3
     }
 
-    /// Copies the start of the next record that has not been drained. Returns how much, and its last word.
-    pub fn peek(&mut self, buffer: &mut [u8]) -> Option<(usize, u64)> {
+    /// Copies the start of the next record that has not been drained. Returns how much, and its last two words.
+    pub fn peek(&mut self, buffer: &mut [u8]) -> Option<(usize, [u64; 2])> {
         let (mapped, (head, tail)) = (&self.mapped, self.mapped.positions());
         loop {
             let start = self.position.max(tail.load(Ordering::Acquire));
@@ -129,12 +129,12 @@ impl RingView {
             for (word, position) in buffer[..length].as_chunks_mut().0.iter_mut().zip((start..).step_by(8)) {
                 *word = mapped.word(position).to_ne_bytes();
             }
-            let last_word = mapped.word(start + size - 8);
+            let last_words = [16, 8].map(|back| mapped.word((start + size).wrapping_sub(back)));
             // Once a record is drained, the kernel may write over it.
             std::sync::atomic::fence(Ordering::Acquire);
             if tail.load(Ordering::Acquire) <= start {
                 self.position = start + size;
-                return Some((length, last_word));
+                return Some((length, last_words));
             }
         }
     }

@@ -69,17 +69,23 @@ pub struct CpuRings {
 
 impl Rings {
     /// Aims for a tenth of a second of samples, or as much as may be locked in memory.
-    pub fn allocate(cpus: &[u32], samples_a_second: u32, with_reserve: bool) -> Result<Rings> {
+    pub fn allocate(
+        cpus: &[u32],
+        samples_a_second: u32,
+        with_reserve: bool,
+        is_frugal: bool,
+    ) -> Result<Rings> {
+        let wake_up = if is_frugal { usize::MAX } else { TRACKING_WAKE_UP };
         let wanted = (samples_a_second as usize / 10 * MOST_STACK_BYTES as usize).next_power_of_two();
         let share = 1 << (ALL_RINGS / cpus.len()).ilog2();
-        let mut rings = Rings::at_most(cpus, wanted.clamp(2 << 20, LARGEST_RING).min(share))?;
+        let mut rings = Rings::at_most(cpus, wanted.clamp(2 << 20, LARGEST_RING).min(share), wake_up)?;
         if !with_reserve {
             return Ok(rings);
         }
         if rings.are_limited && rings.size() > ROOMY_RING {
             let size = rings.size() / 2;
             drop(rings);
-            rings = Rings { are_limited: true, ..Rings::at_most(cpus, size)? };
+            rings = Rings { are_limited: true, ..Rings::at_most(cpus, size, wake_up)? };
         }
         let sizes = std::iter::successors(Some(reserve::LARGEST_RING), |size| Some(size / 2));
         let reserves: Option<Vec<_>> = (sizes.take_while(|&size| size >= reserve::SMALLEST_RING))
@@ -91,12 +97,12 @@ impl Rings {
     }
 
     /// Halves the size until the rings may be locked in memory.
-    fn at_most(cpus: &[u32], mut size: usize) -> Result<Rings> {
+    fn at_most(cpus: &[u32], mut size: usize, tracking_wake_up: usize) -> Result<Rings> {
         let mut are_limited = false;
         loop {
             let pair = |&cpu: &u32| {
                 let samples = Ring::new(cpu, size)?;
-                let tracking = Ring::waking_after(cpu, size / 16, TRACKING_WAKE_UP)?;
+                let tracking = Ring::waking_after(cpu, size / 16, tracking_wake_up)?;
                 Ok(CpuRings { cpu, samples, tracking, reserve: None, reader: None, on_cpu: OnCpu::default() })
             };
             match cpus.iter().map(pair).collect() {
@@ -228,6 +234,10 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, reader: Option<&mut Reader>, b
             return;
         }
         PERF_RECORD_SAMPLE => {
+            if let Some(id) = raw.cgroup(sampling.abilities).filter(|_| is_visible(pid, tid)) {
+                batch.push(time, pid, tid, RecordKind::Cgroup(id));
+                batch.not_urgent += 1;
+            }
             let top = batch.stack_tops.get(&tid).copied();
             let Sampled { period, stack, is_whole } = raw.sample(sampling.abilities, top, &mut batch.stacks);
             batch.stacks.set_calls(stack, reader.and_then(|reader| reader.calls_of(time, tid)));

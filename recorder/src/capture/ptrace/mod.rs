@@ -273,7 +273,7 @@ impl Sampler for Ptrace<'_> {
         batch.until = clock::now();
     }
 
-    fn stop(&mut self, batch: &mut Batch) -> Tally {
+    fn stop(&mut self, batch: &mut Batch) {
         let deadline = clock::now() + SETTLING_TIME;
         self.next_tick = u64::MAX;
         self.collect(batch);
@@ -288,6 +288,9 @@ impl Sampler for Ptrace<'_> {
             std::thread::sleep(Duration::from_millis(1));
             self.collect(batch);
         }
+    }
+
+    fn tally(&mut self) -> Tally {
         let living: u64 = self.threads.values().map(Tracee::cpu_used).sum();
         let findings = [
             Finding::of_time(FindingKind::Unwatched, self.unwatched),

@@ -75,6 +75,7 @@ fn process(process: &ProcessSummary) -> Value {
         "parent": process.parent,
         "command": *process.command,
         "title": process.title,
+        "cgroup": process.cgroup,
         "most_resident_bytes": process.most_resident_bytes,
         "read_bytes": process.io.map(|io| io.read),
         "written_bytes": process.io.map(|io| io.written),

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-const UNITS: [(&str, f64); 7] =
-    [("", 1e9), ("s", 1e9), ("ms", 1e6), ("us", 1e3), ("µs", 1e3), ("ns", 1.0), ("m", 60e9)];
+const UNITS: [(&str, f64); 8] =
+    [("", 1e9), ("s", 1e9), ("ms", 1e6), ("us", 1e3), ("µs", 1e3), ("ns", 1.0), ("m", 60e9), ("h", 3600e9)];
 
 /// Nanoseconds from `1.5`, `1.5s` or `200ms`.
 pub fn parse_time(text: &str) -> Result<u64, String> {
@@ -44,7 +44,7 @@ mod tests {
         assert_eq!(parse_range(".5,"), Ok(500_000_000..u64::MAX));
         assert_eq!(parse_range("0.2..+50ms"), Ok(200_000_000..250_000_000));
         assert_eq!(parse_range("..2m"), Ok(0..120_000_000_000));
-        for bad in ["", "3", "3..1", "1..1", "-1..2", "nan..2", "inf..", "1..2h", "1..2..3", "1,5..2,5"] {
+        for bad in ["", "3", "3..1", "1..1", "-1..2", "nan..2", "inf..", "1..2y", "1..2..3", "1,5..2,5"] {
             assert!(parse_range(bad).is_err(), "{bad}");
         }
     }

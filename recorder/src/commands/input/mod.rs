@@ -1,6 +1,7 @@
 //! The options of every command that reads a recording.
 
 mod amounts;
+mod folders;
 mod local;
 mod owning;
 mod shaping;
@@ -34,7 +35,7 @@ use times::TimeRange;
 use crate::files::{self, DiskFinder};
 use crate::terminal::warn;
 
-const SAMPLED: load::Options = load::Options { debug_info: true, unsampled_files: false };
+const SAMPLED: load::Options = load::Options { debug_info: true, unsampled_files: false, axis: None };
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -55,7 +56,10 @@ pub struct Input {
     /// Keep a thread, by name or id (repeatable)
     #[arg(long, value_name = "NAME|TID", help_heading = "Filters")]
     thread: Vec<String>,
-    /// Keep one run of a merged recording (repeatable)
+    /// Keep a cgroup and those below it, by its path or a part of that, such as nginx.service (repeatable)
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    cgroup: Vec<String>,
+    /// Keep one run of a merged recording, or one machine of a folder (repeatable)
     #[arg(long, value_name = "LABEL", help_heading = "Filters")]
     run: Vec<String>,
     /// Keep a stretch of time from the start, such as 1.5..3 or ..10s, or by the clock, such as 14:03:07.250..+50ms
@@ -149,7 +153,7 @@ impl Input {
 
     /// Whether any filter or rule is given.
     pub fn narrows(&self) -> bool {
-        let lists = [&self.run, &self.process, &self.thread, &self.focus];
+        let lists = [&self.run, &self.cgroup, &self.process, &self.thread, &self.focus];
         lists.iter().any(|list| !list.is_empty())
             || self.time.is_some()
             || self.spans.are_given()
@@ -172,6 +176,10 @@ impl Input {
     }
 
     fn open_whole(&self, path: &Path, options: load::Options) -> Result<Profile> {
+        if path != Path::new("-") && path.is_dir() {
+            let (source, axis) = folders::open(path, self.time.as_ref())?;
+            return self.read_whole(&source, load::Options { axis, ..options });
+        }
         self.read_whole(&files::open_profile(path)?, options)
     }
 

@@ -1,4 +1,4 @@
-//! Finds the threads that `--run`, `--process` and `--thread` mean.
+//! Finds the threads that `--run`, `--cgroup`, `--process` and `--thread` mean.
 
 use anyhow::{Result, bail};
 use unspool_core::analysis;
@@ -11,11 +11,15 @@ type Known<'a> = (&'a str, Option<u32>);
 type Identify = for<'a> fn(&'a Profile, &'a Thread) -> Known<'a>;
 
 const LISTED: usize = 8;
+const CGROUP: &str = "cgroup";
 
 /// None if all of them. The levels narrow one another, and the values for one level add up.
 pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>> {
-    let levels: [(&str, &[String], Identify); 3] = [
+    let levels: [(&str, &[String], Identify); 4] = [
         ("run", &input.run, |profile, thread| (&profile[profile[thread.process].run].label, None)),
+        (CGROUP, &input.cgroup, |profile, thread| {
+            (profile[thread.process].cgroup.as_deref().unwrap_or_default(), None)
+        }),
         ("process", &input.process, |profile, thread| {
             (&profile[thread.process].name, Some(profile[thread.process].pid))
         }),
@@ -27,7 +31,7 @@ pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>>
         let known: Vec<_> = candidates.iter().map(|&id| identify(profile, &profile[id])).collect();
         let mut kept = vec![false; known.len()];
         for pattern in patterns {
-            let found = find(pattern, &known);
+            let found = if level == CGROUP { find_cgroup(pattern, &known)? } else { find(pattern, &known) };
             if found.is_empty() {
                 bail!("no {level} matches `{pattern}`; {}", alternatives(&known));
             }
@@ -64,6 +68,29 @@ fn find(pattern: &str, known: &[Known]) -> Vec<usize> {
     let cut = pattern.get(..15).map(|cut| indexes(&|&(name, _)| name == cut || name == pattern));
     cut.filter(|found| !found.is_empty())
         .unwrap_or_else(|| analysis::matching(pattern, known.iter().map(|&(name, _)| name)))
+}
+
+/// A whole name in a path is meant, if there is one: `web` is not `web-old` too. A container's id may be cut short.
+fn find_cgroup(pattern: &str, known: &[Known]) -> Result<Vec<usize>> {
+    if known.iter().all(|(path, _)| path.is_empty()) {
+        bail!("it does not know the cgroups of its processes; record with -a");
+    }
+    let name = pattern.trim_end_matches('/');
+    let tests: [&dyn Fn(&str) -> bool; 3] = [
+        &|path| {
+            if pattern.starts_with('/') {
+                path.starts_with(&format!("{name}/"))
+            } else {
+                path.contains(&format!("/{name}/"))
+            }
+        },
+        &|path| path.contains(&format!("/{name}.service/")) || path.contains(&format!("/{name}@")),
+        &|path| !pattern.starts_with('/') && path.contains(name),
+    ];
+    let passing = |test: &dyn Fn(&str) -> bool| {
+        Vec::from_iter((0..known.len()).filter(|&index| test(&format!("{}/", known[index].0))))
+    };
+    Ok(tests.into_iter().map(passing).find(|found| !found.is_empty()).unwrap_or_default())
 }
 
 fn alternatives(known: &[Known]) -> String {

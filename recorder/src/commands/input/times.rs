@@ -7,7 +7,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
-use unspool_core::events::Clock;
+use unspool_core::events::{Clock, Totals};
 use unspool_core::profile::{Profile, RunId, RunInfo};
 
 use super::amounts::{parse_range, parse_time};
@@ -49,6 +49,16 @@ impl TimeRange {
         }
     }
 
+    /// In nanoseconds from the start of a run of that length.
+    pub fn within(&self, began: Clock, duration_ns: u64) -> Result<Range<u64>> {
+        let run = RunInfo {
+            clock: Some(began),
+            totals: Totals { duration_ns, ..Totals::default() },
+            ..RunInfo::default()
+        };
+        Ok(self.resolve(&Profile { runs: vec![run], ..Profile::default() })?.0)
+    }
+
     /// In nanoseconds from the start. A time by the clock lies in one run, which is given if there are others.
     pub fn resolve(&self, profile: &Profile) -> Result<(Range<u64>, Option<RunId>)> {
         let (from, to) = match self {
@@ -59,6 +69,14 @@ impl TimeRange {
         let Some((_, first, clock)) = runs.clone().next() else {
             bail!("it does not say exactly when it began, so give --time from its start, as in 1.5..3");
         };
+        // The machines of a folder share one axis.
+        if runs.clone().filter(|(.., own)| own.unix_microseconds == clock.unix_microseconds).count()
+            == profile.runs.len()
+            && profile.runs.len() > 1
+        {
+            let length = profile.runs.iter().map(|info| info.totals.duration_ns).max().unwrap_or(0);
+            return Ok((self.within(clock, length)?, None));
+        }
         let found = runs.flat_map(|(id, info, clock)| {
             ranges_in(info, clock, from, to).into_iter().map(move |it| (it, id))
         });
@@ -158,8 +176,6 @@ fn ranges_in(info: &RunInfo, clock: Clock, from: Option<Moment>, to: Option<Mome
 
 #[cfg(test)]
 mod tests {
-    use unspool_core::events::Totals;
-
     use super::*;
 
     /// In milliseconds, in a run of a minute from 23:59:30.5 at UTC+1.

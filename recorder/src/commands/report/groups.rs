@@ -1,4 +1,4 @@
-//! `report --by`: totals for each command, process, thread or module.
+//! `report --by`: totals for each command, process, thread, module, cgroup or service.
 
 use std::cmp::Reverse;
 use std::io;
@@ -17,6 +17,8 @@ pub enum By {
     Process,
     Thread,
     Module,
+    Cgroup,
+    Service,
 }
 
 impl By {
@@ -25,6 +27,8 @@ impl By {
             By::Command => Some(Grouping::Command),
             By::Process => Some(Grouping::Process),
             By::Thread => Some(Grouping::Thread),
+            By::Cgroup => Some(Grouping::Cgroup),
+            By::Service => Some(Grouping::Service),
             By::Module => None,
         }
     }
@@ -38,6 +42,8 @@ impl Report<'_> {
             Grouping::Command => ["Commands", "PID", "Command", ""],
             Grouping::Process => ["Processes", "PID", "Name", "Command"],
             Grouping::Thread => ["Threads", "TID", "Name", "Process"],
+            Grouping::Cgroup => ["Cgroups", "", "Cgroup", "Busiest"],
+            Grouping::Service => ["Services", "", "Service", "Busiest"],
         };
         text.heading(titles[0], &self.shown_of(groups.len()))?;
         let labels = command_labels(profile);
@@ -50,8 +56,12 @@ impl Report<'_> {
                 Grouping::Command => (process.pid.to_string(), String::new()),
                 Grouping::Process => (process.pid.to_string(), labels[thread.process.0 as usize].clone()),
                 Grouping::Thread => (thread.tid.to_string(), format!("{} ({})", process.name, process.pid)),
+                Grouping::Cgroup | Grouping::Service => {
+                    (counted(group.processes.len() as u64, "process"), process.name.clone())
+                }
             };
-            let run = if by == Grouping::Command { String::new() } else { profile[process.run].in_label() };
+            let is_of_one_run = matches!(by, Grouping::Process | Grouping::Thread);
+            let run = if is_of_one_run { profile[process.run].in_label() } else { String::new() };
             let [share, amount] = self.weight_cells(group.total);
             let name = if self.args.full_names { &group.name } else { &group.short };
             [share, amount, Cell::dim(id), name.into(), Cell::dim(more + &run)]
@@ -60,7 +70,7 @@ impl Report<'_> {
             [("Total", Right), ("", Right), (titles[1], Right), (titles[2], Left), (titles[3], Left)],
             rows,
         )?;
-        self.note_of_commands(by, &groups).map_or(Ok(()), |note| text.paragraph(2, &note))
+        self.note_of_unknown(by, &groups).map_or(Ok(()), |note| text.paragraph(2, &note))
     }
 
     /// With the sentences that belong among the warnings.
@@ -74,21 +84,23 @@ impl Report<'_> {
         let rows = groups.iter().take(self.limit()).map(|group| {
             let (thread, process) = (&profile[group.threads[0]], &profile[group.processes[0]]);
             let run = &profile[process.run].label;
+            let pids = || Value::from_iter(group.processes.iter().map(|&id| profile[id].pid));
             let fields = match by {
-                Grouping::Command => json!({
-                    "command": *process.command,
-                    "pids": Value::from_iter(group.processes.iter().map(|&id| profile[id].pid)),
-                }),
+                Grouping::Command => json!({ "command": *process.command, "pids": pids() }),
+                Grouping::Cgroup | Grouping::Service => json!({ "pids": pids() }),
                 Grouping::Process => json!({ "command": *process.command, "pid": process.pid, "run": run }),
                 Grouping::Thread => json!({ "tid": thread.tid, "pid": process.pid, "run": run }),
             };
             joined([json!({ "name": group.name, "total": group.total }), fields])
         });
-        (json!({ "groups": rows.collect::<Value>() }), Vec::from_iter(self.note_of_commands(by, &groups)))
+        (json!({ "groups": rows.collect::<Value>() }), Vec::from_iter(self.note_of_unknown(by, &groups)))
     }
 
-    fn note_of_commands(&self, by: Grouping, groups: &[Group]) -> Option<String> {
+    fn note_of_unknown(&self, by: Grouping, groups: &[Group]) -> Option<String> {
         let profile = self.analysis.profile();
+        if by == Grouping::Cgroup && profile.processes.iter().all(|process| process.cgroup.is_none()) {
+            return Some("The file does not know the cgroups of its processes. Record with -a.".into());
+        }
         let is_unknown = |group: &&Group| {
             profile[group.processes[0]].command.is_empty() && profile[group.processes[0]].title.is_none()
         };

@@ -7,8 +7,6 @@ mod server;
 mod settings;
 #[cfg(target_os = "linux")]
 mod signature;
-#[cfg(target_os = "linux")]
-mod tls;
 mod transfer;
 
 use std::path::{Path, PathBuf};

@@ -54,7 +54,7 @@ impl Client {
             .timeout_per_read(settings.timeout)
             .timeout_global(settings.most_time);
         #[cfg(target_os = "linux")]
-        let config = config.tls_config(super::tls::config());
+        let config = config.tls_config(crate::files::tls::config());
         Client { settings, agent: config.build().into() }
     }
 
@@ -142,7 +142,7 @@ impl Client {
 
     fn explain(&self, error: ureq::Error) -> Failure {
         #[cfg(target_os = "linux")]
-        if let Some(cause) = super::tls::explain(&error) {
+        if let Some(cause) = crate::files::tls::explain(&error) {
             return Failure::Server(cause);
         }
         match error {

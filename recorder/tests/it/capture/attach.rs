@@ -1,6 +1,4 @@
-//! Recording what is already running: processes, containers and cgroups.
-
-use std::path::PathBuf;
+//! Recording what is already running: processes and containers.
 
 use super::*;
 
@@ -106,42 +104,4 @@ fn a_container_gives_up_its_binaries_and_its_perf_map() {
         let named = samples.iter().filter(|sample| chain(sample).ends_with(&["main", "contained"]));
         assert!(time(named) > 0.8 * time(&samples), "{}", scratch.recorder(&["report", FILE]));
     }
-}
-
-/// A new cgroup, removed after the test.
-struct Cgroup(PathBuf);
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        eventually(|| std::fs::remove_dir(&self.0).is_ok());
-    }
-}
-
-#[test]
-#[ignore = "needs root"]
-fn a_cgroup_is_sampled_with_its_shortest_processes() {
-    let scratch = Scratch::default();
-    let root = scratch.shell("awk '$3 == \"cgroup2\" { print $2; exit }' /proc/self/mounts");
-    let name = format!("unspool-test-{}", std::process::id());
-    let cgroup = Cgroup(PathBuf::from(root.trim()).join(&name));
-    std::fs::create_dir(&cgroup.0).unwrap();
-    let inside = format!(
-        "echo $$ > {}/cgroup.procs; exec '{}' forks",
-        cgroup.0.display(),
-        repository("workloads/run").display()
-    );
-    scratch.recorder(&["-a", "--cgroup", &name, "--", "sh", "-ec", &inside]);
-
-    let used =
-        scratch.shell(&format!("awk '/^usage_usec/ {{ print $2 / 1000 }}' {}/cpu.stat", cgroup.0.display()));
-    let (samples, used) = (scratch.samples(FILE, &[]), used.trim().parse::<f64>().unwrap());
-    println!("sampled {} ms of {used} ms; {} complete", time(&samples), complete_share(&samples));
-    assert!(time(&samples) >= 0.9 * used, "{} of {used}", time(&samples));
-    assert!(complete_share(&samples) > 0.95, "{}", scratch.info(FILE, &[])["ends"]);
-    let is_ours = |sample: &&Value| {
-        ["sh", "env", "run", "bash", "seq", "dirname", "readlink"]
-            .map(Value::from)
-            .contains(&sample["thread"])
-    };
-    assert!(time(samples.iter().filter(is_ours)) > 0.99 * time(&samples));
 }

@@ -2,15 +2,19 @@
 
 mod attach;
 mod causes;
+mod cgroups;
 mod commands;
 mod fairness;
 mod fallback;
 mod family;
+mod flight;
 mod jit;
 mod launch;
 mod lives;
 mod output;
 mod places;
+mod push;
+mod rotation;
 mod secrets;
 mod single_waits;
 mod spans;

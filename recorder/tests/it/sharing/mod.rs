@@ -3,6 +3,7 @@
 mod exports;
 mod perf;
 mod share;
+mod sql;
 mod usage;
 mod view;
 

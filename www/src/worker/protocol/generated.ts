@@ -19,7 +19,14 @@ export type AddedFile = {
    */
   id: number;
 } & (
-  | { kind: "profile"; form: ProfileForm }
+  | {
+      kind: "profile";
+      form: ProfileForm;
+      /**
+       * It is a part of a long run, as `--rotate` and `--keep` write.
+       */
+      isSlice: boolean;
+    }
   | { kind: "binary" }
   | { kind: "symbols" }
   | { kind: "text" }
@@ -398,7 +405,7 @@ export type HiddenMatchesRequest = {
 export type Histogram = {
   bars: Array<Bar>;
   /**
-   * The least length among the slowest 1%, and among the slowest 10%.
+   * The least length among the slowest 1%, and among the slowest 10%, of those that lie in no other.
    */
   slowestHundredth: number;
   slowestTenth: number;
@@ -696,6 +703,7 @@ export type ProcessSummary = {
    */
   label: string;
   commandLine: string;
+  cgroup: string | null;
   hasCounters: boolean;
   cpuNs: number | null;
   sampledNs: number;

@@ -160,6 +160,16 @@ impl Binaries {
         rules.get_or_insert_with(|| RuleReads::new(&files(), ARCH)).at(module.elf_address(code.offset))
     }
 
+    pub fn held_modules(&self) -> impl Iterator<Item = ModuleId> {
+        self.held.keys()
+    }
+
+    pub fn forget_with(&mut self, stream: &Stream) {
+        self.known.retain(|_, id| stream.has_module(*id));
+        self.lost.retain(|id| stream.has_module(*id));
+        self.members.retain(|id, _| stream.has_module(*id));
+    }
+
     fn still_held(&mut self, name: &(PathBuf, Version)) -> Option<ModuleId> {
         self.known.get(name).copied().filter(|module| self.held.contains(module))
     }

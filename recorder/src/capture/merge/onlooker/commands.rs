@@ -17,8 +17,8 @@ const MOST_STACKS: u8 = 8;
 pub struct Command {
     /// When the program began. Zero if that was before the recording.
     pub since: u64,
-    /// The first word of its command.
-    program: Option<Rc<str>>,
+    /// There is at least one.
+    words: Option<Rc<[String]>>,
     title: Option<String>,
     stacks_to_try: u8,
 }
@@ -39,11 +39,19 @@ impl Command {
 
     /// A reader gives a forked process its parent's command.
     pub fn inherited(&self, since: u64) -> Command {
-        Command { since, program: self.program.clone(), ..Command::default() }
+        Command { since, words: self.words.clone(), ..Command::default() }
     }
 
     pub fn is_known(&self) -> bool {
-        self.program.is_some() || self.title.is_some()
+        self.words.is_some() || self.title.is_some()
+    }
+
+    /// Says all that is known again, for a slice that has none of it.
+    pub fn repeat(&self, pid: u32, parent: Option<u32>, stream: &mut Stream) {
+        if self.is_known() || parent.is_some() {
+            let (command, title) = (self.words.as_deref().map(<[String]>::to_vec), self.title.clone());
+            describe(Description { pid, parent, command, title, time: 0 }, stream);
+        }
     }
 
     pub fn look_in_stack(&mut self, pid: u32, copy: StackCopy, stream: &mut Stream) {
@@ -55,9 +63,9 @@ impl Command {
 
     pub fn take(&mut self, line: &CommandLine, stream: &mut Stream) {
         let Some(first) = line.words.first().filter(|_| self.since < line.from) else { return };
-        match &self.program {
+        match &self.words {
             // A program may cut its other arguments up as it reads them.
-            Some(program) if **program == *first => {}
+            Some(words) if words[0] == *first => {}
             None if self.title.is_none() && !line.is_title() => {
                 self.set(line.pid, line.words.clone(), stream)
             }
@@ -72,7 +80,7 @@ impl Command {
     }
 
     fn set(&mut self, pid: u32, words: Vec<String>, stream: &mut Stream) {
-        self.program = words.first().map(|program| program.as_str().into());
+        self.words = (!words.is_empty()).then(|| words.as_slice().into());
         describe(Description { pid, command: Some(words), ..Description::default() }, stream);
     }
 }

@@ -22,6 +22,11 @@ impl Meter {
         Meter { since, ..Meter::default() }
     }
 
+    /// Has the next look written down even if nothing has changed.
+    pub fn forget_size(&mut self) {
+        self.resident_bytes = 0;
+    }
+
     /// Also says whether anything has changed. None if the process has ended.
     pub fn read(&mut self, pid: u32, stream: &mut Stream) -> Option<(Stat, bool)> {
         let of_process = self.of_threads.is_none().then(|| procfs::io(pid, None)).flatten();

@@ -96,8 +96,11 @@ impl Markers {
         self.close(|file| file.pid == pid, stream);
     }
 
-    pub fn finish(&mut self, stream: &mut Stream) -> Option<Finding> {
+    pub fn finish(&mut self, stream: &mut Stream) {
         self.close(|_| true, stream);
+    }
+
+    pub fn finding(&self) -> Option<Finding> {
         (self.unread > 0).then(|| Finding { count: self.unread, ..Finding::new(FindingKind::UnreadMarkers) })
     }
 

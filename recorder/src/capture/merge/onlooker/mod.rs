@@ -8,7 +8,7 @@ mod markers;
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use unspool_core::events::{Description, Finding, UserStack};
+use unspool_core::events::{Finding, UserStack};
 
 pub use commands::CommandLine;
 
@@ -44,20 +44,24 @@ pub struct Onlooker {
     markers: Markers,
     /// Whether the sampler misses a mapping that lasts only a moment.
     misses_mappings: bool,
+    /// Whether it looks only at processes that were sampled, and seldom. Most of a machine's never are.
+    is_frugal: bool,
 }
 
 #[derive(Default)]
 struct Watched {
     command: Command,
     meter: Meter,
-    knows_parent: bool,
+    parent: Option<u32>,
+    /// Whether this slice lacks what is known of it.
+    is_untold: bool,
     is_busy: bool,
     looked_at: u64,
 }
 
 impl Onlooker {
-    pub fn new(misses_mappings: bool) -> Onlooker {
-        Onlooker { misses_mappings, ..Onlooker::default() }
+    pub fn new(misses_mappings: bool, is_frugal: bool) -> Onlooker {
+        Onlooker { misses_mappings, is_frugal, ..Onlooker::default() }
     }
 
     pub fn fork(&mut self, parent: u32, child: u32, stream: &mut Stream) {
@@ -65,7 +69,10 @@ impl Onlooker {
         let command = self.processes.get(&parent).map(|parent| parent.command.inherited(now));
         self.end(child, stream);
         let (command, meter) = (command.unwrap_or_default(), Meter::from_birth(now));
-        self.add(child, Watched { command, meter, knows_parent: true, ..Watched::default() });
+        self.add(
+            child,
+            Watched { command, meter, parent: Some(parent), is_untold: self.is_frugal, ..Watched::default() },
+        );
     }
 
     pub fn exec(&mut self, pid: u32, stream: &mut Stream) {
@@ -75,7 +82,7 @@ impl Onlooker {
             self.add(pid, Watched { meter: Meter::from_birth(now), ..Watched::default() });
         }
         self.processes.entry(pid).or_default().command = Command::of_new_program(now);
-        self.new.push(pid);
+        self.new.extend((!self.is_frugal).then_some(pid));
     }
 
     /// For one that may have run before the recording began.
@@ -107,6 +114,20 @@ impl Onlooker {
         {
             process.command.look_in_stack(pid, copy, stream);
         }
+        process.tell(pid, stream);
+        if self.is_frugal && process.looked_at <= process.command.since && !process.command.is_known() {
+            self.new.push(pid);
+        }
+    }
+
+    pub fn begin_slice(&mut self, stream: &mut Stream) {
+        for (&pid, process) in &mut self.processes {
+            process.is_untold = true;
+            process.meter.forget_size();
+            if !self.is_frugal {
+                process.tell(pid, stream);
+            }
+        }
     }
 
     /// The command lines that it returns are for `take`, once the records have caught up with them.
@@ -123,7 +144,8 @@ impl Onlooker {
         pids.dedup();
         let lines = pids.into_iter().filter_map(|pid| self.look_at(pid, stream)).collect();
         if is_round {
-            self.next_round = now + INTERVAL.max((clock::thread_cpu() - before) * BUDGET).min(IDLE_INTERVAL);
+            let least = if self.is_frugal { IDLE_INTERVAL } else { INTERVAL };
+            self.next_round = now + least.max((clock::thread_cpu() - before) * BUDGET).min(IDLE_INTERVAL);
         }
         lines
     }
@@ -132,14 +154,20 @@ impl Onlooker {
         self.processes.get_mut(&line.pid).into_iter().for_each(|process| process.command.take(&line, stream));
     }
 
-    pub fn finish(&mut self, stream: &mut Stream) -> Option<Finding> {
-        self.markers.finish(stream)
+    pub fn finish(&mut self, stream: &mut Stream) {
+        self.markers.finish(stream);
+    }
+
+    pub fn finding(&self) -> Option<Finding> {
+        self.markers.finding()
     }
 
     fn add(&mut self, pid: u32, process: Watched) {
         self.processes.insert(pid, process);
-        self.new.push(pid);
-        self.turns.push_back(pid);
+        if !self.is_frugal {
+            self.new.push(pid);
+            self.turns.push_back(pid);
+        }
     }
 
     fn idle_ones(&mut self, now: u64) -> Vec<u32> {
@@ -162,15 +190,9 @@ impl Onlooker {
         // One that writes slowly is busy without being sampled.
         process.is_busy = has_changed;
         self.busy.extend(has_changed.then_some(pid));
-        if !std::mem::replace(&mut process.knows_parent, true) {
-            let parent = Some(Stat::parent(&stat)).filter(|&parent| parent != 0);
-            let time = stream.elapsed(stream.now());
-            stream.observations.descriptions.push(Description {
-                time,
-                pid,
-                parent,
-                ..Description::default()
-            });
+        if process.parent.is_none() {
+            (process.parent, process.is_untold) = (Some(Stat::parent(&stat)), true);
+            process.tell(pid, stream);
         }
         let is_new_second = now / SECOND != std::mem::replace(&mut process.looked_at, now) / SECOND;
         let is_young = now < process.command.since + SECOND;
@@ -178,5 +200,14 @@ impl Onlooker {
             self.markers.look_for_open_files(pid, process.command.since);
         }
         (is_young || is_new_second || !process.command.is_known()).then(|| CommandLine::read(pid, &stat))?
+    }
+}
+
+impl Watched {
+    fn tell(&mut self, pid: u32, stream: &mut Stream) {
+        if std::mem::take(&mut self.is_untold) {
+            // The kernel gives zero for a parent outside our namespace.
+            self.command.repeat(pid, self.parent.filter(|&parent| parent != 0), stream);
+        }
     }
 }

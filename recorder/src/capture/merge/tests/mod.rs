@@ -3,6 +3,7 @@
 
 mod jits;
 mod processes;
+mod slices;
 mod waits;
 
 use std::cell::{Cell, RefCell};
@@ -55,6 +56,10 @@ impl Host for Machine {
 
     fn thread(&self, tid: u32) -> Option<LiveThread> {
         Some(self.threads.borrow().get(&tid)?.1.clone())
+    }
+
+    fn exists(&self, tid: u32) -> bool {
+        self.thread(tid).is_some()
     }
 
     fn executable_regions(&self, _: u32) -> Vec<Region> {
@@ -112,7 +117,7 @@ impl Script {
         let metrics = vec![Metric { event: "cpu-clock".into(), unit: Unit::Nanoseconds }];
         let run = Run { arch: ARCH, metrics, frequency: 1000, off_cpu: true, ..Run::default() };
         let mut script = Script {
-            merger: Merger::with_host(machine.clone(), &run, 0, false, &Interpreters::new(false)),
+            merger: Merger::with_host(machine.clone(), &run, 0, Scope::default(), &Interpreters::new(false)),
             machine,
             batch: Batch::default(),
         };

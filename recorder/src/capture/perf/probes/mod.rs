@@ -46,6 +46,8 @@ pub struct Probes {
     lost: u64,
     /// Whether there is a probe in the recorder itself, by which to measure what a hit costs.
     has_own_probe: bool,
+    /// Zero until it has been measured, by that probe.
+    cost_of_hit: u64,
     findings: Vec<Finding>,
     /// It can be removed only once all the events that use it are closed.
     _definition: Definition,
@@ -102,6 +104,7 @@ impl Probes {
             hits: 0,
             lost: 0,
             has_own_probe,
+            cost_of_hit: 0,
             findings: Vec::from_iter(Finding::of_processes(FindingKind::AlsoInlined, inlined)),
             _definition: definition,
         })
@@ -164,11 +167,13 @@ impl Probes {
 
     /// `lost` is what the events themselves have counted.
     pub fn findings(&mut self, lost: u64) -> Vec<Finding> {
-        let cost = (self.has_own_probe && self.hits > 0).then(|| cost::measure(self.attributes)).flatten();
+        if self.hits > 0 && std::mem::take(&mut self.has_own_probe) {
+            self.cost_of_hit = cost::measure(self.attributes).unwrap_or(0);
+        }
         let (hits, lost) = (self.hits, self.lost.max(lost));
-        let mut findings = std::mem::take(&mut self.findings);
+        let mut findings = self.findings.clone();
         findings.push(Finding {
-            nanoseconds: cost.unwrap_or(0).saturating_mul(hits + lost),
+            nanoseconds: self.cost_of_hit.saturating_mul(hits + lost),
             count: hits + lost,
             ..Finding::new(FindingKind::Traced)
         });

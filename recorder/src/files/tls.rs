@@ -4,7 +4,6 @@ use rustls::CertificateError;
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::settings;
 use crate::terminal::warn;
 
 pub fn config() -> TlsConfig {
@@ -32,7 +31,10 @@ pub fn explain(error: &ureq::Error) -> Option<anyhow::Error> {
 fn roots() -> RootCerts {
     let mut found = load_native_certs();
     // Once a variable is set, the library reads nothing else.
-    if ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().any(|variable| settings::path(variable).is_some()) {
+    if ["SSL_CERT_FILE", "SSL_CERT_DIR"]
+        .into_iter()
+        .any(|variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty()))
+    {
         found.errors.iter().for_each(|error| warn(&format!("SSL_CERT_FILE or SSL_CERT_DIR: {error}")));
     }
     for folder in openssl_probe::candidate_cert_dirs() {

@@ -1,0 +1,85 @@
+//! A profile as the small pprof profiles that a continuous profiler takes: one or more for each service and measure.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use prost::Message;
+
+use super::frames::function_names;
+use super::pprof::{Builder, Kind, Total, pack, type_name};
+use crate::events::Unit;
+use crate::profile::{ProcessId, Profile, RunId, StackId};
+
+/// By default, Pyroscope refuses over 16,000 stacks, and takes 2 MB at once from a client.
+const MOST_STACKS: usize = 8000;
+const MOST_BYTES: usize = 1 << 20;
+
+pub struct Series {
+    /// What is measured: `process_cpu`, `off_cpu`, or an event.
+    pub name: String,
+    pub host: String,
+    pub service: String,
+    pub container: Option<String>,
+    /// Gzipped.
+    pub pprof: Vec<u8>,
+}
+
+type Key<'a> = (RunId, &'a str, Option<&'a str>, Kind);
+/// With the name of its process.
+type Stack<'a> = ((&'a str, StackId), Total);
+
+/// Always in the same order.
+pub fn series(profile: &Profile) -> Vec<Series> {
+    let ids = (0..profile.processes.len() as u32).map(ProcessId);
+    let places = Vec::from_iter(ids.map(|id| (profile.service_of(id), profile[id].container())));
+    let mut groups = BTreeMap::<Key, BTreeMap<_, Total>>::new();
+    for sample in &profile.samples {
+        let id = profile[sample.thread].process;
+        let ((service, container), process) = (places[id.0 as usize], &profile[id]);
+        let key = (process.run, service, container, (sample.metric, sample.state.is_waiting()));
+        groups.entry(key).or_default().entry((process.name.as_str(), sample.stack)).or_default().add(sample);
+    }
+    let (names, mut all) = (function_names(profile), Vec::new());
+    for (key, stacks) in groups {
+        let stacks = Vec::from_iter(stacks);
+        let mut pending = Vec::from_iter(stacks.chunks(MOST_STACKS).rev());
+        while let Some(stacks) = pending.pop() {
+            match one_series(profile, &names, key, stacks) {
+                Some(series) => all.push(series),
+                None => pending.extend(stacks.chunks(stacks.len().div_ceil(2)).rev()),
+            }
+        }
+    }
+    all
+}
+
+/// None if it would be too large, and can be split.
+fn one_series(
+    profile: &Profile,
+    names: &[Cow<str>],
+    (run, service, container, kind): Key,
+    stacks: &[Stack],
+) -> Option<Series> {
+    let mut builder = Builder::new(profile, names);
+    for &((process, stack), total) in stacks {
+        let labels = Vec::from_iter(builder.label("process", process));
+        builder.add(stack, vec![total.count, total.weight], labels);
+    }
+    // Both servers make the name part of a selector, in which it can have no other characters.
+    let name = type_name(profile, kind).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let (info, is_time) = (&profile[run], profile.metrics[usize::from(kind.0)].unit == Unit::Nanoseconds);
+    let period = if is_time && info.run.frequency > 0 { info.run.period() } else { 1 };
+    let built = builder.finish(&[(kind, name.clone())], std::slice::from_ref(info), period);
+    if built.encoded_len() > MOST_BYTES && stacks.len() > 1 {
+        return None;
+    }
+    let mut pprof = Vec::new();
+    pack(&built, &mut pprof).expect("writing to memory cannot fail");
+    Some(Series {
+        name: if name == "cpu" { "process_cpu".into() } else { name },
+        host: info.run.host.clone(),
+        service: service.into(),
+        container: container.map(String::from),
+        pprof,
+    })
+}
