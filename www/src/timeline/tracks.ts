@@ -108,10 +108,22 @@ export const tracks = computed((): Track[] => {
   };
   const headings = [...cgroups.value].map(([path, keys]) => ({ path, keys, weight: weightOf(keys) }));
   for (const { path, keys } of headings.toSorted((a, b) => b.weight - a.weight)) {
-    rows.push({ name: path.split("/").at(-1) || path, id: null, hint: `The cgroup ${path}`, threads: keys, depth: 0 });
-    addTrees(roots.filter(({ summary }) => summary.cgroup === path), 1);
+    rows.push({
+      name: path.split("/").at(-1) || path,
+      id: null,
+      hint: `The cgroup ${path}`,
+      threads: keys,
+      depth: 0,
+    });
+    addTrees(
+      roots.filter(({ summary }) => summary.cgroup === path),
+      1,
+    );
   }
-  addTrees(roots.filter(({ summary }) => !cgroups.value.has(summary.cgroup ?? "")), 0);
+  addTrees(
+    roots.filter(({ summary }) => !cgroups.value.has(summary.cgroup ?? "")),
+    0,
+  );
   return rows;
 });
 

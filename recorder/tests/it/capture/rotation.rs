@@ -53,10 +53,9 @@ fn each_file_opens_alone_and_together_they_have_each_sample_once() {
         assert_eq!(alone, Vec::from_iter(whole.iter().map(stack_and_weight)), "{options}");
         assert!(complete_share(&whole) > 0.98, "{options}");
         let info = scratch.info(FOLDER, &[]);
-        assert_eq!(
-            json!([info["duration_ns"], info["runs"][0]["exit_status"], info["runs"][1]]),
-            json!([durations, 0, null])
-        );
+        assert_eq!(json!([info["runs"][0]["exit_status"], info["runs"][1]]), json!([0, null]));
+        // Each file's axis begins at a whole microsecond.
+        assert!(info["duration_ns"].as_u64().unwrap().abs_diff(durations) < 1000 * files.len() as u64);
         assert_about(info["cpu_ns"].as_f64().unwrap() / 1e6, 1200.0);
     }
 }

@@ -31,7 +31,7 @@ fn totals_over_many_files_are_those_of_the_report() {
         .as_array()
         .unwrap()
         .iter()
-        .find(|row| row["name"] == "inner")
+        .find(|row| row["function"] == "inner")
         .cloned()
         .unwrap();
     for table in ["'recordings/*.parquet'", "'whole.parquet'"] {
