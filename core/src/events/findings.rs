@@ -41,6 +41,7 @@ named_enum! {
         LostProbes = "lost-probes",
         AlsoInlined = "also-inlined",
         UnreadMarkers = "unread-markers",
+        OpenSpans = "open-spans",
     }
 }
 

@@ -41,10 +41,10 @@ pub fn series(profile: &Profile) -> Vec<Series> {
     }
     let (names, mut all) = (function_names(profile), Vec::new());
     for (key, stacks) in groups {
-        let stacks = Vec::from_iter(stacks);
+        let (stacks, first) = (Vec::from_iter(stacks), all.len());
         let mut pending = Vec::from_iter(stacks.chunks(MOST_STACKS).rev());
         while let Some(stacks) = pending.pop() {
-            match one_series(profile, &names, key, stacks) {
+            match one_series(profile, &names, key, stacks, (all.len() - first) as u64) {
                 Some(series) => all.push(series),
                 None => pending.extend(stacks.chunks(stacks.len().div_ceil(2)).rev()),
             }
@@ -59,6 +59,7 @@ fn one_series(
     names: &[Cow<str>],
     (run, service, container, kind): Key,
     stacks: &[Stack],
+    part: u64,
 ) -> Option<Series> {
     let mut builder = Builder::new(profile, names);
     for &((process, stack), total) in stacks {
@@ -69,7 +70,10 @@ fn one_series(
     let name = type_name(profile, kind).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let (info, is_time) = (&profile[run], profile.metrics[usize::from(kind.0)].unit == Unit::Nanoseconds);
     let period = if is_time && info.run.frequency > 0 { info.run.period() } else { 1 };
-    let built = builder.finish(&[(kind, name.clone())], std::slice::from_ref(info), period);
+    let mut built = builder.finish(&[(kind, name.clone())], std::slice::from_ref(info), period);
+    // Pyroscope takes a profile with the labels and the millisecond of another for a copy of that, and drops it.
+    built.time_nanos =
+        built.time_nanos.saturating_add(if built.time_nanos > 0 { part * 1_000_000 } else { 0 });
     if built.encoded_len() > MOST_BYTES && stacks.len() > 1 {
         return None;
     }
@@ -82,4 +86,29 @@ fn one_series(
         container: container.map(String::from),
         pprof,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use flate2::read::GzDecoder;
+
+    use super::*;
+    use crate::import::folded::read_folded;
+    use crate::import::pprof::messages::Pprof;
+    use crate::source::InMemory;
+
+    #[test]
+    fn the_parts_of_a_profile_differ_in_their_millisecond() {
+        let text = String::from_iter((0..20_000).map(|number| format!("main;f{number} 1\n")));
+        let mut profile = read_folded(&*InMemory::source("", text.into())).unwrap();
+        profile.runs[0].run.started_unix_seconds = 1;
+        let time = |series: Series| {
+            let mut bytes = Vec::new();
+            std::io::copy(&mut GzDecoder::new(&series.pprof[..]), &mut bytes).unwrap();
+            Pprof::decode(&bytes[..]).unwrap().time_nanos / 1_000_000
+        };
+        assert_eq!(BTreeSet::from_iter(series(&profile).into_iter().map(time)), [1000, 1001, 1002].into());
+    }
 }

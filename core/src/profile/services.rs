@@ -8,6 +8,11 @@ const ID_DIGITS: usize = 64;
 const SHOWN_DIGITS: usize = 12;
 
 impl Process {
+    /// None where its cgroup names none.
+    pub(crate) fn service_by_cgroup(&self) -> Option<&str> {
+        service_in(self.cgroup.as_deref()?)
+    }
+
     /// Its container's id, as `docker ps` shows it.
     pub fn container(&self) -> Option<&str> {
         self.cgroup.as_deref()?.rsplit('/').find_map(container_in)
@@ -19,8 +24,8 @@ impl Profile {
     pub fn service_of(&self, process: ProcessId) -> &str {
         let (process, info) = (&self[process], &self[self[process].run]);
         let launched = info.run.command.first().filter(|_| !info.was_attached());
-        match process.cgroup.as_deref() {
-            Some(cgroup) => service_in(cgroup).unwrap_or(&process.name),
+        match process.cgroup {
+            Some(_) => process.service_by_cgroup().unwrap_or(&process.name),
             None => launched.map_or(&process.name, |program| base_name(program)),
         }
     }
@@ -33,10 +38,10 @@ fn container_in(name: &str) -> Option<&str> {
     Some(&id[..SHOWN_DIGITS])
 }
 
-/// None for a container, whose cgroup has another name each time.
+/// None for a container or a session, whose cgroup has another name each time.
 fn service_in(cgroup: &str) -> Option<&str> {
     for name in cgroup.rsplit('/') {
-        if container_in(name).is_some() {
+        if container_in(name).is_some() || name.ends_with(".scope") {
             return None;
         }
         if let Some(service) = name.strip_suffix(".service") {
@@ -44,7 +49,7 @@ fn service_in(cgroup: &str) -> Option<&str> {
             return service.split('@').next();
         }
     }
-    Some(base_name(cgroup)).filter(|name| !name.is_empty() && !name.ends_with(".scope"))
+    Some(base_name(cgroup)).filter(|name| !name.is_empty())
 }
 
 #[cfg(test)]
@@ -61,6 +66,7 @@ mod tests {
             ("/system.slice/system-postgresql.slice/postgresql@15-main.service", Some("postgresql"), false),
             ("/system.slice/systemd-udevd.service/udev", Some("systemd-udevd"), false),
             ("/user.slice/user-1000.slice/session-3.scope", None, false),
+            ("/user.slice/user-1000.slice/user@1000.service/app.slice/vte-1.scope", None, false),
             ("/system.slice/docker-ID.scope", None, true),
             ("/docker/ID", None, true),
             ("/machine.slice/libpod-ID.scope/container", None, true),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::container::{Block, Blocks, Damage, FormatError, StoredBlock};
 use super::kind;
 use super::wire::{self, Wire};
-use crate::events::{Clock, MAX_TIME, Totals};
+use crate::events::{Clock, FindingKind, MAX_TIME, Totals};
 use crate::source::Source;
 
 /// Two slices whose clocks differ by more lie on either side of a suspension, or of a clock that was set.
@@ -72,6 +72,17 @@ impl Slice {
 
     pub fn length(&self) -> u64 {
         self.totals.as_ref().map_or(0, |totals| totals.duration_ns)
+    }
+
+    /// Whether later slices may have spans of its time.
+    pub fn has_open_spans(&self, source: &Source) -> bool {
+        let block = self.other_blocks.iter().rfind(|block| block.kind == kind::FINDINGS);
+        let findings: Vec<wire::Finding> =
+            block.and_then(|block| block.decode(&**source).ok()).unwrap_or_default();
+        findings
+            .into_iter()
+            .filter_map(wire::Finding::unpack)
+            .any(|finding| finding.kind == FindingKind::OpenSpans)
     }
 
     fn add(&mut self, block: StoredBlock, source: &Source) -> Result<(), Damage> {

@@ -174,6 +174,10 @@ impl Writer {
 
     /// For a module that nothing will mention again.
     pub fn forget(&mut self, module: ModuleId) {
+        // A module is declared with the block that mentions it.
+        if !self.encoder.mentioned.is_empty() {
+            self.seal_columns();
+        }
         self.modules.remove(&module);
     }
 

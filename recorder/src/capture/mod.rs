@@ -154,11 +154,10 @@ pub fn record(options: &Options) -> Result<u8> {
     let mut compilers = Vec::new();
     let status = finish(stopped, &session, &mut compilers);
 
-    follower.into_iter().for_each(Follower::finish);
-
     // A signal that is still pending was meant for a program that has ended.
     signals.pending().for_each(drop);
     signals.restore();
+    follower.into_iter().for_each(Follower::finish);
     user.as_ref().map_or(Ok(()), Invoker::take_over)?;
     set_up.remove_files(&compilers);
     status

@@ -29,6 +29,7 @@ use super::{ARCH, Options, here, join, permissions, scheduling};
 /// How many instalments may wait for a slow disk before samples are dropped.
 const OUTPUT_QUEUE: usize = 8;
 const TARGET_CHECK_INTERVAL: u64 = 200 * MILLISECOND;
+const FRUGAL_CHECK_INTERVAL: u64 = 3000 * MILLISECOND;
 /// The time that a traced program gets to act on SIGTSTP, which it cannot do once its tracer has stopped.
 const SUSPEND_DELAY: u64 = 50 * MILLISECOND;
 /// How long descendants are followed after the program. A daemon forks once more just then, and only what
@@ -94,7 +95,7 @@ impl Session<'_> {
     pub fn sample(&self, destination: Prepared) -> Result<Stopped> {
         scheduling::hurry();
         let mut target = Target::choose(self.options, self.program)?;
-        let interpreters = Interpreters::new(self.options.python);
+        let interpreters = Interpreters::new(self.options.python, self.options.is_frugal());
         let requests = Arc::<Requests>::default();
         let catcher =
             self.options.catch_crash.then(|| Catcher::new(self.options, target.named(), requests.clone()));
@@ -214,6 +215,8 @@ impl Session<'_> {
         let deadline =
             self.options.duration.map_or(u64::MAX, |duration| origin.saturating_add(nanoseconds(duration)));
         let (mut suspend_at, mut end_at) = (u64::MAX, u64::MAX);
+        let check_interval =
+            if self.options.is_frugal() { FRUGAL_CHECK_INTERVAL } else { TARGET_CHECK_INTERVAL };
         let (mut check_at, mut witness_at) = (0, 0);
         let (mut was_interrupted, mut has_outlasted) = (false, false);
         loop {
@@ -231,7 +234,7 @@ impl Session<'_> {
                 }
             }
             if now >= check_at {
-                check_at = now + TARGET_CHECK_INTERVAL;
+                check_at = now + check_interval;
                 beginning.iter_mut().for_each(|began| began.last_seen.look_if_due(target));
                 if (program_ended || !target.outlasts_program()) && target.has_ended() {
                     return Ok(Reason::TargetEnded);
@@ -243,7 +246,7 @@ impl Session<'_> {
                 }
             }
             if now >= witness_at {
-                witness_at = now + TARGET_CHECK_INTERVAL;
+                witness_at = now + check_interval;
                 self.program.iter().for_each(|program| program.forget_stale_signals());
             }
             if now >= deadline || program_ended && was_interrupted {

@@ -1,7 +1,7 @@
 //! Decides when a recording that is rotated or kept in memory is cut into slices, and when those are written out.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::clock::{MILLISECOND, SECOND};
@@ -33,6 +33,8 @@ pub struct Limit {
 pub struct Requests {
     wants_cut: AtomicBool,
     alarm: Mutex<Option<String>>,
+    /// How much is really held, where `--max-size` makes that less than was asked for. Else zero.
+    pub held: AtomicU64,
 }
 
 pub struct Slicer {
@@ -55,8 +57,8 @@ pub struct Due {
 }
 
 impl Requests {
-    pub fn cut(&self) {
-        self.wants_cut.store(true, Relaxed);
+    pub fn want_cut(&self, is_wanted: bool) {
+        self.wants_cut.store(is_wanted, Relaxed);
     }
 
     /// `cause` is a clause, such as "main waited for 2 s".
@@ -104,9 +106,10 @@ impl Slicer {
 
     /// Alarms that keep coming wait ever longer, and share files. None waits until its samples are gone.
     fn time_for_alarm(&mut self, now: u64) -> u64 {
-        let is_repeat = self.written > 0 && now.saturating_sub(self.written) < self.held;
-        self.pause = if is_repeat { (2 * self.pause).max(SECOND).min(self.held / 2) } else { 0 };
-        self.written = (now + AFTERMATH.min(self.held / 4)).max(self.written + self.pause);
+        let held = Some(self.requests.held.load(Relaxed)).filter(|&held| held > 0).unwrap_or(self.held);
+        let is_repeat = self.written > 0 && now.saturating_sub(self.written) < held;
+        self.pause = if is_repeat { (2 * self.pause).max(SECOND).min(held / 2) } else { 0 };
+        self.written = (now + AFTERMATH.min(held / 4)).max(self.written + self.pause);
         self.written
     }
 }

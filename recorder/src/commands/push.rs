@@ -1,7 +1,7 @@
 //! `recorder push`: sends profiles to a continuous profiler.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,6 @@ use anyhow::{Result, bail};
 use unspool_core::analysis::counted;
 
 use super::input::check_binaries;
-use super::output::redaction::Redaction;
 use crate::files::DiskFinder;
 use crate::files::folder::Folder;
 use crate::push::{self, Client, Failure, Outlook, Receiver, Server};
@@ -37,8 +36,6 @@ pub struct Args {
     /// A binary or debug file, or a folder of them, to look at first (repeatable)
     #[arg(long, value_name = "PATH")]
     binaries: Vec<PathBuf>,
-    #[command(flatten)]
-    redaction: Redaction,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -46,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     check_binaries(&args.binaries)?;
     let mut files = Vec::new();
     for path in args.files {
-        files.extend(if path.is_dir() { Folder::list(&path)?.files() } else { vec![path] });
+        files.extend(if path.is_dir() { rotated_files(&path)? } else { vec![path] });
     }
     let (finder, mut said) = (DiskFinder::new(&args.binaries, true), BTreeSet::new());
     let (mut profiles, mut failed) = (0, 0);
@@ -57,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         };
         profile.warnings.iter().for_each(|warning| warn(&format!("{}: {warning}", path.display())));
         let mut is_refused = false;
-        for request in client.receiver.requests(&args.redaction.apply(profile)) {
+        for request in client.receiver.requests(&profile) {
             match send(&client, &request, &mut said) {
                 Ok(()) => profiles += 1,
                 Err(failure) if failure.outlook == Outlook::Unwanted => {
@@ -81,6 +78,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     say(&format!("Sent {} of {}.", counted(profiles, "profile"), counted(files.len() as u64, "file")));
     Ok(ExitCode::SUCCESS)
+}
+
+fn rotated_files(path: &Path) -> Result<Vec<PathBuf>> {
+    let folder = Folder::list(path)?;
+    if let Some(other) = folder.other_files().next() {
+        bail!(
+            "{}: files of --keep overlap, so the same samples would be sent twice; name those to send",
+            other.display()
+        );
+    }
+    Ok(folder.rotated_files().cloned().collect())
 }
 
 fn send(client: &Client, request: &[u8], said: &mut BTreeSet<String>) -> Result<(), Failure> {

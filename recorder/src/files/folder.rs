@@ -15,6 +15,8 @@ use super::rotated::{DRAFT, FileName, STATE};
 
 /// A name has its time only to the millisecond, and a file is told of some things a moment after they began.
 const SLACK_MICROSECONDS: u64 = 2000;
+/// How far beyond a chosen time the ends of its spans are looked for.
+const LONGEST_SPAN_MICROSECONDS: u64 = 60_000_000;
 
 pub struct Folder {
     path: PathBuf,
@@ -54,24 +56,51 @@ impl Folder {
     }
 
     pub fn whole(&self) -> Result<Source> {
-        self.joined(self.named.iter().map(|(_, path)| path))
+        self.joined(self.rotated_files(), self.others.iter())
     }
 
-    /// The files that may have something of that time, in microseconds since 1970. It opens no other.
+    /// The files that may have something of that time, in microseconds since 1970. It opens no other that has a name.
     pub fn during(&self, time: &Range<u64>) -> Result<Source> {
         let began = |name: &FileName| name.began.as_microsecond().max(0) as u64;
-        let needed = self.named.iter().enumerate().filter(|(index, (name, _))| {
-            let next = self.named.get(index + 1).filter(|(next, _)| next.owner == name.owner);
-            began(name) < time.end
-                && next.is_none_or(|(next, _)| began(next) + SLACK_MICROSECONDS > time.start)
-        });
-        self.joined(needed.map(|(_, (_, path))| path))
+        let (mut named, mut end) = (Vec::new(), time.end);
+        for files in self.named.chunk_by(|a, b| a.0.owner == b.0.owner) {
+            let first = files
+                .partition_point(|(name, _)| began(name) + SLACK_MICROSECONDS <= time.start)
+                .saturating_sub(1);
+            let mut next = files.partition_point(|(name, _)| began(name) < time.end);
+            // A span is in the file in which it ends, or in which its program told of it.
+            let last_chance = files.get(next).map_or(0, |(name, _)| began(name) + LONGEST_SPAN_MICROSECONDS);
+            while next > first && has_open_spans(&files[next - 1].1) {
+                match files.get(next) {
+                    Some((name, _)) if began(name) < last_chance => next += 1,
+                    Some(_) => break,
+                    None => {
+                        end = u64::MAX;
+                        break;
+                    }
+                }
+            }
+            named.extend(files[first..next.max(first)].iter().map(|(_, path)| path));
+        }
+        let is_needed = |part: &&Part| {
+            Covered::by(&join(String::new(), [(*part).clone()])).is_none_or(
+                |Covered { began, nanoseconds, .. }| {
+                    began.unix_microseconds < end
+                        && began.unix_microseconds + nanoseconds / 1000 >= time.start
+                },
+            )
+        };
+        self.joined(named.into_iter(), self.others.iter().filter(is_needed))
     }
 
-    /// Each file that is whole, for work that takes them one by one.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let others = self.others.iter().filter(|part| part.held.is_none()).map(|part| &part.path);
-        self.named.iter().map(|(_, path)| path).chain(others).cloned().collect()
+    /// Those that `--rotate` has completed. No two have the same samples.
+    pub fn rotated_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.named.iter().map(|(_, path)| path)
+    }
+
+    /// The files of `--keep`, and rotated ones that were renamed.
+    pub fn other_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.others.iter().filter(|part| part.held.is_none()).map(|part| &part.path)
     }
 
     /// It opens only each owner's first and last file. None if no file says when it was recorded.
@@ -80,10 +109,14 @@ impl Folder {
             |(_, path): &&(FileName, PathBuf)| open(path).ok().and_then(|file| Covered::by(&file)).is_some();
         let owners = self.named.chunk_by(|a, b| a.0.owner == b.0.owner);
         let ends = owners.flat_map(|files| [files.iter().find(has_time), files.iter().rfind(has_time)]);
-        Covered::by(&self.joined(ends.flatten().map(|(_, path)| path)).ok()?)
+        Covered::by(&self.joined(ends.flatten().map(|(_, path)| path), self.others.iter()).ok()?)
     }
 
-    fn joined<'a>(&self, named: impl Iterator<Item = &'a PathBuf>) -> Result<Source> {
+    fn joined<'a>(
+        &self,
+        named: impl Iterator<Item = &'a PathBuf>,
+        others: impl Iterator<Item = &'a Part>,
+    ) -> Result<Source> {
         let mut parts = Vec::new();
         for path in named {
             match open(path) {
@@ -92,7 +125,7 @@ impl Folder {
                 Err(error) => return Err(error),
             }
         }
-        Ok(join(self.path.display().to_string(), parts.into_iter().chain(self.others.iter().cloned())))
+        Ok(join(self.path.display().to_string(), parts.into_iter().chain(others.cloned())))
     }
 
     /// Returns the folders that it holds.
@@ -115,10 +148,11 @@ impl Folder {
                 // The root of a file system has one that only root may enter.
                 folders.extend((entry.file_name() != "lost+found").then_some(path));
             } else if path.extension().is_some_and(|extension| extension == "spool") {
-                match open(&path)? {
-                    file if Slice::begins(&file) => {
+                match open(&path) {
+                    Ok(file) if Slice::begins(&file) => {
                         self.others.push(Part { path, size: file.size(), held: None })
                     }
+                    Err(error) if path.exists() => return Err(error),
                     _ => self.left_out.push(path),
                 }
             }
@@ -140,6 +174,11 @@ impl Covered {
         let began = Clock { unix_microseconds: (start / 1000) as u64, utc_offset_seconds };
         Some(Covered { began, nanoseconds: (end - start / 1000 * 1000) as u64, last_utc_offset_seconds })
     }
+}
+
+fn has_open_spans(path: &Path) -> bool {
+    let last = |file: Source| Some(Slice::all(&file).ok()?.pop()?.has_open_spans(&file));
+    open(path).ok().and_then(last) == Some(true)
 }
 
 /// How many bytes of a draft make a whole file. Each write ends with the totals so far.

@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -21,24 +22,23 @@ const RECEIPT_EXTENSION: &str = "sent";
 /// The last line of a receipt.
 const WHOLE: &str = "all";
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
-/// Once the recording has ended, a server that fails is given this long, and one that does not four times that.
-const GRACE: Duration = Duration::from_secs(5);
+/// Once the recording has ended, requests are begun for this much longer.
+const GRACE: Duration = Duration::from_secs(10);
 /// After so many failures in a row, another file gets its turn, in case the server cannot digest this one.
 const PATIENCE: u32 = 5;
 /// A cause is named again if it still lasts, or comes back, after this long.
 const MEMORY: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Follower {
-    /// Dropping it says that no more files will come.
-    running: mpsc::Sender<()>,
+    /// When it was told that no more files will come.
+    ended: Arc<OnceLock<Instant>>,
     thread: JoinHandle<()>,
 }
 
 struct Work {
     folder: PathBuf,
     client: Client,
-    running: mpsc::Receiver<()>,
-    ended: Option<Instant>,
+    ended: Arc<OnceLock<Instant>>,
     /// When the folder had last changed as it was listed.
     listed: Option<SystemTime>,
     files: BTreeMap<PathBuf, Progress>,
@@ -61,36 +61,45 @@ enum Progress {
 
 impl Follower {
     pub fn start(folder: &Path, receiver: Receiver) -> io::Result<Follower> {
-        let (folder, (running, watched)) = (folder.to_owned(), mpsc::channel());
-        let thread = Builder::new().name("push".into()).spawn(move || {
-            let (ended, listed, files, prepared, failures, said) = Default::default();
-            let client = Client::new(receiver);
-            Work { folder, client, running: watched, ended, listed, files, prepared, failures, said }.run();
-        })?;
-        Ok(Follower { running, thread })
+        let (ended, listed, files, prepared, failures, said) = Default::default();
+        let work = Work {
+            folder: folder.into(),
+            client: Client::new(receiver),
+            ended,
+            listed,
+            files,
+            prepared,
+            failures,
+            said,
+        };
+        Ok(Follower {
+            ended: work.ended.clone(),
+            thread: Builder::new().name("push".into()).spawn(|| work.run())?,
+        })
     }
 
     /// Sends what is left, as far as a few seconds allow.
     pub fn finish(self) {
-        drop(self.running);
+        self.ended.get_or_init(Instant::now);
+        self.thread.thread().unpark();
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     }
 }
 
 impl Work {
     fn run(mut self) {
-        loop {
-            let has_ended = self.ended.is_some();
+        let mut has_ended = false;
+        while !self.is_out_of_time() {
+            if !has_ended && self.ended.get().is_some() {
+                (has_ended, self.listed, self.failures) = (true, None, 0);
+                self.change(Progress::Refused, Progress::Unsent);
+            }
             self.list();
             match self.next_file() {
                 None if has_ended => break,
                 None => self.sleep(LOOK_INTERVAL),
-                Some(_) if self.ended.is_some_and(|ended| ended.elapsed() > 4 * GRACE) => break,
-                Some(path) => match self.send(&path) {
-                    Ok(()) => self.sleep(Duration::ZERO),
-                    Err(failure) if self.back_off(&path, &failure) => {}
-                    Err(_) => break,
-                },
+                Some(path) if self.send(&path).is_err_and(|failure| !self.back_off(&path, &failure)) => break,
+                Some(_) => {}
             }
         }
         self.list();
@@ -103,11 +112,15 @@ impl Work {
         }
     }
 
-    /// Returns at once after the recording has ended.
-    fn sleep(&mut self, pause: Duration) {
-        if self.running.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected) && self.ended.is_none() {
-            (self.ended, self.listed, self.failures) = (Some(Instant::now()), None, 0);
-            self.change(Progress::Refused, Progress::Unsent);
+    fn is_out_of_time(&self) -> bool {
+        self.ended.get().is_some_and(|ended| ended.elapsed() > GRACE)
+    }
+
+    /// The end of the recording cuts it short.
+    fn sleep(&self, pause: Duration) {
+        let until = Instant::now() + pause;
+        while self.ended.get().is_none() && Instant::now() < until {
+            std::thread::park_timeout(until.saturating_duration_since(Instant::now()));
         }
     }
 
@@ -121,7 +134,10 @@ impl Work {
         }
         let paths =
             rotated::owner_of(&self.folder).and_then(|owner| rotated::own_files(&self.folder, owner).ok());
-        let Some(paths) = paths else { return self.files.clear() };
+        let Some(paths) = paths else {
+            self.listed = None;
+            return self.files.clear();
+        };
         let mut before = std::mem::take(&mut self.files);
         for path in paths {
             let is_done = || self.read_receipt(&path).contains(WHOLE);
@@ -174,6 +190,9 @@ impl Work {
         for (index, request) in
             requests.iter().enumerate().filter(|(index, _)| !done.contains(&index.to_string()))
         {
+            if self.is_out_of_time() {
+                return Ok(());
+            }
             match self.client.send(request) {
                 Ok(()) => {
                     self.add_to_receipt(path, &index.to_string());
@@ -216,9 +235,9 @@ impl Work {
             self.files.insert(path.into(), Progress::Postponed);
         }
         let (now, had_ended, pause) =
-            (Instant::now(), self.ended.is_some(), pause_after(self.failures, failure));
+            (Instant::now(), self.ended.get().is_some(), pause_after(self.failures, failure));
         self.sleep(pause);
-        let Some(ended) = self.ended else { return true };
+        let Some(&ended) = self.ended.get() else { return true };
         // The end of the recording cuts our own pause short, but not one that the server has asked for.
         let next = now + if had_ended { pause } else { failure.retry_after };
         if next <= ended + GRACE {
@@ -249,7 +268,15 @@ impl Work {
 
     /// On a full disk this fails, and a request may then be made twice.
     fn add_to_receipt(&self, path: &Path, line: &str) {
-        let receipt = File::options().create(true).append(true).open(self.receipt_of(path));
-        let _ = receipt.and_then(|mut receipt| receipt.write_all(format!("{line}\n").as_bytes()));
+        let (mut options, path) = (File::options(), self.receipt_of(path));
+        let receipt =
+            options.create(true).append(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+        if let (Ok(mut receipt), Ok(folder)) = (receipt, self.folder.join(STATE).metadata()) {
+            // Under sudo, a new one is the user's, as the folder is.
+            if receipt.metadata().is_ok_and(|receipt| receipt.len() == 0) {
+                let _ = fchown(&receipt, Some(folder.uid()), None);
+            }
+            let _ = receipt.write_all(format!("{line}\n").as_bytes());
+        }
     }
 }

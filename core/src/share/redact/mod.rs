@@ -76,6 +76,7 @@ struct Redactor {
     functions: Aliases,
     spans: Aliases,
     cgroups: Aliases,
+    services: Aliases,
 }
 
 impl Redactor {
@@ -168,7 +169,16 @@ impl Redactor {
                 Some(program) => self.processes.like(name, program, with_number),
                 None => self.processes.numbered(name, "process"),
             };
-            let cgroup = cgroup.as_ref().map(|path| self.cgroups.numbered(path, "cgroup").into());
+            let cgroup = cgroup.as_ref().map(|path| {
+                let name = self.cgroups.numbered(path, "cgroup");
+                // The shape of its path says which processes are of one service.
+                match process.service_by_cgroup() {
+                    Some(service) => {
+                        format!("/{}.service/{name}", self.services.numbered(service, "service")).into()
+                    }
+                    None => format!("/{name}.scope").into(),
+                }
+            });
             Process { run, pid, name, cpu_ns, parent, command: Default::default(), title: None, cgroup }
         };
         processes.map(process).collect()

@@ -13,7 +13,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use unspool_core::binary::Elf;
-use unspool_core::events::{Finding, FindingKind, Module, ModuleKind, StackCopy, Symbol, UserStack};
+use unspool_core::events::{
+    Finding, FindingKind, Mapping, Module, ModuleId, ModuleKind, StackCopy, Symbol, UserStack,
+};
 use unspool_core::interpreter::python::{Build, may_be_in};
 
 pub use scopes::Scopes;
@@ -40,10 +42,18 @@ type InodeAndSize = (u64, u64);
 /// What all threads of the recorder know of interpreters.
 pub struct Interpreters {
     is_wanted: bool,
+    /// Present where it costs too much to search each sampled process.
+    hosts: Option<Mutex<Hosts>>,
     is_any_known: AtomicBool,
     builds: Mutex<Recent<InodeAndSize, Option<Arc<Build>>>>,
     /// The names of what gave no calls, and why.
     unread: Mutex<Vec<(FindingKind, String)>>,
+}
+
+/// The modules that are known to hold an interpreter, and the processes that map one.
+struct Hosts {
+    modules: Recent<ModuleId, ()>,
+    processes: Recent<u32, ()>,
 }
 
 /// Reads calls for one thread of the recorder, and so never waits for another.
@@ -62,10 +72,13 @@ struct Process {
 }
 
 impl Interpreters {
-    pub fn new(is_wanted: bool) -> Arc<Interpreters> {
+    pub fn new(is_wanted: bool, is_frugal: bool) -> Arc<Interpreters> {
         let (is_any_known, unread) = Default::default();
         Arc::new(Interpreters {
             is_wanted,
+            hosts: is_frugal.then(|| {
+                Mutex::new(Hosts { modules: Recent::new(REMEMBERED), processes: Recent::new(REMEMBERED) })
+            }),
             is_any_known,
             builds: Mutex::new(Recent::new(REMEMBERED)),
             unread,
@@ -78,7 +91,12 @@ impl Interpreters {
     }
 
     /// Takes each module that a process maps. Returns the names that an interpreter needs and lacks.
-    pub fn notice(&self, module: &Module, binary: impl FnOnce() -> Option<Arc<Elf>>) -> Option<Symbol> {
+    pub fn notice(
+        &self,
+        id: ModuleId,
+        module: &Module,
+        binary: impl FnOnce() -> Option<Arc<Elf>>,
+    ) -> Option<Symbol> {
         if !self.is_wanted || module.kind != ModuleKind::File || !may_be_in(module.base_name()) {
             return None;
         }
@@ -88,7 +106,26 @@ impl Interpreters {
             return None;
         };
         self.is_any_known.store(true, Relaxed);
+        self.hosts.iter().for_each(|hosts| _ = lock(hosts).modules.insert(id, (), 1));
         build.cold_part(elf)
+    }
+
+    /// Takes each process whose sample has no calls, with its mappings.
+    pub fn notice_process(&self, pid: u32, mappings: &[Mapping]) {
+        let Some(mut hosts) = self.hosts.as_ref().map(lock) else { return };
+        if mappings.iter().any(|mapping| hosts.modules.contains(&mapping.module)) {
+            hosts.processes.insert(pid, (), 1);
+        }
+    }
+
+    /// One that has just begun is not yet known, but the name of its program tells as a rule.
+    fn may_be_host(&self, pid: u32) -> bool {
+        let program = || std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+        self.hosts.as_ref().is_none_or(|hosts| {
+            let is_known = lock(hosts).processes.contains(&pid);
+            is_known
+                || program().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
+        })
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
@@ -171,7 +208,8 @@ impl CallReader {
             let process = self.processes.get(&pid).filter(|process| now >= process.next_look)?;
             process.next_look = now + ((now - process.first_seen) / 8).clamp(MILLISECOND / 2, SECOND);
             // A thread that has just ended shows none, and the others still need theirs.
-            process.interpreter = Some(self.interpreters.find(tid)?);
+            process.interpreter =
+                Some(self.interpreters.may_be_host(pid).then(|| self.interpreters.find(tid))??);
             self.read_known(pid, tid)
         })?;
         let stack = StackCopy { bytes: &stack.bytes[..stack.bytes.len().min(COMPARED_BYTES)], ..stack };

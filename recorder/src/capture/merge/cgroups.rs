@@ -41,6 +41,10 @@ impl Cgroups {
         }
     }
 
+    pub fn of(&self, tid: u32) -> Option<Arc<str>> {
+        self.threads.get(&tid).cloned()
+    }
+
     pub fn forget(&mut self, tid: u32) {
         self.threads.remove(&tid);
     }
@@ -54,7 +58,7 @@ impl Cgroups {
         }
     }
 
-    fn set(&mut self, tid: u32, path: Arc<str>, stream: &mut Stream) {
+    pub fn set(&mut self, tid: u32, path: Arc<str>, stream: &mut Stream) {
         if self.threads.insert(tid, path.clone()).is_none_or(|known| known != path) {
             let time = stream.elapsed(stream.now());
             stream.observations.memberships.push(Membership { time, tid, cgroup: path });

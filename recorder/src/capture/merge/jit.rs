@@ -26,7 +26,7 @@ const FOLLOW_INTERVAL: u64 = 10 * MILLISECOND;
 /// A process that has come to more modules, mappings or nameless addresses begins the next slice afresh.
 const MOST_MODULES: usize = 64;
 const MOST_MAPPINGS: usize = 4096;
-const MOST_NAMELESS: usize = 1 << 16;
+const MOST_NAMELESS: usize = 1 << 18;
 /// So many processes that have ended are remembered from one slice to the next.
 const MOST_COMPILERS: usize = 1024;
 

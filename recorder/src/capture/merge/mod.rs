@@ -176,7 +176,7 @@ impl Merger {
             waits: Waits::new(run.sampler == "ptrace", namespaces::is_in_pid_namespace()),
             off_cpu: run.off_cpu,
             has_begun: false,
-            moved: is_perf.then(|| MovedCode::new(period)),
+            moved: is_perf.then(|| MovedCode::new(period, is_frugal)),
             brief: (is_perf && !whole_machine).then(|| BriefThreads::new(period)),
             reads: VecDeque::new(),
             exits: VecDeque::new(),
@@ -223,7 +223,7 @@ impl Merger {
         for id in (std::mem::replace(&mut self.searched, count)..count).map(ModuleId) {
             let module = self.stream.module(id);
             let binary = || self.processes.binaries.binary(id, module);
-            let name = self.interpreters.notice(module, binary);
+            let name = self.interpreters.notice(id, module, binary);
             self.interpreter_names.extend(name.map(|name| Embedded::names(id, vec![name])));
         }
     }
@@ -311,6 +311,9 @@ impl Merger {
                 let user = self.user_stack(pid, tid, kernel, user);
                 let read = self.processes.registers_read(pid, user, &self.stream);
                 self.processes.jits.count(pid, user, &self.stream);
+                if stacks.calls(stack).is_none() {
+                    self.interpreters.notice_process(pid, self.stream.space(pid).mappings());
+                }
                 self.go_calls.observe(pid, tid, user, &mut self.processes.binaries, &mut self.stream);
                 let kernel = self.kernel.frames(kernel, &self.stream);
                 let weighed = Weighed { pid, tid, weight, waiting_since: None };
@@ -385,6 +388,13 @@ impl Merger {
             brief.follow(self.stream.now(), tid, &change);
         }
         let now = self.stream.now();
+        let heir_of = match change {
+            TaskChange::Start { parent_tid, .. } => Some(parent_tid),
+            TaskChange::Exec { .. } => Some(tid),
+            _ => None,
+        };
+        // Where waits are recorded, a thread has time before its first sample says where it is.
+        let cgroup = heir_of.filter(|_| self.off_cpu).and_then(|tid| self.cgroups.as_ref()?.of(tid));
         let arrival = match change {
             TaskChange::Exit => return self.exits.push_back((now + self.exit_delay, pid, tid)),
             TaskChange::Start { parent_pid, parent_tid } => {
@@ -403,6 +413,9 @@ impl Merger {
         };
         let is_unknown = matches!(change, TaskChange::Name(_)) && !self.processes.knows(pid, tid);
         self.processes.change(now, pid, tid, change, &mut self.stream);
+        if let (Some(cgroups), Some(cgroup)) = (&mut self.cgroups, cgroup) {
+            cgroups.set(tid, cgroup, &mut self.stream);
+        }
         let found = (is_unknown && !self.waits.knows(tid)).then_some(Arrival::Found { is_runnable: true });
         // /proc is read later than the records were written. If it has shown a new thread already, this replaces that.
         if let Some(arrival) = arrival.or(found) {
@@ -516,8 +529,7 @@ impl Merger {
         let mut instalment =
             Instalment { blocks: batch.blocks, counts: self.stream.counts, ..Instalment::default() };
         for (id, offsets) in new_code {
-            let module = self.stream.module(id);
-            match module.kind {
+            match self.stream.module(id).kind {
                 ModuleKind::Kernel => {
                     instalment
                         .kernel
@@ -525,8 +537,14 @@ impl Merger {
                 }
                 ModuleKind::Jit => self.processes.jits.want(id, &offsets),
                 ModuleKind::File | ModuleKind::Vdso => {
-                    let code = |binary| BinaryCode { id, module: module.clone(), binary, offsets };
-                    instalment.binaries.extend(self.processes.binaries.binary(id, module).map(code));
+                    let (module, binary) =
+                        (self.stream.module(id).clone(), self.processes.binary(id, &mut self.stream));
+                    instalment.binaries.extend(binary.map(|binary| BinaryCode {
+                        id,
+                        module,
+                        binary,
+                        offsets,
+                    }));
                 }
                 // Its frames come with their names.
                 ModuleKind::Symbolic => {}

@@ -20,10 +20,13 @@ use crate::capture::{ARCH, clock};
 const BUDGET: u64 = 500;
 /// Most processes end before they have this many samples, and are never checked.
 const LEAST_SAMPLES: u64 = 5;
+/// Both are so many times larger for a machine that is always recorded.
+const FRUGALITY: u64 = 20;
 
 pub struct MovedCode {
     /// The running time that one sample stands for.
     period: u64,
+    frugality: u64,
     /// The samples that each process must still give before its next check.
     waits: FxHashMap<u32, u64>,
 }
@@ -39,8 +42,8 @@ pub struct Move {
 }
 
 impl MovedCode {
-    pub fn new(period: u64) -> MovedCode {
-        MovedCode { period, waits: FxHashMap::default() }
+    pub fn new(period: u64, is_frugal: bool) -> MovedCode {
+        MovedCode { period, frugality: if is_frugal { FRUGALITY } else { 1 }, waits: FxHashMap::default() }
     }
 
     pub fn forget(&mut self, pid: u32) {
@@ -56,7 +59,7 @@ impl MovedCode {
     ) -> Vec<Move> {
         let mut due = FxHashMap::default();
         for record in batch.records.iter().filter(|record| matches!(record.kind, RecordKind::Sample { .. })) {
-            let wait = self.waits.entry(record.pid).or_insert(LEAST_SAMPLES);
+            let wait = self.waits.entry(record.pid).or_insert(LEAST_SAMPLES * self.frugality);
             *wait = wait.saturating_sub(1);
             if *wait == 0 {
                 due.insert(record.pid, record.tid);
@@ -66,8 +69,8 @@ impl MovedCode {
         for (pid, tid) in due {
             let before = clock::thread_cpu();
             moves.extend(check(pid, tid, batch, processes, stream));
-            self.waits
-                .insert(pid, ((clock::thread_cpu() - before) * BUDGET / self.period).max(LEAST_SAMPLES));
+            let wait = ((clock::thread_cpu() - before) * BUDGET / self.period).max(LEAST_SAMPLES);
+            self.waits.insert(pid, wait * self.frugality);
         }
         if moves.is_empty() {
             return moves;

@@ -1,10 +1,12 @@
 //! The live processes and their code. Those that ran before the recording are looked up in /proc.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::address::ProcessAddr;
-use unspool_core::events::{Mapping, ModuleKind, RegisterSet, Registers, TaskChange, UserStack};
+use unspool_core::binary::Elf;
+use unspool_core::events::{Mapping, ModuleId, ModuleKind, RegisterSet, Registers, TaskChange, UserStack};
 
 use super::binaries::{Backing, Binaries, Owner, copies, unreachable_module};
 use super::host::Host;
@@ -160,6 +162,24 @@ impl Processes {
 
     pub fn backing(&mut self, pid: u32, tid: u32, region: &Region, stream: &mut Stream) -> Backing {
         self.binaries.backing(region, self.owner(pid, tid), stream)
+    }
+
+    /// A module's binary. If that was let go, and is no longer at its path, a process that maps it leads to it.
+    pub fn binary(&mut self, id: ModuleId, stream: &mut Stream) -> Option<Arc<Elf>> {
+        let module = stream.module(id);
+        let found = self.binaries.binary(id, module);
+        // One without segments was never reached.
+        if found.is_some() || module.segments.is_empty() {
+            return found;
+        }
+        let (pid, tid, address) = self.live.iter().find_map(|(&pid, process)| {
+            let mapping = stream.space(pid).mappings().iter().find(|mapping| mapping.module == id)?;
+            Some((pid, *process.threads.iter().next()?, mapping.start.0))
+        })?;
+        let region =
+            self.host.executable_regions(tid).into_iter().find(|it| it.addresses.contains(&address))?;
+        self.backing(pid, tid, &region, stream);
+        self.binaries.binary(id, stream.module(id))
     }
 
     /// The parts of a region that are copies of a binary's code, in address order. That binary was mapped

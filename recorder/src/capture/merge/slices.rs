@@ -1,6 +1,7 @@
 //! Ends a slice with all that belongs in it, and begins the next so that it stands alone.
 
 use rustc_hash::FxHashSet;
+use unspool_core::events::{Finding, FindingKind};
 
 use super::stream::Next;
 use super::{Merger, Read};
@@ -13,9 +14,12 @@ impl Merger {
     pub(super) fn cut(&mut self, cut: &Cut) {
         self.find_interpreters();
         self.waits.end_slice(&mut self.stream);
+        let has_open_spans =
+            self.processes.onlooker.end_slice(&mut self.stream) || self.traced.has_open_calls();
         let (mut last, mut cut) = (self.flush(Next::Slice), cut.clone());
         cut.totals.duration_ns = last.counts.elapsed;
         cut.findings.extend(self.findings());
+        cut.findings.extend(has_open_spans.then(|| Finding::new(FindingKind::OpenSpans)));
         last.cut = Some(cut);
         self.ends_of_slices.push(last);
 

@@ -143,6 +143,10 @@ impl Traced {
         Some(registers)
     }
 
+    pub fn has_open_calls(&self) -> bool {
+        self.threads.values().any(|thread| !thread.active.is_empty())
+    }
+
     pub fn end_thread(&mut self, tid: u32, stream: &mut Stream) {
         self.threads.remove(&tid).into_iter().for_each(|thread| thread.give_up(None, stream));
     }

@@ -116,7 +116,7 @@ fn lock(file: &File, path: &Path) -> io::Result<()> {
     if is_taken || !is_at(file, path) { Err(in_use()) } else { Ok(()) }
 }
 
-fn is_at(file: &File, path: &Path) -> bool {
+pub fn is_at(file: &File, path: &Path) -> bool {
     let identity = |found: fs::Metadata| (found.dev(), found.ino());
     matches!((file.metadata().map(identity), path.metadata().map(identity)), (Ok(own), Ok(there)) if own == there)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
@@ -47,12 +48,12 @@ impl Flight {
     pub fn append(&mut self, bytes: &[u8], requests: &Requests) {
         self.unfinished.extend_from_slice(bytes);
         if self.unfinished.len() as u64 > self.most_bytes / SLICES_IN_MEMORY {
-            requests.cut();
+            requests.want_cut(true);
         }
     }
 
     /// `end` is in nanoseconds since the run began.
-    pub fn end_slice(&mut self, began: Progress, end: u64) {
+    pub fn end_slice(&mut self, began: Progress, end: u64, requests: &Requests) {
         let mut bytes = std::mem::take(&mut self.unfinished);
         bytes.shrink_to_fit();
         self.slices.push_back((began, bytes));
@@ -63,6 +64,7 @@ impl Flight {
             if rest < self.length && self.bytes() <= room {
                 break;
             }
+            requests.held.store(if rest < self.length { rest } else { 0 }, Relaxed);
             if rest < self.length && !std::mem::replace(&mut self.has_said_too_small, true) {
                 let (most, rest) = (size(self.most_bytes), duration(rest));
                 warn(&format!("{most} hold only the last {rest}; raise --max-size, or lower -F"));

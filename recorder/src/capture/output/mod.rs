@@ -1,5 +1,6 @@
 //! The output thread: describes the code that samples point at, compresses, and writes.
 
+mod claim;
 mod file;
 mod flight;
 mod keeper;
@@ -24,12 +25,12 @@ use store::Store;
 pub use store::{Prepared, failure};
 
 use super::batch::Cut;
-use super::here;
 use super::kernel::{KernelImage, KernelNames};
 use super::recent::Recent;
 use super::slicing::Requests;
 use super::summary::{Counts, StatusLine, Written};
 use super::user::Invoker;
+use super::{here, usage};
 use crate::files::DiskFinder;
 use crate::terminal::warn;
 
@@ -140,9 +141,9 @@ impl Output {
     /// Completes what was begun at `path`. Says where it is, and gives the figures of what it holds.
     pub fn finish(mut self, last: &Cut, path: &Path) -> anyhow::Result<(Written, Progress)> {
         self.write(Vec::new(), Some(last)).map_err(|error| failure(path, &error))?;
-        let (end, user, is_timed) = (last.totals.duration_ns, self.settings.user.as_ref(), self.is_timed());
+        let (end, user) = (last.totals.duration_ns, self.settings.user.as_ref());
         let (written, began) = self.store.finish(path, self.bytes, end, user)?;
-        Ok((written, self.before.since(&began, is_timed)))
+        Ok((written, self.before.since(&began)))
     }
 
     fn write(&mut self, mut blocks: Vec<Block>, cut: Option<&Cut>) -> io::Result<()> {
@@ -152,19 +153,22 @@ impl Output {
             blocks
                 .splice(..0, mark.into_iter().chain(here::clock_at(self.settings.origin).map(Block::clock)));
         }
-        let Some(Cut { totals, findings, crashes, cause }) = cut.cloned() else {
+        let Some(Cut { mut totals, findings, crashes, cause }) = cut.cloned() else {
             let so_far =
                 Totals { duration_ns: self.counts.elapsed.saturating_sub(start), ..Totals::default() };
             blocks.extend(matches!(self.store, Store::Folder(_)).then(|| Block::totals(&so_far)));
             return self.append(&blocks);
         };
+        if self.settings.run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds) {
+            totals.cpu = totals.cpu.and_then(|cpu| usage::at_least(cpu, self.counts.running));
+        }
         let (end, now) = (totals.duration_ns, Progress { totals, findings, counts: self.counts });
-        let own = now.since(&self.before, self.is_timed());
+        let own = now.since(&self.before);
         blocks
             .extend(crashes.into_iter().chain([Block::findings(&own.findings), Block::totals(&own.totals)]));
         self.append(&blocks)?;
         self.has_begun = false;
-        self.store.end_slice(std::mem::replace(&mut self.before, now), end);
+        self.store.end_slice(std::mem::replace(&mut self.before, now), end, &self.settings.requests);
         let news = cause.and_then(|cause| self.store.write_out(end, &cause));
         news.iter().filter(|_| !self.settings.is_quiet).for_each(|news| warn(news));
         Ok(())
@@ -179,9 +183,5 @@ impl Output {
         outcome?;
         self.bytes += bytes.len() as u64;
         self.store.append(&bytes, &self.settings.requests)
-    }
-
-    fn is_timed(&self) -> bool {
-        self.settings.run.metrics.iter().any(|metric| metric.unit == Unit::Nanoseconds)
     }
 }

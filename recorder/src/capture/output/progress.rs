@@ -3,7 +3,6 @@
 use unspool_core::events::{Finding, Totals};
 
 use crate::capture::summary::Counts;
-use crate::capture::usage;
 
 #[derive(Clone, Default)]
 pub struct Progress {
@@ -13,15 +12,12 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// `is_timed` says that samples weigh CPU time, which was then used whatever the kernel's accounts say.
-    pub fn since(&self, earlier: &Progress, is_timed: bool) -> Progress {
+    pub fn since(&self, earlier: &Progress) -> Progress {
         let is_first = earlier.totals.duration_ns == 0;
-        let mut totals = if is_first { self.totals.clone() } else { self.totals.since(&earlier.totals) };
-        let counts = self.counts.since(&earlier.counts);
-        if is_timed {
-            totals.cpu = totals.cpu.and_then(|cpu| usage::at_least(cpu, counts.running));
+        Progress {
+            totals: if is_first { self.totals.clone() } else { self.totals.since(&earlier.totals) },
+            findings: self.findings.iter().filter_map(|finding| finding.since(&earlier.findings)).collect(),
+            counts: self.counts.since(&earlier.counts),
         }
-        let findings = self.findings.iter().filter_map(|finding| finding.since(&earlier.findings)).collect();
-        Progress { totals, findings, counts }
     }
 }

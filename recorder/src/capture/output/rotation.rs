@@ -1,9 +1,9 @@
 //! `--rotate`: a folder with a file for each slice. A slice grows as a hidden draft, and gets its name when whole.
 
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -11,23 +11,20 @@ use jiff::Timestamp;
 use unspool_core::analysis::duration;
 use unspool_core::spool::file_header;
 
+use super::claim::Claim;
 use crate::capture::clock::{self, SECOND};
 use crate::capture::slicing::Requests;
 use crate::capture::summary::size;
 use crate::capture::user::Invoker;
 use crate::files::folder::{Covered, whole_part};
-use crate::files::rotated::{self, DRAFT, FileName, OWNER, STATE};
+use crate::files::rotated::{self, DRAFT, FileName, STATE};
 use crate::terminal::warn;
 
 /// While writing fails, a new file is tried this often.
 const RETRY_INTERVAL: u64 = 2 * SECOND;
 
 pub struct Rotation {
-    folder: PathBuf,
-    /// Locked, so that no other recorder writes there.
-    _state: File,
-    owner: u32,
-    user: Option<Invoker>,
+    claim: Claim,
     most_bytes: Option<u64>,
     /// The whole files with their sizes, the oldest first. They are listed only if there is a limit.
     files: VecDeque<(PathBuf, u64)>,
@@ -52,12 +49,8 @@ impl Rotation {
         let refusal = |error: io::Error| {
             anyhow!("cannot write to {}: {error}; choose another folder with -o", folder.display())
         };
-        let (state, owner) = claim(folder, user).map_err(refusal)?;
         let mut rotation = Rotation {
-            folder: folder.into(),
-            _state: state,
-            owner,
-            user: user.cloned(),
+            claim: Claim::take(folder, user).map_err(refusal)?,
             most_bytes,
             files: VecDeque::new(),
             draft: None,
@@ -91,7 +84,7 @@ impl Rotation {
         let is_large = self.most_bytes.is_some_and(|most| self.draft_bytes > most / 2);
         let may_retry = self.pause.as_mut().filter(|pause| clock::now() >= pause.next_try);
         if may_retry.map(|pause| pause.next_try = clock::now() + RETRY_INTERVAL).is_some() || is_large {
-            requests.cut();
+            requests.want_cut(true);
         }
     }
 
@@ -111,15 +104,9 @@ impl Rotation {
         let draft = match &mut self.draft {
             Some(draft) => draft,
             None => {
-                // The folder may have been removed meanwhile.
-                if !self.folder.join(STATE).join(OWNER).exists() {
-                    (self._state, self.owner) = claim(&self.folder, self.user.as_ref())?;
-                }
+                self.claim.renew()?;
                 self.publish_draft()?;
-                let draft =
-                    File::options().write(true).create_new(true).mode(0o600).open(self.draft_path())?;
-                self.user.iter().for_each(|user| user.give(&draft));
-                self.draft.insert(draft)
+                self.draft.insert(self.claim.create(DRAFT)?)
             }
         };
         self.draft_bytes += (header.len() + bytes.len()) as u64;
@@ -142,10 +129,10 @@ impl Rotation {
         file.set_len(length)?;
         file.sync_data()?;
         // Only a clock that was set back, or a slice of under a millisecond, repeats a name.
-        while (FileName { owner: self.owner, began }).in_folder(&self.folder).exists() {
+        while (FileName { owner: self.claim.owner, began }).in_folder(&self.claim.folder).exists() {
             began += jiff::SignedDuration::from_millis(1);
         }
-        fs::rename(&path, FileName { owner: self.owner, began }.in_folder(&self.folder))?;
+        fs::rename(&path, FileName { owner: self.claim.owner, began }.in_folder(&self.claim.folder))?;
         self.written += 1;
         self.files.clear();
         Ok(())
@@ -154,7 +141,7 @@ impl Rotation {
     fn make_room(&mut self, for_bytes: u64) {
         let Some(most) = self.most_bytes else { return };
         if self.files.is_empty() {
-            let paths = rotated::own_files(&self.folder, self.owner).unwrap_or_default();
+            let paths = rotated::own_files(&self.claim.folder, self.claim.owner).unwrap_or_default();
             self.files = paths
                 .into_iter()
                 .filter_map(|path| Some((path.clone(), path.metadata().ok()?.len())))
@@ -187,7 +174,7 @@ impl Rotation {
             };
             warn(&format!(
                 "cannot write to {}: {error}. Samples are dropped until it can.{remedy}",
-                self.folder.display()
+                self.claim.folder.display()
             ));
             self.pause = Some(Pause { error, since: clock::now(), next_try: clock::now() + RETRY_INTERVAL });
         }
@@ -196,39 +183,11 @@ impl Rotation {
     fn resume(&mut self) {
         if let Some(pause) = self.pause.take() {
             let length = duration(clock::now() - pause.since);
-            warn(&format!("writing to {} again, after {length}", self.folder.display()));
+            warn(&format!("writing to {} again, after {length}", self.claim.folder.display()));
         }
     }
 
     fn draft_path(&self) -> PathBuf {
-        self.folder.join(STATE).join(DRAFT)
+        self.claim.folder.join(STATE).join(DRAFT)
     }
-}
-
-/// Makes the folder and its hidden part, and locks that. Also gives the owner of its files.
-fn claim(folder: &Path, user: Option<&Invoker>) -> io::Result<(File, u32)> {
-    if folder.exists() && !folder.is_dir() {
-        return Err(io::Error::other("it is no folder"));
-    }
-    let state = folder.join(STATE);
-    for new in [folder, &state].into_iter().filter(|path| !path.exists()) {
-        DirBuilder::new().recursive(true).mode(0o700).create(new)?;
-        user.iter().try_for_each(|user| File::open(new).map(|new| user.give(&new)))?;
-    }
-    let lock = File::open(&state)?;
-    if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-        return Err(io::Error::other("another recorder is writing there"));
-    }
-    // Better now than after the first samples.
-    nix::unistd::access(folder, nix::unistd::AccessFlags::W_OK)?;
-    if let Some(owner) = rotated::owner_of(folder) {
-        return Ok((lock, owner));
-    }
-    let (owner, mut file) = (
-        getrandom::u32().map_err(|error| io::Error::other(error.to_string()))?,
-        File::create(state.join(OWNER))?,
-    );
-    user.iter().for_each(|user| user.give(&file));
-    file.write_all(rotated::owner_as_text(owner).as_bytes())?;
-    Ok((lock, owner))
 }

@@ -66,11 +66,13 @@ impl Store {
     }
 
     /// `end` is in nanoseconds since the run began.
-    pub fn end_slice(&mut self, began: Progress, end: u64) {
+    pub fn end_slice(&mut self, began: Progress, end: u64, requests: &Requests) {
+        // This is the cut that its last bytes may have asked for.
+        requests.want_cut(false);
         match self {
             Store::File(_) => {}
             Store::Folder(rotation) => rotation.end_slice(),
-            Store::Memory(flight) => flight.end_slice(began, end),
+            Store::Memory(flight) => flight.end_slice(began, end, requests),
         }
     }
 

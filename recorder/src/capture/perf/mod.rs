@@ -51,7 +51,7 @@ const PAUSE: Range<u64> = 10 * MILLISECOND..25 * MILLISECOND;
 /// The same after a drain that found nothing urgent.
 const CALM_PAUSE: Range<u64> = 30 * MILLISECOND..60 * MILLISECOND;
 /// The same for a machine that is always recorded. A ring that fills up still ends it.
-const FRUGAL_PAUSE: Range<u64> = 100 * MILLISECOND..200 * MILLISECOND;
+const FRUGAL_PAUSE: Range<u64> = 250 * MILLISECOND..350 * MILLISECOND;
 /// The same where each drain also looks for blocked threads.
 pub const POLLING_PAUSE: Range<u64> = 2 * MILLISECOND..6 * MILLISECOND;
 /// Attaching gives up chasing a program that starts threads faster than they can be observed.
@@ -62,7 +62,6 @@ pub struct Perf {
     off_cpu: bool,
     wants_wakers: bool,
     is_calm: bool,
-    is_frugal: bool,
     rings: Rings,
     /// The events that `start` and `stop` switch.
     samplers: Vec<PerfEvent>,
@@ -119,6 +118,7 @@ impl Perf {
         };
         let with_reserve = trigger.weight == Weight::Timer;
         let mut rings = Rings::allocate(&cpus, frequency + departures, with_reserve, options.is_frugal())?;
+        rings.is_frugal = options.is_frugal();
         rings.has_silent_departures = options.whole_machine && departures > 0;
         let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len() } else { 1 };
         let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
@@ -135,7 +135,6 @@ impl Perf {
             off_cpu: options.off_cpu,
             wants_wakers: options.wakers,
             is_calm: false,
-            is_frugal: options.is_frugal(),
             rings,
             samplers: Vec::new(),
             signalling: Vec::new(),
@@ -378,7 +377,7 @@ impl Sampler for Perf {
         let polls = self.off_cpu && !self.sampling.abilities.kernel;
         let pause = match (polls, self.is_calm) {
             (true, _) => POLLING_PAUSE,
-            _ if self.is_frugal => FRUGAL_PAUSE,
+            _ if self.rings.is_frugal => FRUGAL_PAUSE,
             (false, true) => CALM_PAUSE,
             (false, false) => PAUSE,
         };

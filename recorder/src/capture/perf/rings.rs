@@ -54,6 +54,7 @@ pub struct Rings {
     /// Whether the limit on locked memory made them smaller than we wanted.
     pub are_limited: bool,
     tracking_paused_until: u64,
+    pub is_frugal: bool,
 }
 
 /// Threads and mappings have a ring apart, so that a flood of samples cannot push them out.
@@ -78,7 +79,11 @@ impl Rings {
         let wake_up = if is_frugal { usize::MAX } else { TRACKING_WAKE_UP };
         let wanted = (samples_a_second as usize / 10 * MOST_STACK_BYTES as usize).next_power_of_two();
         let share = 1 << (ALL_RINGS / cpus.len()).ilog2();
-        let mut rings = Rings::at_most(cpus, wanted.clamp(2 << 20, LARGEST_RING).min(share), wake_up)?;
+        let mut rings = Rings::at_most(
+            cpus,
+            wanted.clamp(if is_frugal { 4 << 20 } else { 2 << 20 }, LARGEST_RING).min(share),
+            wake_up,
+        )?;
         if !with_reserve {
             return Ok(rings);
         }
@@ -148,7 +153,7 @@ impl Rings {
         self.cpus.iter().filter_map(limit).min().unwrap_or(now)
     }
 
-    /// Sleeps until one of these or of `more` rings is filling up. Says whether `other` is readable.
+    /// Sleeps until one of these or of `more` rings is filling up. Says whether `other` may be readable.
     pub fn wait(&mut self, other: BorrowedFd, more: Vec<BorrowedFd>, nanoseconds: u64) -> bool {
         let pause = Some(self.tracking_paused_until.saturating_sub(clock::now())).filter(|&left| left > 0);
         let tracking = self.cpus.iter().filter(|_| pause.is_none()).map(|rings| rings.tracking.as_fd());
@@ -157,15 +162,17 @@ impl Rings {
             let samples = (alarm.is_none() || self.has_silent_departures).then(|| rings.samples.as_fd());
             [alarm, samples].into_iter().flatten()
         });
-        let all = [other].into_iter().chain(tracking.clone()).chain(samples).chain(more);
+        let all = tracking.clone().chain(samples).chain(more).chain([other]);
         let mut watched: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let timeout = Duration::from_nanos(pause.unwrap_or(nanoseconds).min(nanoseconds));
-        let is_woken = ppoll(&mut watched, Some(timeout.into()), None).is_ok();
+        // Each signal to a reader wakes whoever waits for any signal, which costs as much again.
+        let awaited = watched.len() - usize::from(self.is_frugal);
+        let is_woken = ppoll(&mut watched[..awaited], Some(timeout.into()), None).is_ok();
         let is_ready = |watched: &PollFd| is_woken && watched.any() == Some(true);
-        if watched[1..][..tracking.count()].iter().any(is_ready) {
+        if watched[..tracking.count()].iter().any(is_ready) {
             self.tracking_paused_until = clock::now() + TRACKING_PAUSE;
         }
-        is_ready(&watched[0])
+        watched.get(awaited).is_some() || watched.last().is_some_and(is_ready)
     }
 
     /// Takes the records stamped up to `until`, which is in the past, and leaves later ones. Whatever

@@ -91,5 +91,5 @@ fn each_sample_stays_with_the_cgroup_that_it_was_taken_in() {
     scratch.recorder(&["share", "folder", "--redact", "-o", "redacted.spool"]);
     assert!(scratch.recorder(&["info", "folder", "--strings"]).contains("web-old"));
     assert!(!scratch.recorder(&["info", "redacted.spool", "--strings"]).contains("web"));
-    assert_eq!(report(&scratch, "redacted.spool", "--by cgroup")["groups"].as_array().unwrap().len(), 3);
+    assert_eq!(report(&scratch, "redacted.spool", "--by service")["groups"][1]["name"], "service 2");
 }

@@ -202,3 +202,47 @@ fn a_full_disk_pauses_writing() {
     }
     assert!(remarks(&scratch, "report recordings").contains("The files have no record for"));
 }
+
+#[test]
+fn a_folder_that_is_cleaned_meanwhile_goes_on_with_the_same_owner() {
+    let scratch = with_programs(&["phases"]);
+    let clean = "./phases 300; ls recordings >before; find recordings -type f -delete; ./phases 0 2500";
+    scratch.shell(&format!("\"$RECORDER\" -q --rotate 100ms -- sh -c '{clean}' 2>said"));
+    let before = String::from_utf8(scratch.read("before")).unwrap();
+    let owner = before.trim().rsplit('-').next().unwrap();
+    assert!(files_in(&scratch, FOLDER).iter().all(|file| file.ends_with(owner)), "{}", said(&scratch));
+    assert!(time_under(&scratch.samples(FOLDER, &[]), "late") > 300.0, "{}", said(&scratch));
+}
+
+#[test]
+fn a_time_has_the_spans_that_end_in_later_files() {
+    let scratch = Scratch::default();
+    let program = r#"
+import mmap, os, time
+with open(f"marker-{os.getpid()}.txt", "w+") as file:
+    file.write("\n"), file.flush()
+    mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC)
+    start = time.monotonic_ns()
+    while time.process_time() < 1.2: pass
+    file.write(f"{start} {time.monotonic_ns()} stall\n")"#;
+    scratch.write("marks.py", program);
+    scratch.shell("\"$RECORDER\" -q --rotate 200ms -- /usr/bin/python3 marks.py");
+    let [part, whole] = ["--spans --time 0.5..0.7", "--spans"]
+        .map(|options| report(&scratch, FOLDER, options)["spans"].take());
+    assert!(part == whole && whole[0]["name"] == "stall", "{part} against {whole}");
+}
+
+#[test]
+fn a_program_whose_file_is_gone_keeps_its_names_among_many_others() {
+    let scratch = with_programs(&["phases"]);
+    scratch.write("large.c", "char filling[450000] = {1}; int main(void) { return filling[9]; }");
+    scratch.shell("gcc -o large large.c; for n in $(seq 50); do cp large large$n; done");
+    let others =
+        "./phases 100 900 & sleep 0.3; kill -STOP $!; rm phases; for n in $(seq 50); do ./large$n; done";
+    scratch.shell(&format!(
+        "\"$RECORDER\" -q --rotate 200ms -- sh -c '{others}; sleep 0.5; kill -CONT $!; wait'; rm -r cache"
+    ));
+    let files = files_in(&scratch, FOLDER);
+    let samples = scratch.samples(&files[files.len() - 2], &["--no-system-binaries"]);
+    assert!(complete_share(&samples) > 0.95, "{:?}", chain(&samples[0]));
+}

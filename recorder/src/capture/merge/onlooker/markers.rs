@@ -92,6 +92,10 @@ impl Markers {
         }
     }
 
+    pub fn is_following(&self) -> bool {
+        !self.files.is_empty()
+    }
+
     pub fn end(&mut self, pid: u32, stream: &mut Stream) {
         self.close(|file| file.pid == pid, stream);
     }

@@ -120,6 +120,12 @@ impl Onlooker {
         }
     }
 
+    /// Reads the spans that have been marked so far, and says whether more may come.
+    pub fn end_slice(&mut self, stream: &mut Stream) -> bool {
+        self.markers.follow(stream);
+        self.markers.is_following()
+    }
+
     pub fn begin_slice(&mut self, stream: &mut Stream) {
         for (&pid, process) in &mut self.processes {
             process.is_untold = true;

@@ -117,7 +117,13 @@ impl Script {
         let metrics = vec![Metric { event: "cpu-clock".into(), unit: Unit::Nanoseconds }];
         let run = Run { arch: ARCH, metrics, frequency: 1000, off_cpu: true, ..Run::default() };
         let mut script = Script {
-            merger: Merger::with_host(machine.clone(), &run, 0, Scope::default(), &Interpreters::new(false)),
+            merger: Merger::with_host(
+                machine.clone(),
+                &run,
+                0,
+                Scope::default(),
+                &Interpreters::new(false, false),
+            ),
             machine,
             batch: Batch::default(),
         };
