@@ -3,6 +3,7 @@
 //! Invariant: calls are given only for a thread that stood still while they were read, and whose native stack
 //! is still that of its sample.
 
+mod hosts;
 mod memory;
 mod python;
 mod scopes;
@@ -14,13 +15,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use unspool_core::binary::Elf;
 use unspool_core::events::{
-    Finding, FindingKind, Mapping, Module, ModuleId, ModuleKind, StackCopy, Symbol, UserStack,
+    Finding, FindingKind, Module, ModuleId, ModuleKind, StackCopy, Symbol, UserStack,
 };
 use unspool_core::interpreter::python::{Build, may_be_in};
 
 pub use scopes::Scopes;
 pub use unspool_core::interpreter::Calls;
 
+use hosts::Hosts;
 use memory::{Blocks, Plan};
 use python::{Interpreter, LivePython};
 
@@ -42,18 +44,11 @@ type InodeAndSize = (u64, u64);
 /// What all threads of the recorder know of interpreters.
 pub struct Interpreters {
     is_wanted: bool,
-    /// Present where it costs too much to search each sampled process.
     hosts: Option<Mutex<Hosts>>,
     is_any_known: AtomicBool,
     builds: Mutex<Recent<InodeAndSize, Option<Arc<Build>>>>,
     /// The names of what gave no calls, and why.
     unread: Mutex<Vec<(FindingKind, String)>>,
-}
-
-/// The modules that are known to hold an interpreter, and the processes that map one.
-struct Hosts {
-    modules: Recent<ModuleId, ()>,
-    processes: Recent<u32, ()>,
 }
 
 /// Reads calls for one thread of the recorder, and so never waits for another.
@@ -76,9 +71,7 @@ impl Interpreters {
         let (is_any_known, unread) = Default::default();
         Arc::new(Interpreters {
             is_wanted,
-            hosts: is_frugal.then(|| {
-                Mutex::new(Hosts { modules: Recent::new(REMEMBERED), processes: Recent::new(REMEMBERED) })
-            }),
+            hosts: is_frugal.then(Mutex::default),
             is_any_known,
             builds: Mutex::new(Recent::new(REMEMBERED)),
             unread,
@@ -106,26 +99,18 @@ impl Interpreters {
             return None;
         };
         self.is_any_known.store(true, Relaxed);
-        self.hosts.iter().for_each(|hosts| _ = lock(hosts).modules.insert(id, (), 1));
+        self.hosts.iter().for_each(|hosts| _ = lock(hosts).modules.insert(id));
         build.cold_part(elf)
     }
 
-    /// Takes each process whose sample has no calls, with its mappings.
-    pub fn notice_process(&self, pid: u32, mappings: &[Mapping]) {
-        let Some(mut hosts) = self.hosts.as_ref().map(lock) else { return };
-        if mappings.iter().any(|mapping| hosts.modules.contains(&mapping.module)) {
-            hosts.processes.insert(pid, (), 1);
-        }
+    /// None unless it matters which processes have an interpreter.
+    pub fn hosts(&self) -> Option<MutexGuard<'_, Hosts>> {
+        self.hosts.as_ref().map(lock)
     }
 
-    /// One that has just begun is not yet known, but the name of its program tells as a rule.
     fn may_be_host(&self, pid: u32) -> bool {
-        let program = || std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-        self.hosts.as_ref().is_none_or(|hosts| {
-            let is_known = lock(hosts).processes.contains(&pid);
-            is_known
-                || program().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
-        })
+        let is_known = self.hosts().is_none_or(|hosts| hosts.processes.contains(&pid));
+        is_known || hosts::is_named_as_one(pid)
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding> {

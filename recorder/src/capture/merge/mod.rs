@@ -31,7 +31,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
-use unspool_core::address::FileOffset;
+use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::events::{
     Embedded, Finding, ModuleId, ModuleKind, RegisterSet, Run, Schedule, StackCopy, TaskChange, UserStack,
     Waking, Word,
@@ -226,6 +226,9 @@ impl Merger {
             let name = self.interpreters.notice(id, module, binary);
             self.interpreter_names.extend(name.map(|name| Embedded::names(id, vec![name])));
         }
+        if let Some(mut hosts) = self.interpreters.hosts() {
+            hosts.forget(|pid| self.processes.is_alive(pid), |id| self.stream.has_module(id));
+        }
     }
 
     fn read_live_stacks(&mut self) {
@@ -311,8 +314,8 @@ impl Merger {
                 let user = self.user_stack(pid, tid, kernel, user);
                 let read = self.processes.registers_read(pid, user, &self.stream);
                 self.processes.jits.count(pid, user, &self.stream);
-                if stacks.calls(stack).is_none() {
-                    self.interpreters.notice_process(pid, self.stream.space(pid).mappings());
+                if let Some(mut hosts) = self.interpreters.hosts() {
+                    hosts.notice(pid, self.stream.space(pid).mappings());
                 }
                 self.go_calls.observe(pid, tid, user, &mut self.processes.binaries, &mut self.stream);
                 let kernel = self.kernel.frames(kernel, &self.stream);
@@ -348,6 +351,10 @@ impl Merger {
             RecordKind::Mapping(region) => {
                 self.ensure_known(pid, tid);
                 self.processes.map(pid, tid, region, &mut self.stream);
+                if let Some(mut hosts) = self.interpreters.hosts() {
+                    let mapping = self.stream.space(pid).mapping_at(ProcessAddr(region.addresses.start));
+                    hosts.notice(pid, mapping.copied().as_slice());
+                }
             }
             &RecordKind::Task(TaskChange::Switch(to)) => {
                 if self.ensure_known(pid, tid) {

@@ -54,6 +54,10 @@ impl Processes {
         self.live.get(&pid).is_some_and(|process| process.threads.contains(&tid))
     }
 
+    pub fn is_alive(&self, pid: u32) -> bool {
+        self.live.contains_key(&pid)
+    }
+
     pub fn pids(&self) -> Vec<u32> {
         self.live.keys().copied().collect()
     }

@@ -72,7 +72,11 @@ impl PerfEvent {
         let owner = [F_OWNER_TID, thread.as_raw()];
         // SAFETY: the request reads a `struct f_owner_ex`, which is two integers.
         Errno::result(unsafe { libc::fcntl(self.0.as_raw_fd(), F_SETOWN_EX, owner.as_ptr()) })?;
-        fcntl(&self.0, FcntlArg::F_SETFL(OFlag::O_ASYNC)).map(drop)
+        self.set_signalling(true)
+    }
+
+    pub fn set_signalling(&self, is_on: bool) -> nix::Result<()> {
+        fcntl(&self.0, FcntlArg::F_SETFL(if is_on { OFlag::O_ASYNC } else { OFlag::empty() })).map(drop)
     }
 
     /// The number by which records name this event and its inherited copies.

@@ -67,8 +67,8 @@ pub struct Perf {
     samplers: Vec<PerfEvent>,
     /// Those of them that wake a reader, each with the index of its CPU.
     signalling: Vec<(usize, usize)>,
-    /// Until the readers have been started.
-    interpreters: Option<Arc<Interpreters>>,
+    interpreters: Arc<Interpreters>,
+    has_readers: bool,
     opened: u64,
     reserve_timers: reserve::Timers,
     /// The lost samples that batches have been told of.
@@ -138,7 +138,8 @@ impl Perf {
             rings,
             samplers: Vec::new(),
             signalling: Vec::new(),
-            interpreters: Some(interpreters.clone()),
+            interpreters: interpreters.clone(),
+            has_readers: false,
             opened: clock::now(),
             reserve_timers: reserve::Timers::default(),
             reported_lost: 0,
@@ -296,15 +297,29 @@ impl Perf {
     }
 
     /// Has the calls of each sample read from now on.
-    fn start_readers(&mut self, interpreters: &Arc<Interpreters>) {
+    fn start_readers(&mut self) {
         for rings in &mut self.rings.cpus {
-            rings.reader = Reader::start(rings.cpu, &rings.samples, self.sampling.abilities, interpreters);
+            rings.reader =
+                Reader::start(rings.cpu, &rings.samples, self.sampling.abilities, &self.interpreters);
         }
         // The samples of a CPU that we may not use go without calls.
         for &(event, cpu) in &self.signalling {
             let reader = &mut self.rings.cpus[cpu].reader;
             let signal = |reader: &mut Reader| self.samplers[event].signal_each_sample(reader.tid()?).ok();
             reader.take_if(|reader| signal(reader).is_none());
+        }
+    }
+
+    /// Lets the readers sleep while no process has an interpreter.
+    fn adapt_readers(&mut self) {
+        let are_idle = self.interpreters.hosts().is_some_and(|hosts| !hosts.has_any());
+        if std::mem::replace(&mut self.rings.are_readers_idle, are_idle) != are_idle {
+            for &(event, _) in
+                self.signalling.iter().filter(|&&(_, cpu)| self.rings.cpus[cpu].reader.is_some())
+            {
+                // Where that fails, the samples show that their calls were not read.
+                let _ = self.samplers[event].set_signalling(!are_idle);
+            }
         }
     }
 
@@ -388,8 +403,11 @@ impl Sampler for Perf {
     }
 
     fn collect(&mut self, batch: &mut Batch) {
-        if let Some(interpreters) = self.interpreters.take_if(|it| it.is_any_known()) {
-            self.start_readers(&interpreters);
+        if self.has_readers {
+            self.adapt_readers();
+        } else if self.interpreters.is_any_known() {
+            self.has_readers = true;
+            self.start_readers();
         }
         self.drain(self.rings.ready_until(clock::now()), batch);
     }

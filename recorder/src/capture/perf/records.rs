@@ -179,8 +179,9 @@ impl<'a> Raw<'a> {
         let (start, length, offset) = (self.body.word(), self.body.word(), self.body.word());
         let identity = [self.body.word(), self.body.word(), self.body.word()];
         let file = if self.has(PERF_RECORD_MISC_MMAP_BUILD_ID) {
-            let bytes = identity.map(u64::to_ne_bytes).concat();
-            FileKey::BuildId(bytes[4..].iter().copied().take(bytes[0].into()).collect())
+            let words = identity.map(u64::to_ne_bytes);
+            let (length, id) = (usize::from(words[0][0]), &words.as_flattened()[4..]);
+            FileKey::BuildId(id[..length.min(id.len())].to_vec())
         } else {
             FileKey::Inode(identity[1])
         };

@@ -210,6 +210,8 @@ impl<'a> Bytes<'a> {
 
     /// The text up to the first zero byte.
     pub fn text(self) -> Vec<u8> {
-        self.0.into_iter().flatten().copied().take_while(|&byte| byte != 0).collect()
+        let mut text = self.0.concat();
+        text.truncate(text.iter().position(|&byte| byte == 0).unwrap_or(text.len()));
+        text
     }
 }

@@ -55,6 +55,8 @@ pub struct Rings {
     pub are_limited: bool,
     tracking_paused_until: u64,
     pub is_frugal: bool,
+    /// They then get no signals, and sound no alarm.
+    pub are_readers_idle: bool,
 }
 
 /// Threads and mappings have a ring apart, so that a flood of samples cannot push them out.
@@ -159,7 +161,8 @@ impl Rings {
         let tracking = self.cpus.iter().filter(|_| pause.is_none()).map(|rings| rings.tracking.as_fd());
         let samples = self.cpus.iter().flat_map(|rings| {
             let alarm = rings.reader.as_ref().map(Reader::alarm);
-            let samples = (alarm.is_none() || self.has_silent_departures).then(|| rings.samples.as_fd());
+            let samples = (alarm.is_none() || self.are_readers_idle || self.has_silent_departures)
+                .then(|| rings.samples.as_fd());
             [alarm, samples].into_iter().flatten()
         });
         let all = tracking.clone().chain(samples).chain(more).chain([other]);

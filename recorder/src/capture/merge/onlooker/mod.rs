@@ -22,6 +22,7 @@ use markers::Markers;
 /// The least time between two looks at a process that is doing something, and at one that is not.
 const INTERVAL: u64 = 50 * MILLISECOND;
 const IDLE_INTERVAL: u64 = SECOND;
+const FRUGAL_INTERVAL: u64 = 5 * SECOND;
 /// With no more processes than this, each round looks at all.
 const FEW: usize = 8;
 /// What a program has before it is this old says nothing about it.
@@ -144,14 +145,16 @@ impl Onlooker {
         if is_round {
             pids.append(&mut self.busy);
             pids.extend(self.idle_ones(now));
+        }
+        if is_round || self.is_frugal {
             self.markers.follow(stream);
         }
         pids.sort_unstable();
         pids.dedup();
         let lines = pids.into_iter().filter_map(|pid| self.look_at(pid, stream)).collect();
         if is_round {
-            let least = if self.is_frugal { IDLE_INTERVAL } else { INTERVAL };
-            self.next_round = now + least.max((clock::thread_cpu() - before) * BUDGET).min(IDLE_INTERVAL);
+            let pause = INTERVAL.max((clock::thread_cpu() - before) * BUDGET).min(IDLE_INTERVAL);
+            self.next_round = now + if self.is_frugal { FRUGAL_INTERVAL } else { pause };
         }
         lines
     }
