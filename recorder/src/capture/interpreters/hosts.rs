@@ -1,6 +1,8 @@
 //! Which processes have an interpreter, on a machine that is always recorded. It would cost too much there to search
 //! each sampled process for one, or to wake a reader for each sample while there is none.
 
+use std::path::Path;
+
 use rustc_hash::FxHashSet;
 use unspool_core::events::{Mapping, ModuleId};
 
@@ -23,6 +25,13 @@ impl Hosts {
         }
     }
 
+    /// For a file that has just been mapped, before anybody has looked into it.
+    pub fn expect(&mut self, mapped: &Path) {
+        if has_pythons_name(mapped) {
+            self.last_seen = clock::now();
+        }
+    }
+
     pub fn forget(&mut self, is_alive: impl Fn(u32) -> bool, is_known: impl Fn(ModuleId) -> bool) {
         if !self.processes.is_empty() {
             self.last_seen = clock::now();
@@ -38,6 +47,10 @@ impl Hosts {
 
 /// A process that has just begun is not known yet, but the name of its program tells as a rule.
 pub fn is_named_as_one(pid: u32) -> bool {
-    let program = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-    program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
+    std::fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|program| has_pythons_name(&program))
+}
+
+fn has_pythons_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"python") || name.starts_with(b"libpython")
 }

@@ -64,6 +64,8 @@ use super::procfs::Region;
 
 /// With the longest that a batch waits, this writes at least once a second.
 const FLUSH_INTERVAL: u64 = 750 * MILLISECOND;
+/// For a machine that is always recorded, at least every other second.
+const FRUGAL_FLUSH_INTERVAL: u64 = 1400 * MILLISECOND;
 
 pub struct Merger {
     stream: Stream,
@@ -97,6 +99,7 @@ pub struct Merger {
     exits: VecDeque<(u64, u32, u32)>,
     /// The kernel reports a thread's end before its CPU time, and may sample the rest of its exit too.
     exit_delay: u64,
+    flush_interval: u64,
 }
 
 /// What is being recorded, beside what its `Run` says.
@@ -180,6 +183,7 @@ impl Merger {
             brief: (is_perf && !whole_machine).then(|| BriefThreads::new(period)),
             reads: VecDeque::new(),
             exits: VecDeque::new(),
+            flush_interval: if is_frugal { FRUGAL_FLUSH_INTERVAL } else { FLUSH_INTERVAL },
             exit_delay: if whole_machine { 20 * MILLISECOND } else { MILLISECOND },
         }
     }
@@ -205,7 +209,7 @@ impl Merger {
             {
                 return Merged::default();
             }
-            if self.stream.now() >= flushed + FLUSH_INTERVAL {
+            if self.stream.now() >= flushed + self.flush_interval {
                 flushed = self.stream.now();
                 self.waits.checkpoint(&mut self.stream);
                 if output.send(self.flush(Next::More)).is_err() {

@@ -38,7 +38,7 @@ use reserve::Reserve;
 use rings::Rings;
 use wakers::Wakers;
 
-use super::batch::{Batch, RecordKind};
+use super::batch::{Batch, Record, RecordKind};
 use super::clock::{self, MILLISECOND};
 use super::interpreters::Interpreters;
 use super::sampler::{Sampler, Tally};
@@ -311,8 +311,14 @@ impl Perf {
     }
 
     /// Lets the readers sleep while no process has an interpreter.
-    fn adapt_readers(&mut self) {
-        let are_idle = self.interpreters.hosts().is_some_and(|hosts| !hosts.has_any());
+    fn adapt_readers(&mut self, news: &[Record]) {
+        let Some(mut hosts) = self.interpreters.hosts() else { return };
+        for record in news {
+            if let RecordKind::Mapping(region) = &record.kind {
+                hosts.expect(&region.path);
+            }
+        }
+        let are_idle = !hosts.has_any();
         if std::mem::replace(&mut self.rings.are_readers_idle, are_idle) != are_idle {
             for &(event, _) in
                 self.signalling.iter().filter(|&&(_, cpu)| self.rings.cpus[cpu].reader.is_some())
@@ -403,13 +409,15 @@ impl Sampler for Perf {
     }
 
     fn collect(&mut self, batch: &mut Batch) {
-        if self.has_readers {
-            self.adapt_readers();
-        } else if self.interpreters.is_any_known() {
+        if !self.has_readers && self.interpreters.is_any_known() {
             self.has_readers = true;
             self.start_readers();
         }
+        let known = batch.records.len();
         self.drain(self.rings.ready_until(clock::now()), batch);
+        if self.has_readers {
+            self.adapt_readers(&batch.records[known..]);
+        }
     }
 
     fn stop(&mut self, batch: &mut Batch) {
