@@ -66,9 +66,10 @@ test("threads are grouped by process, busiest first, and can be picked or merged
   );
 
   const tracks = page.getByRole("option");
+  await expect(tracks.first()).toContainText("sh -c");
   for (const [index, id] of [pid, ...tids].entries())
-    await expect(tracks.nth(index)).toContainText(String(id));
-  await tracks.nth(2).getByText("cashier").click();
+    await expect(tracks.nth(1 + index)).toContainText(String(id));
+  await tracks.nth(3).getByText("cashier").click();
   await viewer.settle();
   expect(await viewer.selectedWeight()).toBe(
     weight(samples("two-processes.spool", "--thread", String(tids[1]))),

@@ -9,11 +9,13 @@ test("the waits are those of the command line, and two clicks lead to the longes
   page,
 }) => {
   const { waits } = JSON.parse(recorder("report", fixture("waits.spool"), "--waits", "--json"));
+  const forCpu = waits.filter(({ cause }) => cause === "cpu");
+  const isShown = (row) => forCpu.indexOf(row) < 3;
   await viewer.open("waits.spool", ...binariesOf("waits.spool"));
   await page.getByRole("tab", { name: "Waits" }).click();
   const rows = page.locator("table.waits tbody tr");
   await expect(rows.locator("td:nth-child(3)")).toHaveText(
-    waits.map(({ count, estimated }) => (estimated ? "~" : "") + count.toLocaleString("en")),
+    waits.filter(isShown).map(({ count, estimated }) => (estimated ? "~" : "") + count.toLocaleString("en")),
   );
   await page.evaluate(axe.source);
   expect(await page.evaluate("axe.run().then(({ violations }) => violations)")).toEqual([]);

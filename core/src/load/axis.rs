@@ -2,15 +2,9 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use super::OpenError;
 use super::input::Input;
-use crate::analysis::duration;
-use crate::events::{Clock, Finding, MAX_TIME, Run, Totals};
-use crate::profile::{Gatherer, Profile, RunId, RunInfo};
-
-const LISTED_BREAKS: usize = 3;
+use crate::events::{Clock, MAX_TIME};
+use crate::profile::{Profile, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
@@ -43,7 +37,20 @@ impl Axis {
         let from = start.saturating_add_signed(offset);
         let covered = from..from.saturating_add(profile.runs[0].totals.duration_ns);
         let Some(zero) = self.unix_microseconds else { return (profile, covered) };
-        change_times(&mut profile, |time| time.saturating_add_signed(offset).min(MAX_TIME - 1));
+        let shifted = |time: u64| time.saturating_add_signed(offset).min(MAX_TIME - 1);
+        change_times(&mut profile, shifted);
+        // A span can have begun before the axis does.
+        profile.spans.retain_mut(|span| {
+            let is_on_axis = [span.start, span.end].map(|time| time.checked_add_signed(offset).is_some());
+            *span = Span {
+                start: shifted(span.start),
+                end: shifted(span.end),
+                is_whole: span.is_whole && is_on_axis[0],
+                ..*span
+            };
+            is_on_axis[1]
+        });
+        profile.spans.sort_by_key(Span::order);
         let info = &mut profile.runs[0];
         info.clock = info.clock.map(|clock| Clock { unix_microseconds: zero, ..clock });
         info.run.started_unix_seconds = zero / 1_000_000;
@@ -72,106 +79,19 @@ pub(super) fn drop_what_precedes(profile: &mut Profile, start: u64) {
         early == 0 || sample.weight > 0
     });
     profile.switches.retain(|switch| switch.time >= start);
-    profile.spans.retain_mut(|span| {
-        span.is_whole &= span.start >= start;
-        span.end >= start
-    });
     change_times(profile, |time| time.max(start));
-    profile.spans.sort_by_key(|span| span.order());
 }
 
-/// `change` must keep their order.
+/// All but those of spans. `change` must keep their order.
 fn change_times(profile: &mut Profile, change: impl Fn(u64) -> u64) {
     profile.retain_all_samples(|sample| {
         sample.time = change(sample.time);
         true
     });
     let times = (profile.threads.iter_mut().flat_map(|it| [&mut it.start, &mut it.end]))
-        .chain(profile.spans.iter_mut().flat_map(|it| [&mut it.start, &mut it.end]))
         .chain(profile.counters.iter_mut().flat_map(|it| [&mut it.since, &mut it.time]))
         .chain(profile.switches.iter_mut().map(|it| &mut it.time))
         .chain(profile.wakings.iter_mut().map(|it| &mut it.time))
         .chain(profile.losses.iter_mut().map(|it| &mut it.time));
     times.for_each(|time| *time = change(*time));
-}
-
-/// What one machine recorded in one way becomes one run.
-pub(super) fn join(
-    mut stretches: impl ExactSizeIterator<Item = Result<Placed, OpenError>>,
-) -> Result<Profile, OpenError> {
-    if stretches.len() == 1
-        && let Some(only) = stretches.next()
-    {
-        return Ok(only?.0);
-    }
-    let (mut gatherer, mut covered) = (Gatherer::default(), Vec::new());
-    for stretch in stretches {
-        let (profile, time) = stretch?;
-        gatherer.add(&profile);
-        covered.push(time);
-    }
-    let mut profile = gatherer.finish();
-    let mut parts = Vec::from_iter(std::mem::take(&mut profile.runs).into_iter().zip(covered).enumerate());
-    parts.sort_by_key(|(_, (_, time))| time.start);
-
-    let (mut new_ids, mut by_kind) = (vec![RunId(0); parts.len()], FxHashMap::default());
-    let (mut ends, mut breaks) = (Vec::<u64>::new(), Vec::new());
-    for (old_id, (info, time)) in parts {
-        let id = *by_kind.entry(kind_of(&info.run)).or_insert(RunId(ends.len() as u32));
-        new_ids[old_id] = id;
-        match ends.get_mut(id.0 as usize) {
-            Some(end) => {
-                breaks.extend((*end < time.start).then_some((id, *end..time.start)));
-                *end = time.end.max(*end);
-                extend(&mut profile.runs[id.0 as usize], info);
-            }
-            None => {
-                ends.push(time.end);
-                profile.runs.push(info);
-            }
-        }
-    }
-    profile.processes.iter_mut().for_each(|process| process.run = new_ids[process.run.0 as usize]);
-    profile.losses.iter_mut().flat_map(|loss| &mut loss.run).for_each(|run| *run = new_ids[run.0 as usize]);
-    if profile.runs.len() > 1 {
-        label_by_host(&mut profile.runs);
-    }
-    profile.warnings.sort();
-    profile.warnings.dedup();
-    profile.warnings.extend(note_of_breaks(&breaks, &profile.runs));
-    Ok(profile)
-}
-
-/// Runs that agree in this can count as one.
-fn kind_of(run: &Run) -> impl Eq + std::hash::Hash + use<> {
-    let events = Vec::from_iter(run.metrics.iter().map(|metric| metric.event.clone()));
-    let ways = (run.frequency, run.kernel_samples, run.off_cpu, run.embedded);
-    (run.host.clone(), run.arch, run.command.clone(), run.sampler.clone(), events, ways)
-}
-
-fn extend(info: &mut RunInfo, later: RunInfo) {
-    let duration_ns = info.totals.duration_ns.max(later.totals.duration_ns);
-    info.totals = Totals { duration_ns, ..std::mem::take(&mut info.totals).followed_by(later.totals) };
-    info.findings = Finding::sum(std::mem::take(&mut info.findings), &later.findings);
-}
-
-fn label_by_host(runs: &mut [RunInfo]) {
-    let mut counts = FxHashMap::<String, u32>::default();
-    for RunInfo { label, run, .. } in runs {
-        let count = *counts.entry(run.host.clone()).and_modify(|count| *count += 1).or_insert(1);
-        *label = if count == 1 { run.host.clone() } else { format!("{} ({count})", run.host) };
-    }
-}
-
-fn note_of_breaks(breaks: &[(RunId, Range<u64>)], runs: &[RunInfo]) -> Option<String> {
-    let describe = |(run, time): &(RunId, Range<u64>)| {
-        let run = runs[run.0 as usize].in_label();
-        format!("for {} from {:.3} s on{run}", duration(time.end - time.start), time.start as f64 / 1e9)
-    };
-    let listed = Vec::from_iter(breaks.iter().take(LISTED_BREAKS).map(describe)).join(", ");
-    match breaks.len() {
-        0 => None,
-        1..=LISTED_BREAKS => Some(format!("The files have no record {listed}.")),
-        count => Some(format!("The files have {count} breaks. They have no record {listed}, and so on.")),
-    }
 }

@@ -32,7 +32,10 @@ pub(super) fn add(profile: &mut Profile, mut memberships: Vec<Membership>) {
         }
     }
     if !moves.is_empty() {
-        follow(profile, &moves);
+        profile.change_threads(|thread, time| {
+            let moves = moves.get(&thread).map_or(&[][..], Vec::as_slice);
+            moves[..moves.partition_point(|&(since, _)| since <= time)].last().map_or(thread, |&(_, row)| row)
+        });
     }
 }
 
@@ -45,18 +48,4 @@ fn in_cgroup(profile: &mut Profile, id: ProcessId, cgroup: Arc<str>) -> ProcessI
     let moved = Process { cgroup: Some(cgroup), cpu_ns: None, ..process.clone() };
     profile.processes.push(moved);
     ProcessId(profile.processes.len() as u32 - 1)
-}
-
-fn follow(profile: &mut Profile, moves: &FxHashMap<ThreadId, Vec<(u64, ThreadId)>>) {
-    let row_at = |thread: ThreadId, time: u64| {
-        let moves = moves.get(&thread).map_or(&[][..], Vec::as_slice);
-        moves[..moves.partition_point(|&(since, _)| since <= time)].last().map_or(thread, |&(_, row)| row)
-    };
-    profile.retain_all_samples(|sample| {
-        sample.thread = row_at(sample.thread, sample.time);
-        true
-    });
-    profile.switches.iter_mut().for_each(|switch| switch.thread = row_at(switch.thread, switch.time));
-    profile.wakings.iter_mut().for_each(|waking| waking.woken = row_at(waking.woken, waking.time));
-    profile.spans.iter_mut().for_each(|span| span.thread = row_at(span.thread, span.start));
 }

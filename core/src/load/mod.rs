@@ -16,6 +16,7 @@ mod snapshots;
 mod sniff;
 mod strings;
 mod tasks;
+mod unite;
 
 use serde::Serialize;
 
@@ -103,7 +104,7 @@ pub fn open(
         let profile = read(input, source, finder, options, &mut spent, progress)?;
         Ok(axis.place(profile, start, offset))
     });
-    axis::join(stretches)
+    unite::join(stretches)
 }
 
 fn read(

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Profile, RunId};
+use super::{Profile, RunId, ThreadId};
 
 /// One program in one process: an exec starts another with the same pid.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +40,17 @@ impl Process {
 }
 
 impl Profile {
+    /// Gives all that happened to a thread at a time to the thread that `change` says.
+    pub(crate) fn change_threads(&mut self, change: impl Fn(ThreadId, u64) -> ThreadId) {
+        self.retain_all_samples(|sample| {
+            sample.thread = change(sample.thread, sample.time);
+            true
+        });
+        self.switches.iter_mut().for_each(|switch| switch.thread = change(switch.thread, switch.time));
+        self.wakings.iter_mut().for_each(|waking| waking.woken = change(waking.woken, waking.time));
+        self.spans.iter_mut().for_each(|span| span.thread = change(span.thread, span.start));
+    }
+
     /// By `ProcessId`, from the start of its first thread to the end of its last.
     pub fn lives_of_processes(&self) -> Vec<Range<u64>> {
         let mut lives: Vec<Option<Range<u64>>> = vec![None; self.processes.len()];

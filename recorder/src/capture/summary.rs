@@ -44,6 +44,7 @@ pub struct Written {
     pub bytes: u64,
     /// A sentence on what was recorded and is not there.
     pub remark: Option<String>,
+    pub has_crashes: bool,
 }
 
 /// What signals did to the recorded processes.
@@ -116,7 +117,7 @@ pub fn summary(
     counts: &Counts,
     nameless: NamelessCode,
     crashes: &Crashes,
-    Written { path, bytes, remark }: Written,
+    Written { path, bytes, remark, has_crashes }: Written,
 ) -> String {
     let RunInfo { run, totals, .. } = info;
     let coverage = Coverage { info, sampled_ns: counts.running, lost_samples: counts.lost };
@@ -157,7 +158,7 @@ pub fn summary(
     coverage.notes().iter().for_each(|note| line(printable(note)));
     crashes.sentences(info).iter().for_each(|sentence| line(printable(sentence)));
     match counts.samples {
-        _ if crashes.caught.iter().any(|caught| caught.is_kept) => {
+        _ if has_crashes => {
             line(format!("Next: recorder stacks {0}   (or: recorder view {0})", quoted(&path)));
         }
         0 => line(format!("There is nothing to look at. {}", coverage.why_no_samples()).trim_end().into()),

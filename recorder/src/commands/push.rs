@@ -84,7 +84,7 @@ fn rotated_files(path: &Path) -> Result<Vec<PathBuf>> {
     let folder = Folder::list(path)?;
     if let Some(other) = folder.other_files().next() {
         bail!(
-            "{}: files of --keep overlap, so the same samples would be sent twice; name those to send",
+            "{}: files of --keep can overlap, and samples would then count twice; name those to send",
             other.display()
         );
     }

@@ -120,7 +120,8 @@ impl Folder {
         let mut parts = Vec::new();
         for path in named {
             match open(path) {
-                Ok(file) => parts.push(Part { path: path.clone(), size: file.size(), held: None }),
+                // An empty one must not pass unnoticed, and its missing byte reads as damage.
+                Ok(file) => parts.push(Part { path: path.clone(), size: file.size().max(1), held: None }),
                 Err(_) if path.metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) => {}
                 Err(error) => return Err(error),
             }

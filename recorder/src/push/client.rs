@@ -71,6 +71,7 @@ impl Client {
             200..=299 if !is_page => return Ok(()),
             400 | 413 | 422 => (Outlook::Unwanted, String::new()),
             408 | 429 | 500.. => (Outlook::TryAgain, String::new()),
+            401 | 403 if credentials.are_given() => (Outlook::NeedsMending, "; check the credentials".into()),
             401 | 403 => (Outlook::NeedsMending, format!("; {}", credentials::REMEDY)),
             _ => (Outlook::NeedsMending, "; check the URL and --server".into()),
         };

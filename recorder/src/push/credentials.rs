@@ -36,6 +36,10 @@ impl Credentials {
         Ok(Credentials { headers, secrets })
     }
 
+    pub fn are_given(&self) -> bool {
+        !self.secrets.is_empty()
+    }
+
     /// A server may repeat what it was sent.
     pub fn hide_in(&self, text: &str) -> String {
         self.secrets.iter().fold(text.into(), |text: String, secret| text.replace(secret, "…"))

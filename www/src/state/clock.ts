@@ -7,10 +7,11 @@ import { view } from "./view";
 
 const DAY = 86_400e9;
 
-/** Null unless there is one run, and it says when it began. */
+/** Null unless all runs say that they began at the same moment, as the machines of a folder do. */
 export const clock = computed(() => {
   const [run, ...others] = session.value?.overview.runs ?? [];
-  if (!run || others.length > 0 || run.startedUnixMicroseconds === null) return null;
+  if (!run || run.startedUnixMicroseconds === null) return null;
+  if (others.some((other) => other.startedUnixMicroseconds !== run.startedUnixMicroseconds)) return null;
   const minutes = Math.round((run.utcOffsetSeconds ?? 0) / 60);
   const [hours, rest] = [Math.trunc(Math.abs(minutes) / 60), Math.abs(minutes) % 60];
   return {

@@ -29,9 +29,9 @@ export function SlowSpans(): VNode | null {
   return (
     <section class="card" aria-label="Chosen against the rest">
       <div class="card-title">
-        <h3>
+        <h2>
           What these {formatCount(slow.count)} do that the other {formatCount(rest.count)} do not
-        </h3>
+        </h2>
       </div>
       <table class="slow-paths">
         <thead>

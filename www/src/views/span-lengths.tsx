@@ -30,7 +30,7 @@ export function Lengths({ name }: { name: string }): VNode | null {
   return (
     <section class="card" aria-label="Lengths">
       <div class="card-title">
-        <h3 class="clipped">Lengths of {name}</h3>
+        <h2 class="clipped">Lengths of {name}</h2>
         <Choice
           label="Choose spans, and compare them with the rest"
           value={chosen?.below === null ? chosen.shortest : -1}

@@ -151,7 +151,9 @@ impl Suspect<'_> {
 
     fn incomplete(&self) -> Option<String> {
         let runs = self.those(|_, info| info.finding(FindingKind::Incomplete).is_some())?;
-        Some(format!("Part of {runs} is missing, because the file is damaged or cut short."))
+        Some(format!(
+            "Part of {runs} is missing, because the file is damaged or cut short, or the files have breaks."
+        ))
     }
 
     fn filtered(&self) -> Option<String> {

@@ -257,6 +257,7 @@ impl Merger {
         let survivors = self.processes.pids();
         survivors.iter().for_each(|&pid| self.processes.jits.end(pid));
         let last = self.flush(Next::Nothing);
+        self.alarms.voice_doubts();
         (last, Merged { findings: self.findings(), survivors, compilers: self.processes.jits.compilers })
     }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use unspool_core::events::{Finding, FindingKind};
 
+use super::alarms::DOUBT_AFTER;
 use super::stream::Next;
 use super::{Merger, Read};
 use crate::capture::batch::Cut;
@@ -21,6 +22,9 @@ impl Merger {
         cut.findings.extend(self.findings());
         cut.findings.extend(has_open_spans.then(|| Finding::new(FindingKind::OpenSpans)));
         last.cut = Some(cut);
+        if last.counts.elapsed > DOUBT_AFTER {
+            self.alarms.voice_doubts();
+        }
         self.ends_of_slices.push(last);
 
         self.waits.say_states(&mut self.stream);

@@ -78,6 +78,8 @@ struct ThreadWaits {
     since: u64,
     /// When it stopped running, until it runs again.
     left_cpu: Option<u64>,
+    /// The time up to which the stream's counts have it.
+    counted: u64,
     is_guess: bool,
     wakings: Wakings,
     /// When and by whom it was last woken, unless that is known to be an earlier wait's.
@@ -116,6 +118,7 @@ impl Waits {
             state,
             since,
             left_cpu: None,
+            counted: since,
             is_guess: matches!(arrival, Arrival::Found { .. }),
             wakings,
             woken: None,
@@ -251,6 +254,7 @@ impl Waits {
         let time = stream.now();
         for (&tid, thread) in &mut self.threads {
             thread.is_guess = false;
+            thread.count(time, stream);
             thread.settle(time, tid, stream);
             thread.write_off(time, tid, stream);
         }
@@ -296,7 +300,7 @@ impl Waits {
     pub fn explain_wakings(&mut self, Queued { tid, total, .. }: Queued, stream: &mut Stream) {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         for waking in thread.wakings.explain(total) {
-            stream.counts.blocked -= waking.end - waking.start;
+            stream.counts.blocked = stream.counts.blocked.saturating_sub(waking.end - waking.start);
             stream.counts.preempted += waking.end - waking.start;
             stream.task_at(waking.start, thread.pid, tid, TaskChange::Switch(Schedule::Preempted));
         }
@@ -340,23 +344,25 @@ impl ThreadWaits {
         }
     }
 
-    /// Counts the time in its state, which for a preemption with a stack makes a sample.
-    fn leave_state(&mut self, time: u64, tid: u32, stream: &mut Stream) {
-        let since = std::mem::replace(&mut self.since, time);
+    fn count(&mut self, time: u64, stream: &mut Stream) {
+        let length = time.saturating_sub(self.counted);
+        self.counted += length;
         match self.state {
             Schedule::Running => {}
-            Schedule::Blocked => stream.counts.blocked += time - since,
-            Schedule::Preempted => {
-                stream.counts.preempted += time - since;
-                if let Some(stack) =
-                    self.stack.take_if(|_| self.blocked_since.is_none()).filter(|_| time > since)
-                {
-                    let (kernel, user) = self.stacks.get(stack);
-                    let sample =
-                        Weighed { pid: self.pid, tid, weight: time - since, waiting_since: Some(since) };
-                    stream.sample(sample, kernel, user, self.read, self.stacks.calls(stack));
-                }
-            }
+            Schedule::Blocked => stream.counts.blocked += length,
+            Schedule::Preempted => stream.counts.preempted += length,
+        }
+    }
+
+    /// Counts the time in its state, which for a preemption with a stack makes a sample.
+    fn leave_state(&mut self, time: u64, tid: u32, stream: &mut Stream) {
+        self.count(time, stream);
+        let since = std::mem::replace(&mut self.since, time);
+        let is_preemption = self.state == Schedule::Preempted && self.blocked_since.is_none();
+        if let Some(stack) = self.stack.take_if(|_| is_preemption).filter(|_| time > since) {
+            let (kernel, user) = self.stacks.get(stack);
+            let sample = Weighed { pid: self.pid, tid, weight: time - since, waiting_since: Some(since) };
+            stream.sample(sample, kernel, user, self.read, self.stacks.calls(stack));
         }
     }
 

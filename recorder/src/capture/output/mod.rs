@@ -71,6 +71,8 @@ pub struct Output {
     has_begun: bool,
     bytes: u64,
     counts: Counts,
+    /// Where the last slice with a crash ends.
+    last_crash: Option<u64>,
 }
 
 pub struct Settings {
@@ -99,6 +101,7 @@ impl Output {
             has_begun: false,
             bytes: spool::file_header().len() as u64,
             counts: Counts::default(),
+            last_crash: None,
         })
     }
 
@@ -143,7 +146,8 @@ impl Output {
         self.write(Vec::new(), Some(last)).map_err(|error| failure(path, &error))?;
         let (end, user) = (last.totals.duration_ns, self.settings.user.as_ref());
         let (written, began) = self.store.finish(path, self.bytes, end, user)?;
-        Ok((written, self.before.since(&began)))
+        let has_crashes = self.last_crash > Some(began.totals.duration_ns);
+        Ok((Written { has_crashes, ..written }, self.before.since(&began)))
     }
 
     fn write(&mut self, mut blocks: Vec<Block>, cut: Option<&Cut>) -> io::Result<()> {
@@ -163,6 +167,7 @@ impl Output {
             totals.cpu = totals.cpu.and_then(|cpu| usage::at_least(cpu, self.counts.running));
         }
         let (end, now) = (totals.duration_ns, Progress { totals, findings, counts: self.counts });
+        self.last_crash = (!crashes.is_empty()).then_some(end).or(self.last_crash);
         let own = now.since(&self.before);
         blocks
             .extend(crashes.into_iter().chain([Block::findings(&own.findings), Block::totals(&own.totals)]));

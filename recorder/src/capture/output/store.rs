@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use unspool_core::analysis::{counted, duration};
 use unspool_core::spool::file_header;
 
@@ -93,14 +93,19 @@ impl Store {
         end: u64,
         user: Option<&Invoker>,
     ) -> Result<(Written, Progress)> {
-        let written = |bytes, remark| Written { path: path.into(), bytes, remark };
+        let written = |bytes, remark| Written { path: path.into(), bytes, remark, has_crashes: false };
         match self {
             Store::File(mut file) => {
                 let path = file::locate(&mut file, path, user)?;
-                Ok((Written { path, bytes, remark: None }, Progress::default()))
+                Ok((Written { path, ..written(bytes, None) }, Progress::default()))
             }
             Store::Folder(mut rotation) => {
-                rotation.failure().map_or(Ok(()), |error| Err(failure(path, &error)))?;
+                if let Some(error) = rotation.failure() {
+                    bail!(
+                        "cannot write to {}: {error}; it lacks the samples since then. Make room, or choose another folder with -o",
+                        path.display()
+                    );
+                }
                 let remark = match (counted(rotation.written, "file"), rotation.removed) {
                     (files, 0) => format!("That is {files}."),
                     (files, removed) => {

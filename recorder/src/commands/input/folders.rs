@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use unspool_core::analysis::duration;
 use unspool_core::events::Clock;
 use unspool_core::load::Axis;
 use unspool_core::source::Source;
@@ -10,6 +11,9 @@ use unspool_core::source::Source;
 use super::times::TimeRange;
 use crate::files::folder::{Covered, Folder};
 use crate::terminal::warn;
+
+/// The clocks of two files can differ by less.
+const LEAST_BREAK: u64 = 50_000_000;
 
 /// Also gives the time that the whole folder covers, if only some files are taken.
 pub fn open(path: &Path, time: Option<&TimeRange>) -> Result<(Source, Option<Axis>)> {
@@ -24,18 +28,28 @@ pub fn open(path: &Path, time: Option<&TimeRange>) -> Result<(Source, Option<Axi
     let zero = all.began.unix_microseconds;
     let files_in_zone = |utc_offset_seconds| {
         let range = time.within(Clock { utc_offset_seconds, ..all.began }, all.nanoseconds)?;
+        ensure!(
+            range.start < all.nanoseconds,
+            "that --time lies after its files, which cover {}",
+            duration(all.nanoseconds)
+        );
         let files =
             folder.during(&(zero + range.start / 1000..zero.saturating_add(range.end.div_ceil(1000))))?;
         let found = Covered::by(&files).context("no file has anything of that --time")?;
-        anyhow::Ok((files, found.began.utc_offset_seconds))
+        let end = found.began.unix_microseconds.saturating_sub(zero) * 1000 + found.nanoseconds;
+        Ok((files, found.began.utc_offset_seconds, end..range.end.min(all.nanoseconds)))
     };
     // Where summer time began or ended meanwhile, a time of day is meant in the zone of its own files.
     let zone = all.began.utc_offset_seconds;
     let found = match files_in_zone(zone) {
-        Ok((_, own)) if own != zone => files_in_zone(own),
+        Ok((_, own, _)) if own != zone => files_in_zone(own),
         Err(_) if all.last_utc_offset_seconds != zone => files_in_zone(all.last_utc_offset_seconds),
         found => found,
     };
-    let (files, _) = found.with_context(|| path.display().to_string())?;
+    let (files, _, uncovered) = found.with_context(|| path.display().to_string())?;
+    if uncovered.end > uncovered.start + LEAST_BREAK {
+        let length = duration(uncovered.end - uncovered.start);
+        warn(&format!("{}: The files have no record for the last {length} of that --time.", path.display()));
+    }
     Ok((files, Some(Axis { unix_microseconds: Some(zero), length: all.nanoseconds })))
 }

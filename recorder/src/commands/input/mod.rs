@@ -59,7 +59,10 @@ pub struct Input {
     /// Keep a cgroup and those below it, by its path or a part of that, such as nginx.service (repeatable)
     #[arg(long, value_name = "NAME", help_heading = "Filters")]
     cgroup: Vec<String>,
-    /// Keep one run of a merged recording, or one machine of a folder (repeatable)
+    /// Keep one machine of a folder or a merged recording, by its name with or without the domain (repeatable)
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    host: Vec<String>,
+    /// Keep one run of a merged recording (repeatable)
     #[arg(long, value_name = "LABEL", help_heading = "Filters")]
     run: Vec<String>,
     /// Keep a stretch of time from the start, such as 1.5..3 or ..10s, or by the clock, such as 14:03:07.250..+50ms
@@ -153,7 +156,7 @@ impl Input {
 
     /// Whether any filter or rule is given.
     pub fn narrows(&self) -> bool {
-        let lists = [&self.run, &self.cgroup, &self.process, &self.thread, &self.focus];
+        let lists = [&self.host, &self.run, &self.cgroup, &self.process, &self.thread, &self.focus];
         lists.iter().any(|list| !list.is_empty())
             || self.time.is_some()
             || self.spans.are_given()
@@ -171,8 +174,9 @@ impl Input {
     }
 
     fn open(&self, path: &Path, options: load::Options) -> Result<Profile> {
+        let part = if path.is_dir() && self.time.is_some() { ", in the files of that --time" } else { "" };
         self.keep_threads_and_time(self.open_whole(path, options)?)
-            .with_context(|| path.display().to_string())
+            .with_context(|| format!("{}{part}", path.display()))
     }
 
     fn open_whole(&self, path: &Path, options: load::Options) -> Result<Profile> {

@@ -1,4 +1,4 @@
-//! Finds the threads that `--run`, `--cgroup`, `--process` and `--thread` mean.
+//! Finds the threads that `--host`, `--run`, `--cgroup`, `--process` and `--thread` mean.
 
 use anyhow::{Result, bail};
 use unspool_core::analysis;
@@ -11,11 +11,13 @@ type Known<'a> = (&'a str, Option<u32>);
 type Identify = for<'a> fn(&'a Profile, &'a Thread) -> Known<'a>;
 
 const LISTED: usize = 8;
+const HOST: &str = "host";
 const CGROUP: &str = "cgroup";
 
 /// None if all of them. The levels narrow one another, and the values for one level add up.
 pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>> {
-    let levels: [(&str, &[String], Identify); 4] = [
+    let levels: [(&str, &[String], Identify); 5] = [
+        (HOST, &input.host, |profile, thread| (&profile[profile[thread.process].run].run.host, None)),
         ("run", &input.run, |profile, thread| (&profile[profile[thread.process].run].label, None)),
         (CGROUP, &input.cgroup, |profile, thread| {
             (profile[thread.process].cgroup.as_deref().unwrap_or_default(), None)
@@ -31,7 +33,11 @@ pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>>
         let known: Vec<_> = candidates.iter().map(|&id| identify(profile, &profile[id])).collect();
         let mut kept = vec![false; known.len()];
         for pattern in patterns {
-            let found = if level == CGROUP { find_cgroup(pattern, &known)? } else { find(pattern, &known) };
+            let found = match level {
+                HOST => Vec::from_iter((0..known.len()).filter(|&index| is_host(pattern, known[index].0))),
+                CGROUP => find_cgroup(pattern, &known)?,
+                _ => find(pattern, &known),
+            };
             if found.is_empty() {
                 bail!("no {level} matches `{pattern}`; {}", alternatives(&known));
             }
@@ -42,13 +48,17 @@ pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>>
     Ok(chosen)
 }
 
-/// The indexes of the runs that `--run` leaves.
+/// The indexes of the runs that `--host` and `--run` leave.
 pub fn choose_runs(input: &Input, profile: &Profile) -> Vec<usize> {
-    if input.run.is_empty() {
-        return (0..profile.runs.len()).collect();
-    }
     let known: Vec<Known> = profile.runs.iter().map(|info| (info.label.as_str(), None)).collect();
-    input.run.iter().flat_map(|pattern| find(pattern, &known)).collect()
+    let mut runs: Vec<usize> = match input.run[..] {
+        [] => (0..known.len()).collect(),
+        _ => input.run.iter().flat_map(|pattern| find(pattern, &known)).collect(),
+    };
+    runs.retain(|&run| {
+        input.host.is_empty() || input.host.iter().any(|it| is_host(it, &profile.runs[run].run.host))
+    });
+    runs
 }
 
 pub fn keys_of_run(profile: &Profile, run: RunId) -> Vec<String> {
@@ -68,6 +78,11 @@ fn find(pattern: &str, known: &[Known]) -> Vec<usize> {
     let cut = pattern.get(..15).map(|cut| indexes(&|&(name, _)| name == cut || name == pattern));
     cut.filter(|found| !found.is_empty())
         .unwrap_or_else(|| analysis::matching(pattern, known.iter().map(|&(name, _)| name)))
+}
+
+/// `web1` is not `web10`.
+fn is_host(wanted: &str, host: &str) -> bool {
+    host.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// A whole name in a path is meant, if there is one: `web` is not `web-old` too. A container's id may be cut short.

@@ -65,3 +65,13 @@ fn a_crash_of_a_child_has_it_written() {
     assert_eq!(files.len(), 2);
     assert!(scratch.recorder(&["stacks", &files[0]]).contains("SIGSEGV"));
 }
+
+#[test]
+fn the_summary_is_of_what_was_kept_and_names_a_limit_that_met_nothing() {
+    let scratch = Scratch::default();
+    scratch.shell("\"$RECORDER\" --keep 500ms --off-cpu --on-wait nobody=1s -- sleep 2 2>said");
+    let said = said(&scratch);
+    let blocked = said.split("were blocked for ").nth(1).unwrap().split(" ms").next().unwrap();
+    assert_about(blocked.parse().unwrap(), time(&scratch.samples(FILE, &[])));
+    assert!(said.contains("no wait of a thread named `nobody`"), "{said}");
+}

@@ -246,3 +246,32 @@ fn a_program_whose_file_is_gone_keeps_its_names_among_many_others() {
     let samples = scratch.samples(&files[files.len() - 2], &["--no-system-binaries"]);
     assert!(complete_share(&samples) > 0.95, "{:?}", chain(&samples[0]));
 }
+
+#[test]
+fn a_break_is_reported_and_doubted_and_splits_no_process() {
+    let scratch = with_programs(&["phases"]);
+    scratch.shell("\"$RECORDER\" -q --rotate 100ms -- ./phases 800; cp -r recordings whole; rm $(ls recordings/* | sed -n 3,5p)");
+    for by in ["process", "thread"] {
+        assert_eq!(report(&scratch, FOLDER, &format!("--by {by}"))["groups"].as_array().unwrap().len(), 1);
+    }
+    assert_eq!(
+        scratch.shell("\"$RECORDER\" diff whole recordings --threshold 5% >/dev/null 2>&1 || echo $?"),
+        "4\n"
+    );
+    assert!(remarks(&scratch, "report recordings --time 0.1..0.45").contains("no record for the last 2"));
+    assert!(remarks(&scratch, "report recordings --time 100..").contains("lies after its files"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_host_is_all_that_it_recorded_in_any_way() {
+    let scratch = with_programs(&["phases"]);
+    for (host, rate) in [("web1.example.com", 999), ("web1.example.com", 499), ("web10", 999)] {
+        let record = format!(
+            "hostname {host}; \"$RECORDER\" -q -F {rate} --rotate 1s -o fleet/{host} -- ./phases 200"
+        );
+        succeed(scratch.command("unshare").args(["--uts", "sh", "-ec", &record]));
+    }
+    assert_about(time(&scratch.samples("fleet", &["--host", "web1"])), 400.0);
+    assert_about(time(&scratch.samples("fleet/web10", &["--host", "web10"])), 200.0);
+}

@@ -139,7 +139,7 @@ impl Places {
             .or_default()
     }
 
-    /// Marks the instruction after each direct call of `callees`, and says how many there are.
+    /// Marks the instruction after each direct call of `callees`, and says how many of those are made from outside them.
     fn add_callers(&mut self, file: &Rc<Traceable>, callees: &BTreeSet<ElfAddr>) -> usize {
         let mut bounds = Bounds::new(file);
         let calls = possible_calls(&file.elf, |callee| callees.contains(&callee));
@@ -154,7 +154,7 @@ impl Places {
                     && call.next < end
                 {
                     self.site(file, call.next).follows_call = true;
-                    count += 1;
+                    count += usize::from(!callees.contains(&start));
                 }
             }
         }
