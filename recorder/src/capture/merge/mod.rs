@@ -15,6 +15,7 @@ mod kernel_code;
 mod moved;
 mod onlooker;
 mod processes;
+mod reads;
 mod sink;
 mod slices;
 mod stream;
@@ -26,15 +27,13 @@ mod waits;
 mod wakings;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::events::{
-    Embedded, Finding, ModuleId, ModuleKind, RegisterSet, Run, Schedule, StackCopy, TaskChange, UserStack,
-    Waking, Word,
+    Embedded, Finding, ModuleId, ModuleKind, Run, Schedule, TaskChange, UserStack, Waking, Word,
 };
 
 pub use alarms::Alarms;
@@ -44,23 +43,23 @@ pub use survey::Survey;
 
 use brief::BriefThreads;
 use cgroups::Cgroups;
-use deep::{DeepStacks, StackRead};
-use go_calls::{CallRead, GoCalls};
+use deep::DeepStacks;
+use go_calls::GoCalls;
 use host::{Host, ThisMachine};
 use kernel_code::KernelCode;
-use moved::{Move, MovedCode};
-use onlooker::{CommandLine, Onlooker};
+use moved::MovedCode;
+use onlooker::Onlooker;
 use processes::Processes;
+use reads::Read;
 use stream::{Next, Stream, Weighed};
 use traced::Traced;
-use waits::{Arrival, NO_STACK, Polled, Queued, Waits};
+use waits::{Arrival, NO_STACK, Waits};
 
 use super::batch::{Batch, Intake, Record, RecordKind, StackIndex, Stacks, is_visible};
 use super::clock::{MILLISECOND, SECOND};
 use super::interpreters::{CallReader, Interpreters};
 use super::namespaces;
 use super::output::{BinaryCode, Instalment};
-use super::procfs::Region;
 
 /// With the longest that a batch waits, this writes at least once a second.
 const FLUSH_INTERVAL: u64 = 750 * MILLISECOND;
@@ -117,33 +116,6 @@ pub struct Merged {
     /// The processes that had not ended.
     pub survivors: Vec<u32>,
     pub compilers: Vec<Compiler>,
-}
-
-enum Read {
-    Deep(StackRead),
-    GoCall(CallRead),
-    Waiting(Polled),
-    Queued(Queued),
-    CommandLine(CommandLine),
-    /// By `time`, the thread had ended.
-    Gone {
-        time: u64,
-        pid: u32,
-        tid: u32,
-    },
-    /// From `time` on, other code may lie at these addresses.
-    Doubt {
-        time: u64,
-        pid: u32,
-        tid: u32,
-        addresses: Range<u64>,
-    },
-    Mapping {
-        time: u64,
-        pid: u32,
-        tid: u32,
-        region: Region,
-    },
 }
 
 impl Merger {
@@ -235,14 +207,6 @@ impl Merger {
         }
     }
 
-    fn read_live_stacks(&mut self) {
-        self.reads.extend(self.deep.read().into_iter().map(Read::Deep));
-        self.reads.extend(self.go_calls.read(&*self.processes.host).into_iter().map(Read::GoCall));
-        let polled = self.waits.poll(&*self.processes.host, &mut self.call_reader);
-        self.reads.extend(polled.into_iter().map(Read::Waiting));
-        self.reads.extend(self.waits.read_queues(&*self.processes.host).into_iter().map(Read::Queued));
-    }
-
     fn finish(mut self) -> (Instalment, Merged) {
         while let Some(read) = self.reads.pop_front() {
             self.apply(read);
@@ -266,20 +230,6 @@ impl Merger {
         let brief = self.brief.as_ref().and_then(BriefThreads::finding);
         let own = [brief, self.processes.onlooker.finding(), self.kernel.finding()];
         own.into_iter().flatten().chain(self.interpreters.findings()).collect()
-    }
-
-    fn find_moved_code(&mut self, batch: &Batch, intake: &mut Intake) {
-        let Some(moved) = &mut self.moved else { return };
-        let moves = moved.find(batch, intake, &mut self.processes, &mut self.stream);
-        for Move { pid, tid, region, unknown, replaces } in moves {
-            if replaces {
-                let addresses = region.addresses.clone();
-                self.reads.push_back(Read::Doubt { time: unknown.start, pid, tid, addresses });
-            }
-            let time = if replaces { unknown.end } else { unknown.start };
-            self.reads.push_back(Read::Mapping { time, pid, tid, region });
-            self.reads.make_contiguous().sort_by_key(Read::time);
-        }
     }
 
     fn merge(&mut self, batch: &Batch) {
@@ -504,31 +454,6 @@ impl Merger {
         UserStack::Copy { registers, copy: self.deep.observe(self.stream.now(), pid, tid, copy) }
     }
 
-    fn apply(&mut self, read: Read) {
-        match read {
-            Read::Deep(StackRead { pid, tid, start, bytes, .. }) if self.processes.knows(pid, tid) => {
-                self.stream.stack_read(pid, tid, StackCopy { start, bytes: &bytes });
-            }
-            Read::GoCall(read) => self.go_calls.pass_on(read, &mut self.stream),
-            Read::Waiting(Polled { pid, tid, stacks, stack, .. }) if self.waits.lacks_stack(tid) => {
-                let user = self.user_stack(pid, tid, &[], stacks.get(stack).1);
-                self.waits.place(tid, &[], user, RegisterSet::NONE, stacks.calls(stack).cloned());
-            }
-            Read::Gone { time, pid, tid }
-                if self.processes.has(pid, tid) && self.exits.iter().all(|exit| exit.2 != tid) =>
-            {
-                self.exits.push_back((time.max(self.stream.now()) + self.exit_delay, pid, tid));
-            }
-            Read::Queued(queued) => self.waits.explain_wakings(queued, &mut self.stream),
-            Read::CommandLine(line) => self.processes.onlooker.take(line, &mut self.stream),
-            Read::Doubt { pid, tid, addresses, .. } if self.processes.knows(pid, tid) => {
-                self.processes.jits.map(pid, tid, addresses, &mut self.stream);
-            }
-            Read::Mapping { pid, tid, region, .. } => self.processes.map(pid, tid, &region, &mut self.stream),
-            _ => {}
-        }
-    }
-
     /// Everything since the last flush, and the code in it that the output has to describe.
     fn flush(&mut self, followed_by: Next) -> Instalment {
         self.alarms.look_at_spans(&self.stream.observations.spans);
@@ -566,18 +491,5 @@ impl Merger {
         let written = std::mem::replace(&mut self.names_written, self.interpreter_names.len());
         instalment.names.extend_from_slice(&self.interpreter_names[written..]);
         instalment
-    }
-}
-
-impl Read {
-    fn time(&self) -> u64 {
-        match self {
-            Read::Deep(read) => read.time,
-            Read::GoCall(read) => read.time,
-            Read::Waiting(polled) => polled.time,
-            Read::Queued(queued) => queued.time,
-            Read::CommandLine(line) => line.time,
-            Read::Gone { time, .. } | Read::Doubt { time, .. } | Read::Mapping { time, .. } => *time,
-        }
     }
 }

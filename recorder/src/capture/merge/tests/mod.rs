@@ -10,6 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -25,7 +26,7 @@ use super::jit_files::NameFile;
 use super::*;
 use crate::capture::ARCH;
 use crate::capture::batch::User;
-use crate::capture::procfs::FileKey;
+use crate::capture::procfs::{FileKey, Region};
 
 /// Above the largest id that Linux gives, so nothing real answers for them.
 const PID: u32 = 5_000_000;
