@@ -21,7 +21,9 @@ pub fn rotated_files_know_their_cgroups(kernel: Kernel) {
     let scratch = with_case(kernel, "c-plain");
     let mut guest = Guest::boot(kernel, &scratch);
     let cgroup = "/sys/fs/cgroup/web.service";
-    guest.run("root", &format!("mount -t cgroup2 none /sys/fs/cgroup; mkdir {cgroup}"));
+    guest.run("root", "mount -t cgroup2 none /sys/fs/cgroup");
+    // The kernel tells samples' cgroups apart only once some controller has been turned on, as systemd does.
+    guest.run("root", &format!("echo +pids >/sys/fs/cgroup/cgroup.subtree_control; mkdir {cgroup}"));
     guest.run(
         "root",
         &format!("recorder -a --rotate 1s -- sh -c 'echo $$ >{cgroup}/cgroup.procs; exec ./app'"),
