@@ -110,3 +110,9 @@ pub enum Boundary {
     Root,
     StackSwitch,
 }
+
+impl Region {
+    pub fn boundary_at(regions: &[Region], address: ElfAddr) -> Option<Boundary> {
+        regions.iter().find(|region| (region.start..region.end).contains(&address)).map(|it| it.boundary)
+    }
+}

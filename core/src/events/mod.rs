@@ -28,8 +28,9 @@ pub use module::{
 };
 pub use observations::{Counters, Description, IoBytes, Membership, Observations, Span, SpanName, Waking};
 pub use run::*;
+pub(crate) use sample::is_in_reach;
 pub use sample::{
-    Arch, FoundBy, RegisterSet, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack,
+    Arch, FoundBy, Needs, RegisterSet, Registers, Sample, SampleHeader, StackCopy, StackEnd, State, UserStack,
 };
 pub use signal::Signal;
 pub use snapshot::{Crash, HaltedFrame, HaltedThread, Snapshot};

@@ -153,6 +153,20 @@ impl FromIterator<usize> for RegisterSet {
     }
 }
 
+/// What unwinding a sample is known to read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    pub registers: RegisterSet,
+    /// The addresses of stack words, in rising order, if nothing but these and those registers is read.
+    pub slots: Option<Vec<u64>>,
+}
+
+/// Whether a word this far above another address counts as pointing into the same stack.
+pub(crate) fn is_in_reach(distance: u64) -> bool {
+    const STACK_REACH: u64 = 8 << 20;
+    (distance < STACK_REACH) & distance.is_multiple_of(8)
+}
+
 /// General registers by DWARF number. Any of them may be unknown.
 #[derive(Clone, Debug)]
 pub struct Registers {

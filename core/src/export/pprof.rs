@@ -150,6 +150,12 @@ impl<'a> Builder<'a> {
         let main_kind = kinds.iter().zip(&sample_type[1..]).min_by_key(|((kind, _), _)| *kind);
         let main_type = main_kind.map_or(sample_type[0], |(_, value_type)| *value_type);
         let (location, function) = self.locations_and_functions();
+        let began =
+            |info: &RunInfo| Some(info.began_unix_nanoseconds()?.saturating_add(info.kept_time().start));
+        let length = |info: &RunInfo| {
+            let kept = info.kept_time();
+            kept.end.min(info.totals.duration_ns).saturating_sub(kept.start)
+        };
         Pprof {
             mapping: self.mappings(),
             sample_type,
@@ -157,8 +163,8 @@ impl<'a> Builder<'a> {
             location,
             function,
             string_table: self.strings.rows.into_iter().map(|text| text.into_owned().into_bytes()).collect(),
-            time_nanos: runs.iter().filter_map(RunInfo::began_unix_nanoseconds).min().unwrap_or(0),
-            duration_nanos: runs.iter().map(|info| info.totals.duration_ns).max().unwrap_or(0),
+            time_nanos: runs.iter().filter_map(began).min().unwrap_or(0),
+            duration_nanos: runs.iter().map(length).max().unwrap_or(0),
             period_type: Some(main_type),
             period,
             default_sample_type: main_type.kind,

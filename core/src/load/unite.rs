@@ -11,6 +11,8 @@ use crate::events::{Finding, FindingKind, Run, Totals};
 use crate::profile::{Gatherer, ProcessId, Profile, RunId, RunInfo, ThreadId};
 
 const LISTED_BREAKS: usize = 3;
+/// The clocks of two files that follow on can differ by less.
+const LEAST_OVERLAP: u64 = 50_000_000;
 
 pub(super) fn join(
     mut stretches: impl ExactSizeIterator<Item = Result<Placed, OpenError>>,
@@ -37,14 +39,25 @@ pub(super) fn join(
     Ok(profile)
 }
 
-/// What one machine recorded in one way becomes one run. Returns the breaks of each machine, with the run that follows.
+/// What one machine recorded in one way, one after the other, becomes one run. Returns the breaks of each machine, with the run that follows.
 fn unite_runs(profile: &mut Profile, covered: Vec<Range<u64>>) -> Vec<(RunId, Range<u64>)> {
     let mut parts = Vec::from_iter(std::mem::take(&mut profile.runs).into_iter().zip(covered).enumerate());
     parts.sort_by_key(|(_, (_, time))| time.start);
     let (mut new_ids, mut by_kind) = (vec![RunId(0); parts.len()], FxHashMap::default());
     let (mut ends, mut breaks) = (FxHashMap::<String, u64>::default(), Vec::new());
     for (old_id, (mut info, time)) in parts {
-        let id = *by_kind.entry(kind_of(&info.run)).or_insert(RunId(profile.runs.len() as u32));
+        let alike: &mut Vec<(RunId, u64)> = by_kind.entry(kind_of(&info.run)).or_default();
+        let ended = alike.iter_mut().filter(|(_, end)| *end < time.start.saturating_add(LEAST_OVERLAP));
+        let id = match ended.max_by_key(|(_, end)| *end) {
+            Some((id, end)) => {
+                *end = time.end;
+                *id
+            }
+            None => {
+                profile.warnings.extend((!alike.is_empty()).then(|| note_of_overlap(&info.run.host)));
+                alike.push_mut((RunId(profile.runs.len() as u32), time.end)).0
+            }
+        };
         new_ids[old_id] = id;
         let end = ends.entry(info.run.host.clone()).or_insert(time.start);
         if *end < time.start {
@@ -124,6 +137,13 @@ fn label_by_host(runs: &mut [RunInfo]) {
         let count = *counts.entry(run.host.clone()).and_modify(|count| *count += 1).or_insert(1);
         *label = if count == 1 { run.host.clone() } else { format!("{} ({count})", run.host) };
     }
+}
+
+fn note_of_overlap(host: &str) -> String {
+    format!(
+        "Several recordings of {host} cover the same time, and are kept apart as runs. If machines share that name, \
+         read their folders one at a time. If recorders watched the same processes, those count once for each."
+    )
 }
 
 fn note_of_breaks(breaks: &[(RunId, Range<u64>)], runs: &[RunInfo]) -> Option<String> {

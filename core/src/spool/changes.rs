@@ -24,6 +24,12 @@ impl<'a> ChangeWriter<'a> {
         self.column.push(step);
     }
 
+    /// For a copy in which no word is cleared.
+    pub(super) fn set_alone(&mut self, index: usize, token: u32) {
+        self.set_raw(index);
+        self.column.push(token);
+    }
+
     /// `tokens` are those of the whole copy, with the changes so far.
     #[inline]
     pub(super) fn set(&mut self, index: usize, token: u32, tokens: &[u32]) {

@@ -203,7 +203,7 @@ impl Blocks {
 
     fn block_at(&mut self, mut offset: u64) -> Result<StoredBlock, Damage> {
         let mut header = self.read(offset, HEADER_SIZE as u64)?;
-        if header.starts_with(&MAGIC) && header.starts_with(&file_header()) {
+        if header.starts_with(&file_header()) {
             (self.file_start, offset) = (offset, offset + FILE_HEADER_SIZE);
             header = self.read(offset, HEADER_SIZE as u64)?;
         }

@@ -139,16 +139,25 @@ impl EmbeddedColumns {
 }
 
 /// A module, a kind of fact about it, and the address that this concerns.
-pub(super) type Key = (ModuleId, u8, ElfAddr);
+pub(super) type Key = (ModuleId, Fact, ElfAddr);
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Fact {
+    Symbol,
+    Entry,
+    Call,
+    Region,
+    Bare { is_return: bool },
+}
 
 /// Leaves only what has not come `before`, and notes that it now has.
 pub(super) fn keep_new(Embedded { module, symbols, unwind }: &mut Embedded, before: &mut FxHashSet<Key>) {
     let mut is_new = |kind, address| before.insert((*module, kind, address));
-    symbols.retain(|symbol| is_new(0, symbol.start));
-    unwind.entries.retain(|entry| is_new(1, entry.start));
-    unwind.calls.retain(|&(address, _)| is_new(2, address));
-    unwind.regions.retain(|region| is_new(3, region.start));
-    unwind.bare.retain(|bare| is_new(4 + u8::from(bare.is_return), bare.address));
+    symbols.retain(|symbol| is_new(Fact::Symbol, symbol.start));
+    unwind.entries.retain(|entry| is_new(Fact::Entry, entry.start));
+    unwind.calls.retain(|&(address, _)| is_new(Fact::Call, address));
+    unwind.regions.retain(|region| is_new(Fact::Region, region.start));
+    unwind.bare.retain(|bare| is_new(Fact::Bare { is_return: bare.is_return }, bare.address));
 }
 
 impl Ranges {

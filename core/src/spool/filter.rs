@@ -8,11 +8,9 @@ use std::hint::select_unpredictable;
 
 use super::columns::Token;
 use crate::address::ProcessAddr;
-use crate::events::{Arch, Code};
+use crate::events::{Arch, Code, is_in_reach};
 use crate::spaces::Space;
 
-/// How far above itself a saved stack address may point.
-const STACK_REACH: u64 = 8 << 20;
 /// Unchanged memory is skipped in stretches of this many words, at the speed of `memcmp`.
 const STRETCH: usize = 32;
 
@@ -46,6 +44,16 @@ impl Filter {
             }
         }
         self.changed.kept()
+    }
+
+    /// The same for only the words at the addresses in `slots`.
+    pub(super) fn compare_at(&mut self, slots: &[u64], copy: Words, image: &mut [[u8; 8]]) {
+        self.changed.restart(slots.len());
+        self.changed.offer(slots.iter().filter_map(|slot| {
+            let index = usize::try_from(slot.wrapping_sub(copy.start) / 8).ok()?;
+            let new = *copy.words.get(index)?;
+            Some((index as u32, std::mem::replace(&mut image[index], new) != new))
+        }));
     }
 
     /// The index and token of each word that `compare` found, less most of those whose token is
@@ -83,11 +91,6 @@ impl Filter {
         }
         pointers
     }
-}
-
-/// Whether a word this far above another address counts as pointing into the same stack.
-pub(super) fn is_in_reach(distance: u64) -> bool {
-    (distance < STACK_REACH) & distance.is_multiple_of(8)
 }
 
 /// Some programs' stacks are executable, and pointers into those are still stack addresses.

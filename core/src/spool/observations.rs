@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::container::{Block, Damage, StoredBlock};
@@ -11,6 +10,7 @@ use super::wire::Deltas;
 use crate::events::{
     Counters, Description, IoBytes, MAX_TIME, Membership, Observations, Span, SpanName, Waking,
 };
+use crate::profile::Table;
 use crate::source::ReadAt;
 
 const SPANS: &str = "spans";
@@ -74,17 +74,11 @@ impl Block {
 }
 
 fn spans_block(spans: &[Span]) -> Block {
-    let (mut names, mut indexes) = (Vec::new(), FxHashMap::default());
-    let named = spans.iter().map(|span| {
-        *indexes.entry(&*span.name).or_insert_with(|| {
-            names.push((span.name.text.clone(), span.name.is_function));
-            names.len() as u32 - 1
-        })
-    });
+    let mut names = Table::default();
     let columns = SpanColumns {
         name: SPANS.into(),
-        named: named.collect(),
-        names,
+        named: spans.iter().map(|span| names.id(&*span.name)).collect(),
+        names: names.rows.iter().map(|name| (name.text.clone(), name.is_function)).collect(),
         pids: spans.iter().map(|span| span.pid).collect(),
         tids: spans.iter().map(|span| span.tid).collect(),
         starts: spans.iter().map(|span| span.start).collect(),
@@ -145,17 +139,11 @@ fn counters_block(counters: &[Counters]) -> Block {
 }
 
 fn memberships_block(memberships: &[Membership]) -> Block {
-    let (mut paths, mut indexes) = (Vec::new(), FxHashMap::default());
-    let cgroups = memberships.iter().map(|it| {
-        *indexes.entry(&*it.cgroup).or_insert_with(|| {
-            paths.push(start_of(&it.cgroup, Membership::MOST_BYTES).into());
-            paths.len() as u32 - 1
-        })
-    });
+    let mut paths = Table::default();
     let columns = MembershipColumns {
         name: CGROUPS.into(),
-        cgroups: cgroups.collect(),
-        paths,
+        cgroups: memberships.iter().map(|it| paths.id(&*it.cgroup)).collect(),
+        paths: paths.rows.iter().map(|path| start_of(path, Membership::MOST_BYTES).into()).collect(),
         times: memberships.iter().map(|it| it.time).collect(),
         tids: memberships.iter().map(|it| it.tid).collect(),
     };

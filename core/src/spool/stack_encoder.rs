@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::changes::ChangeWriter;
 use super::columns::{EventColumns, SMALL_INTEGERS, Token};
-use super::filter::{Filter, Words, code_in, is_in_reach};
+use super::filter::{Filter, Words, code_in};
 use super::image::{Image, MAX_SPAN};
 use crate::address::ProcessAddr;
-use crate::events::{Arch, Code, ModuleId, RegisterSet, Registers, StackCopy};
+use crate::events::{Arch, Code, ModuleId, Needs, Registers, StackCopy, is_in_reach};
 use crate::spaces::Space;
 
 /// A copy further than this many words from the thread's earlier ones is on another stack.
@@ -95,13 +95,12 @@ impl StackEncoder {
         code.map_or(Token::Zero, |code| self.code_tokens(code).0).pack()
     }
 
-    /// `read` are the registers that the rule for the sampled instruction reads.
-    pub(super) fn registers(&mut self, registers: &Registers, read: RegisterSet, sp: u64, space: &Space) {
+    pub(super) fn registers(&mut self, registers: &Registers, needs: &Needs, sp: u64, space: &Space) {
         let mut mask = 0;
         for number in 0..=self.arch.pc() {
             let Some(value) = registers.get(number).map(|word| word.0) else { continue };
             if number != self.arch.sp() {
-                let Some(stored) = self.register(number, value, read, sp & !7, space) else { continue };
+                let Some(stored) = self.register(number, value, needs, sp & !7, space) else { continue };
                 self.columns.registers.push(stored);
             }
             mask |= 1 << number;
@@ -111,25 +110,21 @@ impl StackEncoder {
 
     /// What is stored for a register, if anything. Code that works through a key has its bytes in
     /// registers: as small integers, or added to the address of a table that lies among the code.
-    fn register(
-        &mut self,
-        number: usize,
-        value: u64,
-        read: RegisterSet,
-        sp: u64,
-        space: &Space,
-    ) -> Option<u64> {
+    fn register(&mut self, number: usize, value: u64, needs: &Needs, sp: u64, space: &Space) -> Option<u64> {
         let arch = self.arch;
         if self.keep_everything {
             self.notice(value, space);
             return Some(value);
         }
-        if value < SMALL_INTEGERS && read.contains(number) {
+        let is_read = needs.registers.contains(number);
+        let is_always_read = number == arch.pc() || number == arch.fp() || Some(number) == arch.link();
+        if needs.slots.is_some() && !is_read {
+            return is_always_read.then_some(0);
+        }
+        if value < SMALL_INTEGERS && is_read {
             return Some(value);
         }
-        let is_always_read = number == arch.pc() || number == arch.fp() || Some(number) == arch.link();
-        let may_be_return_address =
-            is_always_read || read.contains(number) || arch.callee_saved().contains(number);
+        let may_be_return_address = is_always_read || is_read || arch.callee_saved().contains(number);
         let token = match code_in(arch.unsigned(value), sp, space) {
             Some(code) => may_be_return_address.then(|| self.code_tokens(code).0),
             None => stack_token(value, sp),
@@ -141,7 +136,14 @@ impl StackEncoder {
     }
 
     /// Writes `copy` as changes against `history`. Returns whether the history began afresh.
-    pub(super) fn copy(&mut self, history: &mut StackHistory, copy: StackCopy, space: &Space) -> bool {
+    /// With `slots`, all other words stay as earlier copies left them.
+    pub(super) fn copy(
+        &mut self,
+        history: &mut StackHistory,
+        copy: StackCopy,
+        slots: Option<&[u64]>,
+        space: &Space,
+    ) -> bool {
         let first = copy.start.div_ceil(8);
         let aligned = copy.bytes.get((copy.start.wrapping_neg() % 8) as usize..).unwrap_or_default();
         let words = aligned.as_chunks::<8>().0;
@@ -160,13 +162,17 @@ impl StackEncoder {
 
         let (copy, mut filter) =
             (Words { start: first.wrapping_mul(8), words }, std::mem::take(&mut self.filter));
-        let changed = filter.compare(copy, history.raw.window(range.clone()));
+        let image = history.raw.window(range.clone());
         if self.keep_everything {
-            self.raw_changes(words, changed, space);
+            self.raw_changes(words, filter.compare(copy, image), space);
         } else {
+            match slots {
+                Some(slots) => filter.compare_at(slots, copy, image),
+                None => _ = filter.compare(copy, image),
+            }
             let (tokens, known) = (history.tokens.window(range), self.dictionary.len() as u32);
             let pointers = filter.pointers(copy, tokens, self.arch, space, |code| self.code_tokens(code).1);
-            self.token_changes(pointers, tokens, known);
+            self.token_changes(pointers, tokens, known, slots.is_none());
         }
         self.filter = filter;
         fresh
@@ -183,13 +189,23 @@ impl StackEncoder {
     }
 
     /// Before this copy, the dictionary had `known` entries.
-    fn token_changes(&mut self, pointers: &[(u32, u32)], tokens: &mut [u32], mut known: u32) {
+    fn token_changes(
+        &mut self,
+        pointers: &[(u32, u32)],
+        tokens: &mut [u32],
+        mut known: u32,
+        may_clear: bool,
+    ) {
         let mut writer = ChangeWriter::new(&mut self.columns.changes);
         for &(index, token) in pointers {
             if std::mem::replace(&mut tokens[index as usize], token) != token {
                 let is_new = token == Token::Code(known).pack();
                 known += u32::from(is_new);
-                writer.set(index as usize, if is_new { Token::NewCode.pack() } else { token }, tokens);
+                let token = if is_new { Token::NewCode.pack() } else { token };
+                match may_clear {
+                    true => writer.set(index as usize, token, tokens),
+                    false => writer.set_alone(index as usize, token),
+                }
             }
         }
         writer.finish();

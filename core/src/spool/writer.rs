@@ -10,7 +10,7 @@ use super::wire::{self, Wire};
 use super::{WHOLE_LIVES, kind};
 use crate::address::ProcessAddr;
 use crate::events::{
-    Clock, Code, Event, Finding, FoundBy, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader,
+    Clock, Code, Event, Finding, FoundBy, Mapping, Module, ModuleId, Needs, Run, Sample, SampleHeader,
     StackCopy, StackEnd, StackMode, Task, TaskChange, Totals, UserStack,
 };
 use crate::spaces::AddressSpaces;
@@ -116,10 +116,10 @@ impl Writer {
             Event::Mapping { pid, mapping } => self.mapping(*pid, *mapping),
             Event::KernelMapping(_) => {}
             Event::Task(task) => self.task(task),
-            Event::Sample(sample) => self.sample(sample, RegisterSet::NONE),
+            Event::Sample(sample) => self.sample(sample, &Needs::default()),
             &Event::StackRead { time, pid, tid, copy } => {
                 self.stamp(time, pid, tid);
-                let fresh = self.copy(pid, tid, copy, |thread| &mut thread.reads);
+                let fresh = self.copy(pid, tid, copy, None, |thread| &mut thread.reads);
                 self.columns().entries.push(if fresh { Entry::FreshStackRead } else { Entry::StackRead });
             }
             Event::Loss(loss) => {
@@ -130,9 +130,9 @@ impl Writer {
         self.end_block_if_full();
     }
 
-    /// Takes a sample, and keeps the registers that the rule for its instruction is known to `read`.
-    pub fn push_sample(&mut self, sample: &Sample, read: RegisterSet) {
-        self.sample(sample, read);
+    /// Takes a sample, and keeps what it is known to need.
+    pub fn push_sample(&mut self, sample: &Sample, needs: &Needs) {
+        self.sample(sample, needs);
         self.end_block_if_full();
     }
 
@@ -228,7 +228,7 @@ impl Writer {
         self.columns().tasks.push(Wire::pack(change.clone()));
     }
 
-    fn sample(&mut self, sample: &Sample, read: RegisterSet) {
+    fn sample(&mut self, sample: &Sample, needs: &Needs) {
         let SampleHeader { pid, tid, .. } = sample.header;
         self.header(&sample.header);
         self.columns().kernel.push(sample.kernel.len() as u32);
@@ -243,8 +243,8 @@ impl Writer {
                 let start = registers.get(self.run.arch.sp()).map_or(copy.start, |sp| sp.0);
                 let skipped = usize::try_from(start.wrapping_sub(copy.start)).unwrap_or(usize::MAX);
                 let copy = StackCopy { start, bytes: copy.bytes.get(skipped..).unwrap_or_default() };
-                self.encoder.registers(registers, read, start, space);
-                let fresh = self.copy(pid, tid, copy, |thread| &mut thread.copies);
+                self.encoder.registers(registers, needs, start, space);
+                let fresh = self.copy(pid, tid, copy, needs.slots.as_deref(), |thread| &mut thread.copies);
                 self.columns().entries.push(if fresh { Entry::FreshCopy } else { Entry::Copy });
             }
             UserStack::Frames { frames, end } => {
@@ -274,6 +274,7 @@ impl Writer {
         pid: u32,
         tid: u32,
         copy: StackCopy,
+        slots: Option<&[u64]>,
         choose: fn(&mut ThreadHistory) -> &mut Remembered,
     ) -> bool {
         let segment = &mut self.segment;
@@ -285,7 +286,7 @@ impl Writer {
         }
         let Remembered { history, latest_size } = choose(segment.threads.entry(tid).or_default());
         segment.history_size -= history.size();
-        let fresh = self.encoder.copy(history, copy, self.spaces.process(pid));
+        let fresh = self.encoder.copy(history, copy, slots, self.spaces.process(pid));
         segment.history_size += history.size();
         segment.reader_size -= std::mem::replace(latest_size, history.size());
         segment.reader_size += history.size();

@@ -75,7 +75,7 @@ impl Walk<'_, '_> {
         let mut guess = registers.clone();
         (0..RECORD_SCAN_WORDS).find_map(|words| {
             guess.set(fp, Some(Word(sp.wrapping_add(8 * words))));
-            let (caller, Some(_)) = self.candidate(FRAME_RECORD, &guess).ok()? else { return None };
+            let (caller, Some(_)) = self.guess(FRAME_RECORD, &guess).ok()? else { return None };
             let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
             // The function's earlier callees leave records that lead back into it.
             if self.sites.same_function(site, callee) {

@@ -84,9 +84,7 @@ impl Functions {
             compiler.compile(&self.entries[index], arch, &mut self.rules);
             compiled.end = self.rules.len() as u32;
         }
-        let (rules, offset) =
-            (&self.rules[compiled.start as usize..compiled.end as usize], address.0 - code.start.0);
-        rules[rules.partition_point(|(start, _)| u64::from(*start) <= offset) - 1].1
+        Rule::at(address.0 - code.start.0, &self.rules[compiled.start as usize..compiled.end as usize])
     }
 
     /// The last embedded entry that starts at or below `address`.

@@ -13,6 +13,7 @@ mod generated;
 mod module;
 mod precise;
 mod rules;
+mod scout;
 mod sites;
 pub mod step;
 mod stitch;
@@ -22,6 +23,7 @@ mod whole;
 
 pub use explain::TracedStep;
 pub use module::ModuleUnwinder;
+pub use scout::Scout;
 pub use sites::{Frame, Site, SiteTable};
 pub use stitch::LONGEST_STEP_NS;
 pub use walk::Method;

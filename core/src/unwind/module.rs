@@ -7,7 +7,7 @@ use super::functions::Functions;
 use crate::address::{ElfAddr, FileOffset};
 use crate::binary::machine::Outcome;
 use crate::binary::{Binary, Elf, FileFinder, ModuleFiles};
-use crate::events::{Arch, Boundary, Call, Module, ModuleKind, Shape, StackEnd, UnwindFacts};
+use crate::events::{Arch, Boundary, Call, Module, ModuleKind, Region, Shape, StackEnd, UnwindFacts};
 
 /// How to get from a frame to its caller when no packed rule does it.
 #[derive(Clone, Debug)]
@@ -165,8 +165,7 @@ impl<'a> ModuleUnwinder<'a> {
             ModuleKind::Symbolic => return Err(Plan::End(StackEnd::UnmappedAddress)),
             _ => {}
         }
-        let region = self.facts.regions.iter().find(|region| (region.start..region.end).contains(&lookup));
-        match region.map(|region| region.boundary) {
+        match Region::boundary_at(&self.facts.regions, lookup) {
             Some(Boundary::Root) => return Err(Plan::End(StackEnd::Root)),
             Some(Boundary::StackSwitch) => return Err(Plan::End(StackEnd::StackSwitch)),
             None => {}

@@ -175,7 +175,11 @@ pub fn arguments(pid: u32) -> Vec<String> {
             line.truncate(length);
         }
     }
-    String::from_utf8_lossy(&line).trim_end_matches('\0').split_terminator('\0').map(str::to_owned).collect()
+    let line = String::from_utf8_lossy(&line);
+    // Zeros after a single word pad a title. After several, they are empty arguments.
+    let trimmed = line.trim_end_matches('\0');
+    let line = if trimmed.contains('\0') { &line } else { trimmed };
+    line.split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// The id that a thread has in its own namespace, as in a container.

@@ -16,18 +16,20 @@ interface ActivityProps {
   timeline: Timeline | undefined;
   /** Which of the timeline's tracks. The first merges the chosen threads, and shows losses. */
   index: number;
+  /** How many threads it stands for, if that is known. It cannot use more CPUs than that. */
+  threads?: number;
   span: Span;
   cssWidth: number;
   cssHeight: number;
 }
 
-export function Activity({ timeline, index, span, cssWidth, cssHeight }: ActivityProps): VNode {
+export function Activity({ timeline, index, threads = Infinity, span, cssWidth, cssHeight }: ActivityProps): VNode {
   const canvas = useRef<HTMLCanvasElement>(null);
   const [dark, isTime] = [isDark.value, measure.value.unit === "nanoseconds"];
   useLayoutEffect(() => {
     const context = prepareCanvas(canvas.current, cssWidth, cssHeight);
-    if (context && timeline && index >= 0) paint(context, timeline, index, isTime, [cssWidth, cssHeight]);
-  }, [timeline, index, isTime, cssWidth, cssHeight, dark]);
+    if (context && timeline && index >= 0) paint(context, timeline, index, threads, isTime, [cssWidth, cssHeight]);
+  }, [timeline, index, threads, isTime, cssWidth, cssHeight, dark]);
 
   const onPointerMove = (event: PointerEvent) => {
     if (!timeline || !canvas.current || event.buttons !== 0) return hideTooltip();
@@ -76,6 +78,7 @@ function paint(
   context: CanvasRenderingContext2D,
   timeline: Timeline,
   index: number,
+  threads: number,
   isTime: boolean,
   [width, height]: [number, number],
 ): void {
@@ -88,7 +91,7 @@ function paint(
   // A track's height is a whole number of CPUs, unless no track ever comes near one.
   const highest = peakOf(timeline.running) || 1;
   const countsCpus = isTime && highest + peakOf(timeline.preempted) + peakOf(timeline.blocked) >= 1;
-  const full = countsCpus ? Math.max(1, Math.round(peakOf(runnable))) : highest;
+  const full = countsCpus ? Math.max(1, Math.min(threads, Math.round(peakOf(runnable)))) : highest;
 
   const fill = (values: Float32Array, style: string | CanvasPattern, scale: number) => {
     const step = width / values.length;

@@ -42,6 +42,7 @@ export function TrackRow({ track, activities, lanes, onPick, ...frame }: TrackRo
         <Activity
           timeline={activities.answer}
           index={activities.request?.tracks.lastIndexOf(track.threads) ?? -1}
+          threads={track.threads.length}
           {...frame}
         />
       </>

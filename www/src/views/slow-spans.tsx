@@ -37,8 +37,8 @@ export function SlowSpans(): VNode | null {
         <thead>
           <tr>
             <th>Path</th>
-            <th class="numeric">In each of these</th>
-            <th class="numeric">In each other</th>
+            <th class="numeric">Mean of these</th>
+            <th class="numeric">Mean of the others</th>
             <th>Called by</th>
             <th>Mostly in</th>
           </tr>

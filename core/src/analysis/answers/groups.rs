@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::analysis::Analysis;
+use super::processes::relatives;
 use crate::analysis::commands::{CommandLines, command_labels};
 use crate::analysis::query::Query;
 use crate::events::Membership;
@@ -39,11 +40,15 @@ impl Analysis {
         weighed.sort_by_key(|(_, tally)| Reverse(tally.weight));
         let (mut groups, mut rows) = (Vec::<Group>::new(), FxHashMap::default());
         let (lines, mut has_process) = (CommandLines::new(profile), FxHashSet::default());
+        let relatives = if by == Grouping::Command { relatives(profile) } else { Vec::new() };
         let mut names = Table::default();
         let mut named = |name| (name, names.id(name));
         for (id, tally) in weighed {
-            let (thread, process) = (&profile[id], &profile[profile[id].process]);
-            let line = lines.of_processes[thread.process.0 as usize];
+            let thread = &profile[id];
+            // A copy that was forked only to become a program is no second run of its parent's command.
+            let became = relatives.get(thread.process.0 as usize).and_then(|it| it.became);
+            let owner = became.map_or(thread.process, ProcessId);
+            let (process, line) = (&profile[owner], lines.of_processes[owner.0 as usize]);
             let (name, key) = match by {
                 Grouping::Command => (lines.distinct[line as usize].as_str(), line),
                 Grouping::Process => (process.name.as_str(), thread.process.0),
@@ -52,8 +57,7 @@ impl Analysis {
                 Grouping::Service => named(profile.service_of(thread.process)),
             };
             let row = *rows.entry(key).or_insert_with(|| {
-                let short = if by == Grouping::Command { &labels[thread.process.0 as usize] } else { name }
-                    .to_owned();
+                let short = if by == Grouping::Command { &labels[owner.0 as usize] } else { name }.to_owned();
                 groups.push(Group {
                     name: name.to_owned(),
                     short,
@@ -66,7 +70,7 @@ impl Analysis {
             let group = &mut groups[row];
             group.total = group.total.saturating_add(tally.weight);
             group.threads.push(id);
-            group.processes.extend(has_process.insert((row, thread.process)).then_some(thread.process));
+            group.processes.extend(has_process.insert((row, owner)).then_some(owner));
         }
         groups.sort_by_key(|group| Reverse(group.total));
         groups

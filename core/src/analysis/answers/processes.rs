@@ -148,13 +148,13 @@ fn deduct_earlier_programs(processes: &mut [ProcessSummary]) {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Relatives {
+pub(super) struct Relatives {
     started_by: Option<u32>,
-    became: Option<u32>,
+    pub became: Option<u32>,
 }
 
 /// By `ProcessId`.
-fn relatives(profile: &Profile) -> Vec<Relatives> {
+pub(super) fn relatives(profile: &Profile) -> Vec<Relatives> {
     let (processes, lives) = (&profile.processes, profile.lives_of_processes());
     let mut by_pid = FxHashMap::<_, Vec<usize>>::default();
     processes.iter().enumerate().for_each(|(id, it)| by_pid.entry((it.run, it.pid)).or_default().push(id));

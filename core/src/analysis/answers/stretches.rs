@@ -100,7 +100,7 @@ impl Analysis {
         (waiter, callers.filter(|&function| !self.is_system(function)).find(tells))
     }
 
-    fn is_system(&self, function: Func) -> bool {
+    pub(super) fn is_system(&self, function: Func) -> bool {
         let entry = &self.catalog[function];
         entry.kernel || C_LIBRARY.iter().any(|name| entry.module.starts_with(name))
     }

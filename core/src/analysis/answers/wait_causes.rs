@@ -28,7 +28,7 @@ const WORDS: [(WaitCause, &str); 6] = [
     (WaitCause::Timer, "nanosleep sleep usleep"),
     (
         WaitCause::Event,
-        "cond condvar park barrier poll ppoll epoll select pselect accept accept4 pause sigsuspend sigtimedwait",
+        "cond condvar park barrier atomic poll ppoll epoll select pselect accept accept4 pause sigsuspend sigtimedwait",
     ),
     (
         WaitCause::Io,
@@ -42,6 +42,9 @@ const MEANS: &str =
 
 /// A semaphore is a lock only if a caller says so. Idle workers wait on them too.
 const SEMAPHORE: &str = "sem semop semtimedop";
+
+/// Parts of the names of functions in which a thread waits for another's initialiser to end.
+const INITIALISERS: [&str; 4] = ["pthread_once", "__cxa_guard_acquire", "::Once>", "::Once::"];
 
 /// Python and the JVM build each kind of wait from another. These are the starts of names.
 const OF_RUNTIMES: [(WaitCause, &str); 9] = [
@@ -64,9 +67,13 @@ impl WaitCause {
         let is_lock = |name: &&str| name.contains("Lock") || has_any(name, "lock");
         let by_words = |name: &&str| match has_any(name, SEMAPHORE) {
             true => Some(if names.iter().any(is_lock) { WaitCause::Lock } else { WaitCause::Event }),
+            false if INITIALISERS.iter().any(|part| name.contains(part)) => Some(WaitCause::Lock),
             false => WORDS.iter().find(|(_, words)| has_any(name, words)).map(|it| it.0),
         };
-        match names.iter().find_map(by_words) {
+        // Whatever its callers are named, as `std::sync` or `send`, a wait for another thread is no I/O.
+        let futex = names.iter().position(|name| has_any(name, "futex")).unwrap_or(names.len());
+        let causes = names.iter().enumerate().filter_map(|(depth, name)| Some((depth, by_words(name)?)));
+        match causes.filter(|&(depth, cause)| cause != WaitCause::Io || depth < futex).map(|it| it.1).next() {
             Some(inner @ (WaitCause::Lock | WaitCause::Event)) => {
                 let for_lock = names.iter().any(|name| takes_lock(name)).then_some(WaitCause::Lock);
                 names.iter().find_map(of_runtime).or(for_lock).unwrap_or(inner)
@@ -118,4 +125,22 @@ fn parts_of(name: &str) -> impl Iterator<Item = &str> {
         (part, rest) = rest.split_at(end);
         (!part.is_empty()).then_some(part)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_futex_is_never_io() {
+        for (names, cause) in [
+            ("futex_wait;<std::sys::sync::once::futex::Once>::call", WaitCause::Lock),
+            ("futex_wait;syscall;__cxa_guard_acquire", WaitCause::Lock),
+            ("futex_wait;std::__atomic_futex_unsigned_base::_M_futex_wait_until", WaitCause::Event),
+            ("futex_wait;std::sync::thing;FnOnce::call_once", WaitCause::Unknown),
+            ("folio_wait_bit_common;do_futex", WaitCause::Io),
+        ] {
+            assert_eq!(WaitCause::of_blocked(&Vec::from_iter(names.split(';'))), cause, "{names}");
+        }
+    }
 }

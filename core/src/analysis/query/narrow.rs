@@ -121,6 +121,9 @@ fn mark_parts(profile: &mut Profile, are_parts: &[bool]) {
             missed.map(|nanoseconds| Finding { nanoseconds, ..Finding::new(FindingKind::MissedInWhole) });
         info.findings.extend(missed);
     }
+    for process in profile.processes.iter_mut().filter(|process| are_parts[process.run.0 as usize]) {
+        process.cpu_ns = None;
+    }
 }
 
 fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {
@@ -160,9 +163,7 @@ fn keep_time(profile: &mut Profile, time: &Range<u64>) {
     profile.retain_all_samples(|sample| clip(sample, time).map(|clipped| *sample = clipped).is_some());
     profile.losses.retain(|loss| time.contains(&loss.time));
     profile.wakings = wakings;
-    for info in profile.runs.iter_mut().filter(|_| !profile.spans.is_empty()) {
-        info.keep_time(time);
-    }
+    profile.runs.iter_mut().for_each(|info| info.keep_time(time));
     profile.spans.retain(|span| span.overlaps(time));
     keep_counters(profile, time);
     // A thread enters the stretch in the state of its last switch before it.

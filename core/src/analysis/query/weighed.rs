@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::calls::{Call, Calls};
+use super::catalog::Func;
 use super::tally::{Cost, Tally};
 use crate::profile::Sample;
 
@@ -49,6 +50,18 @@ impl Weighed {
     pub fn reshaped(&self, calls: Rc<Calls>) -> Weighed {
         let tallies = self.leaves().filter_map(|(node, tally)| Some((calls.heir_of(node)?, tally)));
         Weighed::from_tallies(calls.clone(), tallies)
+    }
+
+    /// The samples that do not pass through a function.
+    pub fn without(&self, function: Func) -> Weighed {
+        let mut dropped_until = 0;
+        let tallies = self.live().filter_map(|(node, call)| {
+            if call.function == function {
+                dropped_until = dropped_until.max(self.calls.end[node as usize]);
+            }
+            (node >= dropped_until).then(|| (node, self.own(node)))
+        });
+        Weighed::from_tallies(self.calls.clone(), tallies)
     }
 
     fn from_tallies(calls: Rc<Calls>, tallies: impl Iterator<Item = (u32, Tally)>) -> Weighed {

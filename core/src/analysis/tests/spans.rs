@@ -96,6 +96,29 @@ fn the_path_that_only_slow_spans_take_comes_first() {
 }
 
 #[test]
+fn paths_share_no_sample_and_one_that_every_span_takes_is_found_behind_them() {
+    let usual = "main;handle;parse 1, main;handle;backend;syscall 1 waiting, ".repeat(50);
+    let slow = "main;handle;parse 1, main;handle;backend;syscall 11 waiting, main;handle;rebuild 10, \
+                main;handle;log;syscall 5 waiting, "
+        .repeat(10);
+    let spans = (0..50).map(|at| ("handle", 2 * at, 2 * at + 2));
+    let spans = spans.chain((0..10).map(|at| ("handle", 100 + 27 * at, 127 + 27 * at)));
+    let analysis = Analysis::new(with_spans(&(usual + &slow), spans), None);
+    let paths = analysis.slow_spans(&inside("handle", 5)).unwrap().paths;
+    let rows = paths.iter().map(|path| (&*path.function.name, path.slow / MS, path.rest / MS));
+    assert_eq!(Vec::from_iter(rows), [("rebuild", 10, 0), ("backend", 11, 1), ("log", 5, 0)]);
+}
+
+#[test]
+fn time_that_a_filter_took_from_a_file_is_said_to_be_missing() {
+    let text = "main;parse 5, main;send 5, main;parse 50, main;send 50";
+    let whole = Analysis::new(with_spans(text, [("handle", 0, 10), ("handle", 10, 110)]), None);
+    let cut = Analysis::new(whole.narrowed(&query("focus send")), None);
+    let notes = cut.slow_spans(&inside("handle", 50)).unwrap().notes;
+    assert!(notes[0].contains("50.0%") && notes[0].contains("saved with a filter"), "{notes:?}");
+}
+
+#[test]
 fn spans_that_only_take_longer_name_no_path() {
     let text = "main;handle;parse 10, main;handle;send 10, main;handle;parse 100, main;handle;send 103";
     let analysis = Analysis::new(with_spans(text, [("handle", 0, 20), ("handle", 20, 223)]), None);

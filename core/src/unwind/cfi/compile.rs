@@ -38,6 +38,12 @@ impl Rule {
     pub const fn of_kind(kind: RuleKind) -> Rule {
         Rule { cfa: 0, saved_fp: 0, return_address: 0, kind }
     }
+
+    /// The one that holds so far into a function, among those that were compiled for it.
+    #[inline]
+    pub fn at(offset: u64, rules: &[(u32, Rule)]) -> Rule {
+        rules[rules.partition_point(|(start, _)| u64::from(*start) <= offset) - 1].1
+    }
 }
 
 #[derive(Default)]

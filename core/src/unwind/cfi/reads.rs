@@ -1,39 +1,60 @@
-//! Which registers the rule for an instruction reads, so that a recording can leave out the rest.
+//! What the rule for an instruction reads, so that a recording can leave out the rest.
 
 use gimli::{CallFrameInstruction, CfaRule, Operation, RegisterRule};
 
-use super::{Evaluator, Row};
+use super::{Compiler, Evaluator, Row, Rule, RuleKind};
 use crate::address::ElfAddr;
 use crate::binary::cfi::parse::Parsed;
-use crate::binary::{CfiIndex, ModuleFiles};
-use crate::events::{Arch, FrameEntry, RegisterSet};
+use crate::binary::{Binary, ModuleFiles};
+use crate::events::{Boundary, FrameEntry, Region, RegisterSet, Shape};
 
 pub struct RuleReads {
-    arch: Arch,
-    cfi: CfiIndex,
+    binary: Binary,
+    regions: Vec<Region>,
+    compiler: Compiler,
+    compiled: Vec<(u32, Rule)>,
     evaluator: Evaluator,
     scratch: Vec<u8>,
 }
 
 impl RuleReads {
-    pub fn new(files: &ModuleFiles, arch: Arch) -> RuleReads {
-        let cfi = CfiIndex::new(files, arch);
-        RuleReads { arch, cfi, evaluator: Evaluator::default(), scratch: Vec::new() }
+    pub fn new(files: &ModuleFiles) -> Option<RuleReads> {
+        let mut binary = Binary::new(files)?;
+        let (compiler, compiled, evaluator, scratch) = Default::default();
+        Some(RuleReads { regions: binary.regions(), binary, compiler, compiled, evaluator, scratch })
+    }
+
+    /// The packed rule that a reader will have. Unlike a reader, this keeps nothing of the function.
+    pub fn rule(&mut self, address: ElfAddr, is_return: bool) -> Rule {
+        let (lookup, slow) = (address.for_lookup(is_return), Rule::of_kind(RuleKind::Slow));
+        if let Some(boundary) = Region::boundary_at(&self.regions, lookup) {
+            return if boundary == Boundary::Root { Rule::of_kind(RuleKind::Root) } else { slow };
+        }
+        let Some(entry) = self.binary.cfi.entry_at(lookup) else { return slow };
+        if Binary::needs_shape(address, is_return, Some(entry.end))
+            && self.binary.shape(address, is_return) != Shape::Unknown
+        {
+            return slow;
+        }
+        self.compiled.clear();
+        self.compiler.compile(&entry, self.binary.arch, &mut self.compiled);
+        Rule::at(lookup.0 - entry.start.0, &self.compiled)
     }
 
     /// The registers from which the frame at `address` and its return address are computed. One that is
     /// merely the frame's base is left out: it holds a stack address, and those are always kept.
-    pub fn at(&mut self, address: ElfAddr) -> RegisterSet {
-        let entry = self.cfi.entry_at(address).filter(|entry| self.has_computed_rules(entry));
-        let row = entry.and_then(|entry| self.evaluator.row(&entry, self.arch, address.0 - entry.start.0));
+    pub fn registers(&mut self, address: ElfAddr) -> RegisterSet {
+        let entry = self.binary.cfi.entry_at(address).filter(|entry| self.has_computed_rules(entry));
+        let row =
+            entry.and_then(|entry| self.evaluator.row(&entry, self.binary.arch, address.0 - entry.start.0));
         row.map_or(RegisterSet::NONE, |row| read_by(&row))
     }
 
     /// Few functions do, and looking costs far less than evaluating a row.
     fn has_computed_rules(&mut self, entry: &FrameEntry) -> bool {
         use CallFrameInstruction::{DefCfaExpression, Expression, Register, ValExpression};
-        let Ok(parsed) = Parsed::new(entry, self.arch, &mut self.scratch) else { return false };
-        let usual_return_register = self.arch.link().unwrap_or(self.arch.pc());
+        let Ok(parsed) = Parsed::new(entry, self.binary.arch, &mut self.scratch) else { return false };
+        let usual_return_register = self.binary.arch.link().unwrap_or(self.binary.arch.pc());
         if usize::from(parsed.fde.cie().return_address_register().0) != usual_return_register {
             return true;
         }

@@ -13,6 +13,7 @@ mod jit;
 mod jit_files;
 mod kernel_code;
 mod moved;
+mod needs;
 mod onlooker;
 mod processes;
 mod reads;
@@ -33,7 +34,7 @@ use std::sync::mpsc::SyncSender;
 
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::events::{
-    Embedded, Finding, ModuleId, ModuleKind, Run, Schedule, TaskChange, UserStack, Waking, Word,
+    Embedded, Finding, ModuleId, ModuleKind, Needs, Run, Schedule, TaskChange, UserStack, Waking, Word,
 };
 
 pub use alarms::Alarms;
@@ -48,6 +49,7 @@ use go_calls::GoCalls;
 use host::{Host, ThisMachine};
 use kernel_code::KernelCode;
 use moved::MovedCode;
+use needs::Sieve;
 use onlooker::Onlooker;
 use processes::Processes;
 use reads::Read;
@@ -69,6 +71,7 @@ const FRUGAL_FLUSH_INTERVAL: u64 = 1400 * MILLISECOND;
 pub struct Merger {
     stream: Stream,
     processes: Processes,
+    sieve: Sieve,
     deep: DeepStacks,
     go_calls: GoCalls,
     waits: Waits,
@@ -146,6 +149,7 @@ impl Merger {
             next_roll_call: 0,
             processes: Processes::new(host, Onlooker::new(!is_perf, is_frugal)),
             traced: Traced::default(),
+            sieve: Sieve::new(run),
             deep: DeepStacks::new(period),
             go_calls: GoCalls::default(),
             waits: Waits::new(run.sampler == "ptrace", namespaces::is_in_pid_namespace()),
@@ -267,7 +271,7 @@ impl Merger {
                 let ((kernel, user), mut own_registers) = (stacks.get(stack), None);
                 let user = self.traced.without_probes(tid, kernel, user, &mut own_registers, &self.stream);
                 let user = self.user_stack(pid, tid, kernel, user);
-                let read = self.processes.registers_read(pid, user, &self.stream);
+                let needs = self.needs(pid, user);
                 self.processes.jits.count(pid, user, &self.stream);
                 if let Some(mut hosts) = self.interpreters.hosts() {
                     hosts.notice(pid, self.stream.space(pid).mappings());
@@ -275,7 +279,7 @@ impl Merger {
                 self.go_calls.observe(pid, tid, user, &mut self.processes.binaries, &mut self.stream);
                 let kernel = self.kernel.frames(kernel, &self.stream);
                 let weighed = Weighed { pid, tid, weight, waiting_since: None };
-                self.stream.sample(weighed, kernel, user, read, stacks.calls(stack));
+                self.stream.sample(weighed, kernel, user, &needs, stacks.calls(stack));
             }
             &RecordKind::Leaving(stack) => {
                 if self.ensure_known(pid, tid) {
@@ -283,11 +287,11 @@ impl Merger {
                     let user =
                         self.traced.without_probes(tid, kernel, user, &mut own_registers, &self.stream);
                     let user = self.user_stack(pid, tid, kernel, user);
-                    let read = self.processes.registers_read(pid, user, &self.stream);
+                    let needs = self.needs(pid, user);
                     // A thread that is still in this wait can be read late.
                     let calls =
                         stacks.calls(stack).cloned().or_else(|| self.call_reader.read(pid, tid, user));
-                    self.waits.place(tid, self.kernel.frames(kernel, &self.stream), user, read, calls);
+                    self.waits.place(tid, self.kernel.frames(kernel, &self.stream), user, needs, calls);
                 }
             }
             &RecordKind::Waking { woken, stack } => {
@@ -338,8 +342,8 @@ impl Merger {
         if let Some(stack) = stack {
             let (user, weighed) =
                 (stacks.get(stack).1, Weighed { pid, tid, weight: 0, waiting_since: Some(now) });
-            let read = self.processes.registers_read(pid, user, &self.stream);
-            self.stream.sample(weighed, &[], user, read, stacks.calls(stack));
+            let needs = self.needs(pid, user);
+            self.stream.sample(weighed, &[], user, &needs, stacks.calls(stack));
         }
         let (time, waker_tid) = (self.stream.elapsed(now), is_visible(pid, tid).then_some(tid));
         self.stream.observations.wakings.push(Waking { time, woken_tid, waker_tid });
@@ -418,6 +422,9 @@ impl Merger {
         if let Some(length) = self.waits.waited(tid, time).filter(|_| to == Schedule::Running) {
             self.alarms.look_at_wait(length, || self.stream.thread_name(tid));
         }
+        if to == Schedule::Running && self.waits.is_waiting_with_stack(tid) {
+            self.traced.stood_still(tid, time);
+        }
         // A thread's last switch is not a wait.
         if to != Schedule::Blocked || self.exits.iter().all(|exit| exit.2 != tid) {
             self.waits.switch(time, tid, to, &mut self.stream);
@@ -452,6 +459,10 @@ impl Merger {
         self.processes.onlooker.observe(pid, tid, user, &mut self.stream);
         self.processes.jits.catch_up(pid, tid, &mut self.stream);
         UserStack::Copy { registers, copy: self.deep.observe(self.stream.now(), pid, tid, copy) }
+    }
+
+    fn needs(&mut self, pid: u32, user: UserStack) -> Needs {
+        self.sieve.needs(pid, user, &mut self.processes.binaries, &self.stream)
     }
 
     /// Everything since the last flush, and the code in it that the output has to describe.

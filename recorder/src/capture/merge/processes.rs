@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::address::ProcessAddr;
 use unspool_core::binary::Elf;
-use unspool_core::events::{Mapping, ModuleId, ModuleKind, RegisterSet, Registers, TaskChange, UserStack};
+use unspool_core::events::{Mapping, ModuleId, ModuleKind, Registers, TaskChange};
 
 use super::binaries::{Backing, Binaries, Owner, copies, unreachable_module};
 use super::host::Host;
@@ -241,13 +241,6 @@ impl Processes {
 
     fn owner(&self, pid: u32, tid: u32) -> Owner {
         Owner { pid, tid, parent: self.live.get(&pid).map_or(0, |process| process.parent) }
-    }
-
-    /// The registers that the unwind rule for a sampled instruction reads.
-    pub fn registers_read(&mut self, pid: u32, user: UserStack, stream: &Stream) -> RegisterSet {
-        let UserStack::Copy { registers, .. } = user else { return RegisterSet::NONE };
-        let code = registers.get(ARCH.pc()).and_then(|pc| stream.space(pid).code_at(ProcessAddr(pc.0)));
-        code.map_or(RegisterSet::NONE, |code| self.binaries.registers_read(code, stream.module(code.module)))
     }
 
     /// Whether a sample in the kernel would have caught the process between two programs. Its registers

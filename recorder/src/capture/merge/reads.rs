@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use unspool_core::events::{RegisterSet, StackCopy};
+use unspool_core::events::StackCopy;
 
 use super::Merger;
 use super::deep::StackRead;
@@ -84,7 +84,8 @@ impl Merger {
             Read::GoCall(read) => self.go_calls.pass_on(read, &mut self.stream),
             Read::Waiting(Polled { pid, tid, stacks, stack, .. }) if self.waits.lacks_stack(tid) => {
                 let user = self.user_stack(pid, tid, &[], stacks.get(stack).1);
-                self.waits.place(tid, &[], user, RegisterSet::NONE, stacks.calls(stack).cloned());
+                let needs = self.needs(pid, user);
+                self.waits.place(tid, &[], user, needs, stacks.calls(stack).cloned());
             }
             Read::Gone { time, pid, tid }
                 if self.processes.has(pid, tid) && self.exits.iter().all(|exit| exit.2 != tid) =>

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use unspool_core::binary::{Elf, ModuleFiles, NoFiles};
 use unspool_core::events::{
-    Arch, Code, Event, EventSink, Mapping, Module, ModuleId, RegisterSet, Run, Sample, SampleHeader,
-    StackEnd, StackMode, Task, TaskChange,
+    Arch, Code, Event, EventSink, Mapping, Module, ModuleId, Needs, Run, Sample, SampleHeader, StackEnd,
+    StackMode, Task, TaskChange,
 };
 use unspool_core::spool::{Batch, Writer};
 use unspool_core::unwind::{Frame, SiteTable, Unwinder, Unwound};
@@ -60,9 +60,9 @@ impl Sink {
         }
     }
 
-    pub fn push_sample(&mut self, sample: Sample, read: RegisterSet) {
+    pub fn push_sample(&mut self, sample: Sample, needs: &Needs) {
         match self {
-            Sink::Copies(writer) => writer.push_sample(&sample, read),
+            Sink::Copies(writer) => writer.push_sample(&sample, needs),
             Sink::Frames(unwinding) => unwinding.push(&Event::Sample(sample)),
         }
     }

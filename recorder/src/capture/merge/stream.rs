@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::address::{FileOffset, ProcessAddr};
 use unspool_core::binary::Elf;
 use unspool_core::events::{
-    Event, Loss, Mapping, Module, ModuleId, ModuleKind, Observations, RegisterSet, Run, Sample, SampleHeader,
+    Event, Loss, Mapping, Module, ModuleId, ModuleKind, Needs, Observations, Run, Sample, SampleHeader,
     SampleKey, StackCopy, State, Task, TaskChange, UserStack, Word,
 };
 use unspool_core::spaces::Space;
@@ -150,13 +150,12 @@ impl Stream {
         self.sink.push(&Event::Task(Task { time: self.elapsed(time), pid, tid, change }));
     }
 
-    /// `read` are the registers that the unwind rule for the sampled instruction reads.
     pub fn sample(
         &mut self,
         Weighed { pid, tid, weight, waiting_since }: Weighed,
         kernel: &[Word],
         user: UserStack,
-        read: RegisterSet,
+        needs: &Needs,
         calls: Option<&Calls>,
     ) {
         // A reader tells the cause of a wait by the thread's switches.
@@ -168,7 +167,7 @@ impl Stream {
             self.interpreted.add(pid, SampleKey { time, tid, is_waiting: state.is_waiting() }, calls);
         }
         let header = SampleHeader { time, pid, tid, metric: 0, weight, state };
-        self.sink.push_sample(Sample { header, kernel, user }, read);
+        self.sink.push_sample(Sample { header, kernel, user }, needs);
     }
 
     pub fn stack_read(&mut self, pid: u32, tid: u32, copy: StackCopy) {

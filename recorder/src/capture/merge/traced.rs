@@ -143,6 +143,13 @@ impl Traced {
         Some(registers)
     }
 
+    /// The thread has not run since it was last seen, so the calls that were under way then still are.
+    pub fn stood_still(&mut self, tid: u32, until: u64) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        let seen = std::mem::replace(&mut thread.seen, until);
+        thread.active.iter_mut().filter(|call| call.seen == seen).for_each(|call| call.seen = until);
+    }
+
     pub fn has_open_calls(&self) -> bool {
         self.threads.values().any(|thread| !thread.active.is_empty())
     }

@@ -6,7 +6,7 @@
 //! kernel gave its stack; readers make up the others from the switches.
 
 use rustc_hash::FxHashMap;
-use unspool_core::events::{RegisterSet, Registers, Schedule, StackEnd, TaskChange, UserStack, Word};
+use unspool_core::events::{Needs, Registers, Schedule, StackEnd, TaskChange, UserStack, Word};
 
 use super::host::Host;
 use super::stream::{Stream, Weighed};
@@ -88,8 +88,8 @@ struct ThreadWaits {
     blocked_since: Option<u64>,
     stacks: Stacks,
     stack: Option<StackIndex>,
-    /// The registers that unwinding that stack reads.
-    read: RegisterSet,
+    /// What unwinding that stack reads.
+    needs: Needs,
     /// Waiting time for which no stack was caught.
     missed: u64,
     /// The mean length of those waits, each weighed by its length.
@@ -125,7 +125,7 @@ impl Waits {
             blocked_since: is_blocked.then_some(since),
             stacks: Stacks::default(),
             stack: None,
-            read: RegisterSet::NONE,
+            needs: Needs::default(),
             missed: 0,
             missed_length: 0,
         };
@@ -136,14 +136,7 @@ impl Waits {
     }
 
     /// Keeps the stack of the wait that is about to begin or under way.
-    pub fn place(
-        &mut self,
-        tid: u32,
-        kernel: &[Word],
-        user: UserStack,
-        read: RegisterSet,
-        calls: Option<Calls>,
-    ) {
+    pub fn place(&mut self, tid: u32, kernel: &[Word], user: UserStack, needs: Needs, calls: Option<Calls>) {
         let user = match user {
             UserStack::Copy { registers, copy } => {
                 User::Copy { registers: registers.clone(), start: copy.start, bytes: [copy.bytes, &[]] }
@@ -151,7 +144,7 @@ impl Waits {
             UserStack::Frames { end, .. } => User::Absent(end),
         };
         let Some(thread) = self.threads.get_mut(&tid) else { return };
-        thread.read = read;
+        thread.needs = needs;
         thread.stacks.clear();
         let stack = thread.stacks.add(kernel.iter().copied(), user);
         thread.stacks.set_calls(stack, calls);
@@ -362,7 +355,7 @@ impl ThreadWaits {
         if let Some(stack) = self.stack.take_if(|_| is_preemption).filter(|_| time > since) {
             let (kernel, user) = self.stacks.get(stack);
             let sample = Weighed { pid: self.pid, tid, weight: time - since, waiting_since: Some(since) };
-            stream.sample(sample, kernel, user, self.read, self.stacks.calls(stack));
+            stream.sample(sample, kernel, user, &self.needs, self.stacks.calls(stack));
         }
     }
 
@@ -381,10 +374,10 @@ impl ThreadWaits {
                     share => share.min(self.missed),
                 };
                 let (kernel, user) = self.stacks.get(stack);
-                stream.sample(sample(waited + extra), kernel, user, self.read, self.stacks.calls(stack));
+                stream.sample(sample(waited + extra), kernel, user, &self.needs, self.stacks.calls(stack));
                 self.missed -= extra;
             }
-            None if waited > LONG => stream.sample(sample(waited), &[], NO_STACK, RegisterSet::NONE, None),
+            None if waited > LONG => stream.sample(sample(waited), &[], NO_STACK, &Needs::default(), None),
             None => {
                 self.missed_length =
                     (self.missed_length * self.missed + waited * waited) / (self.missed + waited);
@@ -404,7 +397,7 @@ impl ThreadWaits {
                 Weighed { pid: self.pid, tid, weight, waiting_since },
                 &[],
                 NO_STACK,
-                RegisterSet::NONE,
+                &Needs::default(),
                 None,
             );
         }

@@ -39,7 +39,12 @@ impl Report<'_> {
         };
         lengths(text, &histogram)?;
         let shortest = query.spans.as_ref().map_or(0, |filter| filter.shortest as u64);
-        self.analysis.slow_spans(&query).map_or(Ok(()), |slow| self.slow_against_rest(text, &slow, shortest))
+        match self.analysis.slow_spans(&query) {
+            Some(slow) => self.slow_against_rest(text, &slow, shortest),
+            None => {
+                text.paragraph(2, "A comparison needs slow spans and others, all within the chosen time.")
+            }
+        }
     }
 
     /// With the sentences that belong among the warnings.

@@ -90,6 +90,10 @@ fn the_commands_of_a_build_are_ranked_by_their_cpu_time() {
         assert_eq!(groups[rank]["name"], format!("./spin {time} {flags}"));
         assert_about(groups[rank]["total"].as_f64().unwrap() / 1e6, time.into());
     }
+    assert!(
+        groups.as_array().unwrap().iter().all(|group| group["pids"].as_array().unwrap().len() == 1),
+        "{groups}"
+    );
     assert!(scratch.recorder(&["report", FILE, "--by", "command"]).contains("spin 160 …\n"));
     for (by, field) in [("command", "total"), ("process", "total"), ("thread", "total"), ("module", "self")] {
         let found = report(&scratch, FILE, &format!("--by {by}"));
@@ -132,4 +136,18 @@ fn a_program_has_neither_the_cpu_time_nor_the_memory_of_the_one_before() {
         );
     }
     assert!(scratch.recorder(&["info", FILE]).contains("sh -c sleep 0.1 </dev/null; true >/dev/null"));
+    let part = scratch.info(FILE, &["--time", "0.2.."]);
+    assert!(
+        part["processes"].as_array().unwrap().iter().all(|process| process["cpu_ns"].is_null()),
+        "{part}"
+    );
+}
+
+#[test]
+fn an_empty_last_argument_is_kept() {
+    let scratch = Scratch::default();
+    let mut program = scratch.command("sh");
+    let program = Running::start(program.args(["-c", "echo $$; while :; do :; done", ""]));
+    scratch.recorder(&["-d", "0.2", "-p", &program.program.to_string()]);
+    assert_eq!(scratch.info(FILE, &[])["processes"][0]["command"][3], "");
 }

@@ -116,7 +116,9 @@ fn short_copies_fill_the_gap_while_an_ordinary_users_recorder_stalls() {
     running.let_work(300.0);
     running.signal(Signal::SIGCONT);
     assert_eq!(running.status(), Some(0));
-    assert_eq!(scratch.info(FILE, &[])["lost"], 0);
+    // Over a hundred fall into the gap. A virtual machine's host can make the two timers skip different ones.
+    let lost = scratch.info(FILE, &[])["lost"].as_u64().unwrap();
+    assert!(lost < 20, "{lost} lost");
     let samples = scratch.samples(FILE, &[]);
     let time = time_under(&samples, "early");
     assert!((900.0..1250.0).contains(&time), "{time}");

@@ -15,7 +15,7 @@ use crate::support::PYTHON_PEERS;
 
 const SECRET: &str = "hunter2-secret";
 
-/// Pyroscope's `PushRequest`. The official client's requests show that these numbers are right.
+/// Pyroscope's `PushRequest`. It gives back the official client's requests byte for byte.
 #[derive(Message)]
 struct Push {
     #[prost(message, repeated, tag = "1")]
@@ -185,6 +185,7 @@ fn a_request_is_as_the_official_clients() {
     scratch.write("body.gz", &official.body);
     scratch.shell("gunzip body.gz");
     official.body = scratch.read("body");
+    assert!(Push::decode(&official.body[..]).unwrap().encode_to_vec() == official.body);
 
     scratch.write("password", format!("{SECRET}\n"));
     let credentials = "UNSPOOL_PUSH_USER=me UNSPOOL_PUSH_PASSWORD_FILE=password UNSPOOL_PUSH_TENANT=team";
@@ -217,13 +218,16 @@ fn parca_gets_json_and_large_profiles_come_in_parts() {
     let stack = |number| format!("main;{}{number} 2\n", "long_name_".repeat(20));
     scratch.write("stacks", String::from_iter((0..20_000).map(stack)));
     run(&scratch, &format!("\"$RECORDER\" push stacks --server parca --to {}", stand_in.url));
-    let profiles = stand_in.received().into_iter().map(|Received { route, body, .. }| {
-        let series = &serde_json::from_slice::<Value>(&body).unwrap()["series"][0];
-        assert_eq!(
-            (&route[..], &series["labels"]["labels"][0]["name"]),
-            ("/api/profiles/writeraw", &"__name__".into())
-        );
-        BASE64_STANDARD.decode(series["samples"][0]["rawProfile"].as_str().unwrap()).unwrap()
+    for (index, Received { route, body, .. }) in stand_in.received().into_iter().enumerate() {
+        assert_eq!(route, "/api/profiles/writeraw");
+        scratch.write(&format!("{index}.json"), body);
+    }
+    let decoder = repository("recorder/tests/it/capture/parca.mjs");
+    let series: Vec<Value> =
+        serde_json::from_str(&scratch.shell(&format!("node '{}' *.json", decoder.display()))).unwrap();
+    let profiles = series.iter().map(|series| {
+        assert_eq!(series["labels"]["__name__"], "samples");
+        BASE64_STANDARD.decode(series["profiles"][0].as_str().unwrap()).unwrap()
     });
     assert!(pprof(&scratch, "-top", profiles).contains("of 40000 total"));
     let largest = scratch.shell("for file in *.pprof; do gunzip <$file | wc -c; done | sort -n | tail -1");

@@ -275,3 +275,29 @@ fn a_host_is_all_that_it_recorded_in_any_way() {
     assert_about(time(&scratch.samples("fleet", &["--host", "web1"])), 400.0);
     assert_about(time(&scratch.samples("fleet/web10", &["--host", "web10"])), 200.0);
 }
+
+#[test]
+fn recordings_of_one_name_and_time_stay_apart_and_are_said_to() {
+    let scratch = with_programs(&["phases"]);
+    let record = "\"$RECORDER\" -q --rotate 300ms -o fleet/$machine -- ./phases 1000";
+    scratch.shell(&format!("for machine in one two; do {record} & done; wait"));
+    let info = scratch.info("fleet", &[]);
+    assert!(info["warnings"].to_string().contains("cover the same time"), "{info}");
+    let runs = Vec::from_iter(info["processes"].as_array().unwrap().iter().map(|process| &process["run"]));
+    assert!(runs.len() == 2 && runs[0] != runs[1], "{runs:?}");
+}
+
+#[test]
+fn a_pprof_export_has_the_start_and_the_length_of_the_chosen_time() {
+    let scratch = with_programs(&["phases"]);
+    scratch.recorder(&["--rotate", "300ms", "-o", FOLDER, "--", "./phases", "1000"]);
+    let heading = |time: &str| {
+        scratch.recorder(&["export", FOLDER, "--format", "pprof", "-o", "out.pprof", "--time", time]);
+        let raw = scratch.shell("TZ=UTC CGO_ENABLED=0 go tool pprof -raw out.pprof");
+        let field = |name| raw.lines().find_map(|line| line.strip_prefix(name)).unwrap().to_owned();
+        let start = scratch.shell(&format!("date -d '{}' +%s%3N", field("Time: ").trim_end_matches("UTC")));
+        (start.trim().parse::<u64>().unwrap(), field("Duration: "))
+    };
+    let ((start, _), (later, length)) = (heading("0..0.2"), heading("0.5..0.75"));
+    assert_eq!((later - start, &length[..3]), (500, "250"));
+}

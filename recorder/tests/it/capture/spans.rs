@@ -85,6 +85,22 @@ fn exceptions_pass_through_a_traced_function() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_call_that_waits_and_then_throws_lasts_through_its_wait() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "timeout.cpp",
+        "#include <unistd.h>\n[[gnu::noipa]] void handle() { usleep(30000); throw 1; }\n\
+         int main() { for (int i = 0; i < 10; i++) try { handle(); } catch (int) {} }",
+    );
+    scratch.shell(
+        "g++ -O2 -o timeout timeout.cpp; \"$RECORDER\" -q -F 49 --off-cpu --trace handle -- ./timeout",
+    );
+    let total = report(&scratch, FILE, "--spans")["spans"][0]["total"].as_u64().unwrap();
+    assert!(total >= 299_000_000, "{total}");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn what_cannot_be_traced_well_is_said() {
     let scratch = with_requests();
     for (function, words) in

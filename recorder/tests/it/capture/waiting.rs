@@ -35,6 +35,21 @@ fn an_ordinary_user_sees_waits_by_polling() {
 }
 
 #[test]
+fn a_pointer_to_a_function_is_not_taken_for_the_root_of_a_polled_wait() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "pointer.c",
+        "#include <unistd.h>\nvoid other(void) {}\n\
+         void doze(void) { void (*volatile pointers[4])(void) = {other, other, other, other}; usleep(300000); }\n\
+         int main() { doze(); }",
+    );
+    scratch.shell("gcc -O0 -o pointer pointer.c");
+    succeed(&mut unprivileged(&scratch, "\"$RECORDER\" -q --off-cpu -- ./pointer"));
+    let samples = scratch.samples(FILE, &[]);
+    assert!(time_under(&samples, "main") > 290.0 && time_under(&samples, "other") == 0.0);
+}
+
+#[test]
 fn ptrace_sees_waits_too() {
     let scratch = with_programs(&["waits"]);
     check_shares(

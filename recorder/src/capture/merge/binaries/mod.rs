@@ -11,12 +11,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::binary::{Elf, ModuleFiles, slice};
-use unspool_core::events::{Code, Identity, Module, ModuleId, ModuleKind, RegisterSet};
+use unspool_core::events::{Identity, Module, ModuleId, ModuleKind};
 use unspool_core::source::{InMemory, Source, read_range};
 use unspool_core::unwind::cfi::RuleReads;
 
 use super::stream::Stream;
-use crate::capture::ARCH;
 use crate::capture::procfs::{self, FileKey, Region};
 use crate::capture::recent::Recent;
 use crate::files;
@@ -59,7 +58,7 @@ pub struct Binaries {
     searched: Recent<(Stamp, u64), Option<Member>>,
     /// By process and inode, the deleted files in which no binary was found. A JIT maps such a file often.
     without_binary: Recent<(u32, u64), (PathBuf, Backing)>,
-    vdso: Option<(ModuleId, Arc<Elf>)>,
+    vdso: Option<(ModuleId, Held)>,
 }
 
 /// Tells apart the files that a path names in turn.
@@ -80,7 +79,7 @@ struct Held {
     /// The file that `elf` reads from, and how it was when it was opened.
     on_disk: Option<(File, Stamp)>,
     /// Made when a sample first falls in it.
-    rules: Option<RuleReads>,
+    rules: Option<Option<RuleReads>>,
 }
 
 impl Binaries {
@@ -123,10 +122,8 @@ impl Binaries {
     pub fn vdso(&mut self, stream: &mut Stream) -> Option<ModuleId> {
         if self.vdso.is_none() {
             let elf = Arc::new(own_vdso()?);
-            self.vdso = Some((
-                stream.share(describe(ModuleKind::Vdso, Path::new(Module::VDSO), &elf), Some(&elf)),
-                elf,
-            ));
+            let id = stream.share(describe(ModuleKind::Vdso, Path::new(Module::VDSO), &elf), Some(&elf));
+            self.vdso = Some((id, Held { elf, on_disk: None, rules: None }));
         }
         self.vdso.as_ref().map(|(id, _)| *id)
     }
@@ -134,7 +131,7 @@ impl Binaries {
     /// A module's binary, unless it has been overwritten or lost.
     pub fn binary(&mut self, id: ModuleId, module: &Module) -> Option<Arc<Elf>> {
         if module.kind == ModuleKind::Vdso {
-            return self.vdso.as_ref().map(|(_, elf)| elf.clone());
+            return self.vdso.as_ref().map(|(_, held)| held.elf.clone());
         }
         if let Some(held) = self.held.get(&id).filter(|held| held.is_intact()) {
             return Some(held.elf.clone());
@@ -145,9 +142,8 @@ impl Binaries {
         held.elf.is_build(&module.identity).then(|| self.held.insert(id, held, cost).elf.clone())
     }
 
-    /// The registers that the unwind rule for an instruction reads; none, if its binary is not at hand.
-    pub fn registers_read(&mut self, code: Code, module: &Module) -> RegisterSet {
-        let id = code.module;
+    /// None if its binary is not at hand.
+    pub fn rules(&mut self, id: ModuleId, module: &Module) -> Option<&mut RuleReads> {
         if module.kind == ModuleKind::File
             && !self.held.contains(&id)
             && !self.lost.contains(&id)
@@ -155,9 +151,12 @@ impl Binaries {
         {
             self.lost.insert(id);
         }
-        let Some(Held { elf, rules, .. }) = self.held.get(&id) else { return RegisterSet::NONE };
+        let Held { elf, rules, .. } = match module.kind {
+            ModuleKind::Vdso => &mut self.vdso.as_mut()?.1,
+            _ => self.held.get(&id)?,
+        };
         let files = || ModuleFiles { binary: Some(elf.clone()), ..ModuleFiles::default() };
-        rules.get_or_insert_with(|| RuleReads::new(&files(), ARCH)).at(module.elf_address(code.offset))
+        rules.get_or_insert_with(|| RuleReads::new(&files())).as_mut()
     }
 
     pub fn held_modules(&self) -> impl Iterator<Item = ModuleId> {

@@ -1,0 +1,93 @@
+//! Walks a stack while it is being recorded, to learn how little of it a reader will need.
+//!
+//! Invariant: where it lists words, a reader's packed rules read no others that matter on their way.
+
+use super::cfi::{Rule, RuleKind};
+use crate::address::ProcessAddr;
+use crate::events::{Arch, Code, Mapping, Needs, RegisterSet, Registers, StackCopy, is_in_reach};
+use crate::spaces::Space;
+
+/// How many sites' rules are remembered, as a power of two. Each takes 16 bytes.
+const REMEMBERED_BITS: u32 = 17;
+const USUAL_DEPTH: usize = 64;
+/// Set in the key of every site, so that none is zero.
+const IN_USE: u64 = 1 << 63;
+
+pub struct Scout {
+    arch: Arch,
+    /// A site can be in only one place, which its key decides. So this never grows.
+    remembered: Vec<(u64, Rule)>,
+}
+
+impl Scout {
+    pub fn new(arch: Arch) -> Scout {
+        Scout { arch, remembered: vec![(0, Rule::of_kind(RuleKind::NotCompiled)); 1 << REMEMBERED_BITS] }
+    }
+
+    /// None unless packed rules alone lead to a root, or to the end of the copy. `rule_of` is also told whether the code is returned to.
+    pub fn needs(
+        &mut self,
+        registers: &Registers,
+        copy: StackCopy,
+        space: &Space,
+        mut rule_of: impl FnMut(Code, bool) -> Rule,
+    ) -> Option<Needs> {
+        let arch = self.arch;
+        let (mut pc, mut sp) = (registers.get(arch.pc())?.0, registers.get(arch.sp())?.0);
+        let (mut slots, mut needs_fp) = (Vec::with_capacity(USUAL_DEPTH), false);
+        // Where the frame pointer was last saved. Most code uses that register for other things.
+        let mut saved_fp = None;
+        let mut mapping = None::<&Mapping>;
+        loop {
+            let address = ProcessAddr(arch.unsigned(pc));
+            mapping = mapping.filter(|it| it.contains(address)).or_else(|| space.mapping_at(address));
+            let rule = self.rule(mapping?.code_at(address), !slots.is_empty(), &mut rule_of);
+            let mut keep_fp = || {
+                slots.extend(saved_fp);
+                needs_fp |= saved_fp.is_none();
+                let fp = saved_fp.map_or_else(|| registers.get(arch.fp()), |slot| copy.word(slot))?.0;
+                is_in_reach(fp.wrapping_sub(saved_fp.unwrap_or(copy.start))).then_some(fp)
+            };
+            let base = match rule.kind {
+                RuleKind::FromSp => sp,
+                RuleKind::FromFp => keep_fp()?,
+                RuleKind::Root => break,
+                RuleKind::Slow | RuleKind::NotCompiled => return None,
+            };
+            let cfa = base.wrapping_add_signed(rule.cfa.into());
+            let slot = Some(cfa.wrapping_add_signed(8 * i64::from(rule.return_address)))
+                .filter(|&slot| slot >= sp && slot.is_multiple_of(8))?;
+            let Some(return_address) = copy.word(slot) else {
+                // The frames that are stitched on may need it.
+                keep_fp();
+                break;
+            };
+            let fp_slot = cfa.wrapping_add_signed(8 * i64::from(rule.saved_fp));
+            if rule.saved_fp != 0 && fp_slot >= sp {
+                saved_fp = Some(fp_slot);
+            }
+            slots.push(slot);
+            (pc, sp) = (return_address.0, cfa);
+        }
+        slots.sort_unstable();
+        let read = [Some(arch.pc()), needs_fp.then_some(arch.fp())];
+        Some(Needs { registers: RegisterSet::from_iter(read.into_iter().flatten()), slots: Some(slots) })
+    }
+
+    #[inline]
+    fn rule(&mut self, code: Code, is_return: bool, rule_of: &mut impl FnMut(Code, bool) -> Rule) -> Rule {
+        let Some(key) = key_of(code, is_return) else { return Rule::of_kind(RuleKind::Slow) };
+        let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - REMEMBERED_BITS);
+        let remembered = &mut self.remembered[place as usize];
+        if remembered.0 != key {
+            *remembered = (key, rule_of(code, is_return));
+        }
+        remembered.1
+    }
+}
+
+/// None for code beyond the first gigabyte of its file.
+fn key_of(code: Code, is_return: bool) -> Option<u64> {
+    let site = (code.offset.0 < 1 << 30).then(|| code.offset.0 << 1 | u64::from(is_return))?;
+    Some(IN_USE | u64::from(code.module.0) << 31 | site)
+}
