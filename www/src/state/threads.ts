@@ -41,6 +41,16 @@ export const chartThread = computed(() => {
   return picked && picked.weight > 0 ? picked : chosenThreads.value[0];
 });
 
+/** A thread that was forked only to become another program is the same thread as that one's. */
+const copies = computed(() => {
+  const forks = (session.value?.overview.processes ?? []).filter(({ became }) => became !== null);
+  return new Set(forks.flatMap(({ threads }) => threads.map(({ key }) => key)));
+});
+
+export function countThreads(threads: ThreadSummary[]): number {
+  return threads.filter(({ key }) => !copies.value.has(key)).length || threads.length;
+}
+
 export function threadLabel({ name, tid }: ThreadSummary): string {
   return `${name} (${tid})`;
 }

@@ -7,7 +7,7 @@ import { useAnswer } from "../state/answers";
 import { chain } from "../state/chain";
 import { clock } from "../state/clock";
 import { session } from "../state/session";
-import { allThreads, chosenThreads, threadLabel, wholeRun } from "../state/threads";
+import { allThreads, chosenThreads, countThreads, threadLabel, wholeRun } from "../state/threads";
 import { navigate, query, view } from "../state/view";
 import { clamp, plural } from "../text/format";
 import { classes } from "../ui/classes";
@@ -173,8 +173,8 @@ function mergedLabel(): string {
   const [chosen, all] = [chosenThreads.value, allThreads.value];
   if (chosen.length === 1 && chosen[0]) return threadLabel(chosen[0]);
   return chosen.length === all.length
-    ? `All ${plural(all.length, "thread")}`
-    : `${chosen.length} of ${all.length} threads`;
+    ? `All ${plural(countThreads(all), "thread")}`
+    : `${countThreads(chosen)} of ${countThreads(all)} threads`;
 }
 
 function Switches(): VNode {

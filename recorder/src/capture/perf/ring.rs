@@ -36,6 +36,8 @@ struct Mapped {
     base: NonNull<c_void>,
     page: usize,
     size: usize,
+    /// So many unread bytes wake those who wait on it.
+    wake_up: usize,
 }
 
 // SAFETY: the mapping belongs to no thread, and all that we write in it is an atomic.
@@ -50,20 +52,21 @@ pub struct Bytes<'a>(pub [&'a [u8]; 2]);
 impl Ring {
     /// `size` is a power of two. The ring becomes readable each time a quarter of it has filled.
     pub fn new(cpu: u32, size: usize) -> nix::Result<Ring> {
-        Ring::waking_after(cpu, size, usize::MAX)
+        Ring::waking_after(cpu, size, size / 4)
     }
 
-    /// The same, but readable after `bytes` if that is sooner.
+    /// The same, but readable after `bytes`, and at the latest when half full.
     pub fn waking_after(cpu: u32, size: usize, bytes: usize) -> nix::Result<Ring> {
         let page = sysconf(SysconfVar::PAGE_SIZE)?.ok_or(Errno::EINVAL)? as usize;
         let size = size.max(page);
-        let attributes = attributes::ring_owner(bytes.min(size / 4) as u32);
+        let wake_up = bytes.min(size / 2);
+        let attributes = attributes::ring_owner(wake_up as u32);
         let owner = PerfEvent::open(attributes, Subject::Ourselves, Some(cpu))?;
         let length = NonZeroUsize::new(page + size).ok_or(Errno::EINVAL)?;
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel chooses the address, so no other memory is affected.
         let base = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, &owner, 0) }?;
-        Ok(Ring { mapped: Arc::new(Mapped { owner, base, page, size }) })
+        Ok(Ring { mapped: Arc::new(Mapped { owner, base, page, size, wake_up }) })
     }
 
     pub fn size(&self) -> usize {
@@ -111,9 +114,9 @@ impl Ring {
 }
 
 impl RingView {
-    /// Whether a quarter of the ring has filled, as wakes those who wait on it.
+    /// Whether so much of the ring has filled as wakes those who wait on it.
     pub fn is_filling(&self) -> bool {
-        self.mapped.room() <= self.mapped.size / 4 * 3
+        self.mapped.room() <= self.mapped.size - self.mapped.wake_up
     }
 
     /// Copies the start of the next record that has not been drained. Returns how much, and its last two words.

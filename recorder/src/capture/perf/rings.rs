@@ -78,21 +78,25 @@ impl Rings {
         with_reserve: bool,
         is_frugal: bool,
     ) -> Result<Rings> {
-        let wake_up = if is_frugal { usize::MAX } else { TRACKING_WAKE_UP };
         let wanted = (samples_a_second as usize / 10 * MOST_STACK_BYTES as usize).next_power_of_two();
         let share = 1 << (ALL_RINGS / cpus.len()).ilog2();
-        let mut rings = Rings::at_most(
-            cpus,
-            wanted.clamp(if is_frugal { 4 << 20 } else { 2 << 20 }, LARGEST_RING).min(share),
-            wake_up,
-        )?;
+        let size = wanted.clamp(if is_frugal { 4 << 20 } else { 2 << 20 }, LARGEST_RING).min(share);
+        // Waking costs most where it is rare, so a ring with time to spare fills further first.
+        let pair = |cpu, size: usize| match is_frugal {
+            true if size >= 4 * wanted => {
+                Ok((Ring::waking_after(cpu, size, size / 2)?, Ring::new(cpu, size / 4)?))
+            }
+            true => Ok((Ring::new(cpu, size)?, Ring::new(cpu, size / 16)?)),
+            false => Ok((Ring::new(cpu, size)?, Ring::waking_after(cpu, size / 16, TRACKING_WAKE_UP)?)),
+        };
+        let mut rings = Rings::at_most(cpus, size, pair)?;
         if !with_reserve {
             return Ok(rings);
         }
         if rings.are_limited && rings.size() > ROOMY_RING {
             let size = rings.size() / 2;
             drop(rings);
-            rings = Rings { are_limited: true, ..Rings::at_most(cpus, size, wake_up)? };
+            rings = Rings { are_limited: true, ..Rings::at_most(cpus, size, pair)? };
         }
         let sizes = std::iter::successors(Some(reserve::LARGEST_RING), |size| Some(size / 2));
         let reserves: Option<Vec<_>> = (sizes.take_while(|&size| size >= reserve::SMALLEST_RING))
@@ -103,16 +107,19 @@ impl Rings {
         Ok(rings)
     }
 
-    /// Halves the size until the rings may be locked in memory.
-    fn at_most(cpus: &[u32], mut size: usize, tracking_wake_up: usize) -> Result<Rings> {
+    /// Halves the size until the rings may be locked in memory. `pair` makes a CPU's for samples and for tracking.
+    fn at_most(
+        cpus: &[u32],
+        mut size: usize,
+        pair: impl Fn(u32, usize) -> nix::Result<(Ring, Ring)>,
+    ) -> Result<Rings> {
         let mut are_limited = false;
         loop {
-            let pair = |&cpu: &u32| {
-                let samples = Ring::new(cpu, size)?;
-                let tracking = Ring::waking_after(cpu, size / 16, tracking_wake_up)?;
+            let of_cpu = |&cpu: &u32| {
+                let (samples, tracking) = pair(cpu, size)?;
                 Ok(CpuRings { cpu, samples, tracking, reserve: None, reader: None, on_cpu: OnCpu::default() })
             };
-            match cpus.iter().map(pair).collect() {
+            match cpus.iter().map(of_cpu).collect() {
                 Ok(cpus) => return Ok(Rings { cpus, are_limited, ..Rings::default() }),
                 Err(errno @ (Errno::EPERM | Errno::ENOMEM)) if size > SMALLEST_RING => {
                     are_limited |= errno == Errno::EPERM;
