@@ -18,6 +18,7 @@ use unspool_core::events::{
 };
 use unspool_core::source::Source;
 use unspool_core::spool::{EventBlock, Recording};
+use unspool_core::{Input, unwinding};
 
 use crate::process::Bench;
 
@@ -39,7 +40,6 @@ impl Digest {
 #[derive(Default)]
 pub struct Outcome {
     pub seconds: f64,
-    pub frames: usize,
     pub stacks: Stacks,
 }
 
@@ -75,8 +75,28 @@ pub fn framehop(source: &Source) -> Result<Outcome> {
         let mut frames = unwinder.iter_frames(pc, UnwindRegsX86_64::new(pc, sp, fp), &mut cache, &mut read);
         while let Ok(Some(frame)) = frames.next() {
             digest = digest.with(frame.address());
-            outcome.frames += 1;
         }
+        outcome.seconds += start.elapsed().as_secs_f64();
+        outcome.stacks.insert(key, digest);
+    })?;
+    Ok(outcome)
+}
+
+/// Our public unwinder, given whole copies and raw addresses as the peers are.
+pub fn public_unwinder(source: &Source) -> Result<Outcome> {
+    let (mut unwinder, mut outcome) =
+        (unwinding::Unwinder::new(unwinding::Architecture::X86_64), Outcome::default());
+    for (index, (module, _)) in (1..).zip(Recording::open(source)?.modules) {
+        let Ok(bytes) = std::fs::read(&module.path) else { continue };
+        let first = Elf::open(unspool_recorder::files::open(Path::new(&module.path))?)?.first_address().0;
+        unwinder.add_module(&Input::from_bytes(&module.path, bytes), index * MODULE_SPACING + first)?;
+    }
+    for_each_copy(source, |key, registers, copy| {
+        let [pc, sp, fp] = [Arch::pc, Arch::sp, Arch::fp].map(|number| registers[number(Arch::X86_64)]);
+        let start = Instant::now();
+        let frames =
+            unwinder.unwind(&unwinding::Registers::new(pc, sp).frame_pointer(fp), copy.bytes).frames();
+        let digest = frames.iter().map(|frame| frame.address()).fold(Digest::default(), Digest::with);
         outcome.seconds += start.elapsed().as_secs_f64();
         outcome.stacks.insert(key, digest);
     })?;
@@ -103,9 +123,9 @@ pub fn libunwind(bench: &Bench, source: &Source) -> Result<Outcome> {
 
     let text = std::fs::read_to_string(bench.path("digests"))?;
     let numbers = text.split_whitespace().map(str::parse).collect::<Result<Vec<u64>, _>>()?;
-    let (digests, &[frames, nanoseconds]) = numbers.split_last_chunk().context("its totals")?;
+    let (digests, &[_frames, nanoseconds]) = numbers.split_last_chunk().context("its totals")?;
     let stacks = keys.into_iter().zip(digests.iter().copied().map(Digest)).collect();
-    Ok(Outcome { seconds: nanoseconds as f64 / 1e9, frames: frames as usize, stacks })
+    Ok(Outcome { seconds: nanoseconds as f64 / 1e9, stacks })
 }
 
 /// Gives each sample's registers, by DWARF number, and its copy, with addresses in place of code ids.

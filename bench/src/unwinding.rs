@@ -1,4 +1,4 @@
-//! Unwinding on one thread: applying decoded deltas, compiling rules, and walking.
+//! Unwinding on one thread: decoding, applying deltas, compiling rules, and walking.
 
 use std::time::Instant;
 
@@ -9,7 +9,7 @@ use unspool_core::source::{InMemory, Source};
 use unspool_core::spool::{EventBlock, Recording};
 use unspool_core::unwind::{Frame, SiteTable, Unwinder, Unwound};
 
-use crate::peers::{self, Digest, Stacks};
+use crate::peers::{self, Digest, Outcome, Stacks};
 use crate::process::{Bench, WORKLOADS};
 use crate::recording;
 use crate::table::{Table, times};
@@ -20,47 +20,61 @@ const LEAST_AGREEMENT: f64 = 0.95;
 /// Of rustc's stacks, a ninth are deeper than their copy.
 const LEAST_COMPLETE: f64 = 0.8;
 
+const WORKS: [&str; 3] = [
+    "File bytes to stacks",
+    "The same without decompressing and decoding",
+    "The public unwinder on whole copies",
+];
+
 pub fn against_peers(bench: &Bench, table: &mut Table) -> Result<()> {
-    let mut ratios = Vec::new();
+    let mut ratios = WORKS.map(|_| Vec::new());
     for workload in WORKLOADS {
         let file = bench.path(&recording::long(bench, workload)?);
         let source = InMemory::source(workload, std::fs::read(file)?);
         let expected = unwind(&source, Complete::default())?.0.0;
-        let (mut best, mut decoding, mut count) = (f64::MAX, f64::MAX, Count::default());
-        for _ in 0..RUNS {
-            let seconds;
-            (count, seconds) = unwind(&source, Count::default())?;
-            (best, decoding) = (best.min(seconds.unwinding), decoding.min(seconds.decoding));
-        }
+        let count = unwind(&source, Count::default())?.0;
         let complete = expected.len() as f64 / count.samples as f64;
         ensure!(complete >= LEAST_COMPLETE, "only {complete} of {workload}'s stacks are complete");
-        let pace = |seconds: f64, frames: usize| {
-            format!(
-                "{:.2} µs a sample, {:.1} ns a frame",
-                1e6 * seconds / count.samples as f64,
-                1e9 * seconds / frames as f64
-            )
-        };
-        let work = format!("Unwinding {} samples, {workload}", count.samples);
-        let ours =
-            format!("{}; decoding {:.2} µs", pace(best, count.frames), 1e6 * decoding / count.samples as f64);
-        for (name, peer) in
-            [("framehop", peers::framehop(&source)?), ("libunwind", peers::libunwind(bench, &source)?)]
-        {
+        let pace = |seconds: f64| format!("{:.2} µs a sample", 1e6 * seconds / count.samples as f64);
+        let checked = |name: &str, other: Outcome| {
             let same =
-                expected.iter().filter(|(sample, digest)| peer.stacks.get(sample) == Some(digest)).count();
+                expected.iter().filter(|(sample, digest)| other.stacks.get(sample) == Some(digest)).count();
             let agreement = same as f64 / expected.len() as f64;
             ensure!(
                 agreement >= LEAST_AGREEMENT,
                 "{name} agrees on {agreement} of {workload}'s complete stacks"
             );
-            let theirs =
-                format!("{name} {}; {:.1}% the same", pace(peer.seconds, peer.frames), 100.0 * agreement);
-            table.row(&work, ours.clone(), theirs, times(peer.seconds / best));
-            ratios.extend((name == "framehop").then_some(peer.seconds / best));
+            Ok((other.seconds, 100.0 * agreement))
+        };
+
+        // The best of runs that take turns.
+        let (mut ours, mut framehop) = ([f64::MAX; 3], (f64::MAX, 0.0));
+        for _ in 0..RUNS {
+            let Seconds { decoding, unwinding } = unwind(&source, Count::default())?.1;
+            let public = checked("the public unwinder", peers::public_unwinder(&source)?)?.0;
+            let seconds = [decoding + unwinding, unwinding, public];
+            ours = std::array::from_fn(|work| ours[work].min(seconds[work]));
+            let (seconds, agreement) = checked("framehop", peers::framehop(&source)?)?;
+            framehop = (seconds.min(framehop.0), agreement);
         }
+        let libunwind = checked("libunwind", peers::libunwind(bench, &source)?)?;
+        let mut row = |work: usize, name: &str, (seconds, agreement): (f64, f64)| {
+            let theirs = format!("{name} {}; {agreement:.1}% the same", pace(seconds));
+            let frames = count.frames / count.samples;
+            let work_done =
+                format!("{}, {workload} ({} samples of {frames} frames)", WORKS[work], count.samples);
+            table.row(&work_done, pace(ours[work]), theirs, times(seconds / ours[work]));
+        };
+        for (work, ratios) in ratios.iter_mut().enumerate() {
+            row(work, "framehop", framehop);
+            ratios.push(framehop.0 / ours[work]);
+        }
+        row(1, "libunwind", libunwind);
     }
-    table.mean("Unwinding against framehop", &ratios);
+    WORKS
+        .iter()
+        .zip(ratios)
+        .for_each(|(work, ratios)| table.mean(&format!("{work}, against framehop"), &ratios));
     Ok(())
 }
 

@@ -48,6 +48,11 @@ impl Binary {
         self.symbols.get_or_init(|| SymbolTable::new(&self.files))
     }
 
+    /// Frees their memory until they are next asked for.
+    pub fn forget_symbols(&mut self) {
+        self.symbols.take();
+    }
+
     pub fn call_before(&mut self, address: ElfAddr) -> Option<Call> {
         Some(match self.code().call_before(address)? {
             CallSite::Direct(target) if self.cfi.starts_at(target) => Call::ToCfi,

@@ -159,6 +159,8 @@ pub struct Needs {
     pub registers: RegisterSet,
     /// The addresses of stack words, in rising order, if nothing but these and those registers is read.
     pub slots: Option<Vec<u64>>,
+    /// Of the address space in which that is so.
+    pub version: u64,
 }
 
 /// Whether a word this far above another address counts as pointing into the same stack.

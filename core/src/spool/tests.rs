@@ -32,6 +32,14 @@ fn copies() -> impl Strategy<Value = Vec<Copied>> {
 }
 
 fn write(stacks: StackMode, copies: &[Copied]) -> Vec<u8> {
+    write_needed(stacks, copies, |_| None)
+}
+
+fn write_needed(
+    stacks: StackMode,
+    copies: &[Copied],
+    slots: impl Fn(&Copied) -> Option<Vec<u64>>,
+) -> Vec<u8> {
     let metrics = vec![Metric { event: "cpu-clock".into(), unit: Unit::Nanoseconds }];
     let mut writer = Writer::new(&Run { stacks, metrics, ..Run::default() });
     let (kind, identity) = (ModuleKind::File, Identity::Unknown);
@@ -48,7 +56,12 @@ fn write(stacks: StackMode, copies: &[Copied]) -> Vec<u8> {
         let user =
             UserStack::Copy { registers: &registers, copy: StackCopy { start: copied.sp, bytes: &bytes } };
         let header = SampleHeader { time: copied.time, pid: 1, tid: copied.tid, ..SampleHeader::default() };
-        writer.push(&Event::Sample(Sample { header, kernel: &[], user }));
+        let needs = Needs {
+            registers: RegisterSet::from_iter([16]),
+            slots: slots(copied),
+            version: writer.spaces().process(1).version(),
+        };
+        writer.push_sample(&Sample { header, kernel: &[], user }, &needs);
         for block in writer.flush().blocks {
             file.extend(block.encode(&mut |bytes| zstd::bulk::compress(bytes, 1).unwrap()));
         }
@@ -110,6 +123,22 @@ proptest! {
     fn the_filter_keeps_pointers_and_nothing_else(copies in copies()) {
         let file = write(StackMode::Pointers, &copies);
         prop_assert_eq!(read(file), Ok((copies.into_iter().map(pointers_only).collect(), false)));
+    }
+
+    #[test]
+    fn copies_of_a_few_words_have_those_and_spoil_no_later_copy(copies in copies()) {
+        let is_needed = |copied: &Copied, slot: u64| copied.pc % 2 == 0 || (slot + copied.pc) % 3 == 0;
+        let slots = |copied: &Copied| {
+            let all = (copied.sp..).step_by(8).take(copied.words.len());
+            (copied.pc % 2 == 1).then(|| all.filter(|&slot| is_needed(copied, slot)).collect())
+        };
+        let needed = |mut copied: Copied| {
+            let words = (copied.sp..).step_by(8).zip(std::mem::take(&mut copied.words));
+            Copied { words: words.filter(|&(slot, _)| is_needed(&copied, slot)).map(|it| it.1).collect(), ..copied }
+        };
+        let (found, _) = read(write_needed(StackMode::Pointers, &copies, slots)).unwrap();
+        let expected = Vec::from_iter(copies.into_iter().map(pointers_only).map(needed));
+        prop_assert_eq!(Vec::from_iter(found.into_iter().map(needed)), expected);
     }
 
     #[test]

@@ -243,6 +243,9 @@ impl Writer {
                 let start = registers.get(self.run.arch.sp()).map_or(copy.start, |sp| sp.0);
                 let skipped = usize::try_from(start.wrapping_sub(copy.start)).unwrap_or(usize::MAX);
                 let copy = StackCopy { start, bytes: copy.bytes.get(skipped..).unwrap_or_default() };
+                // A wait's sample comes long after its stack was looked at.
+                let is_outdated = needs.slots.is_some() && needs.version != space.version();
+                let needs = if is_outdated { &Needs::default() } else { needs };
                 self.encoder.registers(registers, needs, start, space);
                 let fresh = self.copy(pid, tid, copy, needs.slots.as_deref(), |thread| &mut thread.copies);
                 self.columns().entries.push(if fresh { Entry::FreshCopy } else { Entry::Copy });

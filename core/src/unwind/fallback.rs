@@ -72,19 +72,30 @@ impl Walk<'_, '_> {
         if registers.get(fp).is_some() || !self.may_scan {
             return None;
         }
-        let mut guess = registers.clone();
-        (0..RECORD_SCAN_WORDS).find_map(|words| {
-            guess.set(fp, Some(Word(sp.wrapping_add(8 * words))));
-            let (caller, Some(_)) = self.guess(FRAME_RECORD, &guess).ok()? else { return None };
-            let site = Site::new(self.sites.resolve(caller.pc, self.space)?, true);
-            // The function's earlier callees leave records that lead back into it.
-            if self.sites.same_function(site, callee) {
-                return None;
+        let (mut guess, mut planted) = (registers.clone(), None);
+        for record in (0..RECORD_SCAN_WORDS).map(|words| sp.wrapping_add(8 * words)) {
+            guess.set(fp, Some(Word(record)));
+            let Ok((caller, Some(_))) = self.candidate(FRAME_RECORD, &guess) else { continue };
+            let code = self.sites.resolve(caller.pc, self.space)?;
+            let is_planted = self.is_planted(&caller);
+            // Its earlier callees leave records that lead back into it, and its caller may have held its address.
+            if self.sites.same_function(Site::new(code, !is_planted), callee) {
+                continue;
             }
-            let caller = self.with_true_sp(caller);
-            let end = self.trial().run(site, &caller.registers, Method::Fast, &mut Vec::new()).0;
-            (end == StackEnd::Root).then_some(Caller { found_by: FoundBy::Guess, ..caller })
-        })
+            let caller = Caller { found_by: FoundBy::Guess, ..self.with_true_sp(caller) };
+            if is_planted {
+                planted = planted.or(record.is_multiple_of(16).then_some(caller));
+            } else if self
+                .trial()
+                .run(Site::new(code, true), &caller.registers, Method::Fast, &mut Vec::new())
+                .0
+                == StackEnd::Root
+            {
+                // What lay before it is a pointer to a function, or else the start of a coroutine whose stack is in this one.
+                return planted.is_none().then_some(caller);
+            }
+        }
+        planted
     }
 
     /// On aarch64 a frame record lies anywhere in its frame, so it does not tell where the caller's

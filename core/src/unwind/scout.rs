@@ -43,10 +43,12 @@ impl Scout {
             mapping = mapping.filter(|it| it.contains(address)).or_else(|| space.mapping_at(address));
             let rule = self.rule(mapping?.code_at(address), !slots.is_empty(), &mut rule_of);
             let mut keep_fp = || {
-                slots.extend(saved_fp);
-                needs_fp |= saved_fp.is_none();
                 let fp = saved_fp.map_or_else(|| registers.get(arch.fp()), |slot| copy.word(slot))?.0;
-                is_in_reach(fp.wrapping_sub(saved_fp.unwrap_or(copy.start))).then_some(fp)
+                is_in_reach(fp.wrapping_sub(saved_fp.unwrap_or(copy.start))).then(|| {
+                    slots.extend(saved_fp);
+                    needs_fp |= saved_fp.is_none();
+                    fp
+                })
             };
             let base = match rule.kind {
                 RuleKind::FromSp => sp,
@@ -58,8 +60,10 @@ impl Scout {
             let slot = Some(cfa.wrapping_add_signed(8 * i64::from(rule.return_address)))
                 .filter(|&slot| slot >= sp && slot.is_multiple_of(8))?;
             let Some(return_address) = copy.word(slot) else {
-                // The frames that are stitched on may need it.
-                keep_fp();
+                // The frames that are stitched on may need it. Where it is no pointer, the reader must find zero.
+                if keep_fp().is_none() {
+                    slots.extend(saved_fp);
+                }
                 break;
             };
             let fp_slot = cfa.wrapping_add_signed(8 * i64::from(rule.saved_fp));
@@ -71,7 +75,11 @@ impl Scout {
         }
         slots.sort_unstable();
         let read = [Some(arch.pc()), needs_fp.then_some(arch.fp())];
-        Some(Needs { registers: RegisterSet::from_iter(read.into_iter().flatten()), slots: Some(slots) })
+        Some(Needs {
+            registers: RegisterSet::from_iter(read.into_iter().flatten()),
+            slots: Some(slots),
+            version: space.version(),
+        })
     }
 
     #[inline]

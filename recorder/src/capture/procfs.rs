@@ -176,9 +176,8 @@ pub fn arguments(pid: u32) -> Vec<String> {
         }
     }
     let line = String::from_utf8_lossy(&line);
-    // Zeros after a single word pad a title. After several, they are empty arguments.
-    let trimmed = line.trim_end_matches('\0');
-    let line = if trimmed.contains('\0') { &line } else { trimmed };
+    // One zero too many is an empty argument. More are what a title or a wiped argument has left.
+    let line = if line.ends_with("\0\0\0") { line.trim_end_matches('\0') } else { &line };
     line.split_terminator('\0').map(str::to_owned).collect()
 }
 

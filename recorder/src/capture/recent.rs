@@ -9,6 +9,7 @@ pub struct Recent<K, V> {
     budget: u64,
     spent: u64,
     uses: u64,
+    uses_at_sweep: u64,
 }
 
 struct Entry<V> {
@@ -19,7 +20,7 @@ struct Entry<V> {
 
 impl<K: Copy + Eq + Hash, V> Recent<K, V> {
     pub fn new(budget: u64) -> Self {
-        Recent { entries: FxHashMap::default(), budget, spent: 0, uses: 0 }
+        Recent { entries: FxHashMap::default(), budget, spent: 0, uses: 0, uses_at_sweep: 0 }
     }
 
     pub fn get(&mut self, key: &K) -> Option<&mut V> {
@@ -44,6 +45,13 @@ impl<K: Copy + Eq + Hash, V> Recent<K, V> {
         self.spent += cost;
         self.uses += 1;
         &mut self.entries.entry(key).or_insert(Entry { value, cost, last_use: self.uses }).value
+    }
+
+    /// Drops all that has not been used since the last sweep.
+    pub fn sweep(&mut self) {
+        let last_sweep = std::mem::replace(&mut self.uses_at_sweep, self.uses);
+        self.entries.retain(|_, entry| entry.last_use > last_sweep);
+        self.spent = self.entries.values().map(|entry| entry.cost).sum();
     }
 
     pub fn keys(&self) -> impl Iterator<Item = K> {
@@ -71,5 +79,16 @@ mod tests {
         recent.get(&'a');
         recent.insert('c', (), 4);
         assert_eq!(['a', 'b', 'c'].map(|key| recent.contains(&key)), [true, false, true]);
+    }
+
+    #[test]
+    fn a_sweep_leaves_what_was_used_since_the_one_before() {
+        let mut recent = Recent::new(2);
+        recent.insert('a', (), 1);
+        recent.insert('b', (), 1);
+        recent.sweep();
+        recent.get(&'b');
+        recent.sweep();
+        assert_eq!((Vec::from_iter(recent.keys()), recent.spent), (vec!['b'], 1));
     }
 }

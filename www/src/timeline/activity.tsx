@@ -23,12 +23,20 @@ interface ActivityProps {
   cssHeight: number;
 }
 
-export function Activity({ timeline, index, threads = Infinity, span, cssWidth, cssHeight }: ActivityProps): VNode {
+export function Activity({
+  timeline,
+  index,
+  threads = Infinity,
+  span,
+  cssWidth,
+  cssHeight,
+}: ActivityProps): VNode {
   const canvas = useRef<HTMLCanvasElement>(null);
   const [dark, isTime] = [isDark.value, measure.value.unit === "nanoseconds"];
   useLayoutEffect(() => {
     const context = prepareCanvas(canvas.current, cssWidth, cssHeight);
-    if (context && timeline && index >= 0) paint(context, timeline, index, threads, isTime, [cssWidth, cssHeight]);
+    if (context && timeline && index >= 0)
+      paint(context, timeline, index, threads, isTime, [cssWidth, cssHeight]);
   }, [timeline, index, threads, isTime, cssWidth, cssHeight, dark]);
 
   const onPointerMove = (event: PointerEvent) => {

@@ -14,6 +14,8 @@ use crate::profile::{Profile, ThreadId};
 
 /// The page gets no more of a command line than so many characters.
 const MOST_SHOWN: usize = 500;
+/// A fork that takes longer to become another program has done work of its own.
+const LONGEST_PREPARATION: u64 = 50_000_000;
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -184,6 +186,7 @@ pub(super) fn relatives(profile: &Profile) -> Vec<Relatives> {
         let is_copy = processes[first].command == parent.command && processes[first].name == parent.name;
         let is_replaced = processes[next].command != parent.command || processes[next].name != parent.name;
         if is_copy
+            && lives[next].start.saturating_sub(lives[first].start) < LONGEST_PREPARATION
             && is_replaced
             && processes[next].parent == processes[first].parent
             && !parents.contains(&(first as u32))

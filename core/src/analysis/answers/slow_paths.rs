@@ -17,6 +17,8 @@ const LEAST_SHARE: f64 = 0.02;
 const STANDARD_ERRORS: f64 = 3.0;
 /// A caller with this much of its callee's difference is where that path begins.
 const OF_CALLER: f64 = 0.8;
+/// A function with this much of the whole stacks in both groups is one that all pass through.
+const OF_COMMON: f64 = 0.99;
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -26,7 +28,7 @@ pub struct SlowPath {
     pub caller: Option<FunctionInfo>,
     /// The innermost function below it that has most of its time.
     pub mostly_in: Option<FunctionInfo>,
-    /// With all that it calls, in a mean span of each group. No sample counts in two paths.
+    /// In a mean span of each group, with all that it calls but for other paths.
     pub slow: u64,
     pub rest: u64,
 }
@@ -69,7 +71,11 @@ impl Analysis {
     fn parting(&self, left: &Remainder) -> Option<u32> {
         let slow = left.weighed(0);
         let order = |function: Func| (self.catalog[function].own, !self.is_system(function));
-        let clear = slow.live().filter(|(_, call)| left.is_clear(call.function));
+        let function_at = |node: u32| slow.calls.nodes[node as usize].function;
+        // Time without a stack, or with a cut one, would make every outer caller seem to differ.
+        let outermost = function_at(slow.calls.children(ROOT).max_by_key(|&node| slow.total(node).weight)?);
+        let parts = |function: Func| !left.is_as_common(function, outermost);
+        let clear = slow.live().filter(|(_, call)| left.is_clear(call.function) && parts(call.function));
         let (node, call) = clear.max_by(|&(a, call_a), &(b, call_b)| {
             let (function_a, function_b) = (call_a.function, call_b.function);
             (order(function_a).cmp(&order(function_b)))
@@ -80,8 +86,8 @@ impl Analysis {
         let least = OF_CALLER * left.excess(call.function);
         let caller_on_path = |&node: &u32| {
             let caller = slow.calls.nodes[node as usize].parent;
-            (caller != ROOT && left.excess(slow.calls.nodes[caller as usize].function) >= least)
-                .then_some(caller)
+            let is_on_path = |function| parts(function) && left.excess(function) >= least;
+            (caller != ROOT && is_on_path(function_at(caller))).then_some(caller)
         };
         std::iter::successors(Some(node), caller_on_path).last()
     }
@@ -122,14 +128,18 @@ impl Remainder<'_> {
         slow - rest
     }
 
+    fn is_as_common(&self, function: Func, outermost: Func) -> bool {
+        let weight = |side, function| self.total(side, function).weight as f64;
+        weight(1, outermost) >= self.all(1) as f64 / 2.0
+            && [0, 1].into_iter().all(|side| weight(side, function) >= OF_COMMON * weight(side, outermost))
+    }
+
     fn is_clear(&self, function: Func) -> bool {
         let (excess, [slow, rest]) = (self.excess(function), self.means(function));
         let matters =
             excess * self.all(0) as f64 > LEAST_SHARE * self.groups[0].weighed.total(ROOT).weight as f64;
-        // Where nothing remains of the rest, every caller would seem to be the slow ones' alone.
-        let has_others = self.all(1) > 0 || self.narrowed.is_none();
         let variance = self.variance(0, function) + self.variance(1, function);
-        matters && has_others && slow > rest && excess > STANDARD_ERRORS * variance.sqrt()
+        matters && slow > rest && excess > STANDARD_ERRORS * variance.sqrt()
     }
 
     /// Of its share, by the chance of sampling. Waits are timed.

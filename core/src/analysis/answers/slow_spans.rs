@@ -134,9 +134,10 @@ fn notes([slow, rest]: [&SpanGroup; 2], paths: &[SlowPath], is_part: bool) -> Ve
         _ if paths.is_empty() => Some(
             "No function has a clearly larger share of the slow ones' samples than of the others'.".into(),
         ),
-        left if left > difference / 4 && gap.is_none() => {
-            Some(format!("The other {} of the difference has no path of its own.", exact_duration(left)))
-        }
+        left if left > difference / 4 && gap.is_none() => Some(format!(
+            "In the other {} of the difference, no function has a clearly larger share.",
+            exact_duration(left)
+        )),
         _ => None,
     };
     gap.into_iter().chain(preempted).chain(alike).collect()

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::catalog::Catalog;
 use super::measure::{Measure, Selection, clip};
@@ -12,7 +12,9 @@ use super::side::Side;
 use super::spans::{SpanChoice, SpanFilter};
 use super::threads::ThreadKeys;
 use crate::events::{Finding, FindingKind, IoBytes, Schedule, State};
-use crate::profile::{Counters, ProcessId, Profile, RunId, RunInfo, Schedules, Switch, ThreadId, Waking};
+use crate::profile::{
+    Counters, Process, ProcessId, Profile, RunId, RunInfo, Schedules, Switch, ThreadId, Waking,
+};
 
 /// Each function and each chain of calls costs in the result what it costs, with `query`, in `profile`.
 /// A query that names no measure keeps them all.
@@ -36,6 +38,7 @@ fn narrow_by(mut profile: Profile, query: &Query, catalog: Option<(&Catalog, usi
     let threads = (!query.threads.is_empty()).then(|| ThreadKeys::new(&profile).find(&query.threads));
     let are_parts = match &threads {
         _ if query.range.is_some() || query.spans.is_some() || query.drops_stacks() => {
+            profile.processes.iter_mut().for_each(|process| process.cpu_ns = None);
             vec![true; profile.runs.len()]
         }
         Some(chosen) => runs_with_other_threads(&profile, chosen),
@@ -121,12 +124,10 @@ fn mark_parts(profile: &mut Profile, are_parts: &[bool]) {
             missed.map(|nanoseconds| Finding { nanoseconds, ..Finding::new(FindingKind::MissedInWhole) });
         info.findings.extend(missed);
     }
-    for process in profile.processes.iter_mut().filter(|process| are_parts[process.run.0 as usize]) {
-        process.cpu_ns = None;
-    }
 }
 
 fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {
+    forget_cpu_of_parts(profile, chosen);
     let threads = keep_rows(&mut profile.threads, chosen.iter().map(|id| id.0));
     let processes = keep_rows(&mut profile.processes, profile.threads.iter().map(|thread| thread.process.0));
     for thread in &mut profile.threads {
@@ -144,6 +145,14 @@ fn keep_threads(profile: &mut Profile, chosen: &[ThreadId]) {
     profile.wakings.retain_mut(|waking| renumber(&mut waking.woken));
     profile.spans.retain_mut(|span| renumber(&mut span.thread));
     profile.counters.retain_mut(|it| processes.get(&it.process.0).map(|&new| it.process.0 = new).is_some());
+}
+
+/// The kernel counts for a pid, with all its threads and programs.
+fn forget_cpu_of_parts(profile: &mut Profile, chosen: &[ThreadId]) {
+    let (chosen, key) = (FxHashSet::from_iter(chosen), |process: &Process| (process.run, process.pid));
+    let others = (0..).map(ThreadId).zip(&profile.threads).filter(|(id, _)| !chosen.contains(id));
+    let parts = FxHashSet::from_iter(others.map(|(_, thread)| key(&profile[thread.process])));
+    profile.processes.iter_mut().filter(|it| parts.contains(&key(it))).for_each(|it| it.cpu_ns = None);
 }
 
 /// Returns the new index of each row that stays.

@@ -110,6 +110,15 @@ fn paths_share_no_sample_and_one_that_every_span_takes_is_found_behind_them() {
 }
 
 #[test]
+fn a_caller_of_all_whole_stacks_is_no_path_though_the_rest_has_cut_ones() {
+    let text = "main;handle;parse 9000, cut 1000, main;handle;parse 9000, main;handle;sync 90000";
+    let analysis =
+        Analysis::new(with_spans(text, [("handle", 0, 10_000), ("handle", 10_000, 109_000)]), None);
+    let paths = analysis.slow_spans(&inside("handle", 20_000)).unwrap().paths;
+    assert_eq!(Vec::from_iter(paths.iter().map(|path| &*path.function.name)), ["sync"]);
+}
+
+#[test]
 fn time_that_a_filter_took_from_a_file_is_said_to_be_missing() {
     let text = "main;parse 5, main;send 5, main;parse 50, main;send 50";
     let whole = Analysis::new(with_spans(text, [("handle", 0, 10), ("handle", 10, 110)]), None);

@@ -21,7 +21,9 @@ impl RuleReads {
     pub fn new(files: &ModuleFiles) -> Option<RuleReads> {
         let mut binary = Binary::new(files)?;
         let (compiler, compiled, evaluator, scratch) = Default::default();
-        Some(RuleReads { regions: binary.regions(), binary, compiler, compiled, evaluator, scratch })
+        let regions = binary.regions();
+        binary.forget_symbols();
+        Some(RuleReads { regions, binary, compiler, compiled, evaluator, scratch })
     }
 
     /// The packed rule that a reader will have. Unlike a reader, this keeps nothing of the function.

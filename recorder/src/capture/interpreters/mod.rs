@@ -37,6 +37,8 @@ pub const COMPARED_BYTES: usize = 2 << 10;
 const RESULT_BYTES: usize = 160;
 /// How many files, processes and threads are remembered.
 const REMEMBERED: u64 = 1024;
+/// A reader does not learn that a process has ended, so it forgets those that go unsampled for this long.
+const SWEEP_INTERVAL: u64 = 10 * SECOND;
 
 /// Without the device, since kernels differ on what device a mapping is said to be on.
 type InodeAndSize = (u64, u64);
@@ -57,6 +59,7 @@ pub struct CallReader {
     processes: Recent<u32, Process>,
     plans: Recent<u32, Plan>,
     memory: Blocks,
+    next_sweep: u64,
 }
 
 struct Process {
@@ -171,6 +174,7 @@ impl CallReader {
             processes: Recent::new(REMEMBERED),
             plans: Recent::new(REMEMBERED),
             memory: Blocks::default(),
+            next_sweep: 0,
         }
     }
 
@@ -186,6 +190,11 @@ impl CallReader {
             return None;
         }
         let now = clock::now();
+        if now >= self.next_sweep {
+            self.next_sweep = now + SWEEP_INTERVAL;
+            self.processes.sweep();
+            self.plans.sweep();
+        }
         if !self.processes.contains(&pid) {
             self.processes.insert(pid, Process { interpreter: None, first_seen: now, next_look: now }, 1);
         }

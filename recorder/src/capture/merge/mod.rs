@@ -317,6 +317,9 @@ impl Merger {
             }
             &RecordKind::Task(TaskChange::Switch(to)) => {
                 if self.ensure_known(pid, tid) {
+                    if let Some(length) = self.waits.waited(tid, time).filter(|_| to == Schedule::Running) {
+                        self.traced.stood_still(tid, time - length..time);
+                    }
                     self.switch(time, tid, to);
                 }
             }
@@ -421,9 +424,6 @@ impl Merger {
     fn switch(&mut self, time: u64, tid: u32, to: Schedule) {
         if let Some(length) = self.waits.waited(tid, time).filter(|_| to == Schedule::Running) {
             self.alarms.look_at_wait(length, || self.stream.thread_name(tid));
-        }
-        if to == Schedule::Running && self.waits.is_waiting_with_stack(tid) {
-            self.traced.stood_still(tid, time);
         }
         // A thread's last switch is not a wait.
         if to != Schedule::Blocked || self.exits.iter().all(|exit| exit.2 != tid) {

@@ -12,7 +12,7 @@ use crate::capture::ARCH;
 pub enum Sieve {
     /// Only what the rules read, where they lead to a root.
     Rules(Scout),
-    /// Without embedded rules, a reader may lack a binary and have to search the stack.
+    /// Without embedded rules, nothing says which ones a reader will have.
     Pointers,
     /// The copy is kept whole, or not at all.
     None,
@@ -48,7 +48,7 @@ impl Sieve {
                 let module = stream.module(code.module);
                 Some(binaries.rules(code.module, module)?.registers(module.elf_address(code.offset)))
             });
-            Needs { registers: read.unwrap_or_default(), slots: None }
+            Needs { registers: read.unwrap_or_default(), ..Needs::default() }
         })
     }
 }

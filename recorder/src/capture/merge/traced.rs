@@ -3,6 +3,7 @@
 //! A call is known by its stack pointer and its return address. So recursion needs no count, and a call that an
 //! exception has ended is not taken for another.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -18,6 +19,8 @@ use crate::capture::batch::Hit;
 const PUSHED: u64 = if matches!(ARCH, Arch::X86_64) { 8 } else { 0 };
 /// The kernel runs a copy of a probed instruction in a slot of this size, outside the program's code.
 const SLOT: u64 = if matches!(ARCH, Arch::X86_64) { 128 } else { 4 };
+/// From the sample of a thread that leaves its CPU to the record of that switch.
+const LONGEST_DEPARTURE: u64 = 500_000;
 const MOST_PROBED_ADDRESSES: usize = 1 << 16;
 
 #[derive(Default)]
@@ -143,11 +146,12 @@ impl Traced {
         Some(registers)
     }
 
-    /// The thread has not run since it was last seen, so the calls that were under way then still are.
-    pub fn stood_still(&mut self, tid: u32, until: u64) {
-        let Some(thread) = self.threads.get_mut(&tid) else { return };
-        let seen = std::mem::replace(&mut thread.seen, until);
-        thread.active.iter_mut().filter(|call| call.seen == seen).for_each(|call| call.seen = until);
+    /// The calls that were under way as the thread left its CPU still are when it comes back.
+    pub fn stood_still(&mut self, tid: u32, time: Range<u64>) {
+        let was_seen_leaving = |thread: &&mut ThreadCalls| thread.seen + LONGEST_DEPARTURE >= time.start;
+        let Some(thread) = self.threads.get_mut(&tid).filter(was_seen_leaving) else { return };
+        let seen = std::mem::replace(&mut thread.seen, time.end);
+        thread.active.iter_mut().filter(|call| call.seen == seen).for_each(|call| call.seen = time.end);
     }
 
     pub fn has_open_calls(&self) -> bool {

@@ -83,7 +83,7 @@ impl Rings {
         let size = wanted.clamp(if is_frugal { 4 << 20 } else { 2 << 20 }, LARGEST_RING).min(share);
         // Waking costs most where it is rare, so a ring with time to spare fills further first.
         let pair = |cpu, size: usize| match is_frugal {
-            true if size >= 4 * wanted => {
+            true if size > ROOMY_RING && size >= 4 * wanted => {
                 Ok((Ring::waking_after(cpu, size, size / 2)?, Ring::new(cpu, size / 4)?))
             }
             true => Ok((Ring::new(cpu, size)?, Ring::new(cpu, size / 16)?)),

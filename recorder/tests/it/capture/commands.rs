@@ -144,6 +144,14 @@ fn a_program_has_neither_the_cpu_time_nor_the_memory_of_the_one_before() {
 }
 
 #[test]
+fn work_before_an_exec_is_not_the_new_programs() {
+    let scratch = Scratch::default();
+    let script = "(i=0; while [ $((i += 1)) -lt 400000 ]; do :; done; exec sleep 0.1); true";
+    scratch.recorder(&["--", "sh", "-c", script]);
+    assert_eq!(report(&scratch, FILE, "--by command")["groups"][0]["command"][0], "sh");
+}
+
+#[test]
 fn an_empty_last_argument_is_kept() {
     let scratch = Scratch::default();
     let mut program = scratch.command("sh");

@@ -46,7 +46,10 @@ fn a_pointer_to_a_function_is_not_taken_for_the_root_of_a_polled_wait() {
     scratch.shell("gcc -O0 -o pointer pointer.c");
     succeed(&mut unprivileged(&scratch, "\"$RECORDER\" -q --off-cpu -- ./pointer"));
     let samples = scratch.samples(FILE, &[]);
-    assert!(time_under(&samples, "main") > 290.0 && time_under(&samples, "other") == 0.0);
+    assert!(time_under(&samples, "doze") > 290.0 && time_under(&samples, "other") == 0.0);
+    assert!(samples.iter().all(|sample| sample["end"] != "root"
+        || !chain(sample).contains(&"doze")
+        || chain(sample).contains(&"main")));
 }
 
 #[test]

@@ -31,3 +31,12 @@ fn frames() {
 fn shared() {
     check("shared.spool");
 }
+
+#[test]
+fn rotated_with_spans() {
+    check("rotated.spool");
+    let path = repository("recorder/tests/format-1/rotated.spool");
+    let report = Scratch::default().recorder(&["report", path.to_str().unwrap(), "--spans", "--json"]);
+    let spans = &serde_json::from_str::<serde_json::Value>(&report).unwrap()["spans"][0];
+    assert_eq!((&spans["name"], &spans["count"]), (&"handle".into(), &400.into()));
+}

@@ -874,7 +874,7 @@ export type SlowPath = {
    */
   mostlyIn: FunctionInfo | null;
   /**
-   * With all that it calls, in a mean span of each group.
+   * In a mean span of each group, with all that it calls but for other paths.
    */
   slow: number;
   rest: number;

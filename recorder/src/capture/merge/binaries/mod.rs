@@ -78,7 +78,7 @@ struct Held {
     elf: Arc<Elf>,
     /// The file that `elf` reads from, and how it was when it was opened.
     on_disk: Option<(File, Stamp)>,
-    /// Made when a sample first falls in it.
+    /// Made when a stack first leads through it.
     rules: Option<Option<RuleReads>>,
 }
 
@@ -144,6 +144,10 @@ impl Binaries {
 
     /// None if its binary is not at hand.
     pub fn rules(&mut self, id: ModuleId, module: &Module) -> Option<&mut RuleReads> {
+        // It was out of reach when it was declared, so its offsets cannot be made addresses.
+        if module.segments.is_empty() {
+            return None;
+        }
         if module.kind == ModuleKind::File
             && !self.held.contains(&id)
             && !self.lost.contains(&id)

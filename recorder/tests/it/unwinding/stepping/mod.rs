@@ -14,6 +14,8 @@ use unspool_core::events::*;
 use unspool_core::load::{self, Options};
 use unspool_core::source::{InMemory, Source};
 use unspool_core::spool::{Block, Embedder, Writer, file_header};
+use unspool_core::unwind::Scout;
+use unspool_core::unwind::cfi::RuleReads;
 
 use crate::support::{Scratch, repository};
 
@@ -47,6 +49,8 @@ struct Outcome {
     wrong: usize,
     /// Stacks that say they are incomplete.
     cut: usize,
+    /// Samples of which only the words that the rules read were kept.
+    lean: usize,
     methods: BTreeSet<FoundBy>,
     examples: BTreeSet<String>,
 }
@@ -56,6 +60,7 @@ fn trace<T: Target>(mut target: T) -> Outcome {
     let mut writer = Writer::new(&Run { arch: T::ARCH, metrics, ..Run::default() });
     let (mut modules, mut truths) = (Vec::<(Module, Embedder)>::new(), Vec::new());
     let (mut callers, mut stepped, mut previous_pc) = (Vec::new(), Stepped::Other, 0);
+    let (mut scout, mut rules, mut lean) = (Scout::new(T::ARCH), Vec::new(), 0);
     loop {
         let registers = target.registers();
         let [pc, sp] = [T::ARCH.pc(), T::ARCH.sp()].map(|number| registers.get(number).unwrap().0);
@@ -79,6 +84,7 @@ fn trace<T: Target>(mut target: T) -> Outcome {
                 writer.push(&Event::Module(id, module.clone()));
                 writer.push(&Event::Mapping { pid: PID, mapping: Mapping { module: id, ..mapping } });
                 let files = ModuleFiles { binary: Some(elf), ..ModuleFiles::default() };
+                rules.push(RuleReads::new(&files).unwrap());
                 modules.push((module.clone(), Embedder::new(id, &module, files)));
             }
         }
@@ -94,11 +100,13 @@ fn trace<T: Target>(mut target: T) -> Outcome {
             weight: 1,
             ..SampleHeader::default()
         };
-        writer.push(&Event::Sample(Sample {
-            header,
-            kernel: &[],
-            user: UserStack::Copy { registers: &registers, copy },
-        }));
+        let needs = scout.needs(&registers, copy, writer.spaces().process(PID), |code, is_return| {
+            let id = code.module.0 as usize;
+            rules[id].rule(modules[id].0.elf_address(code.offset), is_return)
+        });
+        lean += usize::from(needs.is_some());
+        let user = UserStack::Copy { registers: &registers, copy };
+        writer.push_sample(&Sample { header, kernel: &[], user }, &needs.unwrap_or_default());
 
         assert!(truths.len() < T::MOST_STEPS, "stuck at {pc:x}");
         let Some(next) = target.step() else { break };
@@ -118,7 +126,7 @@ fn trace<T: Target>(mut target: T) -> Outcome {
         load::open(&InMemory::source("steps", file), &NoFiles, &Options::default(), &mut |_| {}).unwrap();
 
     assert_eq!(profile.samples.len(), truths.len());
-    let mut outcome = Outcome { instructions: truths.len(), ..Outcome::default() };
+    let mut outcome = Outcome { instructions: truths.len(), lean, ..Outcome::default() };
     for (sample, truth) in profile.samples.iter().zip(truths) {
         let locations: Vec<_> = profile.nodes(sample.stack).map(|node| &profile[node.location]).collect();
         outcome.methods.extend(profile.nodes(sample.stack).map(|node| node.found_by));
@@ -145,12 +153,13 @@ impl Outcome {
     #[track_caller]
     fn assert_exact(&self, at_least: usize) {
         self.assert_never_wrong(at_least, 0);
+        assert!(self.lean > self.instructions / 5, "only {} are lean", self.lean);
     }
 
     #[track_caller]
     fn assert_never_wrong(&self, at_least: usize, most_cut: usize) {
         let examples: Vec<_> = self.examples.iter().take(40).collect();
-        println!("{} instructions, found by {:?}", self.instructions, self.methods);
+        println!("{} instructions, {} lean, found by {:?}", self.instructions, self.lean, self.methods);
         assert!(
             self.wrong == 0 && self.cut <= most_cut,
             "{} wrong, {} cut: {examples:#?}",
