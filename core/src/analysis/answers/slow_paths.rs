@@ -25,6 +25,7 @@ const OF_COMMON: f64 = 0.99;
 #[serde(rename_all = "camelCase")]
 pub struct SlowPath {
     pub function: FunctionInfo,
+    /// None unless most of its time comes by one path.
     pub caller: Option<FunctionInfo>,
     /// The innermost function below it that has most of its time.
     pub mostly_in: Option<FunctionInfo>,
@@ -54,9 +55,10 @@ impl Analysis {
             let info = |node: u32| self.catalog.info(nodes[node as usize].function, false);
             let call = nodes[node as usize];
             let [slow, rest] = left.means(call.function);
+            let is_main_caller = left.weighed(0).total(node).weight > left.total(0, call.function).weight / 2;
             paths.push(SlowPath {
                 function: info(node),
-                caller: Some(call.parent).filter(|&caller| caller != ROOT).map(info),
+                caller: Some(call.parent).filter(|&caller| caller != ROOT && is_main_caller).map(info),
                 mostly_in: self.mostly_in(left.weighed(0), node).map(info),
                 slow,
                 rest,

@@ -97,10 +97,11 @@ fn the_path_that_only_slow_spans_take_comes_first() {
 
 #[test]
 fn paths_share_no_sample_and_one_that_every_span_takes_is_found_behind_them() {
-    let usual = "main;handle;parse 1, main;handle;backend;syscall 1 waiting, ".repeat(50);
-    let slow = "main;handle;parse 1, main;handle;backend;syscall 11 waiting, main;handle;rebuild 10, \
-                main;handle;log;syscall 5 waiting, "
-        .repeat(10);
+    let usual = "main;handle;parse 1, main;handle;backend;syscall@libc.so.6 1 waiting, ".repeat(50);
+    let slow =
+        "main;handle;parse 1, main;handle;backend;syscall@libc.so.6 11 waiting, main;handle;rebuild 10, \
+                main;handle;log;syscall@libc.so.6 5 waiting, "
+            .repeat(10);
     let spans = (0..50).map(|at| ("handle", 2 * at, 2 * at + 2));
     let spans = spans.chain((0..10).map(|at| ("handle", 100 + 27 * at, 127 + 27 * at)));
     let analysis = Analysis::new(with_spans(&(usual + &slow), spans), None);

@@ -868,6 +868,9 @@ export type Search = { text: string; regex: boolean };
 
 export type SlowPath = {
   function: FunctionInfo;
+  /**
+   * None unless most of its time comes by one path.
+   */
   caller: FunctionInfo | null;
   /**
    * The innermost function below it that has most of its time.
