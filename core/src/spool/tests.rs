@@ -127,7 +127,7 @@ proptest! {
 
     #[test]
     fn copies_of_a_few_words_have_those_and_spoil_no_later_copy(copies in copies()) {
-        let is_needed = |copied: &Copied, slot: u64| copied.pc % 2 == 0 || (slot + copied.pc) % 3 == 0;
+        let is_needed = |copied: &Copied, slot: u64| copied.pc.is_multiple_of(2) || (slot + copied.pc).is_multiple_of(3);
         let slots = |copied: &Copied| {
             let all = (copied.sp..).step_by(8).take(copied.words.len());
             (copied.pc % 2 == 1).then(|| all.filter(|&slot| is_needed(copied, slot)).collect())
