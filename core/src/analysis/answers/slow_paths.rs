@@ -8,7 +8,6 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::analysis::Analysis;
-use super::slow_spans::SampledGroup;
 use crate::analysis::query::{Func, FunctionInfo, ROOT, Tally, Weighed};
 
 const MOST_ROWS: usize = 10;
@@ -32,6 +31,21 @@ pub struct SlowPath {
     /// In a mean span of each group, with all that it calls but for other paths.
     pub slow: u64,
     pub rest: u64,
+}
+
+/// Some spans, with their samples.
+pub(super) struct SampledGroup {
+    pub count: u64,
+    pub length: u64,
+    /// Less than `length` where they overlap, as the tasks of one thread may.
+    pub covered: u64,
+    pub weighed: Weighed,
+}
+
+impl SampledGroup {
+    pub fn mean(&self, weight: u64) -> u64 {
+        (weight as f64 * self.length as f64 / self.covered.max(1) as f64 / self.count as f64).round() as u64
+    }
 }
 
 /// The samples of the slow spans and of the rest that no path has taken yet.

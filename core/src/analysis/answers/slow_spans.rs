@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::analysis::Analysis;
-use super::slow_paths::SlowPath;
+use super::slow_paths::{SampledGroup, SlowPath};
 use super::spans::Nesting;
 use crate::analysis::query::{Cover, Measure, Query, ROOT, SpanChoice, Weighed};
 use crate::analysis::text::{exact_duration, percent};
@@ -34,14 +34,6 @@ pub struct SpanGroup {
     /// None unless waits were recorded.
     pub blocked: Option<u64>,
     pub preempted: Option<u64>,
-}
-
-pub(super) struct SampledGroup {
-    count: u64,
-    length: u64,
-    /// Less than `length` where they overlap, as the tasks of one thread may.
-    covered: u64,
-    pub weighed: Weighed,
 }
 
 impl Analysis {
@@ -93,10 +85,6 @@ impl Analysis {
 }
 
 impl SampledGroup {
-    pub fn mean(&self, weight: u64) -> u64 {
-        (weight as f64 * self.length as f64 / self.covered.max(1) as f64 / self.count as f64).round() as u64
-    }
-
     fn summary(&self, is_sampled: bool, has_waits: bool) -> SpanGroup {
         let all = self.weighed.total(ROOT);
         SpanGroup {
