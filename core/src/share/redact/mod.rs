@@ -69,6 +69,7 @@ pub fn redact(profiles: &mut [Profile]) {
 #[derive(Default)]
 struct Redactor {
     labels: Aliases,
+    hosts: Aliases,
     events: Aliases,
     processes: Aliases,
     threads: Aliases,
@@ -110,6 +111,10 @@ impl Redactor {
     }
 
     fn run(&mut self, RunInfo { label, run, clock, totals, findings }: &RunInfo) -> RunInfo {
+        // The runs of a folder go by their hosts.
+        let is_host =
+            !run.host.is_empty() && (*label == run.host || label.starts_with(&format!("{} (", run.host)));
+        let wanted = if is_host { self.hosts.numbered(&run.host, "host") } else { file_name(label).into() };
         let run = Run {
             command: run.command.first().map(|program| file_name(program).to_owned()).into_iter().collect(),
             host: String::new(),
@@ -132,7 +137,7 @@ impl Redactor {
             programs: Vec::new(),
         };
         RunInfo {
-            label: self.labels.like(label, file_name(label), |name, n| format!("{name} ({n})")),
+            label: self.labels.like(label, &wanted, |name, n| format!("{name} ({n})")),
             run,
             // The zone tells where the machine stands.
             clock: clock

@@ -83,3 +83,16 @@ fn two_builds_that_are_redacted_together_show_no_false_change() {
     costs.sort_unstable();
     assert_eq!(costs, [(100, 100), (900, 900)]);
 }
+
+#[test]
+fn runs_that_go_by_their_host_lose_its_name_and_stay_apart() {
+    let mut profile = furnished();
+    profile.runs =
+        Vec::from_iter([("ada", "ada"), ("ada", "ada (2)"), ("bea", "bea")].map(|(host, label)| {
+            let mut info = profile.runs[0].clone();
+            (info.run.host, info.label) = (host.into(), label.into());
+            info
+        }));
+    let labels = Vec::from_iter(redacted(profile).runs.into_iter().map(|info| info.label));
+    assert_eq!(labels, ["host 1", "host 1 (2)", "host 2"]);
+}
