@@ -62,7 +62,7 @@ test("a banner names the setting that adds line tables, and a healthy profile ha
   page,
 }) => {
   await viewer.open("no-lines.spool", "shop-without-lines");
-  await expect(page.locator(".banner")).toContainText("-g");
+  await expect(page.locator(".banner").filter({ hasText: "-g" })).toHaveCount(1);
   await viewer.open("shop.spool", "shop");
   await expect(page.locator(".banner").filter({ hasText: /-g|cut/ })).toHaveCount(0);
 });

@@ -112,7 +112,9 @@ test("a shared file says that it is final, and a binary adds its assembly", asyn
   const shared = place("bare.spool");
   recorder("share", "shop.spool", "--no-system-binaries", "-o", shared);
   await viewer.open(shared);
-  await expect(page.locator(".banner")).toHaveText(/no source lines.* for shop\. This profile is final/);
+  await expect(page.locator(".banner").filter({ hasText: "source lines" })).toHaveText(
+    /no source lines.* for shop\. This profile is final/,
+  );
   await viewer.select("price_basket");
   await viewer.press("s", "a");
   await viewer.drop("shop");

@@ -3,14 +3,21 @@
 import { test } from "@playwright/test";
 import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fixture, FIXTURES, recorder, ROOT, run } from "./support/programs";
+import { fixture, FIXTURES, info, recorder, ROOT, run } from "./support/programs";
+
+/** While the host of a virtual machine takes its CPUs away, a recording lacks time that no test expects. */
+function record(name, ...args) {
+  for (let attempt = 1; attempt <= 5; attempt++) {
+    recorder("-q", "-o", `${name}.spool`, ...args);
+    if (!info(`${name}.spool`).warnings.some((text) => text.startsWith("Samples cover"))) return;
+  }
+}
 
 test("record the programs", () => {
   rmSync(FIXTURES, { recursive: true, force: true });
   for (const folder of ["src", "old"]) mkdirSync(fixture(folder), { recursive: true });
   const source = readFileSync(join(ROOT, "www/tests/programs/shop.cpp"), "utf8");
   const build = (...flags) => run("g++", ["-O2", "-pthread", "src/shop.cpp", ...flags]);
-  const record = (name, ...args) => recorder("-q", "-o", `${name}.spool`, ...args);
 
   // The baseline is an earlier version, which the next build overwrites.
   writeFileSync(fixture("src/shop.cpp"), source.replace("PRICING_MS = 250", "PRICING_MS = 50"));
@@ -30,7 +37,7 @@ test("record the programs", () => {
   // While the recorder is stopped its rings overflow. They have room for a second on each CPU.
   const unseen = "taskset -c 0 sh -c 'old/shop; old/shop'";
   const script = `kill -STOP $PPID; ${unseen}; kill -CONT $PPID; old/shop`;
-  record("lossy", "--sampler", "perf", "--", "sh", "-c", script);
+  recorder("-q", "-o", "lossy.spool", "--sampler", "perf", "--", "sh", "-c", script);
 
   run("gcc", ["-O2", "-g", "-pthread", join(ROOT, "www/tests/programs/server.c"), "-o", "server"]);
   record("server", "--off-cpu", "--", "sh", "-c", "./server 200 1000000; true");
