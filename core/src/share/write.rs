@@ -115,7 +115,7 @@ fn code_calls(profile: &Profile) -> Vec<CodeCalls> {
 
 /// A `Compress` for where the zstd library is not to be had, as in the page.
 pub fn compress_fast(bytes: &[u8]) -> Vec<u8> {
-    ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
+    zrip::compress(bytes, 1).expect("that level exists")
 }
 
 struct Writer<'a> {

@@ -128,9 +128,7 @@ impl StoredBlock {
             return Err(Damage::BadChecksum(self.offset));
         }
         let mut payload = vec![0; self.payload_size as usize];
-        let mut decoder = ruzstd::decoding::FrameDecoder::new();
-        decoder.set_max_window_size(MAX_PAYLOAD as u64);
-        match decoder.decode_all(&stored, &mut payload) {
+        match zrip::decompress_to_slice(&stored, &mut payload) {
             Ok(size) if size == payload.len() => Ok(payload),
             _ => Err(Damage::Undecodable(self.offset)),
         }

@@ -43,7 +43,7 @@ pub(super) fn decompress(elf: &Elf, section: &SectionHeader, stored: &[u8]) -> R
             let (written, status) = zlib_rs::decompress_slice(&mut bytes, data, Default::default());
             (status == zlib_rs::ReturnCode::Ok).then_some(written.len())
         }
-        elf::ELFCOMPRESS_ZSTD => ruzstd::decoding::FrameDecoder::new().decode_all(data, &mut bytes).ok(),
+        elf::ELFCOMPRESS_ZSTD => zrip::decompress_to_slice(data, &mut bytes).ok(),
         _ => None,
     };
     if written == Some(bytes.len()) { Ok(bytes) } else { Err(DAMAGED) }

@@ -2,23 +2,19 @@
 //! in memory, so each pass keeps what is likely to be needed.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::Read;
 use std::ops::Range;
 
 use flate2::bufread::MultiGzDecoder;
 use rustc_hash::FxHashMap;
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use crate::import::gzip;
-use crate::import::sequential::{Sequential, stream};
+use crate::import::sequential::stream;
 use crate::source::{InMemory, Source};
 
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// A frame that a reader is to skip begins with one byte of 16 possible ones, and then these.
 const SKIPPABLE_MAGIC: &[u8] = b"\x2a\x4d\x18";
-/// A last block without content, and room for the checksum that may follow it.
-const END_OF_FRAME: [u8; 7] = [1, 0, 0, 0, 0, 0, 0];
 
 const CHUNK: u64 = 16 << 10;
 /// How much is kept that nobody has asked for. As much again may be kept on request.
@@ -59,7 +55,7 @@ fn unpacking(source: &Source) -> Option<Box<dyn Read>> {
         return Some(Box::new(MultiGzDecoder::new(input)));
     }
     let is_zstd = magic == ZSTD_MAGIC || magic.ends_with(SKIPPABLE_MAGIC);
-    is_zstd.then(|| Box::new(Zstd { input, decoder: FrameDecoder::new(), state: State::BetweenFrames }) as _)
+    is_zstd.then(|| Box::new(zrip::FrameDecoder::new(input)) as _)
 }
 
 impl Packed {
@@ -163,60 +159,6 @@ impl Packed {
             self.zeros[number as usize / 64] |= 1 << (number % 64);
         } else if (self.chunks.len() as u64) * CHUNK < budget {
             self.chunks.insert(number, bytes);
-        }
-    }
-}
-
-/// Any number of frames, of which the last may be cut.
-struct Zstd {
-    input: BufReader<Sequential<Source>>,
-    decoder: FrameDecoder,
-    state: State,
-}
-
-enum State {
-    BetweenFrames,
-    InFrame,
-    Ended,
-}
-
-impl Read for Zstd {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.decoder.can_collect() == 0 {
-            self.state = match self.state {
-                State::Ended => return Ok(0),
-                State::BetweenFrames if self.input.fill_buf()?.is_empty() => State::Ended,
-                State::BetweenFrames => self.begin_frame()?,
-                State::InFrame => self.decode_block(),
-            };
-        }
-        self.decoder.read(buffer)
-    }
-}
-
-impl Zstd {
-    fn begin_frame(&mut self) -> io::Result<State> {
-        match self.decoder.reset(&mut self.input) {
-            Ok(()) => Ok(State::InFrame),
-            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-                length, ..
-            })) => {
-                io::copy(&mut self.input.by_ref().take(length.into()), &mut io::sink())?;
-                Ok(State::BetweenFrames)
-            }
-            Err(_) => Ok(State::Ended),
-        }
-    }
-
-    fn decode_block(&mut self) -> State {
-        match self.decoder.decode_blocks(&mut self.input, BlockDecodingStrategy::UptoBlocks(1)) {
-            Ok(true) => State::BetweenFrames,
-            Ok(false) => State::InFrame,
-            Err(_) => {
-                // The decoder holds megabytes back until its frame ends.
-                let _ = self.decoder.decode_blocks(&END_OF_FRAME[..], BlockDecodingStrategy::UptoBlocks(1));
-                State::Ended
-            }
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The records of the data section in file order, with those of `perf record -z` decompressed.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::PerfError;
@@ -82,9 +81,6 @@ pub struct Records {
     outer: Buffer,
     inflater: Inflater,
     inner: Buffer,
-    /// Ends of rounds stand outside the compressed stream. These are their places within it.
-    rounds: VecDeque<u64>,
-    inner_position: u64,
     is_at_end: bool,
     pub stop: Option<Stop>,
 }
@@ -95,10 +91,8 @@ impl Records {
             source,
             unread: section,
             outer: Buffer::default(),
-            inflater: Inflater::default(),
+            inflater: Inflater::new(),
             inner: Buffer::default(),
-            rounds: VecDeque::new(),
-            inner_position: 0,
             is_at_end: false,
             stop: None,
         }
@@ -111,9 +105,6 @@ impl Records {
 
     pub fn next(&mut self) -> Result<Option<Record>, PerfError> {
         loop {
-            if self.rounds.pop_front_if(|round| *round <= self.inner_position).is_some() {
-                return Ok(Some(Record { kind: kind::FINISHED_ROUND, misc: 0, body: Box::default() }));
-            }
             match self.next_inner() {
                 Ok(Some(record)) => return Ok(Some(record)),
                 Ok(None) if !self.is_at_end => {}
@@ -134,7 +125,6 @@ impl Records {
                     Some(bytes) => self.inflater.push(bytes),
                     None => self.end(Some(Stop::Damaged { offset: self.position() })),
                 },
-                kind::FINISHED_ROUND => self.rounds.extend(self.inflater.decoded()),
                 kind::TRACING_DATA => return Ok(Some(self.tracing_data(record))),
                 // The trace follows, and the record's size does not count it.
                 kind::AUXTRACE => self.skip(fields.u64().unwrap_or(0)),
@@ -159,10 +149,9 @@ impl Records {
     fn next_inner(&mut self) -> Result<Option<Record>, Damaged> {
         loop {
             if let Some(record) = self.inner.take_record()? {
-                self.inner_position += (HEADER + record.body.len()) as u64;
                 return Ok(Some(record));
             }
-            if !self.inflater.inflate_some(self.inner.for_appending(), self.is_at_end)? {
+            if !self.inflater.inflate_some(self.inner.for_appending())? {
                 return Ok(None);
             }
         }
