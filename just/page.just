@@ -23,7 +23,7 @@ lint-page: _npm
 test-page *arguments:
     cd www && npx playwright test --project=tests {{ arguments }}
 
-# Time the built page on a million samples and on very large files
+# Time the built page on millions of samples and on very large files
 bench-page *arguments:
     cd www && npx playwright test --project=bench --workers 1 {{ arguments }}
 

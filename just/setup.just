@@ -97,7 +97,8 @@ _npm:
     echo "Installing the page's packages with npm" >&2
     cd www && npm ci --silent
 
-_bench-peers: _perf _py-spy (_packages "eu-stack:elfutils" "gdb:gdb" "python3:python3" "/usr/bin/time:time" \
+_bench-peers: _perf _py-spy (_packages "eu-stack:elfutils" "gdb:gdb" "llvm-symbolizer:llvm" "python3:python3" \
+    "/usr/bin/time:time" \
     "/usr/include/libdwarf/libdwarf.h:libdwarf-dev" "/usr/include/x86_64-linux-gnu/libunwind.h:libunwind-dev")
     #!/usr/bin/env bash
     set -euo pipefail

@@ -1,6 +1,6 @@
 // Unwinds stack copies with libunwind's remote API, with its cache on.
 // Arguments: the modules; module N lies at (N + 1) << 32. Input: for each sample, 17 registers, the
-// copy's address and size, and the copy. Output: a digest for each, then frames and nanoseconds.
+// copy's address and size, and the copy. Output: a digest for each, then the nanoseconds.
 #include <elf.h>
 #include <fcntl.h>
 #include <libunwind.h>
@@ -78,12 +78,12 @@ int main(int argc, char **argv) {
     unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
     unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
     unw_set_cache_size(space, 1 << 15, 0);
-    uint64_t frames = 0, nanoseconds = 0;
+    uint64_t nanoseconds = 0;
     while (fread(&sample, sizeof sample, 1, stdin) && fread(stack, 1, sample.size, stdin) == sample.size) {
-        uint64_t start = now(), digest = 0, limit = frames + MAX_FRAMES;
+        uint64_t start = now(), digest = 0, frames = 0;
         unw_cursor_t cursor;
         unw_word_t pc;
-        for (int more = !unw_init_remote(&cursor, space, NULL); more && frames < limit; more = unw_step(&cursor) > 0) {
+        for (int more = !unw_init_remote(&cursor, space, NULL); more && frames < MAX_FRAMES; more = unw_step(&cursor) > 0) {
             unw_get_reg(&cursor, UNW_REG_IP, &pc);
             digest = digest * 1000003 + pc;
             frames++;
@@ -91,5 +91,5 @@ int main(int argc, char **argv) {
         nanoseconds += now() - start;
         printf("%lu\n", digest);
     }
-    printf("%lu %lu\n", frames, nanoseconds);
+    printf("%lu\n", nanoseconds);
 }

@@ -1,4 +1,4 @@
-//! Inline frames and lines from a large debug file, beside the addr2line crate.
+//! Inline frames and lines from a large debug file, beside the addr2line crate and llvm-symbolizer.
 //!
 //! Each side runs as a process of its own, so that its peak memory can be read.
 
@@ -26,7 +26,7 @@ const KERNEL_PACKAGE: &str = "bookworm amd64 '?reverse-depends(?name(^linux-imag
 type Found = (u64, u64);
 
 /// `DEBUG_FILE` names another file than Debian's kernel.
-pub fn against_addr2line(bench: &Bench, table: &mut Table) -> Result<()> {
+pub fn against_peers(bench: &Bench, table: &mut Table) -> Result<()> {
     let file = std::env::var("DEBUG_FILE").or_else(|_| {
         bench.output(&format!(
             "$unpack_debian kernel {KERNEL_PACKAGE}; echo kernel/usr/lib/debug/boot/vmlinux*"
@@ -34,18 +34,25 @@ pub fn against_addr2line(bench: &Bench, table: &mut Table) -> Result<()> {
     })?;
     let (program, file) = (std::env::current_exe()?, file.trim());
     std::fs::write(bench.path(ADDRESS_FILE), addresses_in_functions(&bench.path(file))?)?;
-    let line = |side: &str| format!("'{}' --lines {side} '{file}'", program.display());
-    let frames = |side| -> Result<f64> {
-        Ok(bench.output(&line(side))?.split(' ').next().unwrap_or_default().parse()?)
+    let side = |side: &str| format!("'{}' --lines {side} '{file}'", program.display());
+    let frames = |line: &str| -> Result<f64> {
+        Ok(bench.output(line)?.split_whitespace().next().unwrap_or_default().parse()?)
     };
-    let (ours, size) = (bench.time(&line("unspool"))?, bench.path(file).metadata()?.len());
-    for (side, peer) in [("by-unit", "addr2line, a unit at a time"), ("whole", "addr2line")] {
-        let (own_frames, their_frames) = (frames("unspool")?, frames(side)?);
+    let (ours, own_frames) = (bench.time(&side("unspool"))?, frames(&side("unspool"))?);
+    let size = bench.path(file).metadata()?.len();
+    let llvm = format!("llvm-symbolizer --obj '{file}' <{ADDRESS_FILE}");
+    let peers = [
+        ("addr2line, a unit at a time", side("by-unit"), ""),
+        ("addr2line", side("whole"), ""),
+        ("llvm-symbolizer", llvm, "| grep -cE ':[1-9][0-9]*:[0-9]+$'"),
+    ];
+    for (peer, line, count_frames) in peers {
+        let their_frames = frames(&format!("{line} {count_frames}"))?;
         ensure!(
             (own_frames / their_frames - 1.0).abs() < 0.01,
             "{own_frames} frames, but {peer} has {their_frames}"
         );
-        let theirs = bench.time(&line(side))?;
+        let theirs = bench.time(&line)?;
         table.row(
             &format!("Lines of {ADDRESSES} addresses in a debug file of {} MB", size / 1_000_000),
             format!("{:.2} s, {:.0} MB", ours.seconds, ours.peak_bytes / 1e6),
@@ -61,21 +68,21 @@ pub fn against_addr2line(bench: &Bench, table: &mut Table) -> Result<()> {
 }
 
 /// Spread evenly over the bytes of functions, since no sample falls between them.
-fn addresses_in_functions(file: &Path) -> Result<Vec<u8>> {
+fn addresses_in_functions(file: &Path) -> Result<String> {
     let elf = Arc::new(Elf::open(unspool_recorder::files::open(file)?)?);
     let text = elf.sections().iter().find(|section| section.name == ".text").context("no .text")?;
     let symbols = SymbolTable::new(&ModuleFiles { debug: Some(elf.clone()), ..ModuleFiles::default() });
     let candidates = (text.address.0..text.address.0 + text.size).step_by(16);
     let inside = Vec::from_iter(candidates.filter(|&address| symbols.lookup(ElfAddr(address)).is_some()));
     ensure!(inside.len() >= ADDRESSES, "{} has too little code", file.display());
-    Ok((0..ADDRESSES).flat_map(|index| inside[index * inside.len() / ADDRESSES].to_le_bytes()).collect())
+    Ok((0..ADDRESSES).map(|index| format!("{}\n", inside[index * inside.len() / ADDRESSES])).collect())
 }
 
 /// Runs one side, and prints what it found.
 pub fn run_side(side: &str, file: &Path) -> Result<()> {
     let elf = Arc::new(Elf::open(unspool_recorder::files::open(file)?)?);
-    let listed = std::fs::read(ADDRESS_FILE)?;
-    let addresses = Vec::from_iter(listed.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+    let listed = std::fs::read_to_string(ADDRESS_FILE)?;
+    let addresses = listed.lines().map(str::parse).collect::<Result<Vec<u64>, _>>()?;
     let (frames, lines) = match side {
         "unspool" => with_unspool(elf, &addresses),
         "by-unit" => with_addr2line(&elf, &addresses, true)?,

@@ -28,7 +28,7 @@ const PARTS: [(&str, Part); 15] = [
     ("recording", recording::size_and_cost),
     ("unwinding", unwinding::against_peers),
     ("rows", rows::of_node),
-    ("lines", lines::against_addr2line),
+    ("lines", lines::against_peers),
     ("commands", commands::against_peers),
     ("scaling", commands::scaling),
     ("cores", cores::against_debuggers),

@@ -123,7 +123,7 @@ pub fn libunwind(bench: &Bench, source: &Source) -> Result<Outcome> {
 
     let text = std::fs::read_to_string(bench.path("digests"))?;
     let numbers = text.split_whitespace().map(str::parse).collect::<Result<Vec<u64>, _>>()?;
-    let (digests, &[_frames, nanoseconds]) = numbers.split_last_chunk().context("its totals")?;
+    let (&nanoseconds, digests) = numbers.split_last().context("its time")?;
     let stacks = keys.into_iter().zip(digests.iter().copied().map(Digest)).collect();
     Ok(Outcome { seconds: nanoseconds as f64 / 1e9, stacks })
 }

@@ -1,4 +1,4 @@
-// Times the page on a real recording of a million samples, 200 threads and a stack 5,000 frames deep.
+// Times the page on real recordings of one and of ten million samples, with 200 threads and a stack 5,000 frames deep.
 
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
@@ -8,30 +8,36 @@ import { median, timeChange } from "./timing";
 import { peakMegabytes } from "./usage";
 
 const FOLDER = join(TARGET, "page-bench");
-const RECORDING = join(FOLDER, "crowd.spool");
 const RATE = 20_000;
 /** A fifth more than a million samples need, since some are lost at this rate. */
 const CPU_SECONDS = 60;
 const REPEATS = 5;
 
-test("a million samples", async ({ viewer, page, browser }) => {
-  if (!existsSync(RECORDING)) record();
-  const { samples } = JSON.parse(run(RECORDER, ["info", RECORDING, "--json"], FOLDER));
-  expect(samples).toBeGreaterThanOrEqual(1_000_000);
+test("one million samples", ({ viewer, page, browser }) =>
+  measure({ viewer, page, browser }, { millions: 1, megabytes: 500, milliseconds: "" }));
+
+test("ten million samples", ({ viewer, page, browser }) =>
+  measure({ viewer, page, browser }, { millions: 10, megabytes: 1500, milliseconds: 20_000 }));
+
+async function measure({ viewer, page, browser }, { millions, megabytes, milliseconds }) {
+  const recording = join(FOLDER, `crowd-${millions}.spool`);
+  if (!existsSync(recording)) record(recording, millions * CPU_SECONDS);
+  const { samples } = JSON.parse(run(RECORDER, ["info", recording, "--json"], FOLDER));
+  expect(samples).toBeGreaterThanOrEqual(millions * 1_000_000);
   const results = {};
   const report = (name, value, target) => (results[name] = { value: Number(value.toFixed(1)), target });
 
   await page.setViewportSize({ width: 1920, height: 1080 });
   const [native, opening] = [[], []];
   for (let round = 0; round < 3; round++) {
-    native.push(timeNative());
+    native.push(timeNative(recording));
     await page.goto("about:blank");
     await viewer.open();
-    opening.push(await timeOpening(viewer));
-    if (round === 0) report("peak memory of the tab, MB", await peakMegabytes(browser), 500);
+    opening.push(await timeOpening(viewer, recording));
+    if (round === 0) report("peak memory of the tab, MB", await peakMegabytes(browser), megabytes);
   }
   report("native report on one thread, ms", median(native), "");
-  report("drop to flame graph, ms", median(opening), "");
+  report("drop to flame graph, ms", median(opening), milliseconds);
   report("  as a multiple of native", median(opening) / median(native), 2);
   await expect(page.getByRole("region", { name: "Timeline" })).toContainText(/All 20\d threads/);
 
@@ -72,11 +78,15 @@ test("a million samples", async ({ viewer, page, browser }) => {
   expect(await page.getByRole("application").evaluate((graph) => graph.scrollTop)).toBeGreaterThan(4900 * 18);
   await reportFrames("zoom at depth 5,000", { ctrlKey: true, deltaY: -3 });
 
+  const started = performance.now();
+  await viewer.drop(join(FOLDER, "crowd"));
+  report("adding a binary, ms", performance.now() - started, millions === 1 ? 1000 : "");
+
   console.log(`${samples.toLocaleString("en-US")} samples at 1920x1080, drawn without a GPU`);
   console.table(results);
-});
+}
 
-function record() {
+function record(recording, cpuSeconds) {
   mkdirSync(FOLDER, { recursive: true });
   run("g++", ["-O1", "-pthread", join(import.meta.dirname, "crowd.cpp"), "-o", "crowd"], FOLDER);
   run(
@@ -88,25 +98,25 @@ function record() {
       "--stack-size",
       "4096",
       "-o",
-      RECORDING,
+      recording,
       "--",
       "nice",
       "-19",
       "./crowd",
-      `${CPU_SECONDS}`,
+      `${cpuSeconds}`,
     ],
     FOLDER,
   );
 }
 
-function timeNative() {
+function timeNative(recording) {
   const started = performance.now();
-  run("taskset", ["-c", "0", RECORDER, "report", RECORDING, "--no-system-binaries"], FOLDER);
+  run("taskset", ["-c", "0", RECORDER, "report", recording, "--no-system-binaries"], FOLDER);
   return performance.now() - started;
 }
 
 /** From the drop to the first frame in which the flame graph has paint. */
-async function timeOpening(viewer) {
+async function timeOpening(viewer, recording) {
   const timing = viewer.page.evaluate(async () => {
     await new Promise((resolve) => addEventListener("drop", resolve, true));
     const started = performance.now();
@@ -116,7 +126,7 @@ async function timeOpening(viewer) {
     while (!isPainted()) await new Promise((resolve) => setTimeout(resolve, 25));
     return performance.now() - started;
   });
-  await viewer.startDrop(RECORDING);
+  await viewer.startDrop(recording);
   const time = await timing;
   await viewer.settle();
   return time;

@@ -42,6 +42,7 @@ named_enum! {
         AlsoInlined = "also-inlined",
         UnreadMarkers = "unread-markers",
         OpenSpans = "open-spans",
+        LoweredRate = "lowered-rate",
     }
 }
 
@@ -97,7 +98,7 @@ impl Finding {
     /// Whether its count grows as time passes.
     fn counts_events(&self) -> bool {
         use FindingKind::*;
-        matches!(self.kind, CopiedSwitches | Traced | LostProbes | UnreadMarkers)
+        matches!(self.kind, CopiedSwitches | Traced | LostProbes | UnreadMarkers | LoweredRate)
     }
 
     /// Takes a name for each process. Nothing, if there are none.

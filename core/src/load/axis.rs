@@ -18,6 +18,9 @@ pub struct Axis {
 pub(super) type Placed = (Profile, Range<u64>);
 
 impl Axis {
+    /// The clocks of two files that follow on can differ by this many nanoseconds.
+    pub const TOLERANCE: u64 = 50_000_000;
+
     /// The one that begins with the earliest of them.
     pub(super) fn of(inputs: &[Input]) -> Axis {
         let is_plain = matches!(inputs, [only] if only.start().0 == 0);

@@ -5,14 +5,12 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::OpenError;
-use super::axis::Placed;
+use super::axis::{Axis, Placed};
 use crate::analysis::duration;
 use crate::events::{Finding, FindingKind, Run, Totals};
 use crate::profile::{Gatherer, ProcessId, Profile, RunId, RunInfo, ThreadId};
 
 const LISTED_BREAKS: usize = 3;
-/// The clocks of two files that follow on can differ by less.
-const LEAST_OVERLAP: u64 = 50_000_000;
 
 pub(super) fn join(
     mut stretches: impl ExactSizeIterator<Item = Result<Placed, OpenError>>,
@@ -39,7 +37,8 @@ pub(super) fn join(
     Ok(profile)
 }
 
-/// What one machine recorded in one way, one after the other, becomes one run. Returns the breaks of each machine, with the run that follows.
+/// What one machine recorded in one way, one after the other, becomes one run.
+/// Returns the breaks of each machine, with the run that follows.
 fn unite_runs(profile: &mut Profile, covered: Vec<Range<u64>>) -> Vec<(RunId, Range<u64>)> {
     let mut parts = Vec::from_iter(std::mem::take(&mut profile.runs).into_iter().zip(covered).enumerate());
     parts.sort_by_key(|(_, (_, time))| time.start);
@@ -47,7 +46,7 @@ fn unite_runs(profile: &mut Profile, covered: Vec<Range<u64>>) -> Vec<(RunId, Ra
     let (mut ends, mut breaks) = (FxHashMap::<String, u64>::default(), Vec::new());
     for (old_id, (mut info, time)) in parts {
         let alike: &mut Vec<(RunId, u64)> = by_kind.entry(kind_of(&info.run)).or_default();
-        let ended = alike.iter_mut().filter(|(_, end)| *end < time.start.saturating_add(LEAST_OVERLAP));
+        let ended = alike.iter_mut().filter(|(_, end)| *end < time.start.saturating_add(Axis::TOLERANCE));
         let id = match ended.max_by_key(|(_, end)| *end) {
             Some((id, end)) => {
                 *end = time.end;

@@ -158,7 +158,7 @@ impl<'a> ModuleUnwinder<'a> {
     fn cfi_or_plan(&mut self, address: ElfAddr, is_return: bool) -> Result<usize, Plan> {
         let lookup = address.for_lookup(is_return);
         match self.module.kind {
-            ModuleKind::Jit => return self.functions.find(lookup).ok_or(Plan::Jit),
+            ModuleKind::Jit => return self.functions.find_embedded(lookup).ok_or(Plan::Jit),
             ModuleKind::Symbolic if self.module.path == Module::SIGNAL_RETURN => {
                 return Err(Plan::Bare(Shape::SignalReturn));
             }
@@ -195,9 +195,9 @@ impl<'a> ModuleUnwinder<'a> {
     }
 
     fn entry_at(&mut self, address: ElfAddr) -> Option<usize> {
-        self.functions.find(address).or_else(|| {
-            let entry = self.binary()?.cfi.entry_at(address)?;
-            Some(self.functions.add(entry))
+        self.functions.find_embedded(address).or_else(|| {
+            self.binary()?;
+            self.functions.find_in(&mut self.binary.as_mut()?.as_mut()?.cfi, address)
         })
     }
 

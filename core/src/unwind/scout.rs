@@ -24,7 +24,8 @@ impl Scout {
         Scout { arch, remembered: vec![(0, Rule::of_kind(RuleKind::NotCompiled)); 1 << REMEMBERED_BITS] }
     }
 
-    /// None unless packed rules alone lead to a root, or to the end of the copy. `rule_of` is also told whether the code is returned to.
+    /// None unless packed rules alone lead to a root, or to the end of the copy.
+    /// `rule_of` is also told whether the code is returned to.
     pub fn needs(
         &mut self,
         registers: &Registers,
@@ -56,9 +57,8 @@ impl Scout {
                 RuleKind::Root => break,
                 RuleKind::Slow | RuleKind::NotCompiled => return None,
             };
-            let cfa = base.wrapping_add_signed(rule.cfa.into());
-            let slot = Some(cfa.wrapping_add_signed(8 * i64::from(rule.return_address)))
-                .filter(|&slot| slot >= sp && slot.is_multiple_of(8))?;
+            let frame = rule.slots(base, sp);
+            let slot = Some(frame.return_address).filter(|&slot| slot >= sp && slot.is_multiple_of(8))?;
             let Some(return_address) = copy.word(slot) else {
                 // The frames that are stitched on may need it. Where it is no pointer, the reader must find zero.
                 if keep_fp().is_none() {
@@ -66,12 +66,11 @@ impl Scout {
                 }
                 break;
             };
-            let fp_slot = cfa.wrapping_add_signed(8 * i64::from(rule.saved_fp));
-            if rule.saved_fp != 0 && fp_slot >= sp {
-                saved_fp = Some(fp_slot);
+            if frame.has_saved_fp {
+                saved_fp = Some(frame.saved_fp);
             }
             slots.push(slot);
-            (pc, sp) = (return_address.0, cfa);
+            (pc, sp) = (return_address.0, frame.cfa);
         }
         slots.sort_unstable();
         let read = [Some(arch.pc()), needs_fp.then_some(arch.fp())];

@@ -6,7 +6,7 @@
 use std::hint::select_unpredictable;
 use std::ops::ControlFlow;
 
-use super::cfi::RuleKind;
+use super::cfi::{RuleKind, Slots};
 use super::module::Plan;
 use super::sites::{Frame, Site, SiteTable};
 use super::step::{self, Caller};
@@ -201,8 +201,7 @@ impl<'w, 'a> Walk<'w, 'a> {
                 continue;
             }
             let base = select_unpredictable(rule.kind == RuleKind::FromFp, at.fp, at.sp);
-            let cfa = base.wrapping_add_signed(rule.cfa.into());
-            let slot = cfa.wrapping_add_signed(8 * i64::from(rule.return_address));
+            let Slots { cfa, return_address: slot, saved_fp, has_saved_fp } = rule.slots(base, at.sp);
             let Some(return_address) = stack.word(slot).filter(|_| slot >= at.sp) else { break false };
             let code = match return_address.code() {
                 Some(code) if (code.0 as usize) < rules.codes() => code,
@@ -214,11 +213,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             };
 
             // Whether a function saved the frame pointer is too random to branch on.
-            let fp_slot = cfa.wrapping_add_signed(8 * i64::from(rule.saved_fp));
-            let is_saved = (rule.saved_fp != 0) & (fp_slot >= at.sp);
-            let saved_slot = select_unpredictable(is_saved, fp_slot, slot);
+            let saved_slot = select_unpredictable(has_saved_fp, saved_fp, slot);
             let Some(saved) = stack.word(saved_slot) else { break false };
-            let fp = select_unpredictable(is_saved, saved.0, at.fp);
+            let fp = select_unpredictable(has_saved_fp, saved.0, at.fp);
             at = Position { site: Site::new(code, true), sp: cfa, fp, slot };
             if visit(Link { to: at, return_address, saved: (saved_slot, saved) }).is_break() {
                 break false;

@@ -154,9 +154,13 @@ impl Batch {
 
     /// Says whether another stack or switch fits.
     pub fn has_room(&self) -> bool {
+        self.size() < MOST_BYTES
+    }
+
+    pub fn size(&self) -> usize {
         let Stacks { entries, kernel, bytes, call_bytes, .. } = &self.stacks;
         let stacks = size_of_val(&entries[..]) + size_of_val(&kernel[..]) + bytes.len() + call_bytes;
-        size_of_val(&self.records[..]) + stacks < MOST_BYTES
+        size_of_val(&self.records[..]) + stacks
     }
 
     pub fn urgent(&self) -> usize {

@@ -28,6 +28,8 @@ pub struct Region {
     /// Empty or a name in brackets for memory that has no file.
     pub path: PathBuf,
     pub file: FileKey,
+    /// By `clock::now`. It is known if the kernel told of it, and then the process may have ended since.
+    pub mapped_at: Option<u64>,
     /// Where /proc shows no file that could be opened: the nearest mappings of other files, below and above.
     pub beside: Vec<Region>,
 }
@@ -236,6 +238,7 @@ impl Area<'_> {
             offset: self.offset,
             path: OsStr::from_bytes(self.path).into(),
             file: FileKey::Inode(self.inode),
+            mapped_at: None,
             beside: Vec::new(),
         }
     }

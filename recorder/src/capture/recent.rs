@@ -4,6 +4,11 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use super::clock::SECOND;
+
+/// How often a recorder that stays on lets go of the tables of binaries. They take megabytes, and can be read again.
+pub const TIDYING_INTERVAL: u64 = 50 * SECOND;
+
 pub struct Recent<K, V> {
     entries: FxHashMap<K, Entry<V>>,
     budget: u64,

@@ -25,26 +25,36 @@ pub struct Counts {
 
 impl Counts {
     pub fn since(&self, earlier: &Counts) -> Counts {
-        let added = |count: fn(&Counts) -> u64| count(self).saturating_sub(count(earlier));
+        self.combined(earlier, u64::saturating_sub)
+    }
+
+    pub fn plus(&self, more: &Counts) -> Counts {
+        self.combined(more, u64::saturating_add)
+    }
+
+    fn combined(&self, other: &Counts, combine: fn(u64, u64) -> u64) -> Counts {
         Counts {
-            elapsed: added(|it| it.elapsed),
-            samples: added(|it| it.samples),
-            lost: added(|it| it.lost),
-            spans: added(|it| it.spans),
-            running: added(|it| it.running),
-            blocked: added(|it| it.blocked),
-            preempted: added(|it| it.preempted),
+            elapsed: combine(self.elapsed, other.elapsed),
+            samples: combine(self.samples, other.samples),
+            lost: combine(self.lost, other.lost),
+            spans: combine(self.spans, other.spans),
+            running: combine(self.running, other.running),
+            blocked: combine(self.blocked, other.blocked),
+            preempted: combine(self.preempted, other.preempted),
         }
     }
 }
 
 /// Where the samples went.
+#[derive(Default)]
 pub struct Written {
     pub path: PathBuf,
     pub bytes: u64,
     /// A sentence on what was recorded and is not there.
     pub remark: Option<String>,
     pub has_crashes: bool,
+    /// What was recorded while the folder could not be written to.
+    pub dropped: Counts,
 }
 
 /// What signals did to the recorded processes.
@@ -117,29 +127,30 @@ pub fn summary(
     counts: &Counts,
     nameless: NamelessCode,
     crashes: &Crashes,
-    Written { path, bytes, remark, has_crashes }: Written,
+    Written { path, bytes, remark, has_crashes, dropped }: Written,
 ) -> String {
     let RunInfo { run, totals, .. } = info;
     let coverage = Coverage { info, sampled_ns: counts.running, lost_samples: counts.lost };
     let (metric, path) = (&run.metrics[0], printable(&path.to_string_lossy()));
-    let lost = if counts.lost > 0 { counts.lost.to_string() } else { "none".into() };
+    let (kept, lost) = (counts.since(&dropped), counts.lost + dropped.samples);
+    let lost = if lost > 0 { lost.to_string() } else { "none".into() };
     let mut text = format!(
         "wrote {path} ({}): {} sample{} over {}, {lost} lost",
         size(bytes),
-        counts.samples,
-        if counts.samples == 1 { "" } else { "s" },
+        kept.samples,
+        if kept.samples == 1 { "" } else { "s" },
         duration(totals.duration_ns)
     );
     let mut line = |line: String| text.extend(["\n  ", &line]);
     remark.into_iter().for_each(&mut line);
     match (metric.unit, totals.cpu) {
-        (Unit::Count, _) => line(format!("Sampled {} {}.", counts.running, metric.event)),
+        (Unit::Count, _) => line(format!("Sampled {} {}.", kept.running, metric.event)),
         (Unit::Nanoseconds, Some(cpu)) if cpu.total_ns() == 0 => {}
-        (Unit::Nanoseconds, None) => line(format!("Sampled {} of CPU time.", duration(counts.running))),
+        (Unit::Nanoseconds, None) => line(format!("Sampled {} of CPU time.", duration(kept.running))),
         (Unit::Nanoseconds, Some(cpu)) => {
             line(format!(
                 "Sampled {} of the {} of CPU time used.",
-                duration(counts.running),
+                duration(kept.running),
                 duration(cpu.total_ns())
             ));
             for gap in coverage.shortfalls() {
@@ -147,12 +158,16 @@ pub fn summary(
             }
         }
     }
+    if dropped.samples > 0 {
+        let (samples, time) = (counted(dropped.samples, "sample"), duration(dropped.elapsed));
+        line(format!("Dropped {samples}, in the {time} for which the folder could not be written to."));
+    }
     if run.off_cpu {
-        let (blocked, preempted) = (duration(counts.blocked), duration(counts.preempted));
+        let (blocked, preempted) = (duration(kept.blocked), duration(kept.preempted));
         line(format!("Threads were blocked for {blocked}, and waited {preempted} for a CPU."));
     }
-    if counts.spans > 0 {
-        line(format!("Timed {}: recorder report --spans {}", counted(counts.spans, "span"), quoted(&path)));
+    if kept.spans > 0 {
+        line(format!("Timed {}: recorder report --spans {}", counted(kept.spans, "span"), quoted(&path)));
     }
     nameless.warning(counts.samples, info, Some(Audience::Terminal)).into_iter().for_each(&mut line);
     coverage.notes().iter().for_each(|note| line(printable(note)));

@@ -1,12 +1,14 @@
 //! `recorder push`: sends profiles to a continuous profiler.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use unspool_core::analysis::counted;
+use unspool_core::load::Axis;
+use unspool_core::profile::RunInfo;
 
 use super::input::check_binaries;
 use crate::files::DiskFinder;
@@ -46,13 +48,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
         files.extend(if path.is_dir() { rotated_files(&path)? } else { vec![path] });
     }
     let (finder, mut said) = (DiskFinder::new(&args.binaries, true), BTreeSet::new());
-    let (mut profiles, mut failed) = (0, 0);
+    let (mut profiles, mut failed, mut sent) = (0, 0, Sent::default());
     for (index, path) in files.iter().enumerate() {
         let Ok(profile) = push::read(path, &finder).map_err(|error| warn(&format!("{error:#}"))) else {
             failed += 1;
             continue;
         };
         profile.warnings.iter().for_each(|warning| warn(&format!("{}: {warning}", path.display())));
+        for info in &profile.runs {
+            if sent.add_and_find_overlap(info) && said.insert("overlap".into()) {
+                warn(&format!(
+                    "{}: an earlier file of {} covers the same time. Processes that both have count twice.",
+                    path.display(),
+                    info.run.host
+                ));
+            }
+        }
         let mut is_refused = false;
         for request in client.receiver.requests(&profile) {
             match send(&client, &request, &mut said) {
@@ -88,7 +99,28 @@ fn rotated_files(path: &Path) -> Result<Vec<PathBuf>> {
             other.display()
         );
     }
-    Ok(folder.rotated_files().cloned().collect())
+    let mut files = Vec::from_iter(folder.rotated_files().cloned());
+    // Copies of one file keep its name, and are listed together.
+    files.dedup_by(|one, other| one.file_name() == other.file_name());
+    Ok(files)
+}
+
+/// By host and start, when each run that was sent ends, in nanoseconds since 1970.
+#[derive(Default)]
+struct Sent(BTreeMap<(String, u64), u64>);
+
+impl Sent {
+    fn add_and_find_overlap(&mut self, info: &RunInfo) -> bool {
+        let Some(clock) = info.clock.filter(|_| !info.run.host.is_empty()) else { return false };
+        let (host, start) = (&info.run.host, clock.unix_microseconds.saturating_mul(1000));
+        let end = start.saturating_add(info.totals.duration_ns);
+        let before = self.0.range(..(host.clone(), end.saturating_sub(Axis::TOLERANCE))).next_back();
+        let overlaps = before.is_some_and(|((other, _), &other_end)| {
+            other == host && other_end > start.saturating_add(Axis::TOLERANCE)
+        });
+        self.0.insert((host.clone(), start), end);
+        overlaps
+    }
 }
 
 fn send(client: &Client, request: &[u8], said: &mut BTreeSet<String>) -> Result<(), Failure> {

@@ -93,7 +93,7 @@ impl Folder {
         self.joined(named.into_iter(), self.others.iter().filter(is_needed))
     }
 
-    /// Those that `--rotate` has completed. No two have the same samples.
+    /// Those that `--rotate` has completed, by owner and time.
     pub fn rotated_files(&self) -> impl Iterator<Item = &PathBuf> {
         self.named.iter().map(|(_, path)| path)
     }

@@ -10,6 +10,10 @@ use serde::Serialize;
 use super::analysis::Analysis;
 use crate::analysis::query::{Func, FunctionInfo, ROOT, Tally, Weighed};
 
+/// The two sides, as indexes.
+const SLOW: usize = 0;
+const REST: usize = 1;
+
 const MOST_ROWS: usize = 10;
 /// A difference counts from this share of the slow spans' time, and from so many standard errors.
 const LEAST_SHARE: f64 = 0.02;
@@ -69,15 +73,16 @@ impl Analysis {
             let info = |node: u32| self.catalog.info(nodes[node as usize].function, false);
             let call = nodes[node as usize];
             let [slow, rest] = left.means(call.function);
-            let is_main_caller = left.weighed(0).total(node).weight > left.total(0, call.function).weight / 2;
+            let is_main_caller =
+                left.weighed(SLOW).total(node).weight > left.total(SLOW, call.function).weight / 2;
             paths.push(SlowPath {
                 function: info(node),
                 caller: Some(call.parent).filter(|&caller| caller != ROOT && is_main_caller).map(info),
-                mostly_in: self.mostly_in(left.weighed(0), node).map(info),
+                mostly_in: self.mostly_in(left.weighed(SLOW), node).map(info),
                 slow,
                 rest,
             });
-            left.narrowed = Some([0, 1].map(|side| left.weighed(side).without(call.function)));
+            left.narrowed = Some([SLOW, REST].map(|side| left.weighed(side).without(call.function)));
         }
         paths.sort_by_key(|path| Reverse(path.slow.saturating_sub(path.rest)));
         paths
@@ -85,7 +90,7 @@ impl Analysis {
 
     /// The user's functions come first and the system's last, as unrelated paths meet again in those.
     fn parting(&self, left: &Remainder) -> Option<u32> {
-        let slow = left.weighed(0);
+        let slow = left.weighed(SLOW);
         let order = |function: Func| (self.catalog[function].own, !self.is_system(function));
         let function_at = |node: u32| slow.calls.nodes[node as usize].function;
         // Time without a stack, or with a cut one, would make every outer caller seem to differ.
@@ -134,27 +139,29 @@ impl Remainder<'_> {
     }
 
     fn means(&self, function: Func) -> [u64; 2] {
-        [0, 1].map(|side| self.groups[side].mean(self.total(side, function).weight))
+        [SLOW, REST].map(|side| self.groups[side].mean(self.total(side, function).weight))
     }
 
     /// How much larger its share is in the slow spans.
     fn excess(&self, function: Func) -> f64 {
         let [slow, rest] =
-            [0, 1].map(|side| self.total(side, function).weight as f64 / self.all(side).max(1) as f64);
+            [SLOW, REST].map(|side| self.total(side, function).weight as f64 / self.all(side).max(1) as f64);
         slow - rest
     }
 
     fn is_as_common(&self, function: Func, outermost: Func) -> bool {
         let weight = |side, function| self.total(side, function).weight as f64;
-        weight(1, outermost) >= self.all(1) as f64 / 2.0
-            && [0, 1].into_iter().all(|side| weight(side, function) >= OF_COMMON * weight(side, outermost))
+        weight(REST, outermost) >= self.all(REST) as f64 / 2.0
+            && [SLOW, REST]
+                .into_iter()
+                .all(|side| weight(side, function) >= OF_COMMON * weight(side, outermost))
     }
 
     fn is_clear(&self, function: Func) -> bool {
         let (excess, [slow, rest]) = (self.excess(function), self.means(function));
-        let matters =
-            excess * self.all(0) as f64 > LEAST_SHARE * self.groups[0].weighed.total(ROOT).weight as f64;
-        let variance = self.variance(0, function) + self.variance(1, function);
+        let matters = excess * self.all(SLOW) as f64
+            > LEAST_SHARE * self.groups[SLOW].weighed.total(ROOT).weight as f64;
+        let variance = self.variance(SLOW, function) + self.variance(REST, function);
         matters && slow > rest && excess > STANDARD_ERRORS * variance.sqrt()
     }
 

@@ -87,10 +87,13 @@ impl Analysis {
 impl SampledGroup {
     fn summary(&self, is_sampled: bool, has_waits: bool) -> SpanGroup {
         let all = self.weighed.total(ROOT);
+        let length = self.length / self.count;
+        // By chance, short spans can catch more samples than their time holds. Their lengths and waits are exact.
+        let most_running = length.saturating_sub(self.mean(all.waiting));
         SpanGroup {
             count: self.count,
-            length: self.length / self.count,
-            running: is_sampled.then(|| self.mean(all.weight - all.waiting)),
+            length,
+            running: is_sampled.then(|| self.mean(all.weight - all.waiting).min(most_running)),
             blocked: has_waits.then(|| self.mean(all.blocked())),
             preempted: has_waits.then(|| self.mean(all.preempted)),
         }

@@ -84,6 +84,7 @@ pub fn doubts(before: &Side, after: &Side, pair: &Pair) -> Vec<Doubt> {
             (DoubtKind::Incomplete, suspect.incomplete()),
             (DoubtKind::Incomplete, suspect.filtered().filter(|_| !are_all_parts)),
             (DoubtKind::Lost, suspect.lost()),
+            (DoubtKind::Lost, suspect.lowered_rate()),
             (DoubtKind::Cut, unread_calls(suspect.side, &suspect.half.query, suspect.half.runs.when)),
             (DoubtKind::Cut, suspect.cut()),
             (
@@ -182,6 +183,12 @@ impl Suspect<'_> {
             let (lost, kept) = (grouped(lost), grouped(kept));
             format!("{lost} samples were lost in {runs}, beside {kept} that were kept, so costs are too low.")
         })
+    }
+
+    /// Noise is reckoned for samples of about one weight.
+    fn lowered_rate(&self) -> Option<String> {
+        let runs = self.those(|_, info| info.finding(FindingKind::LoweredRate).is_some())?;
+        Some(format!("The recorder lowered its rate in {runs}, so a function's change may be only chance."))
     }
 
     /// Before the transforms, since a stack that is cut short escapes a focus on what it lost.

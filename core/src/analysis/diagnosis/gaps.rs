@@ -2,7 +2,7 @@
 //! evidence for it, and the rest is said to be unknown.
 
 use super::interference;
-use crate::analysis::text::{duration, grouped};
+use crate::analysis::text::{counted, duration, grouped};
 use crate::events::{Finding, FindingKind, Unit};
 use crate::profile::RunInfo;
 
@@ -167,6 +167,11 @@ fn note(finding: &Finding) -> Option<String> {
         FindingKind::Unreadable => format!(
             "Stacks are missing for {processes}: the kernel refused to show its memory, as it does once a \
              program is undumpable or has changed its user, or under a seccomp filter. Record with sudo, or allow perf events."
+        ),
+        FindingKind::LoweredRate => format!(
+            "The recorder fell behind, and lowered its rate meanwhile: it passed over {}, evenly, and those that it \
+             kept weigh for them. The total holds, but each share is less exact. Lower -F or --stack-size.",
+            counted(finding.count, "sample")
         ),
         FindingKind::PythonUnknown => format!(
             "Python functions are not shown for {program}: only usual builds of CPython 3.9 to 3.15 can be read."

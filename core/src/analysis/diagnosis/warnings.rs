@@ -84,7 +84,8 @@ fn cut_stacks(side: &Side, query: &Query) -> Option<String> {
         let share = percent(waits.cut, waits.all);
         return Some(format!("Stacks are cut short for {share} of the {noun}."));
     }
-    stacks.distorts().then(|| format!("{} of stacks are cut short.", percent(stacks.cut, stacks.all)))
+    let among = if measure.has_waits() { format!(" in the {}", measure.noun()) } else { String::new() };
+    stacks.distorts().then(|| format!("{} of stacks are cut short{among}.", percent(stacks.cut, stacks.all)))
 }
 
 fn missing_binaries(profile: &Profile, lacking: &[(&str, u64)], audience: Audience) -> Option<String> {

@@ -7,12 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::augmentation;
 use super::parse::{Parsed, Section, in_section};
+use super::starts::Starts;
 use crate::address::ElfAddr;
 use crate::binary::{Elf, ModuleFiles};
 use crate::events::{Arch, CfiSection, FrameEntry};
 
 /// The largest CIE or FDE that is read.
 const MAX_RECORD: u64 = 1 << 20;
+const MAX_AT_ONE_START: usize = 16;
 
 pub struct CfiIndex {
     arch: Arch,
@@ -25,8 +27,8 @@ pub struct CfiIndex {
 
 struct Table {
     kind: CfiSection,
-    /// Each FDE's first code address and its own address, sorted.
-    fdes: Vec<(ElfAddr, u64)>,
+    /// With each FDE's own address.
+    fdes: Arc<Starts<u64>>,
     store: Store,
     cies: FxHashMap<u64, Arc<[u8]>>,
 }
@@ -61,8 +63,14 @@ impl CfiIndex {
 
     /// Whether a function with CFI starts here.
     pub fn starts_at(&mut self, address: ElfAddr) -> bool {
-        let starts = |table: &Table| table.fdes.binary_search_by_key(&address, |fde| fde.0).is_ok();
+        let starts = |table: &Table| table.nearest_start(address) == Some(address);
         self.eh_frame.as_ref().is_some_and(starts) || self.load_debug_frame().is_some_and(starts)
+    }
+
+    /// Where an FDE that `entry_at` has given would start, if it lay around `address`.
+    pub fn nearest_starts(&self, address: ElfAddr) -> impl Iterator<Item = ElfAddr> {
+        let tables = self.eh_frame.iter().chain(self.debug_frame.iter().flatten());
+        tables.filter_map(move |table| table.nearest_start(address))
     }
 
     /// Every FDE, those of `.eh_frame` first.
@@ -75,7 +83,7 @@ impl CfiIndex {
             loop {
                 let table = tables.peek_mut()?;
                 let index = indexes.next()?;
-                if index >= table.fdes.len() {
+                if index >= table.fdes.all().len() {
                     tables.next();
                     indexes = 0..;
                 } else if let Some(entry) = table.entry(index, arch, scratch) {
@@ -92,21 +100,23 @@ impl CfiIndex {
 }
 
 impl Table {
-    fn new(kind: CfiSection, mut fdes: Vec<(ElfAddr, u64)>, store: Store) -> Option<Table> {
-        fdes.sort_unstable_by_key(|fde| fde.0);
-        (!fdes.is_empty()).then(|| Table { kind, fdes, store, cies: FxHashMap::default() })
+    fn new(kind: CfiSection, fdes: Arc<Starts<u64>>, store: Store) -> Table {
+        Table { kind, fdes, store, cies: FxHashMap::default() }
     }
 
     fn from_header(elf: &Arc<Elf>) -> Option<Table> {
-        let section = elf.eh_frame_hdr().filter(|section| section.size <= elf.source().size())?;
         let store = Store::File(elf.clone());
-        let bytes = store.read(section.address.0, section.size)?;
-        let bases = BaseAddresses::default().set_eh_frame_hdr(section.address.0);
-        let header = EhFrameHdr::new(&bytes, LittleEndian).parse(&bases, 8).ok()?;
-        let table = header.table()?;
-        let fdes =
-            table.iter(&bases).map(|row| row.map(|(start, fde)| (ElfAddr(start.pointer()), fde.pointer())));
-        Table::new(CfiSection::EhFrame, fdes.collect::<Result<_, _>>().ok()?, store)
+        let fdes = elf.share_fde_starts(|| {
+            let section = elf.eh_frame_hdr().filter(|section| section.size <= elf.source().size())?;
+            let bytes = store.read(section.address.0, section.size)?;
+            let bases = BaseAddresses::default().set_eh_frame_hdr(section.address.0);
+            let header = EhFrameHdr::new(&bytes, LittleEndian).parse(&bases, 8).ok()?;
+            let table = header.table()?;
+            let rows = table.iter(&bases);
+            let fdes = rows.map(|row| row.map(|(start, fde)| (ElfAddr(start.pointer()), fde.pointer())));
+            Starts::new(fdes.collect::<Result<_, _>>().ok()?)
+        })?;
+        Some(Table::new(CfiSection::EhFrame, fdes, store))
     }
 
     fn scan(elf: &Elf, kind: CfiSection, arch: Arch) -> Option<Table> {
@@ -129,19 +139,24 @@ impl Table {
                 }
             }
         });
-        Table::new(kind, fdes, Store::Section { address, bytes })
+        Some(Table::new(kind, Starts::new(fdes)?.into(), Store::Section { address, bytes }))
+    }
+
+    fn nearest_start(&self, address: ElfAddr) -> Option<ElfAddr> {
+        Some(self.fdes.up_to(address).last()?.0)
     }
 
     fn entry_at(&mut self, address: ElfAddr, arch: Arch, scratch: &mut Vec<u8>) -> Option<FrameEntry> {
-        let after = self.fdes.partition_point(|fde| fde.0 <= address);
+        let below = self.fdes.up_to(address);
         // Empty functions have FDEs too, which start where a real one does.
-        let start = self.fdes.get(after.checked_sub(1)?)?.0;
-        let first = self.fdes.partition_point(|fde| fde.0 < start);
-        (first..after).take(16).filter_map(|index| self.entry(index, arch, scratch)).find(|e| address < e.end)
+        let start = below.last()?.0;
+        let alike = below.iter().rev().take(MAX_AT_ONE_START).take_while(|fde| fde.0 == start).count();
+        let indexes = below.len() - alike..below.len();
+        indexes.filter_map(|index| self.entry(index, arch, scratch)).find(|entry| address < entry.end)
     }
 
     fn entry(&mut self, index: usize, arch: Arch, scratch: &mut Vec<u8>) -> Option<FrameEntry> {
-        let (start, address) = self.fdes[index];
+        let (start, address) = self.fdes.all()[index];
         let mut fde = self.store.record(address)?;
         let pointer = match (fde.starts_with(&[0xff; 4]), self.kind) {
             (false, _) => 4..8,

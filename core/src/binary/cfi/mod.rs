@@ -3,5 +3,6 @@
 mod augmentation;
 mod index;
 pub(crate) mod parse;
+pub(crate) mod starts;
 
 pub use index::CfiIndex;

@@ -6,7 +6,7 @@ pub(super) mod identity;
 mod implied;
 mod ranges;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use object::elf;
 
@@ -14,6 +14,7 @@ pub use compression::{MAX_DECOMPRESSED, decompress_xz};
 pub use headers::SectionHeader;
 pub use ranges::{Paged, named_slice, slice};
 
+use super::cfi::starts::Starts;
 use crate::address::ElfAddr;
 use crate::events::{Arch, Identity, Segment};
 use crate::source::{InMemory, ReadError, Source, read_range};
@@ -26,6 +27,7 @@ pub struct Elf {
     headers: Headers,
     build_id: Option<Vec<u8>>,
     content: OnceLock<Identity>,
+    fde_starts: Mutex<Weak<Starts<u64>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +56,8 @@ impl Elf {
     pub fn open(source: Source) -> Result<Elf, ElfError> {
         let headers = Headers::read(&*source)?;
         let build_id = identity::build_id(&*source, &headers);
-        Ok(Elf { pages: Paged::new(source.clone()), source, headers, build_id, content: OnceLock::new() })
+        let (content, fde_starts) = Default::default();
+        Ok(Elf { pages: Paged::new(source.clone()), source, headers, build_id, content, fde_starts })
     }
 
     /// Refuses a file that is shorter than its headers say. Its build id is near its start, and survives a cut.
@@ -217,6 +220,17 @@ impl Elf {
     pub fn eh_frame_hdr(&self) -> Option<Section> {
         let program = self.programs(elf::PT_GNU_EH_FRAME).find(|program| program.size > 0)?;
         Some(Section { address: ElfAddr(program.address), size: program.size })
+    }
+
+    /// The table of `.eh_frame_hdr`, which takes megabytes. It is `read` only if nobody holds it already.
+    pub(super) fn share_fde_starts(
+        &self,
+        read: impl FnOnce() -> Option<Starts<u64>>,
+    ) -> Option<Arc<Starts<u64>>> {
+        let mut shared = self.fde_starts.lock().unwrap_or_else(PoisonError::into_inner);
+        let starts = shared.upgrade().or_else(|| read().map(Arc::new))?;
+        *shared = Arc::downgrade(&starts);
+        Some(starts)
     }
 
     /// Reads what is loaded at `address`, up to the end of its segment, and returns how many bytes.

@@ -142,6 +142,13 @@ impl Life {
         self.0.iter().filter_map(stretch).collect()
     }
 
+    /// For a thread that ran in the slice before. Read alone, that slice has the rest of this sample as unsampled.
+    pub fn shorten_first_sample(&self, samples: &mut [Sample]) {
+        if let Some(first) = samples.iter_mut().find(|sample| sample.state == State::Running) {
+            first.weight = first.weight.min(self.ran_by(first.time).max(1));
+        }
+    }
+
     /// The time on a CPU that no sample stands for, in pieces of at least a sampling `period` but for the last.
     pub fn unsampled(&self, samples: &[Sample], period: u64) -> Vec<Stretch> {
         let running = samples.iter().filter(|sample| sample.state == State::Running);

@@ -31,6 +31,7 @@ pub(super) fn complete(profile: &mut Profile, start: u64) {
     let Some(info) = profile.runs.first_mut().filter(|info| !info.run.metrics.is_empty()) else { return };
     info.findings.push(Finding::new(FindingKind::WholeLives));
     let period = info.is_timed().then(|| info.run.period());
+    let has_exact_switches = period.is_some() && info.run.sampler == "perf";
     let (mut taken, schedules) = (std::mem::take(&mut profile.samples), Schedules::new(profile));
     taken.sort_by_key(|sample| sample.thread);
 
@@ -42,7 +43,10 @@ pub(super) fn complete(profile: &mut Profile, start: u64) {
         let end = taken.partition_point(|sample| { sample.thread } <= thread);
         samples.extend(&taken[std::mem::replace(&mut done, end)..first]);
         let (life, own) =
-            (Life::new(schedules.changes(thread), profile[thread].end, resumed_at), &taken[first..end]);
+            (Life::new(schedules.changes(thread), profile[thread].end, resumed_at), &mut taken[first..end]);
+        if has_exact_switches && resumed_at == Some(schedules.changes(thread)[0].0) {
+            life.shorten_first_sample(own);
+        }
         let preemptions = life.preemptions_without_samples(own, period);
         let unsampled = period.map(|period| life.unsampled(own, period)).unwrap_or_default();
         uncovered.extend(preemptions.into_iter().chain(unsampled).map(|stretch| (thread, stretch)));

@@ -47,6 +47,14 @@ fn a_preemption_has_its_own_stack_or_else_the_nearest_on_the_threads_clock() {
 }
 
 #[test]
+fn a_slice_has_no_cpu_time_of_the_one_before() {
+    let mut profile = life("a 1, b 1", &[11, 15], &[(10, Running)], 15);
+    profile.samples.iter_mut().for_each(|sample| sample.weight = 4 * MS);
+    complete(&mut profile, 10 * MS);
+    assert_eq!(Vec::from_iter(profile.samples.iter().map(|sample| sample.weight / MS)), [1, 4]);
+}
+
+#[test]
 fn a_far_sample_lends_no_stack() {
     let switches = [(0, Running), (100, Preempted), (105, Running)];
     assert_eq!(

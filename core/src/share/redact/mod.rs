@@ -39,7 +39,7 @@ const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation f
     thousandths billionths events alloc inuse objects space bytes contentions delay goroutine wall off threads";
 
 /// A word in a warning, and what is said in its place.
-const WARNINGS: [(&str, &str); 6] = [
+const WARNINGS: [(&str, &str); 7] = [
     (
         "has no build id for",
         "The dump has no build id for some files, so they were matched by name and may be another build.",
@@ -47,6 +47,10 @@ const WARNINGS: [(&str, &str); 6] = [
     ("damaged", "The original file was damaged, so samples may be missing."),
     ("cut short", "The original file was cut short, so its end is missing."),
     ("no record", "The original files had breaks, for which they have no record."),
+    (
+        "cover the same time",
+        "Several recordings of one host name cover the same time. Processes that they share count once for each.",
+    ),
     ("no callers", "perf recorded no callers; `perf record --call-graph dwarf` adds them."),
     ("", "The original file came with a warning, which redaction removed. Its sender can read it."),
 ];
@@ -111,10 +115,10 @@ impl Redactor {
     }
 
     fn run(&mut self, RunInfo { label, run, clock, totals, findings }: &RunInfo) -> RunInfo {
-        // The runs of a folder go by their hosts.
-        let is_host =
-            !run.host.is_empty() && (*label == run.host || label.starts_with(&format!("{} (", run.host)));
-        let wanted = if is_host { self.hosts.numbered(&run.host, "host") } else { file_name(label).into() };
+        let wanted = match file_name(label) {
+            name if names_host(name, &run.host) => self.hosts.numbered(&run.host, "host"),
+            name => name.into(),
+        };
         let run = Run {
             command: run.command.first().map(|program| file_name(program).to_owned()).into_iter().collect(),
             host: String::new(),
@@ -317,6 +321,13 @@ fn warnings(warnings: &[String]) -> Vec<String> {
     let kind_of = |warning: &String| WARNINGS.iter().position(|(word, _)| warning.contains(word));
     let kinds = std::collections::BTreeSet::from_iter(warnings.iter().filter_map(kind_of));
     kinds.into_iter().map(|kind| WARNINGS[kind].1.into()).collect()
+}
+
+/// The runs of a folder go by their hosts, and so do many files and folders, often without the domain.
+fn names_host(label: &str, host: &str) -> bool {
+    let words =
+        |text: &str| format!(" {} ", text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "));
+    host.split('.').next().is_some_and(|name| !name.is_empty() && words(label).contains(&words(name)))
 }
 
 fn with_number(name: &str, number: u32) -> String {

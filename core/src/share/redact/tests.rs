@@ -87,12 +87,18 @@ fn two_builds_that_are_redacted_together_show_no_false_change() {
 #[test]
 fn runs_that_go_by_their_host_lose_its_name_and_stay_apart() {
     let mut profile = furnished();
-    profile.runs =
-        Vec::from_iter([("ada", "ada"), ("ada", "ada (2)"), ("bea", "bea")].map(|(host, label)| {
-            let mut info = profile.runs[0].clone();
-            (info.run.host, info.label) = (host.into(), label.into());
-            info
-        }));
+    let hosts_and_labels = [
+        ("ada", "ada"),
+        ("ada", "ada (2)"),
+        ("web-1.example.com", "fleet/web-1"),
+        ("db.example.com", "monday_DB.example"),
+        ("vm", "jvm"),
+    ];
+    profile.runs = Vec::from_iter(hosts_and_labels.map(|(host, label)| {
+        let mut info = profile.runs[0].clone();
+        (info.run.host, info.label) = (host.into(), label.into());
+        info
+    }));
     let labels = Vec::from_iter(redacted(profile).runs.into_iter().map(|info| info.label));
-    assert_eq!(labels, ["host 1", "host 1 (2)", "host 2"]);
+    assert_eq!(labels, ["host 1", "host 1 (2)", "host 2", "host 3", "jvm"]);
 }

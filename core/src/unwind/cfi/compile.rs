@@ -34,9 +34,33 @@ pub enum RuleKind {
     NotCompiled,
 }
 
+/// The addresses that a rule gives for one frame.
+#[derive(Clone, Copy)]
+pub struct Slots {
+    pub cfa: u64,
+    pub return_address: u64,
+    pub saved_fp: u64,
+    /// It is no `Option`, so that a walk need not branch on it.
+    pub has_saved_fp: bool,
+}
+
 impl Rule {
     pub const fn of_kind(kind: RuleKind) -> Rule {
         Rule { cfa: 0, saved_fp: 0, return_address: 0, kind }
+    }
+
+    /// `base` is the value of the register that `kind` names.
+    #[inline]
+    pub fn slots(self, base: u64, sp: u64) -> Slots {
+        let cfa = base.wrapping_add_signed(self.cfa.into());
+        let saved_fp = cfa.wrapping_add_signed(8 * i64::from(self.saved_fp));
+        Slots {
+            cfa,
+            return_address: cfa.wrapping_add_signed(8 * i64::from(self.return_address)),
+            saved_fp,
+            // After an epilogue has popped it, the rule may still name its slot.
+            has_saved_fp: (self.saved_fp != 0) & (saved_fp >= sp),
+        }
     }
 
     /// The one that holds so far into a function, among those that were compiled for it.

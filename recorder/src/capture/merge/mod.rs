@@ -92,6 +92,7 @@ pub struct Merger {
     ends_of_slices: Vec<Instalment>,
     /// When it next looks for threads whose end was not reported.
     next_roll_call: u64,
+    next_tidying: u64,
     /// These two make up for what perf events miss.
     moved: Option<MovedCode>,
     brief: Option<BriefThreads>,
@@ -147,6 +148,7 @@ impl Merger {
             alarms,
             ends_of_slices: Vec::new(),
             next_roll_call: 0,
+            next_tidying: 0,
             processes: Processes::new(host, Onlooker::new(!is_perf, is_frugal)),
             traced: Traced::default(),
             sieve: Sieve::new(run),

@@ -233,7 +233,7 @@ impl Processes {
             if is_memory {
                 self.jits.map(pid, tid, gap, stream);
             } else {
-                let module = stream.share(unreachable_module(region), None);
+                let module = stream.share(unreachable_module(region, backing), None);
                 stream.map(Some(pid), gap.clone(), region.offset_at(gap.start), module);
             }
         }

@@ -8,6 +8,7 @@ use super::stream::Next;
 use super::{Merger, Read};
 use crate::capture::batch::Cut;
 use crate::capture::clock::SECOND;
+use crate::capture::recent::TIDYING_INTERVAL;
 
 const ROLL_CALL_INTERVAL: u64 = 10 * SECOND;
 
@@ -36,6 +37,10 @@ impl Merger {
         if let Some(cgroups) = &mut self.cgroups {
             let alive = FxHashSet::from_iter(self.processes.threads().map(|(_, tid)| tid));
             cgroups.begin_slice(self.off_cpu, |tid| alive.contains(&tid), &mut self.stream);
+        }
+        if self.stream.now() >= self.next_tidying {
+            self.next_tidying = self.stream.now() + TIDYING_INTERVAL;
+            self.processes.binaries.forget_rules();
         }
         if self.stream.now() >= self.next_roll_call {
             self.next_roll_call = self.stream.now() + ROLL_CALL_INTERVAL;

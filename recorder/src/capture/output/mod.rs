@@ -26,7 +26,7 @@ pub use store::{Prepared, failure};
 
 use super::batch::Cut;
 use super::kernel::{KernelImage, KernelNames};
-use super::recent::Recent;
+use super::recent::{Recent, TIDYING_INTERVAL};
 use super::slicing::Requests;
 use super::summary::{Counts, StatusLine, Written};
 use super::user::Invoker;
@@ -71,6 +71,9 @@ pub struct Output {
     has_begun: bool,
     bytes: u64,
     counts: Counts,
+    /// What the counts were at the last write, and how much of them was dropped.
+    counts_written: Counts,
+    dropped: Counts,
     /// Where the last slice with a crash ends.
     last_crash: Option<u64>,
 }
@@ -101,6 +104,8 @@ impl Output {
             has_begun: false,
             bytes: spool::file_header().len() as u64,
             counts: Counts::default(),
+            counts_written: Counts::default(),
+            dropped: Counts::default(),
             last_crash: None,
         })
     }
@@ -110,7 +115,7 @@ impl Output {
         let (user, embed) = (self.settings.user.clone(), self.settings.run.embedded);
         let (mut keeper, mut status) =
             (Keeper::start(user.clone())?, StatusLine::new(self.settings.is_quiet));
-        let mut embedders = Recent::new(EMBEDDERS);
+        let (mut embedders, mut tidied) = (Recent::new(EMBEDDERS), 0);
         let kernel_names = LazyCell::new(|| KernelNames::load(user.as_ref()));
         let finder = DiskFinder::offline();
         let written = instalments.into_iter().try_for_each(|instalment| {
@@ -132,6 +137,10 @@ impl Output {
             self.write(Block::embedded(&embedded).into_iter().chain(blocks).collect(), cut.as_ref())?;
             if cut.is_some() {
                 embedders.values_mut().for_each(Embedder::start_again);
+                if counts.elapsed > tidied + TIDYING_INTERVAL {
+                    tidied = counts.elapsed;
+                    embedders.sweep();
+                }
             }
             binaries.iter().for_each(|code| keeper.keep(code));
             status.show(&counts, self.bytes);
@@ -147,7 +156,7 @@ impl Output {
         let (end, user) = (last.totals.duration_ns, self.settings.user.as_ref());
         let (written, began) = self.store.finish(path, self.bytes, end, user)?;
         let has_crashes = self.last_crash > Some(began.totals.duration_ns);
-        Ok((Written { has_crashes, ..written }, self.before.since(&began)))
+        Ok((Written { has_crashes, dropped: self.dropped, ..written }, self.before.since(&began)))
     }
 
     fn write(&mut self, mut blocks: Vec<Block>, cut: Option<&Cut>) -> io::Result<()> {
@@ -186,7 +195,12 @@ impl Output {
         };
         let bytes = Vec::from_iter(blocks.iter().map(|block| block.encode(&mut compress))).concat();
         outcome?;
-        self.bytes += bytes.len() as u64;
-        self.store.append(&bytes, &self.settings.requests)
+        let added = self.counts.since(&std::mem::replace(&mut self.counts_written, self.counts));
+        if self.store.append(&bytes, &self.settings.requests)? {
+            self.bytes += bytes.len() as u64;
+        } else {
+            self.dropped = self.dropped.plus(&added);
+        }
+        Ok(())
     }
 }

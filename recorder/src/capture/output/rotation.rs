@@ -67,8 +67,8 @@ impl Rotation {
         Ok(rotation)
     }
 
-    /// `bytes` end with the totals so far, so the draft is a whole file after each write.
-    pub fn append(&mut self, bytes: &[u8], requests: &Requests) {
+    /// `bytes` end with the totals so far, so the draft is a whole file after each write. Says whether they are in it.
+    pub fn append(&mut self, bytes: &[u8], requests: &Requests) -> bool {
         if !self.is_slice_lost {
             self.make_room(bytes.len() as u64);
             match self.write(bytes) {
@@ -86,6 +86,7 @@ impl Rotation {
         if may_retry.map(|pause| pause.next_try = clock::now() + RETRY_INTERVAL).is_some() || is_large {
             requests.want_cut(true);
         }
+        !self.is_slice_lost
     }
 
     pub fn end_slice(&mut self) {

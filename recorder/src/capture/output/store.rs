@@ -56,13 +56,14 @@ impl Store {
         file.write_all(&file_header())
     }
 
-    pub fn append(&mut self, bytes: &[u8], requests: &Requests) -> io::Result<()> {
+    /// Returns false if they were dropped, as they are while a folder's disk is full.
+    pub fn append(&mut self, bytes: &[u8], requests: &Requests) -> io::Result<bool> {
         match self {
             Store::File(file) => file.write_all(bytes)?,
-            Store::Folder(rotation) => rotation.append(bytes, requests),
+            Store::Folder(rotation) => return Ok(rotation.append(bytes, requests)),
             Store::Memory(flight) => flight.append(bytes, requests),
         }
-        Ok(())
+        Ok(true)
     }
 
     /// `end` is in nanoseconds since the run began.
@@ -93,7 +94,7 @@ impl Store {
         end: u64,
         user: Option<&Invoker>,
     ) -> Result<(Written, Progress)> {
-        let written = |bytes, remark| Written { path: path.into(), bytes, remark, has_crashes: false };
+        let written = |bytes, remark| Written { path: path.into(), bytes, remark, ..Written::default() };
         match self {
             Store::File(mut file) => {
                 let path = file::locate(&mut file, path, user)?;

@@ -12,6 +12,7 @@ mod records;
 mod reserve;
 mod ring;
 mod rings;
+mod thinning;
 mod tracefs;
 mod usher;
 mod wakers;
@@ -36,6 +37,7 @@ use probes::Probes;
 use readers::Reader;
 use reserve::Reserve;
 use rings::Rings;
+use thinning::Thinning;
 use wakers::Wakers;
 
 use super::batch::{Batch, Record, RecordKind};
@@ -119,6 +121,8 @@ impl Perf {
         let with_reserve = trigger.weight == Weight::Timer;
         let mut rings = Rings::allocate(&cpus, frequency + departures, with_reserve, options.is_frugal())?;
         rings.is_frugal = options.is_frugal();
+        // Switches say how long each thread ran, and a sample that stood for other threads too would contradict them.
+        rings.thinning = (!options.off_cpu).then(|| Thinning::new(clock::now()));
         rings.has_silent_departures = options.whole_machine && departures > 0;
         let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len() } else { 1 };
         let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
@@ -445,6 +449,7 @@ impl Sampler for Perf {
         let of_probes = self.probes.iter_mut().flat_map(|probes| probes.findings(lost_hits));
         let mut findings = Vec::from_iter(small_buffers.into_iter().chain(short_copies).chain(of_probes));
         findings.extend(self.findings_of_waits());
+        findings.extend(self.rings.thinning.as_ref().and_then(Thinning::finding));
         Tally { cpu_ns, throttled: self.rings.throttled, findings }
     }
 

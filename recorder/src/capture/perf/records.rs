@@ -187,7 +187,8 @@ impl<'a> Raw<'a> {
         };
         let _protection_and_flags = self.body.pair();
         let path = OsString::from_vec(self.body.text()).into();
-        Region { addresses: start..start.saturating_add(length), offset, path, file, beside: Vec::new() }
+        let addresses = start..start.saturating_add(length);
+        Region { addresses, offset, path, file, mapped_at: Some(self.time), beside: Vec::new() }
     }
 
     fn has(&self, flag: u32) -> bool {

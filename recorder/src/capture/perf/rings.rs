@@ -16,6 +16,7 @@ use super::readers::Reader;
 use super::records::{Raw, Sampled};
 use super::reserve::{self, Reserve};
 use super::ring::Ring;
+use super::thinning::Thinning;
 use super::wakers::{OnCpu, Wakers};
 use crate::capture::batch::{Batch, RecordKind, is_visible};
 use crate::capture::clock::{self, MILLISECOND};
@@ -44,6 +45,7 @@ pub struct Rings {
     pub has_silent_departures: bool,
     /// Present where a thread may be observed twice.
     pub duplicates: Option<Duplicates>,
+    pub thinning: Option<Thinning>,
     /// Samples that the rings have reported as lost.
     pub lost: u64,
     /// Samples that were taken from a reserve.
@@ -214,7 +216,8 @@ impl Rings {
                         self.rescued += u64::from(role == Role::Reserve);
                         self.threads += i64::from(raw.kind == PERF_RECORD_FORK);
                         self.threads -= i64::from(raw.kind == PERF_RECORD_EXIT);
-                        add(raw, role, sampling, reader.as_mut().filter(|_| role != Role::Reserve), batch);
+                        let reader = reader.as_mut().filter(|_| role != Role::Reserve);
+                        add(raw, role, sampling, reader, self.thinning.as_mut(), batch);
                     }
                 };
             };
@@ -242,7 +245,14 @@ impl Rings {
     }
 }
 
-fn add(raw: Raw, role: Role, sampling: &Sampling, reader: Option<&mut Reader>, batch: &mut Batch) {
+fn add(
+    raw: Raw,
+    role: Role,
+    sampling: &Sampling,
+    reader: Option<&mut Reader>,
+    thinning: Option<&mut Thinning>,
+    batch: &mut Batch,
+) {
     let Raw { time, pid, tid, .. } = raw;
     let mut can_wait = false;
     let (pid, tid, kind) = match raw.kind {
@@ -250,8 +260,10 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, reader: Option<&mut Reader>, b
             batch.lost += u64::from(raw.kind == PERF_RECORD_SAMPLE);
             return;
         }
+        PERF_RECORD_SAMPLE if !is_visible(pid, tid) => return,
         PERF_RECORD_SAMPLE => {
-            if let Some(id) = raw.cgroup(sampling.abilities).filter(|_| is_visible(pid, tid)) {
+            let Some(stands_for) = thinning.map_or(Some(1), |it| it.next(time, batch.size())) else { return };
+            if let Some(id) = raw.cgroup(sampling.abilities) {
                 batch.push(time, pid, tid, RecordKind::Cgroup(id));
                 batch.not_urgent += 1;
             }
@@ -261,7 +273,7 @@ fn add(raw: Raw, role: Role, sampling: &Sampling, reader: Option<&mut Reader>, b
             can_wait = is_whole && !batch.follows_runtime;
             let kind = match role {
                 Role::Departures => RecordKind::Leaving(stack),
-                _ => RecordKind::Sample { weight: period, stack },
+                _ => RecordKind::Sample { weight: period.saturating_mul(stands_for), stack },
             };
             (pid, tid, kind)
         }

@@ -12,9 +12,6 @@ use super::times::TimeRange;
 use crate::files::folder::{Covered, Folder};
 use crate::terminal::warn;
 
-/// The clocks of two files can differ by less.
-const LEAST_BREAK: u64 = 50_000_000;
-
 /// Also gives the time that the whole folder covers, if only some files are taken.
 pub fn open(path: &Path, time: Option<&TimeRange>) -> Result<(Source, Option<Axis>)> {
     let folder = Folder::list(path)?;
@@ -47,7 +44,7 @@ pub fn open(path: &Path, time: Option<&TimeRange>) -> Result<(Source, Option<Axi
         found => found,
     };
     let (files, _, uncovered) = found.with_context(|| path.display().to_string())?;
-    if uncovered.end > uncovered.start + LEAST_BREAK {
+    if uncovered.end > uncovered.start + Axis::TOLERANCE {
         let length = duration(uncovered.end - uncovered.start);
         warn(&format!("{}: The files have no record for the last {length} of that --time.", path.display()));
     }

@@ -34,6 +34,9 @@ pub fn choose(input: &Input, profile: &Profile) -> Result<Option<Vec<ThreadId>>>
         let mut kept = vec![false; known.len()];
         for pattern in patterns {
             let found = match level {
+                HOST if known.iter().all(|(host, _)| host.is_empty()) => {
+                    bail!("it names no host; choose among its runs with --run")
+                }
                 HOST => Vec::from_iter((0..known.len()).filter(|&index| is_host(pattern, known[index].0))),
                 CGROUP => find_cgroup(pattern, &known)?,
                 _ => find(pattern, &known),

@@ -43,6 +43,7 @@ pub fn describe(profile: &Profile, path: &Path, size: usize, is_redacted: bool) 
         ("command", list(runs().map(|run| run.command.join(" ")))),
         ("command lines", list(commands)),
         ("spans", list(profile.span_names.iter().map(|name| name.text.clone()))),
+        ("runs", list(profile.runs.iter().map(|info| info.label.clone()))),
         ("host", list(runs().map(|run| run.host.clone()))),
         ("kernel", list(runs().map(|run| run.kernel_release.clone()))),
         ("folders", list(folders.iter().map(|&folder| folder.to_owned()))),

@@ -293,3 +293,14 @@ fn what_cannot_work_is_refused_with_the_cause() {
         assert!(said.contains(words) && !said.contains(SECRET), "{said}");
     }
 }
+
+#[test]
+fn copies_of_a_file_are_sent_once_and_recordings_of_one_time_are_said_to_be() {
+    let (scratch, stand_in) = (with_programs(&["phases"]), StandIn::start(&[TAKEN]));
+    let record = "\"$RECORDER\" -q --rotate 300ms -o";
+    scratch.shell(&format!("{record} outer -- {record} fleet/a -- ./phases 700; cp -r fleet/a fleet/b"));
+    let push = |files| run(&scratch, &format!("\"$RECORDER\" push {files} --to {} 2>&1", stand_in.url));
+    assert!(!push("fleet").contains("count twice"));
+    assert_eq!(stand_in.total(&scratch), sampled(&scratch, "fleet/a"));
+    assert_eq!(push("fleet/a outer").matches("count twice").count(), 1);
+}

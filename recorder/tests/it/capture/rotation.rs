@@ -181,9 +181,8 @@ fn only_the_oldest_of_its_own_files_are_removed() {
 fn a_full_disk_pauses_writing() {
     let scratch = with_programs(&["phases"]);
     let mut command = scratch.command(RECORDER);
-    let mut running = Running::start(
-        command.args(["-q", "--rotate", "1h", "--", "./phases", "60000"]).stderr(Stdio::piped()),
-    );
+    let mut running =
+        Running::start(command.args(["--rotate", "1h", "--", "./phases", "60000"]).stderr(Stdio::piped()));
     let errors: ChildStderr = running.child.stderr.take().unwrap();
     let mut lines = BufReader::new(errors).lines().map(Result::unwrap);
     eventually(|| scratch.path("recordings/.unspool/draft").metadata().is_ok_and(|draft| draft.len() > 1500));
@@ -196,7 +195,9 @@ fn a_full_disk_pauses_writing() {
     assert!(lines.next().unwrap().contains("writing to recordings again"));
     running.let_work(200.0);
     running.signal(Signal::SIGTERM);
-    assert_eq!((running.status(), lines.next()), (Some(143), None));
+    assert_eq!(running.status(), Some(143));
+    let (summary, kept) = (Vec::from_iter(lines).join("\n"), scratch.samples(FOLDER, &[]).len());
+    assert!(summary.contains(&format!(": {kept} samples")) && summary.contains("Dropped"), "{summary}");
     for file in files_in(&scratch, FOLDER) {
         assert_eq!(remarks(&scratch, &format!("info {file}")), "");
     }

@@ -1,5 +1,8 @@
 //! What is left when the recorder is killed, stalls, or runs out of disk.
 
+use nix::sys::ptrace;
+use nix::sys::wait::{WaitPidFlag, waitpid};
+
 use super::*;
 
 /// The file is written at least once a second, and the program's CPU time cannot grow faster than the clock.
@@ -62,4 +65,40 @@ fn samples_that_find_the_buffers_full_are_counted() {
     let (kept, lost) = (info["samples"].as_f64().unwrap(), info["lost"].as_f64().unwrap());
     assert!(lost > 0.0 && said(&scratch).contains(&format!(", {lost} lost")));
     assert!((1425.0..1575.0).contains(&(kept + lost)), "{kept} kept and {lost} lost of 1500");
+}
+
+#[test]
+fn a_recorder_that_falls_behind_lowers_its_rate_and_loses_no_time() {
+    let scratch = Scratch::default();
+    compile(&scratch, "phases", "-DFRAME_BYTES=56000 -o phases");
+    let mut running = start(&scratch, "exec \"$RECORDER\" -- ./phases 2500 1500 2>said");
+    let find = format!("grep -l merge /proc/{}/task/*/comm | cut -d/ -f5", running.child.id());
+    eventually(|| !scratch.shell(&find).is_empty());
+    let merging_thread = Pid::from_raw(scratch.shell(&find).trim().parse().unwrap());
+    ptrace::seize(merging_thread, ptrace::Options::empty()).unwrap();
+    ptrace::interrupt(merging_thread).unwrap();
+    waitpid(merging_thread, Some(WaitPidFlag::__WALL)).unwrap();
+    // Their copies would more than fill a batch.
+    running.let_work(3000.0);
+    ptrace::detach(merging_thread, None).unwrap();
+    assert_eq!(running.status(), Some(0));
+
+    let samples = scratch.samples(FILE, &[]);
+    assert!(samples.len() < 3000 && said(&scratch).contains("lowered its rate"), "{}", said(&scratch));
+    assert!(scratch.info(FILE, &[])["lost"].as_f64().unwrap() < 100.0, "{}", said(&scratch));
+    assert_about(time_under(&samples, "early"), 2500.0);
+    assert_about(time_under(&samples, "late"), 1500.0);
+}
+
+#[test]
+fn a_binary_that_is_replaced_before_it_is_read_does_not_take_the_other_ones_names() {
+    let scratch = Scratch::default();
+    compile(&scratch, "phases", "-Wl,--build-id=none -o first");
+    compile(&scratch, "phases", "-Wl,--build-id=none -DEARLY=never -o other");
+    for replace in ["cat other >app", "rm app; cp other app", "cp other new; mv new app"] {
+        let script = format!("cp first app; kill -STOP $PPID; ./app 200; {replace}; kill -CONT $PPID");
+        scratch.recorder(&["--sampler", "perf", "--", "sh", "-c", &script]);
+        let samples = scratch.samples(FILE, &[]);
+        assert!(time(&samples) > 100.0 && time_under(&samples, "never") == 0.0, "{replace}");
+    }
 }

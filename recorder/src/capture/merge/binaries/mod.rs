@@ -8,6 +8,7 @@ use std::fs::{File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unspool_core::binary::{Elf, ModuleFiles, slice};
@@ -16,6 +17,7 @@ use unspool_core::source::{InMemory, Source, read_range};
 use unspool_core::unwind::cfi::RuleReads;
 
 use super::stream::Stream;
+use crate::capture::clock;
 use crate::capture::procfs::{self, FileKey, Region};
 use crate::capture::recent::Recent;
 use crate::files;
@@ -35,6 +37,8 @@ pub enum Backing {
     /// With the offset of the region in that module.
     File(ModuleId, u64),
     UnreachableFile,
+    /// The same, with no build id, while another file has its path.
+    DisplacedFile,
     /// No binary can describe it, as is so with generated code.
     Memory,
 }
@@ -59,6 +63,13 @@ pub struct Binaries {
     /// By process and inode, the deleted files in which no binary was found. A JIT maps such a file often.
     without_binary: Recent<(u32, u64), (PathBuf, Backing)>,
     vdso: Option<(ModuleId, Held)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reached {
+    ByName,
+    /// The process still holds it.
+    InProcess,
 }
 
 /// Tells apart the files that a path names in turn.
@@ -109,7 +120,7 @@ impl Binaries {
         match self.open(region, owner, stream) {
             Some((file, whole)) => self.look_into(&file, whole, region, stream),
             None if region.is_deleted() => self.recover(region, owner, stream),
-            None => unreachable(region),
+            None => not_found(region),
         }
     }
 
@@ -163,6 +174,10 @@ impl Binaries {
         rules.get_or_insert_with(|| RuleReads::new(&files())).as_mut()
     }
 
+    pub fn forget_rules(&mut self) {
+        self.held.values_mut().for_each(|held| held.rules = None);
+    }
+
     pub fn held_modules(&self) -> impl Iterator<Item = ModuleId> {
         self.held.keys()
     }
@@ -186,19 +201,20 @@ impl Binaries {
     ) -> Option<(File, Option<ModuleId>)> {
         let (path, tid) = (region.file_path(), owner.tid);
         let ways = [
-            procfs::seen_by(tid, path),
-            procfs::mapping_link(tid, &region.addresses),
-            format!("/proc/{tid}/exe").into(),
-            procfs::seen_by(owner.parent, path),
-            path.to_owned(),
+            (procfs::seen_by(tid, path), Reached::ByName),
+            (procfs::mapping_link(tid, &region.addresses), Reached::InProcess),
+            (format!("/proc/{tid}/exe").into(), Reached::InProcess),
+            (procfs::seen_by(owner.parent, path), Reached::ByName),
+            (path.to_owned(), Reached::ByName),
         ];
-        ways.iter().find_map(|way| self.accept(way, region, stream))
+        ways.iter().find_map(|(way, reached)| self.accept(way, *reached, region, stream))
     }
 
     /// Takes the file at `way` if it is the one that the kernel described.
     fn accept(
         &mut self,
         way: &Path,
+        reached: Reached,
         region: &Region,
         stream: &mut Stream,
     ) -> Option<(File, Option<ModuleId>)> {
@@ -215,7 +231,13 @@ impl Binaries {
             let opened = Held::open(&file, &name.0, None).filter(|(held, _)| held.is_mapped_in(region))?;
             Some(self.hold(name, opened, stream))
         });
-        (module.is_some() || matches!(region.file, FileKey::Inode(_))).then_some((file, module))
+        let is_it = match (&region.file, module) {
+            (FileKey::BuildId(_), module) => module.is_some(),
+            // A binary that takes the place of another often gets its inode too.
+            (FileKey::Inode(_), Some(_)) if reached == Reached::ByName => !has_changed_since(region, &found),
+            (FileKey::Inode(_), _) => true,
+        };
+        is_it.then_some((file, module))
     }
 
     /// `whole` is the module of the file, which need not be what the region holds.
@@ -275,13 +297,13 @@ impl Binaries {
         {
             return *backing;
         }
-        let opened =
-            procfs::descriptors_of(owner.tid, &region.path).find_map(|way| self.accept(&way, region, stream));
+        let opened = procfs::descriptors_of(owner.tid, &region.path)
+            .find_map(|way| self.accept(&way, Reached::InProcess, region, stream));
         let backing = match opened {
             Some((file, whole)) => self.look_into(&file, whole, region, stream),
-            None => self.rebuilt(region, owner.tid, stream).unwrap_or(unreachable(region)),
+            None => self.rebuilt(region, owner.tid, stream).unwrap_or_else(|| not_found(region)),
         };
-        if let (Some(key), Backing::Memory | Backing::UnreachableFile) = (key, backing) {
+        if let Some(key) = key.filter(|_| !matches!(backing, Backing::File(..))) {
             self.without_binary.insert(key, (region.path.clone(), backing), 1);
         }
         backing
@@ -341,12 +363,14 @@ impl Stamp {
 }
 
 /// The module of a file that could not be reached. Its build id lets a reader supply it later.
-pub fn unreachable_module(region: &Region) -> Module {
+pub fn unreachable_module(region: &Region, backing: Backing) -> Module {
     let identity = match &region.file {
         FileKey::BuildId(id) => Identity::BuildId(id.clone()),
         FileKey::Inode(_) => Identity::Unknown,
     };
-    let path = region.file_path().to_string_lossy().into_owned();
+    // Without a build id, a reader goes by the path.
+    let mark = if matches!(backing, Backing::DisplacedFile) { " (unreachable)" } else { "" };
+    let path = format!("{}{mark}", region.file_path().display());
     Module { kind: ModuleKind::File, path, identity, segments: Vec::new() }
 }
 
@@ -356,6 +380,23 @@ fn describe(kind: ModuleKind, path: &Path, elf: &Elf) -> Module {
         path: path.to_string_lossy().into_owned(),
         identity: elf.identity(),
         segments: elf.segments(),
+    }
+}
+
+/// Whether `file` has changed since `region` was mapped. A time to come is that of a server's clock, and says nothing.
+fn has_changed_since(region: &Region, file: &Metadata) -> bool {
+    let Some(mapped_at) = region.mapped_at else { return false };
+    let age_of_mapping = Duration::from_nanos(clock::now().saturating_sub(mapped_at));
+    let changed = UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    changed.elapsed().is_ok_and(|age_of_change| age_of_change < age_of_mapping)
+}
+
+/// For a file that no way led to.
+fn not_found(region: &Region) -> Backing {
+    let has_namesake = || files::open_regular(region.file_path()).is_ok();
+    match region.file {
+        FileKey::Inode(_) if has_namesake() => Backing::DisplacedFile,
+        _ => unreachable(region),
     }
 }
 

@@ -101,7 +101,7 @@ fn generated(addresses: Range<u64>) -> Region {
 }
 
 fn file(path: &Path, key: FileKey) -> Region {
-    Region { addresses: CODE, offset: 0, path: path.into(), file: key, beside: Vec::new() }
+    Region { addresses: CODE, offset: 0, path: path.into(), file: key, mapped_at: None, beside: Vec::new() }
 }
 
 /// The address of the function with this number.
