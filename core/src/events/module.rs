@@ -70,6 +70,8 @@ pub struct Symbol {
 }
 
 impl Module {
+    /// Ends the path of a module if another file lay there, so that no reader takes that one for it.
+    pub const DISPLACED: &str = " (unreachable)";
     /// The path of the code that the kernel maps into every process.
     pub const VDSO: &str = "[vdso]";
     /// The path of the module that holds sampled addresses for which a perf.data has no mapping.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::address::ElfAddr;
-use crate::events::{FoundBy, Identity, ModuleId, ModuleKind};
+use crate::events::{FoundBy, ModuleId, ModuleKind};
 use crate::profile::{
     Frame, Function, FunctionId, FunctionName, LEFT_OUT, Location, LocationId, MAX_DEPTH, ModuleInfo,
     Profile, STAND_IN_MODULE, StackId, StackInterner, StackNode,
@@ -48,19 +48,6 @@ pub(super) fn shorten(profile: &mut Profile) {
 pub(super) fn count_threads(profile: &mut Profile) {
     profile.samples = profile.snapshots.iter().flat_map(|snapshot| snapshot.samples.clone()).collect();
     profile.samples.sort_by_key(|sample| sample.time);
-}
-
-/// Says which files may be the wrong build, since a dump tells too little of them.
-pub(super) fn unverified_files(profile: &Profile) -> Option<String> {
-    let mut is_used = vec![false; profile.modules.len()];
-    profile.locations.iter().for_each(|location| is_used[location.module.0 as usize] = true);
-    let used = profile.modules.iter().zip(is_used).filter_map(|(info, is_used)| is_used.then_some(info));
-    let by_name = used.filter(|info| info.module.identity == Identity::Unknown && info.binary.is_some());
-    let names = Vec::from_iter(by_name.map(|info| info.module.base_name()));
-    (!names.is_empty()).then(|| {
-        let names = crate::analysis::listed(&names);
-        format!("The dump has no build id for {names}. A file of the same name is used, and another build would give wrong frames.")
-    })
 }
 
 /// How many of these frames may stay.

@@ -47,8 +47,10 @@ pub(super) struct SampledGroup {
 }
 
 impl SampledGroup {
+    /// By chance, short spans can catch more samples than their time holds.
     pub fn mean(&self, weight: u64) -> u64 {
-        (weight as f64 * self.length as f64 / self.covered.max(1) as f64 / self.count as f64).round() as u64
+        let share = (weight as f64 / self.covered.max(1) as f64).min(1.0);
+        (share * self.length as f64 / self.count as f64).round() as u64
     }
 }
 

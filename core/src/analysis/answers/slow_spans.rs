@@ -88,7 +88,7 @@ impl SampledGroup {
     fn summary(&self, is_sampled: bool, has_waits: bool) -> SpanGroup {
         let all = self.weighed.total(ROOT);
         let length = self.length / self.count;
-        // By chance, short spans can catch more samples than their time holds. Their lengths and waits are exact.
+        // Lengths and waits are exact, and running time is only sampled.
         let most_running = length.saturating_sub(self.mean(all.waiting));
         SpanGroup {
             count: self.count,

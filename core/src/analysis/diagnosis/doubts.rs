@@ -187,7 +187,10 @@ impl Suspect<'_> {
 
     /// Noise is reckoned for samples of about one weight.
     fn lowered_rate(&self) -> Option<String> {
-        let runs = self.those(|_, info| info.finding(FindingKind::LoweredRate).is_some())?;
+        let runs = self.those(|run, info| {
+            let kept = self.side.profile.samples_taken().filter(|it| self.side.run_of(it.thread) == run);
+            info.finding(FindingKind::LoweredRate).is_some_and(|it| distorts(it.count, kept.count() as u64))
+        })?;
         Some(format!("The recorder lowered its rate in {runs}, so a function's change may be only chance."))
     }
 

@@ -38,6 +38,9 @@ pub fn of_missing_binary(profile: &Profile, audience: Audience) -> &'static str 
     }
 }
 
+pub const OF_DISPLACED: &str = "One that is called unreachable has no build id, and another file had its path. Give \
+     a copy of the right one that whole name.";
+
 /// For what a distribution has stripped from its binary.
 pub fn of_debug_package(profile: &Profile, audience: Audience) -> &'static str {
     match audience {

@@ -12,7 +12,7 @@ use super::remedies::{self, Audience};
 use super::unread::unread_calls;
 use crate::analysis::query::{Measure, Query, Side};
 use crate::analysis::text::{duration, grouped, percent};
-use crate::events::Schedule;
+use crate::events::{Module, Schedule};
 use crate::profile::{Profile, RunInfo, StackId};
 
 #[derive(Clone, Debug, Serialize)]
@@ -102,6 +102,7 @@ fn missing_binaries(profile: &Profile, lacking: &[(&str, u64)], audience: Audien
     let precompiled = lacking.iter().filter(|(name, _)| is_precompiled_dotnet(name)).count();
     let remedies = [
         (precompiled < lacking.len()).then(|| remedies::of_missing_binary(profile, audience)),
+        lacking.iter().any(|(name, _)| name.ends_with(Module::DISPLACED)).then_some(remedies::OF_DISPLACED),
         (precompiled > 0).then_some(remedies::OF_PRECOMPILED),
     ];
     let remedy = Vec::from_iter(remedies.into_iter().flatten()).join(" ");

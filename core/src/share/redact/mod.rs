@@ -42,7 +42,7 @@ const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation f
 const WARNINGS: [(&str, &str); 7] = [
     (
         "has no build id for",
-        "The dump has no build id for some files, so they were matched by name and may be another build.",
+        "The original file has no build id for some files, so they were matched by name and may be another build.",
     ),
     ("damaged", "The original file was damaged, so samples may be missing."),
     ("cut short", "The original file was cut short, so its end is missing."),

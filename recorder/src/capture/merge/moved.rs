@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use unspool_core::address::{FileOffset, ProcessAddr};
-use unspool_core::events::{Code, Mapping, ModuleKind, TaskChange, UserStack};
+use unspool_core::events::{Code, Mapping, Module, ModuleKind, TaskChange, UserStack};
 
 use super::binaries::Backing;
 use super::processes::Processes;
@@ -121,8 +121,8 @@ fn check(pid: u32, tid: u32, batch: &Batch, processes: &mut Processes, stream: &
                     Some(Backing::Memory)
                 }
                 Some(Code { module, offset }) => {
-                    if (stream.module(module).path.as_ref(), offset.0) == (region.file_path(), region.offset)
-                    {
+                    let path = stream.module(module).path.trim_end_matches(Module::DISPLACED);
+                    if (path.as_ref(), offset.0) == (region.file_path(), region.offset) {
                         continue;
                     }
                     Some(Backing::File(module, offset.0))

@@ -190,6 +190,7 @@ impl Rings {
     /// Takes the records stamped up to `until`, which is in the past, and leaves later ones. Whatever
     /// a sample depends on was written before it was taken, so it cannot be left behind.
     pub fn drain(&mut self, sampling: &Sampling, until: u64, batch: &mut Batch) {
+        self.thinning.iter_mut().for_each(|thinning| thinning.begin_drain(batch.size()));
         for CpuRings { cpu, samples, tracking, reserve, reader, on_cpu } in &mut self.cpus {
             let mut consume = |raw: Raw, role: Role| {
                 match raw.kind {

@@ -79,7 +79,7 @@ fn a_recorder_that_falls_behind_lowers_its_rate_and_loses_no_time() {
     ptrace::interrupt(merging_thread).unwrap();
     waitpid(merging_thread, Some(WaitPidFlag::__WALL)).unwrap();
     // Their copies would more than fill a batch.
-    running.let_work(3000.0);
+    eventually(|| running.program_milliseconds() >= 3000.0);
     ptrace::detach(merging_thread, None).unwrap();
     assert_eq!(running.status(), Some(0));
 
@@ -95,10 +95,16 @@ fn a_binary_that_is_replaced_before_it_is_read_does_not_take_the_other_ones_name
     let scratch = Scratch::default();
     compile(&scratch, "phases", "-Wl,--build-id=none -o first");
     compile(&scratch, "phases", "-Wl,--build-id=none -DEARLY=never -o other");
-    for replace in ["cat other >app", "rm app; cp other app", "cp other new; mv new app"] {
+    for replace in ["cat other >app", "cp -p other app", "rm app; cp other app", "cp other new; mv new app"] {
         let script = format!("cp first app; kill -STOP $PPID; ./app 200; {replace}; kill -CONT $PPID");
         scratch.recorder(&["--sampler", "perf", "--", "sh", "-c", &script]);
         let samples = scratch.samples(FILE, &[]);
         assert!(time(&samples) > 100.0 && time_under(&samples, "never") == 0.0, "{replace}");
     }
+    let record = |script: &str| scratch.recorder(&["--sampler", "perf", "--", "sh", "-c", script]);
+    record("cp first app; kill -STOP $PPID; ./app 200; rm app; kill -CONT $PPID");
+    scratch.shell("cp other app");
+    assert!(scratch.info(FILE, &[])["warnings"].to_string().contains("has no build id for app"));
+    record("cp first app; kill -STOP $PPID; ./app 2000 & sleep 0.1; chmod +x app; kill -CONT $PPID; wait");
+    assert!(complete_share(&scratch.samples(FILE, &[])) > 0.98);
 }

@@ -65,13 +65,6 @@ pub struct Binaries {
     vdso: Option<(ModuleId, Held)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Reached {
-    ByName,
-    /// The process still holds it.
-    InProcess,
-}
-
 /// Tells apart the files that a path names in turn.
 #[derive(PartialEq, Eq, Hash)]
 enum Version {
@@ -201,21 +194,21 @@ impl Binaries {
     ) -> Option<(File, Option<ModuleId>)> {
         let (path, tid) = (region.file_path(), owner.tid);
         let ways = [
-            (procfs::seen_by(tid, path), Reached::ByName),
-            (procfs::mapping_link(tid, &region.addresses), Reached::InProcess),
-            (format!("/proc/{tid}/exe").into(), Reached::InProcess),
-            (procfs::seen_by(owner.parent, path), Reached::ByName),
-            (path.to_owned(), Reached::ByName),
+            procfs::seen_by(tid, path),
+            procfs::mapping_link(tid, &region.addresses),
+            format!("/proc/{tid}/exe").into(),
+            procfs::seen_by(owner.parent, path),
+            path.to_owned(),
         ];
-        ways.iter().find_map(|(way, reached)| self.accept(way, *reached, region, stream))
+        ways.iter().find_map(|way| self.accept(way, region, tid, stream))
     }
 
     /// Takes the file at `way` if it is the one that the kernel described.
     fn accept(
         &mut self,
         way: &Path,
-        reached: Reached,
         region: &Region,
+        tid: u32,
         stream: &mut Stream,
     ) -> Option<(File, Option<ModuleId>)> {
         let file = files::open_regular(way).ok()?;
@@ -231,11 +224,9 @@ impl Binaries {
             let opened = Held::open(&file, &name.0, None).filter(|(held, _)| held.is_mapped_in(region))?;
             Some(self.hold(name, opened, stream))
         });
-        let is_it = match (&region.file, module) {
-            (FileKey::BuildId(_), module) => module.is_some(),
-            // A binary that takes the place of another often gets its inode too.
-            (FileKey::Inode(_), Some(_)) if reached == Reached::ByName => !has_changed_since(region, &found),
-            (FileKey::Inode(_), _) => true,
+        let is_it = match region.file {
+            FileKey::BuildId(_) => module.is_some(),
+            FileKey::Inode(_) => module.is_none() || !may_be_newer(&found, region, tid),
         };
         is_it.then_some((file, module))
     }
@@ -298,7 +289,7 @@ impl Binaries {
             return *backing;
         }
         let opened = procfs::descriptors_of(owner.tid, &region.path)
-            .find_map(|way| self.accept(&way, Reached::InProcess, region, stream));
+            .find_map(|way| self.accept(&way, region, owner.tid, stream));
         let backing = match opened {
             Some((file, whole)) => self.look_into(&file, whole, region, stream),
             None => self.rebuilt(region, owner.tid, stream).unwrap_or_else(|| not_found(region)),
@@ -369,7 +360,7 @@ pub fn unreachable_module(region: &Region, backing: Backing) -> Module {
         FileKey::Inode(_) => Identity::Unknown,
     };
     // Without a build id, a reader goes by the path.
-    let mark = if matches!(backing, Backing::DisplacedFile) { " (unreachable)" } else { "" };
+    let mark = if matches!(backing, Backing::DisplacedFile) { Module::DISPLACED } else { "" };
     let path = format!("{}{mark}", region.file_path().display());
     Module { kind: ModuleKind::File, path, identity, segments: Vec::new() }
 }
@@ -383,12 +374,18 @@ fn describe(kind: ModuleKind, path: &Path, elf: &Elf) -> Module {
     }
 }
 
-/// Whether `file` has changed since `region` was mapped. A time to come is that of a server's clock, and says nothing.
-fn has_changed_since(region: &Region, file: &Metadata) -> bool {
+/// Whether `file` may no longer hold what was mapped. A binary that takes the place of another often gets its inode.
+fn may_be_newer(file: &Metadata, region: &Region, tid: u32) -> bool {
     let Some(mapped_at) = region.mapped_at else { return false };
     let age_of_mapping = Duration::from_nanos(clock::now().saturating_sub(mapped_at));
-    let changed = UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-    changed.elapsed().is_ok_and(|age_of_change| age_of_change < age_of_mapping)
+    // A time to come is that of a server's clock, and says nothing.
+    let is_since = |seconds: i64, nanoseconds: i64| {
+        let time = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
+        time.elapsed().is_ok_and(|age| age < age_of_mapping)
+    };
+    // A copy can keep an old time of modification. Its other time is new, as it is after a mere `chmod`.
+    is_since(file.mtime(), file.mtime_nsec())
+        || is_since(file.ctime(), file.ctime_nsec()) && procfs::regions_of_file(tid, region).is_empty()
 }
 
 /// For a file that no way led to.
