@@ -116,12 +116,6 @@ fn read(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Profile, OpenError> {
     let start = input.start().0;
-    // perf often notes no build ids, and its reader says so itself where that is unusual.
-    let noun = match input {
-        Input::Spool { .. } => Some("recording"),
-        Input::Dump(_) => Some("dump"),
-        Input::Perf { .. } => None,
-    };
     let (mut profile, forks, unnamed) = {
         let mut unwinder = input.unwinder(finder, Builder::new(source, *spent));
         input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
@@ -154,9 +148,7 @@ fn read(
         observations::add(&mut profile, observations);
         observations::inherit_commands(&mut profile, &forks);
     }
-    if let Some(noun) = noun {
-        profile.warnings.extend(naming::unverified_files(&profile, noun));
-    }
+    profile.warnings.extend(naming::unverified_files(&profile));
     if profile.runs[0].run.is_snapshot() {
         snapshots::count_threads(&mut profile);
     }

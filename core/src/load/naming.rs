@@ -7,7 +7,7 @@ use super::late_names::LateNames;
 use super::{Options, parallel};
 use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles};
-use crate::events::{Identity, Module, ModuleId, ModuleKind};
+use crate::events::{Identity, Module, ModuleId, ModuleKind, Run};
 use crate::profile::{
     FileId, Frame, Function, FunctionId, FunctionName, Location, ModuleInfo, Profile, SourceFile, Table,
 };
@@ -193,15 +193,26 @@ impl Named {
     }
 }
 
-/// Says which files may be the wrong build, since the `input` tells too little of them.
-pub(super) fn unverified_files(profile: &Profile, input: &str) -> Option<String> {
+/// Says which files may be the wrong build, since too little was recorded of them.
+pub(super) fn unverified_files(profile: &Profile) -> Option<String> {
     let mut is_used = vec![false; profile.modules.len()];
     profile.locations.iter().for_each(|location| is_used[location.module.0 as usize] = true);
     let used = profile.modules.iter().zip(is_used).filter_map(|(info, is_used)| is_used.then_some(info));
-    let by_name = used.filter(|info| info.module.identity == Identity::Unknown && info.binary.is_some());
-    let names = Vec::from_iter(by_name.map(|info| info.module.base_name()));
+    let (by_name, known): (Vec<_>, Vec<_>) =
+        used.filter(|info| info.binary.is_some()).partition(|info| info.module.identity == Identity::Unknown);
+    let run = &profile.runs[0].run;
+    let input = match &*run.sampler {
+        // perf leaves out the ids of binaries that only call others.
+        Run::PERF_DATA if known.iter().any(|info| info.module.is_file()) => return None,
+        _ if run.is_dump() => "dump",
+        _ => "recording",
+    };
+    let names = Vec::from_iter(by_name.iter().map(|info| info.module.base_name()));
     (!names.is_empty()).then(|| {
-        let names = crate::analysis::listed(&names);
-        format!("The {input} has no build id for {names}. A file of the same name is used, and another build would give wrong frames.")
+        format!(
+            "The {input} has no build id for {}. A file of the same name is used, and another build would give \
+             wrong frames.",
+            crate::analysis::listed(&names)
+        )
     })
 }

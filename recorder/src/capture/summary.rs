@@ -163,7 +163,7 @@ pub fn summary(
         line(format!("Dropped {samples}, in the {time} for which the folder could not be written to."));
     }
     if run.off_cpu {
-        let (blocked, preempted) = (duration(kept.blocked), duration(kept.preempted));
+        let (blocked, preempted) = (duration(counts.blocked), duration(counts.preempted));
         line(format!("Threads were blocked for {blocked}, and waited {preempted} for a CPU."));
     }
     if kept.spans > 0 {

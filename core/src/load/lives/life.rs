@@ -142,13 +142,6 @@ impl Life {
         self.0.iter().filter_map(stretch).collect()
     }
 
-    /// For a thread that ran in the slice before. Read alone, that slice has the rest of this sample as unsampled.
-    pub fn shorten_first_sample(&self, samples: &mut [Sample]) {
-        if let Some(first) = samples.iter_mut().find(|sample| sample.state == State::Running) {
-            first.weight = first.weight.min(self.ran_by(first.time).max(1));
-        }
-    }
-
     /// The time on a CPU that no sample stands for, in pieces of at least a sampling `period` but for the last.
     pub fn unsampled(&self, samples: &[Sample], period: u64) -> Vec<Stretch> {
         let running = samples.iter().filter(|sample| sample.state == State::Running);
@@ -182,7 +175,8 @@ impl Life {
     }
 
     /// Where samples show more CPU time than the switches do, takes the switching out of the waits around it.
-    pub fn count_switching_once(&self, samples: &mut [Sample]) {
+    /// Returns how much more they still show.
+    pub fn count_switching_once(&self, samples: &mut [Sample]) -> u64 {
         let running = samples.iter().filter(|sample| sample.state == State::Running);
         let sampled = running.map(|sample| sample.weight).fold(0, u64::saturating_add);
         let mut twice = sampled.saturating_sub(self.ran_by(u64::MAX));
@@ -192,6 +186,7 @@ impl Life {
             wait.weight -= switching;
             twice -= switching;
         }
+        twice
     }
 
     fn at(&self, time: u64) -> Option<&Period> {

@@ -31,11 +31,11 @@ pub(super) fn complete(profile: &mut Profile, start: u64) {
     let Some(info) = profile.runs.first_mut().filter(|info| !info.run.metrics.is_empty()) else { return };
     info.findings.push(Finding::new(FindingKind::WholeLives));
     let period = info.is_timed().then(|| info.run.period());
-    let has_exact_switches = period.is_some() && info.run.sampler == "perf";
     let (mut taken, schedules) = (std::mem::take(&mut profile.samples), Schedules::new(profile));
     taken.sort_by_key(|sample| sample.thread);
 
     let (mut samples, mut uncovered, mut done) = (Vec::with_capacity(taken.len()), Vec::new(), 0);
+    let mut surplus = 0_u64;
     for thread in
         (0..profile.threads.len() as u32).map(ThreadId).filter(|&it| !schedules.changes(it).is_empty())
     {
@@ -43,10 +43,7 @@ pub(super) fn complete(profile: &mut Profile, start: u64) {
         let end = taken.partition_point(|sample| { sample.thread } <= thread);
         samples.extend(&taken[std::mem::replace(&mut done, end)..first]);
         let (life, own) =
-            (Life::new(schedules.changes(thread), profile[thread].end, resumed_at), &mut taken[first..end]);
-        if has_exact_switches && resumed_at == Some(schedules.changes(thread)[0].0) {
-            life.shorten_first_sample(own);
-        }
+            (Life::new(schedules.changes(thread), profile[thread].end, resumed_at), &taken[first..end]);
         let preemptions = life.preemptions_without_samples(own, period);
         let unsampled = period.map(|period| life.unsampled(own, period)).unwrap_or_default();
         uncovered.extend(preemptions.into_iter().chain(unsampled).map(|stretch| (thread, stretch)));
@@ -55,12 +52,13 @@ pub(super) fn complete(profile: &mut Profile, start: u64) {
         samples.extend(waits::lay_out(&life, own.iter().copied().filter(|sample| sample.state.is_waiting())));
         samples.extend(own.iter().filter(|sample| !sample.state.is_waiting()));
         if period.is_some() {
-            life.count_switching_once(&mut samples[start..]);
+            surplus = surplus.saturating_add(life.count_switching_once(&mut samples[start..]));
         }
     }
     samples.extend(&taken[done..]);
     drop(taken);
 
+    offset_surplus(&mut uncovered, surplus);
     let mut room = room_for_unsampled(profile, &samples);
     let (mut stand_ins, mut splits) = (StandIns::default(), 0_u64);
     for (thread, mut stretch) in uncovered {
@@ -82,6 +80,18 @@ pub(super) fn complete(profile: &mut Profile, start: u64) {
     samples.sort_by_key(|sample| (sample.time, sample.thread));
     profile.samples = samples;
     scheduler::leave_out_its_frames(profile);
+}
+
+/// Where a timer runs across threads or slices, chance gives one thread's sample to another. That time is not
+/// missing, so what some have too much is taken from the unsampled time of all.
+fn offset_surplus(uncovered: &mut [(ThreadId, life::Stretch)], surplus: u64) {
+    let is_unsampled = |stretch: &&mut life::Stretch| stretch.state == State::Unsampled;
+    let unsampled = Vec::from_iter(uncovered.iter_mut().map(|(_, stretch)| stretch).filter(is_unsampled));
+    let all: u128 = unsampled.iter().map(|stretch| u128::from(stretch.weight)).sum();
+    let kept = all.saturating_sub(surplus.into()) as f64 / all.max(1) as f64;
+    for stretch in unsampled.into_iter().filter(|_| surplus > 0) {
+        stretch.weight = (stretch.weight as f64 * kept) as u64;
+    }
 }
 
 /// In pieces of at most `MAX_WEIGHT`.

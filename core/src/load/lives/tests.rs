@@ -47,11 +47,11 @@ fn a_preemption_has_its_own_stack_or_else_the_nearest_on_the_threads_clock() {
 }
 
 #[test]
-fn a_slice_has_no_cpu_time_of_the_one_before() {
-    let mut profile = life("a 1, b 1", &[11, 15], &[(10, Running)], 15);
-    profile.samples.iter_mut().for_each(|sample| sample.weight = 4 * MS);
-    complete(&mut profile, 10 * MS);
-    assert_eq!(Vec::from_iter(profile.samples.iter().map(|sample| sample.weight / MS)), [1, 4]);
+fn time_that_chance_gave_to_another_thread_is_not_unsampled_too() {
+    let mut profile = life("a 1 thread=1, b 1 thread=2", &[1, 1], &[(0, Running)], 5);
+    profile.switches.push(Switch { time: 0, thread: ThreadId(1), to: Running });
+    (profile.threads[1].end, profile.samples[1].weight) = (MS, 4 * MS);
+    assert_eq!(completed(profile), ["1 Running a 1", "1 Running b 4", "5 Unsampled [unsampled] 1"]);
 }
 
 #[test]

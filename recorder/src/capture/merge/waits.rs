@@ -42,6 +42,8 @@ pub struct Waits {
     woken: Option<Vec<u32>>,
     /// Present in a container, where wakings name threads by the ids that they have outside it.
     by_outer_id: Option<FxHashMap<u32, u32>>,
+    /// When the last slice ended, and each thread's state was said again.
+    restated_at: u64,
 }
 
 /// How long a thread had waited for a CPU by `time`, in all its life.
@@ -245,6 +247,7 @@ impl Waits {
     /// Gives a slice all the blocked time up to its end. A preemption's sample comes whole, in the slice where that ends.
     pub fn end_slice(&mut self, stream: &mut Stream) {
         let time = stream.now();
+        self.restated_at = time;
         for (&tid, thread) in &mut self.threads {
             thread.is_guess = false;
             thread.count(time, stream);
@@ -295,7 +298,11 @@ impl Waits {
         for waking in thread.wakings.explain(total) {
             stream.counts.blocked = stream.counts.blocked.saturating_sub(waking.end - waking.start);
             stream.counts.preempted += waking.end - waking.start;
-            stream.task_at(waking.start, thread.pid, tid, TaskChange::Switch(Schedule::Preempted));
+            // There the thread was still taken to be blocked.
+            let restated = Some(self.restated_at).filter(|time| waking.contains(time));
+            for time in [waking.start].into_iter().chain(restated) {
+                stream.task_at(time, thread.pid, tid, TaskChange::Switch(Schedule::Preempted));
+            }
         }
     }
 

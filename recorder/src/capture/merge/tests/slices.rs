@@ -115,3 +115,21 @@ fn code_that_is_compiled_again_for_ever_keeps_its_names_in_few_modules() {
         Vec::from_iter(names.iter().map(|name| format!("app {name}")))
     );
 }
+
+#[test]
+fn a_wait_for_a_cpu_that_comes_to_light_after_a_cut_goes_on_through_it() {
+    let mut script = living(&["read"]);
+    script.machine.queued.set(Some(0));
+    script.task(10, PID, TaskChange::Switch(Schedule::Blocked));
+    script.machine.blocked_at.replace([function(0)].into());
+    script.merge(12, 13);
+    script.cut(100);
+    script.task(130, PID, TaskChange::Switch(Schedule::Running));
+    script.machine.queued.set(Some(50 * MILLISECOND));
+    script.merge(135, 140);
+    script.cut(200);
+    let files = script.files();
+    let preempted = |files| stretches(&opened(files), State::is_preempted);
+    assert_eq!(preempted(&files[..]), ["read 20", "read 30"]);
+    assert_eq!(preempted(&files[1..]), ["read 30"]);
+}
