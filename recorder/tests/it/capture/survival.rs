@@ -105,6 +105,9 @@ fn a_binary_that_is_replaced_before_it_is_read_does_not_take_the_other_ones_name
     record("cp first app; kill -STOP $PPID; ./app 200; rm app; kill -CONT $PPID");
     scratch.shell("cp other app");
     assert!(scratch.info(FILE, &[])["warnings"].to_string().contains("has no build id for app"));
+    record("cp first app; kill -STOP $PPID; ./app 200; : >app; kill -CONT $PPID");
+    scratch.shell("cp other app");
+    assert_eq!(time_under(&scratch.samples(FILE, &[]), "never"), 0.0);
     record("cp first app; kill -STOP $PPID; ./app 2000 & sleep 0.1; chmod +x app; kill -CONT $PPID; wait");
     assert!(complete_share(&scratch.samples(FILE, &[])) > 0.98);
 }

@@ -226,7 +226,8 @@ impl Binaries {
         });
         let is_it = match region.file {
             FileKey::BuildId(_) => module.is_some(),
-            FileKey::Inode(_) => module.is_none() || !may_be_newer(&found, region, tid),
+            // It is looked at again, as it may have changed while it was read.
+            FileKey::Inode(_) => module.is_none() || !may_be_newer(&file.metadata().ok()?, region, tid),
         };
         is_it.then_some((file, module))
     }
@@ -251,12 +252,11 @@ impl Binaries {
         let binary = whole.and_then(|module| Some((module, self.binary(module, stream.module(module))?)));
         match binary {
             Some((module, elf)) if region.offset < elf.stated_size() => Backing::File(module, region.offset),
-            // A file that has become too short was overwritten, and may have been anything.
-            _ => match source_of(file, region.file_path()) {
-                Some(source) if region.offset < source.size() && !is_windows_binary(&source) => {
-                    Backing::Memory
-                }
-                _ => unreachable(region),
+            _ => match source_of(file, region.file_path()).filter(|source| region.offset < source.size()) {
+                Some(source) if is_windows_binary(&source) => unreachable(region),
+                Some(_) => Backing::Memory,
+                // A file that has become too short was overwritten, and may have been anything.
+                None => not_found(region),
             },
         }
     }
@@ -388,7 +388,7 @@ fn may_be_newer(file: &Metadata, region: &Region, tid: u32) -> bool {
         || is_since(file.ctime(), file.ctime_nsec()) && procfs::regions_of_file(tid, region).is_empty()
 }
 
-/// For a file that no way led to.
+/// For a file that is no longer to be had.
 fn not_found(region: &Region) -> Backing {
     let has_namesake = || files::open_regular(region.file_path()).is_ok();
     match region.file {
