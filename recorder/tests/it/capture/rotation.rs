@@ -177,12 +177,12 @@ fn only_the_oldest_of_its_own_files_are_removed() {
     assert!(remarks(&scratch, "report recordings").contains("leaving out recordings/mine.spool"));
 }
 
-#[test]
-fn a_full_disk_pauses_writing() {
-    let scratch = with_programs(&["phases"]);
+/// Returns what the recorder says once it has written again.
+fn record_through_a_full_disk(scratch: &Scratch, options: &[&str]) -> String {
     let mut command = scratch.command(RECORDER);
-    let mut running =
-        Running::start(command.args(["--rotate", "1h", "--", "./phases", "60000"]).stderr(Stdio::piped()));
+    let mut running = Running::start(
+        command.args(options).args(["--rotate", "1h", "--", "./phases", "60000"]).stderr(Stdio::piped()),
+    );
     let errors: ChildStderr = running.child.stderr.take().unwrap();
     let mut lines = BufReader::new(errors).lines().map(Result::unwrap);
     eventually(|| scratch.path("recordings/.unspool/draft").metadata().is_ok_and(|draft| draft.len() > 1500));
@@ -196,8 +196,21 @@ fn a_full_disk_pauses_writing() {
     running.let_work(200.0);
     running.signal(Signal::SIGTERM);
     assert_eq!(running.status(), Some(143));
-    let (summary, kept) = (Vec::from_iter(lines).join("\n"), scratch.samples(FOLDER, &[]).len());
+    Vec::from_iter(lines).join("\n")
+}
+
+#[test]
+fn the_summary_counts_what_a_full_disk_dropped() {
+    let scratch = with_programs(&["phases"]);
+    let summary = record_through_a_full_disk(&scratch, &[]);
+    let kept = scratch.samples(FOLDER, &[]).len();
     assert!(summary.contains(&format!(": {kept} samples")) && summary.contains("Dropped"), "{summary}");
+}
+
+#[test]
+fn a_full_disk_pauses_writing() {
+    let scratch = with_programs(&["phases"]);
+    assert_eq!(record_through_a_full_disk(&scratch, &["-q"]), "");
     for file in files_in(&scratch, FOLDER) {
         assert_eq!(remarks(&scratch, &format!("info {file}")), "");
     }

@@ -95,13 +95,12 @@ fn a_binary_that_is_replaced_before_it_is_read_does_not_take_the_other_ones_name
     let scratch = Scratch::default();
     compile(&scratch, "phases", "-Wl,--build-id=none -o first");
     compile(&scratch, "phases", "-Wl,--build-id=none -DEARLY=never -o other");
+    let record = |script: &str| scratch.recorder(&["--sampler", "perf", "--", "sh", "-c", script]);
     for replace in ["cat other >app", "cp -p other app", "rm app; cp other app", "cp other new; mv new app"] {
-        let script = format!("cp first app; kill -STOP $PPID; ./app 200; {replace}; kill -CONT $PPID");
-        scratch.recorder(&["--sampler", "perf", "--", "sh", "-c", &script]);
+        record(&format!("cp first app; kill -STOP $PPID; ./app 200; {replace}; kill -CONT $PPID"));
         let samples = scratch.samples(FILE, &[]);
         assert!(time(&samples) > 100.0 && time_under(&samples, "never") == 0.0, "{replace}");
     }
-    let record = |script: &str| scratch.recorder(&["--sampler", "perf", "--", "sh", "-c", script]);
     record("cp first app; kill -STOP $PPID; ./app 200; rm app; kill -CONT $PPID");
     scratch.shell("cp other app");
     assert!(scratch.info(FILE, &[])["warnings"].to_string().contains("has no build id for app"));
