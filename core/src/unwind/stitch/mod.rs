@@ -7,11 +7,15 @@
 //! Nothing in a sample ties it to such a read, so only the reads of its own stretch count: the samples in
 //! a row that end at the same switch. The recorder ends a stretch with an empty read.
 
+mod callers;
+
 use std::cell::OnceCell;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
+
+use callers::{Callers, REMEMBERED_STEPS, Way};
 
 use super::Unwound;
 use super::sites::{Frame, Site, SiteTable};
@@ -64,6 +68,8 @@ struct DeepThread {
     stretch_at: Option<(Site, u64)>,
     /// The outermost frame on the second stack, in the latest running sample that was on one.
     entered: Option<Site>,
+    /// Of the latest walk through any of its reads.
+    walked: Callers,
 }
 
 struct Read {
@@ -77,7 +83,8 @@ struct Read {
     before: Option<Position>,
     after: OnceCell<Option<Position>>,
     /// The last question put to this read, since the next sample usually has the same.
-    answered: Option<(Position, Option<Arc<[Frame]>>)>,
+    answered: Option<(Position, Option<Callers>)>,
+    way: Option<Way>,
 }
 
 /// A sample whose walk ran out of stack at `position`.
@@ -180,6 +187,7 @@ impl Stitcher {
                 before: thread.latest,
                 after: OnceCell::new(),
                 answered: None,
+                way: None,
             });
         }
         thread.reads_until_calm = thread.reads_until_calm.saturating_sub(1);
@@ -226,7 +234,9 @@ impl DeepThread {
                 Rest::Above { .. } => StackEnd::CopyExhausted,
                 Rest::OnAnotherStack => StackEnd::StackSwitch,
             };
-            cut.frames.extend(outer.iter().flat_map(|outer| outer.iter()));
+            let outer = outer.as_ref().map_or(&[][..], Callers::frames);
+            sites.effort += outer.len() as u64;
+            cut.frames.extend_from_slice(outer);
             out.sample(&cut.header, &cut.frames, end, sites);
         }
         freed
@@ -242,12 +252,12 @@ impl DeepThread {
         unread <= LONGEST_UNREAD_NS + UNREAD_NS_PER_BYTE * earlier.map_or(0, |read| read.bytes.len() as u64)
     }
 
-    fn outer_frames(&mut self, cut: &Cut, sites: &mut SiteTable) -> Option<Arc<[Frame]>> {
+    fn outer_frames(&mut self, cut: &Cut, sites: &mut SiteTable) -> Option<Callers> {
         let (mut answers, mut before) = (Vec::new(), 0);
         for read in
             self.reads.iter_mut().filter(|read| read.time.abs_diff(cut.header.time) <= MAX_DISTANCE_NS)
         {
-            answers.extend(read.callers_of(cut, sites, &self.space));
+            answers.extend(read.callers_of(cut, sites, &self.space, &mut self.walked));
             if read.time <= cut.header.time {
                 before = answers.len();
             }
@@ -270,7 +280,13 @@ impl DeepThread {
 
 impl Read {
     /// The frames beyond the cut, if this read has the same function there and leads to a root.
-    fn callers_of(&mut self, cut: &Cut, sites: &mut SiteTable, space: &Space) -> Option<Arc<[Frame]>> {
+    fn callers_of(
+        &mut self,
+        cut: &Cut,
+        sites: &mut SiteTable,
+        space: &Space,
+        walked: &mut Callers,
+    ) -> Option<Callers> {
         let position = cut.position;
         if cut.rest == Rest::OnAnotherStack && cut.stretch != self.stretch {
             return None;
@@ -286,6 +302,9 @@ impl Read {
             if !fits {
                 return None;
             }
+            if let Some(callers) = self.way.as_ref().and_then(|way| way.callers_from(position)) {
+                return Some(callers);
+            }
         }
         let mut walk = Walk { may_scan: false, ..Walk::new(sites, space, stack) };
         let mut frames = Vec::new();
@@ -297,9 +316,13 @@ impl Read {
                 (site, registers)
             }
         };
-        let complete = walk.run(site, &registers, Method::Fast, &mut frames).0 == StackEnd::Root;
-        let answer = complete
-            .then(|| frames.iter().map(|frame| Frame::new(frame.site(), FoundBy::Stitched)).collect());
+        let answer = (walk.run(site, &registers, Method::Fast, &mut frames).0 == StackEnd::Root).then(|| {
+            walked.set(frames);
+            walked.clone()
+        });
+        if let (Rest::Above { .. }, Some(callers)) = (cut.rest, &answer) {
+            self.way = Some(Way { positions: first_steps(&mut walk, position), callers: callers.clone() });
+        }
         self.answered = Some((position, Option::clone(&answer)));
         answer
     }
@@ -311,6 +334,15 @@ impl Read {
             .into_iter()
             .all(|cut| cut.is_some_and(&mut is_there))
     }
+}
+
+fn first_steps(walk: &mut Walk, mut position: Position) -> Vec<Position> {
+    let mut positions = vec![position];
+    walk.steps(&mut position, |link| {
+        positions.push(link.to);
+        if positions.len() < REMEMBERED_STEPS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    positions
 }
 
 /// A goroutine's read starts where its stack was left: at a return address or, in later versions of Go, at
