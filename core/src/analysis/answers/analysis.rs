@@ -9,6 +9,7 @@ use std::rc::Rc;
 use super::contrast::Contrast;
 use super::listing::Listing;
 use super::slices::Slice;
+use super::tracks::{Timeline, TimelineRequest};
 use super::tree::{Layout, Tree, TreeSpec};
 use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{
@@ -28,6 +29,7 @@ pub struct Analysis {
     pairs: Memo<Query, Result<Rc<Pair>, String>, 1>,
     pub(super) listings: Memo<Listing, Vec<Func>, 2>,
     pub(super) slices: Memo<Query, Vec<Slice>, 1>,
+    pub(super) timelines: Memo<TimelineRequest, Timeline, 2>,
 }
 
 impl Analysis {
@@ -58,6 +60,7 @@ impl Analysis {
             pairs: Memo::default(),
             listings: Memo::default(),
             slices: Memo::default(),
+            timelines: Memo::default(),
         }
     }
 
@@ -88,6 +91,11 @@ impl Analysis {
 
     pub fn into_profile(self) -> Profile {
         self.main.profile
+    }
+
+    /// The profile, and then its baseline if it has one.
+    pub fn into_profiles(self) -> Vec<Profile> {
+        [self.main].into_iter().chain(self.baseline).map(|side| side.profile).collect()
     }
 
     /// The default comes first.

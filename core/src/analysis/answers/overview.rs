@@ -185,9 +185,7 @@ impl Analysis {
 
     /// What each thread weighs, by `ThreadId`.
     pub fn by_thread(&self, query: &Query) -> Vec<Tally> {
-        let mut tallies = vec![Tally::default(); self.profile().threads.len()];
-        self.main.counted(query).for_each(|sample| tallies[sample.thread.0 as usize] += Tally::of(&sample));
-        tallies
+        self.main.by_thread(query).to_vec()
     }
 
     fn modules(&self) -> Vec<ModuleSummary> {

@@ -1,36 +1,10 @@
 //! What threads did over time, in buckets.
 
-use serde::Deserialize;
-
 use super::analysis::Analysis;
-use crate::analysis::query::{FunctionRef, Measure, Query};
+use super::tracks::{Timeline, TimelineRequest};
+use crate::analysis::query::{Measure, Query, with_stacks};
 use crate::events::{Schedule, Unit};
-use crate::profile::ThreadId;
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-pub struct TimelineRequest {
-    /// Its threads and range are ignored.
-    pub query: Query,
-    /// The keys of the threads that each track merges; none means all.
-    pub tracks: Vec<Vec<String>>,
-    pub from: f64,
-    pub to: f64,
-    pub buckets: u16,
-    pub mark: Option<FunctionRef>,
-}
-
-/// A value for each bucket of each track. For time, 1 is one thread throughout the bucket.
-#[derive(Debug)]
-pub struct Timeline {
-    pub running: Vec<f32>,
-    /// The part of `running` that has the marked function.
-    pub marked: Vec<f32>,
-    pub preempted: Vec<f32>,
-    pub blocked: Vec<f32>,
-    /// Lost samples, for all tracks together.
-    pub lost: Vec<f32>,
-}
+use crate::profile::{Sample, ThreadId};
 
 /// Where a thread's stretch of time goes in the columns of a `Timeline`.
 struct Grid {
@@ -43,6 +17,12 @@ struct Grid {
 
 impl Analysis {
     pub fn timeline(&self, request: &TimelineRequest) -> Timeline {
+        let query = if request.mark.is_some() { request.query.clone() } else { request.query.for_counting() };
+        let request = TimelineRequest { query, ..request.clone() };
+        Timeline::clone(&self.timelines.get(request, |request| self.fill_timeline(request)))
+    }
+
+    fn fill_timeline(&self, request: &TimelineRequest) -> Timeline {
         let (side, profile) = (&self.main, self.profile());
         let grid = self.grid(request);
         let column = || vec![0.0; request.tracks.len() * grid.buckets];
@@ -56,22 +36,21 @@ impl Analysis {
         let chosen = side.measure(&request.query);
         let activity = if chosen.has_waits() { side.named_measure(Measure::CPU) } else { Some(chosen) };
         if let Some(measure) = activity {
-            for sample in side.counted(&in_measure(&measure.key)) {
-                let is_marked = (marks.as_ref()).is_some_and(|(marks, calls)| {
-                    calls.node_of(sample.stack).is_some_and(|node| marks[node as usize])
-                });
-                for column in [&mut running].into_iter().chain(is_marked.then_some(&mut marked)) {
-                    match measure.unit {
-                        Unit::Nanoseconds => grid.spread(
-                            column,
-                            sample.thread,
-                            sample.time.saturating_sub(sample.weight),
-                            sample.time,
-                        ),
-                        Unit::Count => grid.count(column, sample.thread, sample.time, sample.weight),
-                    }
+            let add = |column: &mut [f32], &Sample { thread, time, weight, .. }: &Sample| match measure.unit {
+                Unit::Nanoseconds => grid.spread(column, thread, time.saturating_sub(weight), time),
+                Unit::Count => grid.count(column, thread, time, weight),
+            };
+            let is_marked = |stack| {
+                marks.as_ref().is_some_and(|(marks, calls)| {
+                    calls.node_of(stack).is_some_and(|node| marks[node as usize])
+                })
+            };
+            with_stacks(side.counted(&in_measure(&measure.key)), is_marked, |sample, is_marked| {
+                add(&mut running, sample);
+                if is_marked {
+                    add(&mut marked, sample);
                 }
-            }
+            });
         }
 
         let mut since: Vec<Option<(u64, Schedule)>> = vec![None; profile.threads.len()];

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::origins::Origin;
 use super::remedies::{self, Audience, Case};
-use crate::analysis::query::{Cost, Func, Side, StackCounts, shorten};
+use crate::analysis::query::{Cost, Func, Side, StackCounts, shorten, with_stacks};
 use crate::events::{FoundBy, ModuleKind, StackEnd};
-use crate::profile::{LocationId, Profile, Sample, StackNode};
+use crate::profile::{LocationId, Profile, Sample, StackId, StackNode};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -196,15 +196,16 @@ fn endings(side: &Side, samples: impl Iterator<Item = Sample>, audience: Audienc
         let own = Some(node.location).filter(|_| node.found_by != FoundBy::Interpreter);
         outermost.push(outermost.get(node.parent.0 as usize).copied().flatten().or(own));
     }
-    let cut_at = |sample: &Sample| {
-        let gap = (sample.end == StackEnd::NoUnwindInfo).then(|| below_gap(profile, sample)).flatten();
-        gap.or(outermost.get(sample.stack.0 as usize).copied().flatten())
+    let outermost = |stack: StackId| outermost.get(stack.0 as usize).copied().flatten();
+    let gap = |sample: &Sample| {
+        (sample.end == StackEnd::NoUnwindInfo).then(|| below_gap(profile, sample)).flatten()
     };
+    let cut_at = |sample: &Sample| gap(sample).or(outermost(sample.stack));
     let mut places = FxHashMap::<(StackEnd, Func), (u64, Sample)>::default();
-    for sample in samples {
-        let function = cut_at(&sample).map_or(Func::NO_FRAMES, |location| side.holder(location));
-        places.entry((sample.end, function)).or_insert((0, sample)).0 += 1;
-    }
+    with_stacks(samples, outermost, |sample, outermost| {
+        let function = gap(sample).or(outermost).map_or(Func::NO_FRAMES, |location| side.holder(location));
+        places.entry((sample.end, function)).or_insert((0, *sample)).0 += 1;
+    });
     let mut places: Vec<_> = places.into_iter().collect();
     places.sort_unstable_by_key(|&((end, function), (samples, _))| (end, Reverse(samples), function));
     let endings = places.chunk_by(|a, b| a.0.0 == b.0.0).map(|places| {

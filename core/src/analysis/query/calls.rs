@@ -49,6 +49,8 @@ pub struct Calls {
     of_stack: Rc<[u32]>,
     /// Where the samples of each node of that tree have gone. Empty if this is that tree.
     moved: Vec<u32>,
+    /// A bit for each of `of_stack`. It stays in the processor's cache, as those two do not.
+    kept: OnceCell<Vec<u64>>,
     ladder: OnceCell<Vec<Rung>>,
 }
 
@@ -114,11 +116,28 @@ impl Calls {
         for (node, call) in nodes.iter().enumerate().rev() {
             end[call.parent as usize] = end[call.parent as usize].max(end[node]);
         }
-        Calls { nodes, end, of_stack, moved, ladder: OnceCell::new() }
+        Calls { nodes, end, of_stack, moved, kept: OnceCell::new(), ladder: OnceCell::new() }
     }
 
+    #[inline]
     pub fn node_of(&self, stack: StackId) -> Option<u32> {
-        self.heir_of(self.of_stack[(stack.0 as usize).min(self.of_stack.len() - 1)])
+        self.heir_of(self.of_stack[self.index_of(stack)])
+    }
+
+    /// Whether a stack has a node.
+    #[inline]
+    pub fn keeps(&self, stack: StackId) -> bool {
+        let bits = |nodes: &[u32]| {
+            nodes.iter().rfold(0, |bits, &node| bits << 1 | u64::from(self.heir_of(node).is_some()))
+        };
+        let (kept, index) =
+            (self.kept.get_or_init(|| self.of_stack.chunks(64).map(bits).collect()), self.index_of(stack));
+        kept[index / 64] >> (index % 64) & 1 == 1
+    }
+
+    #[inline]
+    fn index_of(&self, stack: StackId) -> usize {
+        (stack.0 as usize).min(self.of_stack.len() - 1)
     }
 
     /// Where the samples of a node of the tree before any transform are now.

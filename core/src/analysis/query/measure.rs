@@ -30,6 +30,9 @@ pub struct Measure {
     /// The states of the waiting samples that count.
     #[serde(skip)]
     waits: &'static [State],
+    /// The longest stretch of time that a sample of the profile stands for.
+    #[serde(skip)]
+    longest: u64,
 }
 
 const BLOCKED_WAITS: &[State] = &[State::Blocked, State::InferredBlocked];
@@ -62,8 +65,9 @@ impl Measure {
         let run_of_thread: Vec<usize> =
             profile.threads.iter().map(|t| profile[t.process].run.0 as usize).collect();
         let mut sampled = FxHashSet::default();
-        let (mut was_blocked, mut was_preempted, mut last) = (false, false, None);
+        let (mut was_blocked, mut was_preempted, mut last, mut longest) = (false, false, None, 0);
         for sample in &profile.samples {
+            longest = sample.stretch().map_or(longest, |_| longest.max(sample.weight));
             let pair = (run_of_thread[sample.thread.0 as usize], sample.metric);
             if sample.state.is_waiting() {
                 was_blocked |= !sample.state.is_preempted();
@@ -93,6 +97,7 @@ impl Measure {
             has_totals: profile.runs.iter().any(|info| has_totals(&info.run, key)),
             running,
             waits,
+            longest,
         };
         // Two clocks in one run measure the same time, so only the first is its CPU time.
         let clocks = first_in_each_run(&Run::is_clock);
@@ -197,6 +202,8 @@ pub(super) struct Selection {
     counted: Vec<(Option<u16>, bool)>,
     waits: &'static [State],
     time: Option<Range<u64>>,
+    /// The indexes of the samples that may reach into that.
+    near: Range<usize>,
     spans: Option<(Rc<Cover>, Cursors)>,
 }
 
@@ -215,7 +222,12 @@ impl Selection {
         let mut counted = vec![(None, false); profile.threads.len()];
         let all: Vec<ThreadId> = (0..counted.len() as u32).map(ThreadId).collect();
         threads.unwrap_or(&all).iter().for_each(|&thread| counted[thread.0 as usize] = rule(thread));
-        Selection { counted, waits: measure.waits, time, spans: None }
+        let before = |time: u64| profile.samples.partition_point(|sample| { sample.time } < time);
+        let near = time.as_ref().map_or(0..profile.samples.len(), |time| {
+            before(time.start.saturating_sub(measure.longest))
+                ..before(time.end.saturating_add(measure.longest))
+        });
+        Selection { counted, waits: measure.waits, time, near, spans: None }
     }
 
     pub fn within(self, cover: Option<Rc<Cover>>) -> Self {
@@ -224,23 +236,34 @@ impl Selection {
 
     /// In time order, with waits cut to the range.
     pub fn samples(mut self, profile: &Profile) -> impl Iterator<Item = Sample> {
-        profile.samples.iter().filter_map(move |sample| {
+        let near = profile.samples.get(self.near.clone()).unwrap_or_default();
+        near.iter().filter_map(move |sample| {
             let (running, waiting) = self.counted[sample.thread.0 as usize];
-            let counts = if sample.state.is_waiting() {
-                waiting && self.waits.contains(&sample.state)
-            } else {
-                running == Some(sample.metric)
-            };
-            let sample = match &self.time {
-                _ if !counts => return None,
-                Some(time) => clip(sample, time)?,
-                None => *sample,
-            };
-            match &mut self.spans {
-                Some((cover, cursors)) => cover.clip(&sample, cursors),
-                None => Some(sample),
+            // Nearly all are of this kind, and the way round below takes twice as long.
+            if sample.state == State::Running && self.spans.is_none() {
+                let is_within = self.time.as_ref().is_none_or(|time| time.contains(&{ sample.time }));
+                return (is_within && running == Some(sample.metric)).then_some(*sample);
             }
+            self.clipped(sample, running, waiting)
         })
+    }
+
+    #[inline(never)]
+    fn clipped(&mut self, sample: &Sample, running: Option<u16>, waiting: bool) -> Option<Sample> {
+        let counts = if sample.state.is_waiting() {
+            waiting && self.waits.contains(&sample.state)
+        } else {
+            running == Some(sample.metric)
+        };
+        let sample = match &self.time {
+            _ if !counts => return None,
+            Some(time) => clip(sample, time)?,
+            None => *sample,
+        };
+        match &mut self.spans {
+            Some((cover, cursors)) => cover.clip(&sample, cursors),
+            None => Some(sample),
+        }
     }
 }
 

@@ -59,6 +59,17 @@ impl Query {
         Query { transforms, ..self.clone() }
     }
 
+    /// The same samples, with their stacks as they were recorded.
+    pub(super) fn without_steps(&self) -> Query {
+        let Query { measure, threads, range, spans, .. } = self.clone();
+        Query { measure, threads, range, spans, ..Query::default() }
+    }
+
+    /// One with which the same samples count, and which more queries have in common.
+    pub(in crate::analysis) fn for_counting(&self) -> Query {
+        if self.drops_stacks() { self.clone() } else { self.without_steps() }
+    }
+
     pub fn time(&self) -> Option<Range<u64>> {
         self.range.map(|(from, to)| from as u64..to as u64)
     }

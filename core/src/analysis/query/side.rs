@@ -13,7 +13,7 @@ use super::memo::Memo;
 use super::physical::{StackCosts, StackOrder, StackWeights};
 use super::question::Query;
 use super::spans::{Cover, SpanChoice, SpanFilter};
-use super::tally::Cost;
+use super::tally::{Cost, Tally};
 use super::threads::ThreadKeys;
 use super::transform::{Step, TransformKind};
 use super::weighed::Weighed;
@@ -32,7 +32,10 @@ pub struct Side {
     covers: Memo<SpanFilter, Cover, 2>,
     calls: OnceCell<Rc<Calls>>,
     reshaped: Memo<Vec<Step>, Calls, 3>,
+    /// That of all time without transforms costs most and is returned to, so no other pushes it out.
+    weighed_whole: Memo<Query, Weighed, 1>,
     weighed: Memo<Query, Weighed, 3>,
+    by_thread: Memo<Query, Vec<Tally>, 4>,
     stack_weights: Memo<Query, StackWeights, 1>,
 }
 
@@ -49,7 +52,9 @@ impl Side {
             covers: Memo::default(),
             calls: OnceCell::new(),
             reshaped: Memo::default(),
+            weighed_whole: Memo::default(),
             weighed: Memo::default(),
+            by_thread: Memo::default(),
             stack_weights: Memo::default(),
         }
     }
@@ -112,8 +117,7 @@ impl Side {
     /// The samples that count.
     pub fn counted(&self, query: &Query) -> impl Iterator<Item = Sample> + use<'_> {
         let calls = query.drops_stacks().then(|| self.calls(query));
-        self.selected(query)
-            .filter(move |sample| calls.as_ref().is_none_or(|c| c.node_of(sample.stack).is_some()))
+        self.selected(query).filter(move |sample| calls.as_ref().is_none_or(|c| c.keeps(sample.stack)))
     }
 
     /// The selected samples that are dropped only for having no stack by which a focus could keep them.
@@ -121,8 +125,7 @@ impl Side {
         let has_focus = query.transforms.iter().any(|transform| transform.kind == TransformKind::Focus);
         let dropped = has_focus.then(|| {
             let calls = self.calls(query);
-            self.selected(query)
-                .filter(move |sample| sample.lacks_stack() && calls.node_of(sample.stack).is_none())
+            self.selected(query).filter(move |sample| sample.lacks_stack() && !calls.keeps(sample.stack))
         });
         dropped.into_iter().flatten()
     }
@@ -143,9 +146,9 @@ impl Side {
     }
 
     pub fn weighed(&self, query: &Query) -> Rc<Weighed> {
-        self.weighed.get(query.clone(), |query| {
-            let Query { measure, threads, range, spans, .. } = query.clone();
-            let plain = Query { measure, threads, range, spans, ..Query::default() };
+        let plain = query.without_steps();
+        let is_whole = *query == plain && query.range.is_none();
+        let weigh = |query: &Query| {
             if *query != plain {
                 return self.weighed(&plain).reshaped(self.calls(query));
             }
@@ -154,6 +157,20 @@ impl Side {
                 && self.selected(query).map(|sample| u128::from(sample.weight)).sum::<u128>()
                     <= u32::MAX.into();
             Weighed::new(self.calls(query), self.selected(query), weights_are_samples)
+        };
+        if is_whole {
+            self.weighed_whole.get(plain.clone(), weigh)
+        } else {
+            self.weighed.get(query.clone(), weigh)
+        }
+    }
+
+    /// What each thread weighs, by `ThreadId`.
+    pub fn by_thread(&self, query: &Query) -> Rc<Vec<Tally>> {
+        self.by_thread.get(query.for_counting(), |query| {
+            let mut tallies = vec![Tally::default(); self.profile.threads.len()];
+            self.counted(query).for_each(|sample| tallies[sample.thread.0 as usize] += Tally::of(&sample));
+            tallies
         })
     }
 

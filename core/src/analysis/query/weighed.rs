@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::calls::{Call, Calls};
 use super::catalog::Func;
+use super::lookup::with_stacks;
 use super::tally::{Cost, Tally};
 use crate::profile::Sample;
 
@@ -39,11 +40,13 @@ impl Weighed {
         samples: impl Iterator<Item = Sample>,
         weights_are_samples: bool,
     ) -> Weighed {
-        let tallies = samples.filter_map(|sample| {
+        let mut weighed = Weighed::empty(calls.clone());
+        let add = |sample: &Sample, node: Option<u32>| {
             let samples = if weights_are_samples { sample.weight as u32 } else { 1 };
-            Some((calls.node_of(sample.stack)?, Tally { samples, ..Tally::of(&sample) }))
-        });
-        Weighed::from_tallies(calls.clone(), tallies)
+            node.into_iter().for_each(|node| weighed.add(node, Tally { samples, ..Tally::of(sample) }));
+        };
+        with_stacks(samples, |stack| calls.node_of(stack), add);
+        weighed.accumulated()
     }
 
     /// The same samples after transforms, without another pass over them. `self` has had none.
@@ -65,25 +68,43 @@ impl Weighed {
     }
 
     fn from_tallies(calls: Rc<Calls>, tallies: impl Iterator<Item = (u32, Tally)>) -> Weighed {
-        let rows = calls.nodes.len() + 1;
-        let (mut weight, mut counts) = (vec![0_u64; rows], vec![0_u32; rows]);
-        let (mut waiting, mut preempted) = (Vec::<u64>::new(), Vec::<u64>::new());
-        tallies.for_each(|(node, tally)| {
-            let row = node as usize + 1;
-            weight[row] = weight[row].wrapping_add(tally.weight);
-            counts[row] += tally.samples;
-            for (column, part) in [(&mut waiting, tally.waiting), (&mut preempted, tally.preempted)] {
-                if part > 0 {
-                    column.resize(rows, 0);
-                    column[row] = column[row].wrapping_add(part);
-                }
+        let mut weighed = Weighed::empty(calls);
+        tallies.for_each(|(node, tally)| weighed.add(node, tally));
+        weighed.accumulated()
+    }
+
+    /// Until it is `accumulated`, each row holds only its own node's.
+    fn empty(calls: Rc<Calls>) -> Weighed {
+        let (rows, waiting, preempted) = (calls.nodes.len() + 1, Vec::new(), Vec::new());
+        Weighed {
+            calls,
+            weight: vec![0; rows],
+            samples: vec![0; rows],
+            waiting,
+            preempted,
+            functions: OnceCell::new(),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, node: u32, tally: Tally) {
+        let (row, rows) = (node as usize + 1, self.weight.len());
+        self.weight[row] = self.weight[row].wrapping_add(tally.weight);
+        self.samples[row] += tally.samples;
+        for (column, part) in [(&mut self.waiting, tally.waiting), (&mut self.preempted, tally.preempted)] {
+            if part > 0 {
+                column.resize(rows, 0);
+                column[row] = column[row].wrapping_add(part);
             }
-        });
-        accumulate(&mut weight, u64::wrapping_add);
-        accumulate(&mut counts, u32::wrapping_add);
-        accumulate(&mut waiting, u64::wrapping_add);
-        accumulate(&mut preempted, u64::wrapping_add);
-        Weighed { calls, weight, samples: counts, waiting, preempted, functions: OnceCell::new() }
+        }
+    }
+
+    fn accumulated(mut self) -> Weighed {
+        accumulate(&mut self.weight, u64::wrapping_add);
+        accumulate(&mut self.samples, u32::wrapping_add);
+        accumulate(&mut self.waiting, u64::wrapping_add);
+        accumulate(&mut self.preempted, u64::wrapping_add);
+        self
     }
 
     #[inline]
