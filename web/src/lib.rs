@@ -2,6 +2,7 @@
 
 mod added;
 mod files;
+mod opened;
 #[cfg(test)]
 mod protocol;
 mod save;
@@ -10,25 +11,24 @@ mod usage;
 use js_sys::{Float32Array, Float64Array, Function, JSON, Object, Reflect, Uint8Array, Uint32Array};
 use serde::{Deserialize, Serialize};
 use serde_json::from_str as parse;
-use unspool_core::analysis::{Analysis, Boxes, OwnRule, Timeline};
-use unspool_core::load::{self, Progress};
-use unspool_core::profile::Profile;
+use unspool_core::analysis::{Boxes, OwnRule, Timeline};
+use unspool_core::load::{self, NewNames, Progress};
 use unspool_core::share;
-use unspool_core::source::Source;
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
 
 use added::AddedFiles;
 use files::BrowserFile;
+use opened::Opened;
 use save::Saver;
 
 #[wasm_bindgen]
 #[derive(Default)]
 pub struct Session {
     added: AddedFiles,
-    /// The recording, and what was made of it.
-    opened: Option<(Source, Analysis)>,
-    /// The rules under which that was made.
+    opened: Option<Opened>,
+    new_names: Option<Vec<NewNames>>,
+    /// The rules under which its analysis was made.
     ownership: Vec<OwnRule>,
 }
 
@@ -85,21 +85,37 @@ impl Session {
     }
 
     pub fn open(&mut self, recording: usize, baseline: Option<usize>, progress: &Function) -> Answer {
-        let (source, profile) = self.load(recording, progress)?;
-        let baseline = baseline.map(|baseline| self.load(baseline, progress)).transpose()?;
-        let analysis = Analysis::new(profile, baseline.map(|(_, profile)| profile)).for_page();
-        self.ownership.clear();
-        object(&usage::overview(&self.opened.insert((source, analysis)).1, &self.added))
+        let sources = [recording].into_iter().chain(baseline).map(|id| self.added.file(id));
+        let sources: Vec<_> =
+            sources.collect::<Option<_>>().ok_or_else(|| JsError::new("no such file was added"))?;
+        let opened = Opened::load(sources, &self.added.binaries, &mut reporter(progress));
+        self.show(opened.map_err(|error| JsError::new(&error))?)
+    }
+
+    /// Says whether the files added since the opening change only names. Nothing changes until `useNames`.
+    #[wasm_bindgen(js_name = findNames)]
+    pub fn find_names(&mut self, progress: &Function) -> bool {
+        self.new_names =
+            self.opened.as_ref().and_then(|it| it.new_names(&self.added.binaries, &mut reporter(progress)));
+        self.new_names.is_some()
+    }
+
+    #[wasm_bindgen(js_name = useNames)]
+    pub fn use_names(&mut self) -> Answer {
+        let renamed = self.new_names.take().and_then(|names| Some(self.opened.take()?.renamed(names)));
+        self.show(renamed.ok_or_else(|| JsError::new("no names were found"))?)
     }
 
     pub fn ask(&mut self, name: &str, request: &str) -> Result<JsValue, JsError> {
         if let Ok(Common { ownership }) = parse(request)
             && ownership != self.ownership
         {
-            self.opened = self.opened.take().map(|(source, analysis)| (source, analysis.under(&ownership)));
+            self.opened =
+                self.opened.take().map(|it| Opened { analysis: it.analysis.under(&ownership), ..it });
             self.ownership = ownership;
         }
-        let (source, analysis) = self.opened.as_ref().ok_or_else(|| JsError::new("no recording is open"))?;
+        let Opened { origins, analysis } =
+            self.opened.as_ref().ok_or_else(|| JsError::new("no recording is open"))?;
         let (added, binaries) = (&self.added, &self.added.binaries);
         let saver = Saver { analysis, added };
         let answer = match name {
@@ -132,8 +148,9 @@ impl Session {
             "warnings" => object(&analysis.warnings(&parse(request)?)),
             "health" => object(&analysis.health(&parse(request)?)),
             "explain" => {
-                let explanation = analysis
-                    .explain(&parse(request)?, |tid, time| load::explain(source, binaries, tid, time))?;
+                let explanation = analysis.explain(&parse(request)?, |tid, time| {
+                    load::explain(&origins[0].source, binaries, tid, time)
+                })?;
                 object(&explanation.ok_or_else(|| JsError::new("the recording has no such sample"))?)
             }
             "changes" => object(&analysis.changes(&parse(request)?)),
@@ -152,19 +169,20 @@ impl Session {
         answer.map_err(|_| JsError::new("the answer is too large for this browser"))
     }
 
-    fn load(&self, id: usize, report: &Function) -> Result<(Source, Profile), JsError> {
-        let source = self.added.file(id).ok_or_else(|| JsError::new("no such file was added"))?;
-        let mut shown = ("", 0);
-        let mut progress = |progress: Progress| {
-            let now = (progress.step, (progress.done * 100.0) as u8);
-            if std::mem::replace(&mut shown, now) != now {
-                // Loading goes on even if it cannot be shown.
-                let _ = object(&progress).and_then(|progress| report.call1(&JsValue::NULL, &progress));
-            }
-        };
-        match load::open(&source, &self.added.binaries, &load::Options::default(), &mut progress) {
-            Ok(profile) => Ok((source, profile)),
-            Err(error) => Err(JsError::new(&format!("{}: {error}", source.name()))),
+    fn show(&mut self, opened: Opened) -> Answer {
+        self.ownership.clear();
+        object(&usage::overview(&self.opened.insert(opened).analysis, &self.added))
+    }
+}
+
+/// Passes on each whole percent.
+fn reporter(report: &Function) -> impl FnMut(Progress) {
+    let mut shown = ("", 0);
+    move |progress: Progress| {
+        let now = (progress.step, (progress.done * 100.0) as u8);
+        if std::mem::replace(&mut shown, now) != now {
+            // Loading goes on even if it cannot be shown.
+            let _ = object(&progress).and_then(|progress| report.call1(&JsValue::NULL, &progress));
         }
     }
 }

@@ -7,8 +7,8 @@ use super::{FileKind, OpenError, parallel};
 use crate::address::ElfAddr;
 use crate::binary::FileFinder;
 use crate::events::{
-    Clock, EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Observations, Run, Snapshot, Symbol,
-    Totals, UnwindFacts,
+    Clock, EventSink, Finding, FindingKind, InterpretedStacks, ModuleId, Observations, Run, Snapshot,
+    StackMode, Symbol, Totals, UnwindFacts,
 };
 use crate::import::dump::{self, Walked};
 use crate::import::perf_data;
@@ -134,6 +134,15 @@ impl Input {
     /// Whether its switches account for all of each thread's time.
     pub(super) fn has_whole_lives(&self) -> bool {
         matches!(self, Input::Spool { recording, .. } if recording.has_whole_lives)
+    }
+
+    /// Whether it is a recording whose stacks stay the same whatever their frames are called. Names decide where an
+    /// interpreter's calls go, and how a snapshot is shortened. In full copies, mappings decide which files fit.
+    pub(super) fn has_stacks_apart_from_names(&self) -> bool {
+        let Input::Spool { recording, .. } = self else { return false };
+        recording.interpreted.is_empty()
+            && recording.snapshots.is_empty()
+            && recording.run.stacks != StackMode::Full
     }
 
     pub(super) fn take_interpreted(&mut self) -> Vec<InterpretedStacks> {

@@ -12,6 +12,7 @@ mod naming;
 mod observations;
 mod order;
 mod parallel;
+mod renaming;
 mod snapshots;
 mod sniff;
 mod strings;
@@ -23,6 +24,7 @@ use serde::Serialize;
 pub use axis::Axis;
 pub use explain::explain;
 pub use order::{Moment, moments};
+pub use renaming::{NewNames, Renamer};
 pub use sniff::{FileKind, is_doubtful, sniff};
 pub use strings::{Strings, strings};
 
@@ -88,23 +90,45 @@ pub fn open(
     options: &Options,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Profile, OpenError> {
+    Ok(open_stretches(source, finder, options, false, progress)?.0)
+}
+
+/// As `open`, for a caller that may get more files later. Most recordings can then be named again.
+pub fn open_for_renaming(
+    source: &Source,
+    finder: &dyn FileFinder,
+    options: &Options,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(Profile, Option<Renamer>), OpenError> {
+    open_stretches(source, finder, options, true, progress)
+}
+
+fn open_stretches(
+    source: &Source,
+    finder: &dyn FileFinder,
+    options: &Options,
+    wants_renamer: bool,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(Profile, Option<Renamer>), OpenError> {
     let (source, kind) = &sniff::unpacked(source)?;
     let inputs = match *kind {
-        FileKind::Shared => return Ok(Profile { is_final: true, ..share::read(source)? }),
-        kind if kind.has_only_names() => return Ok(read_names(source, kind)?),
+        FileKind::Shared => return Ok((Profile { is_final: true, ..share::read(source)? }, None)),
+        kind if kind.has_only_names() => return Ok((read_names(source, kind)?, None)),
         FileKind::Html => {
             let page = share::unwrap_html(source)?.ok_or(OpenError::NotAProfile(FileKind::Html))?;
-            return open(&page.profile, finder, options, progress);
+            return Ok((open(&page.profile, finder, options, progress)?, None));
         }
         kind => Input::open(source, kind, finder)?,
     };
     let (axis, mut spent) = (options.axis.unwrap_or_else(|| Axis::of(&inputs)), Spent::default());
+    let (wants_renamer, mut renamer) = (wants_renamer && inputs.len() == 1, None);
     let stretches = inputs.into_iter().map(|input| {
         let (start, offset) = (input.start().0, axis.offset_of(&input));
-        let profile = read(input, source, finder, options, &mut spent, progress)?;
+        let profile;
+        (profile, renamer) = read(input, source, finder, options, wants_renamer, &mut spent, progress)?;
         Ok(axis.place(profile, start, offset))
     });
-    unite::join(stretches)
+    Ok((unite::join(stretches)?, renamer))
 }
 
 fn read(
@@ -112,11 +136,12 @@ fn read(
     source: &Source,
     finder: &dyn FileFinder,
     options: &Options,
+    wants_renamer: bool,
     spent: &mut Spent,
     progress: &mut dyn FnMut(Progress),
-) -> Result<Profile, OpenError> {
-    let start = input.start().0;
-    let (mut profile, forks, unnamed) = {
+) -> Result<(Profile, Option<Renamer>), OpenError> {
+    let (start, may_rename) = (input.start().0, wants_renamer && input.has_stacks_apart_from_names());
+    let (mut profile, forks, renamer, unnamed) = {
         let mut unwinder = input.unwinder(finder, Builder::new(source, *spent));
         input.play(&mut unwinder, &mut |done| progress(Progress { step: "Unwinding", done }))?;
         unwinder.settle(u64::MAX);
@@ -133,10 +158,10 @@ fn read(
         *spent = unwinder.out.spent(&unwinder.sites);
         let forks = unwinder.out.forks();
         let (profile, located) = unwinder.out.finish();
-        (profile, forks, Unnamed::new(located, unwinder.sites, &options))
+        let renamer = may_rename.then(|| Renamer::new(&located, &unwinder.sites));
+        (profile, forks, renamer, Unnamed::new(located, unwinder.sites, &options))
     };
-    let names =
-        unnamed.resolve(&input, &profile, finder, &mut |done| progress(Progress { step: "Naming", done }));
+    let names = unnamed.resolve(&input, &profile, finder, progress);
     let has_whole_lives = input.has_whole_lives();
     let (interpreted, mut observations) = (input.take_interpreted(), input.take_observations());
     let memberships = observations.as_mut().map(|it| std::mem::take(&mut it.memberships));
@@ -159,7 +184,7 @@ fn read(
         lives::complete(&mut profile, start);
     }
     cgroups::add(&mut profile, memberships.unwrap_or_default());
-    Ok(profile)
+    Ok((profile, renamer))
 }
 
 /// Reads the kinds of file whose stacks are only names.

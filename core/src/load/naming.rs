@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::input::Input;
 use super::late_names::LateNames;
-use super::{Options, parallel};
+use super::{Options, Progress, parallel};
 use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles};
 use crate::events::{Identity, Module, ModuleId, ModuleKind, Run};
@@ -65,11 +65,12 @@ impl Unnamed {
         input: &Input,
         profile: &Profile,
         finder: &dyn FileFinder,
-        progress: &mut dyn FnMut(f64),
+        progress: &mut dyn FnMut(Progress),
     ) -> Names {
         let symbolizer = Symbolizer::new(finder, self.debug_info);
         let generated = |location: usize| {
-            Some(self.places[location].0).filter(|id| self.jobs[id.0 as usize].module.kind == ModuleKind::Jit)
+            Some(self.places.get(location)?.0)
+                .filter(|id| self.jobs[id.0 as usize].module.kind == ModuleKind::Jit)
         };
         let late = LateNames::new(input, profile, self.places.len(), generated);
         let resolve = |job: &Job| {
@@ -80,7 +81,8 @@ impl Unnamed {
             late.add(job.id, &job.addresses, &mut symbols, finder);
             symbolizer.resolve(&job.module, &job.files, &symbols, &job.addresses)
         };
-        let resolved = parallel::map(&self.jobs, resolve, progress);
+        let resolved =
+            parallel::map(&self.jobs, resolve, &mut |done| progress(Progress { step: "Naming", done }));
         Names { places: self.places, modules: self.jobs.into_iter().zip(resolved).map(Named::new).collect() }
     }
 }

@@ -105,9 +105,11 @@ impl<'a, Out: Unwound> Unwinder<'a, Out> {
 
     /// The frames of a stack that was unwound before.
     pub fn frames_of(&mut self, halted: &[HaltedFrame]) -> Vec<Frame> {
-        let frame =
-            |it: &HaltedFrame| Frame::new(Site::new(self.sites.intern(it.code), it.is_return), it.found_by);
-        halted.iter().map(frame).collect()
+        halted.iter().map(|it| Frame::new(self.site_of(it.code, it.is_return), it.found_by)).collect()
+    }
+
+    pub fn site_of(&mut self, code: Code, is_return: bool) -> Site {
+        Site::new(self.sites.intern(code), is_return)
     }
 
     /// Passes on the held-back samples taken by `time`. Call it with `u64::MAX` at the end.

@@ -86,6 +86,11 @@ impl<'a> ModuleUnwinder<'a> {
         self.files.get_or_insert_with(|| ModuleFiles::find_where(&self.module, self.finder, could_have_run))
     }
 
+    /// None unless they have been looked for.
+    pub fn files_used(&self) -> Option<&ModuleFiles> {
+        self.files.as_ref()
+    }
+
     /// With its files, if they have been looked for.
     pub fn into_parts(self) -> (Module, Option<ModuleFiles>) {
         (self.module, self.files)

@@ -1,7 +1,8 @@
 // The files at hand and the profile that is open.
 //
 // Every opening runs in a new worker, which takes over only when it has succeeded. Until then the
-// old one keeps answering, so an error or a cancellation leaves the page as it was.
+// old one keeps answering, so an error or a cancellation leaves the page as it was. Binaries that change
+// only names need no opening, and go to the old worker.
 
 import { batch, computed, signal } from "@preact/signals";
 import { chooseProfiles, filesOf, type Profiles } from "../files/choosing";
@@ -131,8 +132,9 @@ async function unwrapAll(files: PickedFile[]): Promise<PickedFile[]> {
 /** Opens what the new files call for, leaving out a recording that fails. True if a new one is shown. */
 async function openWith(handover: Handover, sorted: SortedFiles, role?: "baseline"): Promise<boolean> {
   const { engine, from } = handover;
-  const hasRepairs = sorted.binaries.length + sorted.symbols.length > 0;
-  if (sorted.profiles.length === 0 && !hasRepairs) return false;
+  const repairs = [...sorted.binaries, ...sorted.symbols];
+  if (sorted.profiles.length === 0 && (repairs.length === 0 || (await rename(handover, repairs))))
+    return false;
   const standIn = await rescue(handover);
   const open = from && {
     recording: standIn(from.recording),
@@ -141,7 +143,8 @@ async function openWith(handover: Handover, sorted: SortedFiles, role?: "baselin
   const { profiles, remarks } = await chooseProfiles(engine, sorted.profiles, open, role);
   const isNew = profiles !== open;
   try {
-    if (profiles && (isNew || hasRepairs)) await load(handover, profiles, sorted.binaries, isNew && !role);
+    if (profiles && (isNew || repairs.length > 0))
+      await load(handover, profiles, sorted.binaries, isNew && !role);
   } catch (error) {
     const isBlamed = ({ path }: PickedFile) =>
       error instanceof Error && error.message.startsWith(`${path}: `);
@@ -156,6 +159,17 @@ async function openWith(handover: Handover, sorted: SortedFiles, role?: "baselin
   }
   report("info", remarks);
   return isNew;
+}
+
+/** False if the files may change stacks too, so that the recording has to be opened again. */
+async function rename({ engine, from, lost }: Handover, added: PickedFile[]): Promise<boolean> {
+  if (!from || lost.size > 0) return false;
+  await from.engine.add(added);
+  from.engine.onProgress = (update) => engine.onProgress(update);
+  if (!(await engine.unlessStopped(from.engine.findNames()))) return false;
+  const [overview, usage] = await Promise.all([from.engine.useNames(), from.engine.ask("usage", {})]);
+  session.value = { ...from, overview, usage };
+  return true;
 }
 
 async function load(

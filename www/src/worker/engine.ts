@@ -50,6 +50,15 @@ export class Engine {
     return this.post({ kind: "open", recording: this.idOf(recording), baseline: baselineId });
   }
 
+  /** Says whether the files added since the opening change only names. Nothing changes until `useNames`. */
+  findNames(): Promise<boolean> {
+    return this.post({ kind: "findNames" });
+  }
+
+  useNames(): Promise<Overview> {
+    return this.post({ kind: "useNames" });
+  }
+
   idOf(file: InputFile): number {
     return this.files.lastIndexOf(file);
   }

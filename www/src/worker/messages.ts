@@ -14,6 +14,8 @@ export type Job =
   | { kind: "copy"; file: FileId; copy: Blob }
   | { kind: "date"; recordings: FileId[] }
   | { kind: "open"; recording: FileId; baseline: FileId | undefined }
+  | { kind: "findNames" }
+  | { kind: "useNames" }
   | { kind: "ask"; name: keyof Questions; request: string };
 
 /** Jobs end in the order that they were posted, each with a `result` or a `failure`. */

@@ -54,6 +54,10 @@ function run(wasm: InstanceType<typeof Session>, job: Job): unknown {
       return wasm.date(Uint32Array.from(job.recordings));
     case "open":
       return wasm.open(job.recording, job.baseline, reportProgress);
+    case "findNames":
+      return wasm.findNames(reportProgress);
+    case "useNames":
+      return wasm.useNames();
     case "ask":
       return wasm.ask(job.name, job.request);
   }

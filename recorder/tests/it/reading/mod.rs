@@ -9,6 +9,7 @@ mod layout;
 mod limits;
 mod paths;
 mod recorded;
+mod renaming;
 mod unsampled;
 mod warnings;
 
