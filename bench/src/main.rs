@@ -11,6 +11,7 @@ mod peers;
 mod process;
 mod python;
 mod recording;
+mod rings;
 mod rows;
 mod table;
 mod tarball;
@@ -24,8 +25,9 @@ use table::Table;
 
 type Part = fn(&Bench, &mut Table) -> Result<()>;
 
-const PARTS: [(&str, Part); 15] = [
+const PARTS: [(&str, Part); 16] = [
     ("recording", recording::size_and_cost),
+    ("rings", rings::of_a_large_machine),
     ("unwinding", unwinding::against_peers),
     ("rows", rows::of_node),
     ("lines", lines::against_peers),

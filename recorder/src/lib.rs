@@ -10,4 +10,6 @@ pub mod files;
 mod push;
 mod terminal;
 
+#[cfg(target_os = "linux")]
+pub use capture::replay;
 pub use cli::main;

@@ -2,32 +2,53 @@
 //!
 //! Invariant: where it lists words, a reader's packed rules read no others that matter on their way.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::cfi::{Rule, RuleKind};
 use crate::address::ProcessAddr;
 use crate::events::{Arch, Code, Mapping, Needs, RegisterSet, Registers, StackCopy, is_in_reach};
 use crate::spaces::Space;
 
-/// How many sites' rules are remembered, as a power of two. Each takes 16 bytes.
-const REMEMBERED_BITS: u32 = 17;
 const USUAL_DEPTH: usize = 64;
 /// Set in the key of every site, so that none is zero.
 const IN_USE: u64 = 1 << 63;
 
+/// Threads can share one, and never wait for each other.
 pub struct Scout {
     arch: Arch,
     /// A site can be in only one place, which its key decides. So this never grows.
-    remembered: Vec<(u64, Rule)>,
+    remembered: Vec<Place>,
+}
+
+#[derive(Default)]
+#[repr(align(16))]
+struct Place {
+    rule: AtomicU64,
+    /// The key's hash, mixed with the rule, so that a place which is half rewritten fits no key.
+    check: AtomicU64,
 }
 
 impl Scout {
-    pub fn new(arch: Arch) -> Scout {
-        Scout { arch, remembered: vec![(0, Rule::of_kind(RuleKind::NotCompiled)); 1 << REMEMBERED_BITS] }
+    /// It remembers the rules of so many `sites` at most, in 16 bytes each.
+    pub fn new(arch: Arch, sites: usize) -> Scout {
+        Scout { arch, remembered: (0..sites.max(1)).map(|_| Place::default()).collect() }
+    }
+
+    /// As `needs`, but None too at a site whose rule is not remembered.
+    pub fn needs_by_known_rules(
+        &self,
+        registers: &Registers,
+        copy: StackCopy,
+        space: &Space,
+    ) -> Option<Needs> {
+        self.needs(registers, copy, space, |_, _| Rule::of_kind(RuleKind::NotCompiled))
     }
 
     /// None unless packed rules alone lead to a root, or to the end of the copy.
     /// `rule_of` is also told whether the code is returned to.
     pub fn needs(
-        &mut self,
+        &self,
         registers: &Registers,
         copy: StackCopy,
         space: &Space,
@@ -82,14 +103,20 @@ impl Scout {
     }
 
     #[inline]
-    fn rule(&mut self, code: Code, is_return: bool, rule_of: &mut impl FnMut(Code, bool) -> Rule) -> Rule {
+    fn rule(&self, code: Code, is_return: bool, rule_of: &mut impl FnMut(Code, bool) -> Rule) -> Rule {
         let Some(key) = key_of(code, is_return) else { return Rule::of_kind(RuleKind::Slow) };
-        let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - REMEMBERED_BITS);
-        let remembered = &mut self.remembered[place as usize];
-        if remembered.0 != key {
-            *remembered = (key, rule_of(code, is_return));
+        let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let place = &self.remembered[(((hash >> 32) * self.remembered.len() as u64) >> 32) as usize];
+        let remembered = place.rule.load(Relaxed);
+        if place.check.load(Relaxed) == hash ^ remembered {
+            return Rule::from_bits(remembered);
         }
-        remembered.1
+        let rule = rule_of(code, is_return);
+        if rule.kind != RuleKind::NotCompiled {
+            place.rule.store(rule.to_bits(), Relaxed);
+            place.check.store(hash ^ rule.to_bits(), Relaxed);
+        }
+        rule
     }
 }
 

@@ -2,30 +2,25 @@
 //!
 //! Invariant: a batch holds everything that happened up to its `until`, so it can be sorted alone.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 
-use rustc_hash::FxHashMap;
 use unspool_core::binary::TransferKind;
-use unspool_core::events::{
-    Finding, Registers, SpanName, StackCopy, StackEnd, TaskChange, Totals, UserStack, Word,
-};
+use unspool_core::events::{Finding, SpanName, TaskChange, Totals};
 use unspool_core::spool::Block;
 
+use super::advice::Advice;
 use super::clock::MILLISECOND;
-use super::interpreters::Calls;
 use super::procfs::Region;
+use super::stacks::{StackIndex, Stacks};
 
 /// Beyond this a batch takes no more samples, and counts them as lost. It gets that far only while the
 /// merging thread is kept from the CPU, as among hundreds of busy threads.
 const MOST_BYTES: usize = 128 << 20;
-/// A buffer that grew past this in a stall shrinks again.
-const USUAL_BYTES: usize = 6 << 20;
 /// How long a batch may wait if nothing in it is urgent. Work in fewer, larger pieces costs less, as
 /// each begins with cold caches. Even an empty batch is sent then, so that the file keeps being written.
 const PATIENCE: u64 = 150 * MILLISECOND;
-/// A batch with this many bytes of stacks is a large enough piece.
+/// A batch with this many bytes is a large enough piece.
 const WORTH_SENDING: usize = 1 << 20;
 
 #[derive(Default)]
@@ -37,10 +32,9 @@ pub struct Batch {
     pub lost: u64,
     /// How many of the records can wait, because they need nothing read from a live process.
     pub not_urgent: usize,
-    /// Travels back to the sampler: where each thread's stack ends, if that is known.
-    pub stack_tops: FxHashMap<u32, u64>,
-    /// Travels back too: a JIT's list of names, or a goroutine's stack, must be read soon after its samples.
-    pub follows_runtime: bool,
+    /// On a large machine, what each lane of CPUs has given. `Intake` moves their records here.
+    pub lanes: Vec<Batch>,
+    pub advice: Advice,
 }
 
 /// Times are those of `clock::now`.
@@ -49,6 +43,8 @@ pub struct Record {
     pub pid: u32,
     pub tid: u32,
     pub kind: RecordKind,
+    /// Which of `Batch::lanes` has its stack.
+    lane: Option<u16>,
 }
 
 pub enum RecordKind {
@@ -126,30 +122,9 @@ pub struct Site {
     pub jumps_back_to: Option<Arc<SpanName>>,
 }
 
-/// The stacks of a batch, packed end to end.
-#[derive(Default)]
-pub struct Stacks {
-    entries: Vec<(Range<usize>, User<Range<usize>>)>,
-    kernel: Vec<Word>,
-    bytes: Vec<u8>,
-    /// An interpreter's calls, for the stacks that have some, and how many bytes they take.
-    calls: FxHashMap<usize, Calls>,
-    call_bytes: usize,
-}
-
-#[derive(Clone, Copy)]
-pub struct StackIndex(usize);
-
-/// The user-space half of a stack, whose copy is a `C`.
-#[expect(clippy::large_enum_variant, reason = "nearly every stack is a copy")]
-pub enum User<C> {
-    Copy { registers: Registers, start: u64, bytes: C },
-    Absent(StackEnd),
-}
-
 impl Batch {
     pub fn push(&mut self, time: u64, pid: u32, tid: u32, kind: RecordKind) {
-        self.records.push(Record { time, pid, tid, kind });
+        self.records.push(Record { time, pid, tid, kind, lane: None });
     }
 
     /// Says whether another stack or switch fits.
@@ -157,70 +132,46 @@ impl Batch {
         self.size() < MOST_BYTES
     }
 
+    /// Without its lanes, each of which has as much room again.
     pub fn size(&self) -> usize {
-        let Stacks { entries, kernel, bytes, call_bytes, .. } = &self.stacks;
-        let stacks = size_of_val(&entries[..]) + size_of_val(&kernel[..]) + bytes.len() + call_bytes;
-        size_of_val(&self.records[..]) + stacks
+        size_of_val(&self.records[..]) + self.stacks.size()
     }
 
     pub fn urgent(&self) -> usize {
-        self.records.len() - self.not_urgent
+        self.records.len() - self.not_urgent + self.lanes.iter().map(Batch::urgent).sum::<usize>()
+    }
+
+    pub fn stacks_of(&self, record: &Record) -> &Stacks {
+        record.lane.map_or(&self.stacks, |lane| &self.lanes[usize::from(lane)].stacks)
+    }
+
+    fn gather(&mut self) {
+        for (part, lane) in self.lanes.iter_mut().zip(0..) {
+            self.records.extend(part.records.drain(..).map(|record| Record { lane: Some(lane), ..record }));
+            self.lost += part.lost;
+        }
+        self.records.sort_by_key(|record| record.time);
     }
 
     fn clear(&mut self) {
-        if self.stacks.bytes.len() < USUAL_BYTES / 2 {
-            self.stacks.bytes.shrink_to(USUAL_BYTES);
-        }
         self.records.clear();
         self.stacks.clear();
+        self.lanes.iter_mut().for_each(Batch::clear);
         (self.lost, self.not_urgent) = (0, 0);
     }
 }
 
-impl Stacks {
-    /// Adds a stack whose copy comes in pieces, as it does where a ring wraps around.
-    pub fn add(&mut self, kernel: impl Iterator<Item = Word>, user: User<[&[u8]; 2]>) -> StackIndex {
-        let (first_word, first_byte) = (self.kernel.len(), self.bytes.len());
-        self.kernel.extend(kernel);
-        let user = match user {
-            User::Copy { registers, start, bytes } => {
-                bytes.iter().for_each(|piece| self.bytes.extend_from_slice(piece));
-                User::Copy { registers, start, bytes: first_byte..self.bytes.len() }
+/// Takes out of the advice what these records, which the merging thread has not seen, may have made wrong.
+pub fn withdraw_outdated(advice: &mut Advice, records: &[Record]) {
+    for record in records {
+        match record.kind {
+            RecordKind::Task(TaskChange::Start { .. }) if record.pid != record.tid => {}
+            RecordKind::Mapping(_) | RecordKind::Task(TaskChange::Start { .. } | TaskChange::Exec { .. }) => {
+                advice.spaces.remove(&record.pid);
             }
-            User::Absent(end) => User::Absent(end),
-        };
-        self.entries.push((first_word..self.kernel.len(), user));
-        StackIndex(self.entries.len() - 1)
-    }
-
-    pub fn get(&self, index: StackIndex) -> (&[Word], UserStack<'_>) {
-        let (kernel, user) = &self.entries[index.0];
-        let user = match user {
-            User::Copy { registers, start, bytes } => UserStack::Copy {
-                registers,
-                copy: StackCopy { start: *start, bytes: &self.bytes[bytes.clone()] },
-            },
-            User::Absent(end) => UserStack::Frames { frames: &[], end: *end },
-        };
-        (&self.kernel[kernel.clone()], user)
-    }
-
-    pub fn set_calls(&mut self, index: StackIndex, calls: Option<Calls>) {
-        if let Some(calls) = calls {
-            self.call_bytes += size_of_val(&*calls);
-            self.calls.insert(index.0, calls);
+            RecordKind::Gap => advice.spaces.clear(),
+            _ => {}
         }
-    }
-
-    pub fn calls(&self, index: StackIndex) -> Option<&Calls> {
-        self.calls.get(&index.0)
-    }
-
-    pub fn clear(&mut self) {
-        (self.calls, self.call_bytes) = Default::default();
-        self.entries.clear();
-        self.kernel.clear();
-        self.bytes.clear();
     }
 }
 
@@ -251,12 +202,14 @@ pub fn double_buffer() -> (Feed, Intake) {
 impl Feed {
     /// Passes the batch on if it can. Returns false once nobody takes batches any more.
     pub fn hand_over(&mut self) -> bool {
-        let can_wait = self.batch.urgent() == 0 && self.batch.stacks.bytes.len() < WORTH_SENDING;
+        let size = self.batch.size() + self.batch.lanes.iter().map(Batch::size).sum::<usize>();
+        let can_wait = self.batch.urgent() == 0 && size < WORTH_SENDING;
         if can_wait && self.batch.until < self.sent_until + PATIENCE {
             return true;
         }
         match self.spare.try_recv() {
-            Ok(spare) => {
+            Ok(mut spare) => {
+                withdraw_outdated(&mut spare.advice, &self.batch.records);
                 self.sent_until = self.batch.until;
                 self.full.send(std::mem::replace(&mut self.batch, spare)).is_ok()
             }
@@ -274,7 +227,7 @@ impl Intake {
     /// The next batch, sorted by time.
     pub fn take(&mut self) -> Option<Batch> {
         let mut batch = self.peeked.take().or_else(|| self.full.recv().ok())?;
-        batch.records.sort_by_key(|record| record.time);
+        batch.gather();
         Some(batch)
     }
 
@@ -291,5 +244,30 @@ impl Intake {
             // The feed is gone after its last batch.
             let _ = self.spare.send(batch);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_on_a_process_ends_with_a_change_that_its_giver_had_not_seen() {
+        let (mut feed, mut intake) = double_buffer();
+        feed.batch.push(1, 0, 0, RecordKind::Began);
+        assert!(feed.hand_over());
+        let mut batch = intake.take().unwrap();
+        batch.advice.spaces.extend((1..=4).map(|pid| (pid, Default::default())));
+        intake.give_back(batch);
+
+        let start = || RecordKind::Task(TaskChange::Start { parent_pid: 1, parent_tid: 1 });
+        feed.batch.push(2, 1, 5, start());
+        feed.batch.push(3, 2, 2, start());
+        feed.batch.push(4, 3, 3, RecordKind::Task(TaskChange::Exec { name: "other".into() }));
+        assert!(feed.hand_over());
+        assert_eq!(
+            [1, 2, 3, 4].map(|pid| feed.batch.advice.spaces.contains_key(&pid)),
+            [true, false, false, true]
+        );
     }
 }

@@ -2,12 +2,14 @@
 //!
 //! Three threads work in a row, so that draining the kernel's buffers never waits:
 //!
-//! - `session` runs a sampler (`perf` or `ptrace`), which only copies records into a `batch`.
+//! - `session` runs a sampler (`perf` or `ptrace`), which only copies records into a `batch`. It has helpers
+//!   on a large machine, and copies less of a stack where `advice` lets it.
 //! - `merge` orders them, finds the files behind mappings, and encodes events.
 //! - `output` embeds what unwinding will need, compresses and writes.
 //!
 //! The queues between them are bounded, and a sample that finds no room is counted as lost.
 
+mod advice;
 mod batch;
 mod catcher;
 mod cgroup;
@@ -31,6 +33,7 @@ mod procfs;
 mod program;
 mod ptrace;
 mod recent;
+pub mod replay;
 mod runtimes;
 mod sampler;
 mod schedstat;
@@ -40,6 +43,7 @@ mod session;
 mod signals;
 mod slicing;
 mod snapshot;
+mod stacks;
 mod summary;
 mod target;
 mod tracing;

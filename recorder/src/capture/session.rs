@@ -135,6 +135,8 @@ impl Session<'_> {
         let scope = Scope {
             whole_machine: self.options.whole_machine,
             is_frugal: self.options.is_frugal(),
+            is_tracing: !self.options.trace.is_empty(),
+            cpus: std::thread::available_parallelism().map_or(1, usize::from),
             alarms: Alarms::new(&self.options.keeping, requests.clone()),
         };
         let described = run.clone();

@@ -26,12 +26,12 @@ const _: () = assert!(size_of::<Rule>() == 8);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RuleKind {
-    FromSp,
-    FromFp,
-    Root,
+    FromSp = 0,
+    FromFp = 1,
+    Root = 2,
     /// The step takes more than a packed rule can say.
-    Slow,
-    NotCompiled,
+    Slow = 3,
+    NotCompiled = 4,
 }
 
 /// The addresses that a rule gives for one frame.
@@ -47,6 +47,26 @@ pub struct Slots {
 impl Rule {
     pub const fn of_kind(kind: RuleKind) -> Rule {
         Rule { cfa: 0, saved_fp: 0, return_address: 0, kind }
+    }
+
+    #[inline]
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.cfa as u32)
+            | u64::from(self.saved_fp as u16) << 32
+            | u64::from(self.return_address as u8) << 48
+            | (self.kind as u64) << 56
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u64) -> Rule {
+        let kind = match bits >> 56 {
+            0 => RuleKind::FromSp,
+            1 => RuleKind::FromFp,
+            2 => RuleKind::Root,
+            3 => RuleKind::Slow,
+            _ => RuleKind::NotCompiled,
+        };
+        Rule { cfa: bits as i32, saved_fp: (bits >> 32) as i16, return_address: (bits >> 48) as i8, kind }
     }
 
     /// `base` is the value of the register that `kind` names.

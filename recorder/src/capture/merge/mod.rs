@@ -27,6 +27,8 @@ mod traced;
 mod waits;
 mod wakings;
 
+use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -57,11 +59,12 @@ use stream::{Next, Stream, Weighed};
 use traced::Traced;
 use waits::{Arrival, NO_STACK, Waits};
 
-use super::batch::{Batch, Intake, Record, RecordKind, StackIndex, Stacks, is_visible};
+use super::batch::{Batch, Intake, Record, RecordKind, is_visible};
 use super::clock::{MILLISECOND, SECOND};
 use super::interpreters::{CallReader, Interpreters};
 use super::namespaces;
 use super::output::{BinaryCode, Instalment};
+use super::stacks::{Layout, StackIndex, Stacks};
 
 /// With the longest that a batch waits, this writes at least once a second.
 const FLUSH_INTERVAL: u64 = 750 * MILLISECOND;
@@ -76,6 +79,7 @@ pub struct Merger {
     go_calls: GoCalls,
     waits: Waits,
     traced: Traced,
+    is_tracing: bool,
     off_cpu: bool,
     has_begun: bool,
     kernel: KernelCode,
@@ -110,6 +114,8 @@ pub struct Merger {
 pub struct Scope {
     pub whole_machine: bool,
     pub is_frugal: bool,
+    pub is_tracing: bool,
+    pub cpus: usize,
     pub alarms: Alarms,
 }
 
@@ -131,7 +137,7 @@ impl Merger {
         host: Rc<dyn Host>,
         run: &Run,
         origin: u64,
-        Scope { whole_machine, is_frugal, alarms }: Scope,
+        Scope { whole_machine, is_frugal, is_tracing, cpus, alarms }: Scope,
         interpreters: &Arc<Interpreters>,
     ) -> Merger {
         let mut stream = Stream::new(run, origin);
@@ -151,10 +157,11 @@ impl Merger {
             next_tidying: 0,
             processes: Processes::new(host, Onlooker::new(!is_perf, is_frugal)),
             traced: Traced::default(),
-            sieve: Sieve::new(run),
+            sieve: Sieve::new(run, cpus),
             deep: DeepStacks::new(period),
             go_calls: GoCalls::default(),
             waits: Waits::new(run.sampler == "ptrace", namespaces::is_in_pid_namespace()),
+            is_tracing,
             off_cpu: run.off_cpu,
             has_begun: false,
             moved: is_perf.then(|| MovedCode::new(period, is_frugal)),
@@ -172,8 +179,7 @@ impl Merger {
         while let Some(mut batch) = intake.take() {
             self.find_moved_code(&batch, &mut intake);
             self.merge(&batch);
-            batch.stack_tops.clone_from(&self.deep.tops);
-            batch.follows_runtime = self.processes.jits.is_following() || self.go_calls.is_following();
+            self.advise(&mut batch);
             intake.give_back(batch);
             self.find_interpreters();
             self.read_live_stacks();
@@ -198,6 +204,24 @@ impl Merger {
         let (last, merged) = self.finish();
         let _ = output.send(last);
         merged
+    }
+
+    fn advise(&self, Batch { records, advice, .. }: &mut Batch) {
+        advice.stack_tops.clone_from(&self.deep.tops);
+        advice.follows_runtime = self.processes.jits.is_following() || self.go_calls.is_following();
+        // Following traced calls takes more of a stack than unwinding does.
+        advice.scout = self.sieve.scout().filter(|_| !self.is_tracing);
+        advice.spaces.clear();
+        for &Record { pid, tid, .. } in
+            records.iter().filter(|it| matches!(it.kind, RecordKind::Sample { .. }))
+        {
+            if let Entry::Vacant(place) = advice.spaces.entry(pid)
+                && self.processes.knows(pid, tid)
+                && !self.processes.onlooker.searches_stacks(pid, tid)
+            {
+                place.insert(self.stream.space(pid).clone());
+            }
+        }
     }
 
     fn find_interpreters(&mut self) {
@@ -239,9 +263,10 @@ impl Merger {
     }
 
     fn merge(&mut self, batch: &Batch) {
+        let mut layout = Layout::default();
         for record in &batch.records {
             self.advance(record.time);
-            self.take(record, &batch.stacks);
+            self.take(record, batch.stacks_of(record), &mut layout);
         }
         self.advance(batch.until);
         if batch.lost > 0 {
@@ -262,7 +287,12 @@ impl Merger {
         self.stream.advance(time);
     }
 
-    fn take(&mut self, &Record { time, pid, tid, ref kind }: &Record, stacks: &Stacks) {
+    fn take(
+        &mut self,
+        &Record { time, pid, tid, ref kind, .. }: &Record,
+        stacks: &Stacks,
+        layout: &mut Layout,
+    ) {
         match kind {
             &RecordKind::Sample { weight, stack } => {
                 self.ensure_known(pid, tid);
@@ -270,10 +300,15 @@ impl Merger {
                 if self.waits.is_waiting(tid) {
                     self.switch(time, tid, Schedule::Running);
                 }
-                let ((kernel, user), mut own_registers) = (stacks.get(stack), None);
+                let ((kernel, user, taken), mut own_registers) = (stacks.laid_out(stack, layout), None);
                 let user = self.traced.without_probes(tid, kernel, user, &mut own_registers, &self.stream);
-                let user = self.user_stack(pid, tid, kernel, user);
-                let needs = self.needs(pid, user);
+                let mut user = self.user_stack(pid, tid, kernel, user);
+                let needs = match taken {
+                    Some(taken) => {
+                        self.sieve.confirm(taken, pid, &mut user, &mut self.processes.binaries, &self.stream)
+                    }
+                    None => Cow::Owned(self.needs(pid, user)),
+                };
                 self.processes.jits.count(pid, user, &self.stream);
                 if let Some(mut hosts) = self.interpreters.hosts() {
                     hosts.notice(pid, self.stream.space(pid).mappings());

@@ -170,6 +170,6 @@ fn changes(record: &Record, region: &Region) -> bool {
 
 fn runs_in(record: &Record, region: &Region, batch: &Batch) -> bool {
     let RecordKind::Sample { stack, .. } = record.kind else { return false };
-    let UserStack::Copy { registers, .. } = batch.stacks.get(stack).1 else { return false };
+    let UserStack::Copy { registers, .. } = batch.stacks_of(record).get(stack).1 else { return false };
     registers.get(ARCH.pc()).is_some_and(|pc| region.addresses.contains(&pc.0))
 }

@@ -1,5 +1,8 @@
 //! Works out what of a sample a reader will need, so that the file can do without the rest.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use unspool_core::address::ProcessAddr;
 use unspool_core::events::{Code, Needs, Run, StackMode, UserStack};
 use unspool_core::unwind::Scout;
@@ -9,9 +12,12 @@ use super::binaries::Binaries;
 use super::stream::Stream;
 use crate::capture::ARCH;
 
+/// More CPUs run more code at once.
+const SITES_FOR_A_CPU: usize = 8 << 10;
+
 pub enum Sieve {
     /// Only what the rules read, where they lead to a root.
-    Rules(Scout),
+    Rules(Arc<Scout>),
     /// Without embedded rules, nothing says which ones a reader will have.
     Pointers,
     /// The copy is kept whole, or not at all.
@@ -19,15 +25,49 @@ pub enum Sieve {
 }
 
 impl Sieve {
-    pub fn new(run: &Run) -> Sieve {
+    pub fn new(run: &Run, cpus: usize) -> Sieve {
         match run.stacks {
-            StackMode::Pointers if run.embedded => Sieve::Rules(Scout::new(ARCH)),
+            StackMode::Pointers if run.embedded => {
+                Sieve::Rules(Scout::new(ARCH, SITES_FOR_A_CPU * cpus.clamp(16, 128)).into())
+            }
             StackMode::Pointers => Sieve::Pointers,
             StackMode::Full | StackMode::Frames => Sieve::None,
         }
     }
 
-    pub fn needs(&mut self, pid: u32, user: UserStack, binaries: &mut Binaries, stream: &Stream) -> Needs {
+    pub fn scout(&self) -> Option<Arc<Scout>> {
+        let Sieve::Rules(scout) = self else { return None };
+        Some(scout.clone())
+    }
+
+    /// For a stack of which the sampler took only the words in `taken`. If the process's code has changed since, and
+    /// other words are needed, the stack loses its copy. It then ends visibly, and is not unwound wrongly.
+    pub fn confirm<'a>(
+        &self,
+        taken: &'a Needs,
+        pid: u32,
+        user: &mut UserStack,
+        binaries: &mut Binaries,
+        stream: &Stream,
+    ) -> Cow<'a, Needs> {
+        let taken_slots = taken.slots.as_deref().unwrap_or_default();
+        if let UserStack::Copy { copy, .. } = user
+            && taken.version == stream.space(pid).version()
+            && taken_slots.last().is_none_or(|&slot| copy.word(slot).is_some())
+        {
+            return Cow::Borrowed(taken);
+        }
+        let needs = self.needs(pid, *user, binaries, stream);
+        let was_taken = |slot| taken_slots.binary_search(slot).is_ok();
+        if let UserStack::Copy { copy, .. } = user
+            && !needs.slots.as_ref().is_some_and(|slots| slots.iter().all(was_taken))
+        {
+            copy.bytes = &[];
+        }
+        Cow::Owned(needs)
+    }
+
+    pub fn needs(&self, pid: u32, user: UserStack, binaries: &mut Binaries, stream: &Stream) -> Needs {
         let UserStack::Copy { registers, copy } = user else { return Needs::default() };
         let space = stream.space(pid);
         let rule_of = |code: Code, is_return| {

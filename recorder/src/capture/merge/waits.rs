@@ -11,10 +11,10 @@ use unspool_core::events::{Needs, Registers, Schedule, StackEnd, TaskChange, Use
 use super::host::Host;
 use super::stream::{Stream, Weighed};
 use super::wakings::Wakings;
-use crate::capture::batch::{StackIndex, Stacks, User};
 use crate::capture::clock::{MILLISECOND, SECOND};
 use crate::capture::interpreters::{CallReader, Calls};
 use crate::capture::perf::POLLING_PAUSE;
+use crate::capture::stacks::{StackIndex, Stacks, User};
 use crate::capture::{ARCH, MOST_STACK_BYTES};
 
 pub const NO_STACK: UserStack = UserStack::Frames { frames: &[], end: StackEnd::NoUserStack };

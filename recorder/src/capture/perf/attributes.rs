@@ -1,7 +1,7 @@
 //! The events that `-e` names, and the attributes with which each of our perf events is opened.
 
 use perf_event_open_sys::bindings::*;
-use unspool_core::events::{Arch, Metric, Unit};
+use unspool_core::events::{Arch, Metric, Run, Unit};
 
 use super::Abilities;
 use crate::capture::ARCH;
@@ -112,6 +112,14 @@ pub struct Sampling {
 impl Sampling {
     pub fn period(&self) -> u64 {
         SECOND / u64::from(self.frequency)
+    }
+
+    pub fn describe(&self, run: &mut Run) {
+        run.sampler = "perf".into();
+        run.metrics = vec![self.trigger.metric()];
+        run.frequency = self.frequency;
+        run.stack_size = self.stack_size;
+        run.kernel_samples = self.abilities.kernel;
     }
 
     /// The event that takes the samples, and reports switches if asked to.

@@ -38,7 +38,7 @@ pub fn choose_frequency(options: &Options) -> u32 {
     frequency
 }
 
-/// By default a ring holds eight samples or more, and the copies of all busy CPUs can be drained.
+/// By default a ring holds eight samples or more, and one thread can drain `samples_a_second`.
 pub fn copy_size(wanted: Option<u32>, ring_size: usize, samples_a_second: usize) -> u32 {
     let size = match wanted {
         Some(wanted) => (wanted as usize).min(ring_size / 4),
@@ -52,7 +52,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn copies_shrink_with_small_rings_and_many_cpus() {
+    fn copies_shrink_with_small_rings_and_high_rates() {
         assert_eq!(copy_size(None, 4 << 20, 2 * 999), MOST_STACK_BYTES);
         assert_eq!(copy_size(None, 128 << 10, 999), 16 << 10);
         assert_eq!(copy_size(None, 4 << 20, 128 * 999), 16792);

@@ -95,6 +95,12 @@ impl PerfEvent {
     }
 }
 
+impl From<PerfEvent> for OwnedFd {
+    fn from(event: PerfEvent) -> OwnedFd {
+        event.0
+    }
+}
+
 impl AsFd for PerfEvent {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()

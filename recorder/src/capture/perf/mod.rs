@@ -4,8 +4,10 @@ mod abilities;
 mod attributes;
 mod choices;
 mod cpu_times;
+mod drain;
 mod duplicates;
 mod event;
+mod lanes;
 mod probes;
 mod readers;
 mod records;
@@ -13,6 +15,7 @@ mod reserve;
 mod ring;
 mod rings;
 mod thinning;
+mod trace;
 mod tracefs;
 mod usher;
 mod wakers;
@@ -33,11 +36,13 @@ use choices::{DEFAULT_FREQUENCY, choose_frequency, choose_trigger, copy_size};
 use cpu_times::CpuTimes;
 use duplicates::Role;
 use event::{PerfEvent, Subject};
+use lanes::{CPUS_IN_A_LANE, Lanes};
 use probes::Probes;
 use readers::Reader;
 use reserve::Reserve;
 use rings::Rings;
 use thinning::Thinning;
+pub use trace::Trace;
 use wakers::Wakers;
 
 use super::batch::{Batch, Record, RecordKind};
@@ -122,9 +127,9 @@ impl Perf {
         let mut rings = Rings::allocate(&cpus, frequency + departures, with_reserve, options.is_frugal())?;
         rings.is_frugal = options.is_frugal();
         // Switches say how long each thread ran, and a sample that stood for other threads too would contradict them.
-        rings.thinning = (!options.off_cpu).then(|| Thinning::new(clock::now()));
+        rings.lanes = Lanes::start(cpus.len(), !options.off_cpu)?;
         rings.has_silent_departures = options.whole_machine && departures > 0;
-        let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len() } else { 1 };
+        let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len().min(CPUS_IN_A_LANE) } else { 1 };
         let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
         if options.stack_size.is_some_and(|wanted| stack_size < wanted) {
             options.say(&format!("copying {stack_size} bytes of each stack; `ulimit -l` allows no more"));
@@ -186,7 +191,7 @@ impl Perf {
     /// Observes every thread. One that an observed thread starts inherits its events; the others have
     /// to be found, so this scans until it finds none, twice, as a listing can skip threads.
     fn attach(&mut self, target: &mut Attached) -> Result<()> {
-        self.rings.duplicates.get_or_insert_default();
+        self.rings.duplicates.expect();
         let (mut observed_since, mut clean_scans) = (FxHashMap::default(), 0);
         for _ in 0..MOST_THREAD_SCANS {
             let threads_of = |&pid: &u32| procfs::threads(pid).into_iter().map(move |tid| (pid, tid));
@@ -292,8 +297,10 @@ impl Perf {
     }
 
     fn findings_of_waits(&self) -> Vec<Finding> {
-        let copied =
-            Finding { count: self.rings.copied_switches, ..Finding::new(FindingKind::CopiedSwitches) };
+        let copied = Finding {
+            count: self.rings.lanes.sum(|lane| lane.copied_switches),
+            ..Finding::new(FindingKind::CopiedSwitches)
+        };
         let wakers =
             if self.rings.wakers.is_some() { FindingKind::Wakers } else { FindingKind::NoTracepoints };
         let findings = [copied].into_iter().chain(self.wants_wakers.then(|| Finding::new(wakers)));
@@ -338,11 +345,11 @@ impl Perf {
         self.rings.drain(&self.sampling, until, batch);
         self.cpu_times.drain(until, batch);
         if let Some(probes) = &mut self.probes {
-            probes.drain(until, self.rings.duplicates.as_mut(), self.sampling.abilities, batch);
+            probes.drain(until, &self.rings.duplicates, self.sampling.abilities, batch);
         }
         let threads_per_cpu = self.rings.threads / self.rings.cpus.len() as i64;
         self.reserve_timers.adapt(until, self.rings.gap_count(), threads_per_cpu);
-        self.report_losses(self.rings.lost, batch);
+        self.report_losses(self.rings.lanes.sum(|lane| lane.lost), batch);
         self.is_calm = batch.urgent() == urgent;
         if let Some(Launch { pid, from_exec: true, first_thread, .. }) = &mut self.launch
             && let Some(exit) = (batch.records[known..].iter()).find(|record| {
@@ -359,7 +366,7 @@ impl Perf {
     fn report_losses(&mut self, lost: u64, batch: &mut Batch) {
         let reserves_held =
             !self.reserve_timers.missed_a_gap && self.rings.reserves().all(|reserve| !reserve.has_overflowed);
-        let shortage = lost.saturating_sub(self.rings.rescued);
+        let shortage = lost.saturating_sub(self.rescued());
         let leeway: u64 = self.rings.reserves().map(Reserve::leeway).sum();
         // With waiting time, switches are lost too, and those have no reserve.
         if reserves_held && !self.off_cpu && shortage <= leeway {
@@ -368,6 +375,10 @@ impl Perf {
         let new = shortage.saturating_sub(self.reported_lost);
         self.reported_lost += new;
         batch.lost += new;
+    }
+
+    fn rescued(&self) -> u64 {
+        self.rings.lanes.sum(|lane| lane.rescued)
     }
 
     fn lost_hits(&self) -> u64 {
@@ -381,11 +392,7 @@ impl Perf {
 
 impl Sampler for Perf {
     fn describe(&self, run: &mut Run) {
-        run.sampler = "perf".into();
-        run.metrics = vec![self.sampling.trigger.metric()];
-        run.frequency = self.sampling.frequency;
-        run.stack_size = self.sampling.stack_size;
-        run.kernel_samples = self.sampling.abilities.kernel;
+        self.sampling.describe(run);
     }
 
     fn start(&mut self) -> Result<()> {
@@ -445,12 +452,13 @@ impl Sampler for Perf {
             (self.counted_at_start.map(|before| counted().saturating_sub(before)), self.lost_hits());
         let small_buffers = self.rings.are_limited.then(|| Finding::new(FindingKind::SmallBuffers));
         let short_copies =
-            Finding::of_time(FindingKind::ShortCopies, self.rings.rescued * self.sampling.period());
+            Finding::of_time(FindingKind::ShortCopies, self.rescued() * self.sampling.period());
         let of_probes = self.probes.iter_mut().flat_map(|probes| probes.findings(lost_hits));
         let mut findings = Vec::from_iter(small_buffers.into_iter().chain(short_copies).chain(of_probes));
         findings.extend(self.findings_of_waits());
-        findings.extend(self.rings.thinning.as_ref().and_then(Thinning::finding));
-        Tally { cpu_ns, throttled: self.rings.throttled, findings }
+        let count = self.rings.lanes.sum(|lane| lane.thinning.as_ref().map_or(0, Thinning::passed_over));
+        findings.extend((count > 0).then(|| Finding { count, ..Finding::new(FindingKind::LoweredRate) }));
+        Tally { cpu_ns, throttled: self.rings.lanes.sum(|lane| lane.throttled), findings }
     }
 
     fn has_threads(&self) -> bool {

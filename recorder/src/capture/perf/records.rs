@@ -1,4 +1,4 @@
-//! Turns the kernel's records into a batch's, copying only the part of a stack that was filled.
+//! Turns the kernel's records into a batch's, copying no more of a stack than is needed.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -10,8 +10,10 @@ use super::Abilities;
 use super::attributes::REGISTERS;
 use super::ring::Bytes;
 use crate::capture::ARCH;
-use crate::capture::batch::{RecordKind, StackIndex, Stacks, User, is_visible};
+use crate::capture::advice::Advice;
+use crate::capture::batch::{RecordKind, is_visible};
 use crate::capture::procfs::{FileKey, Region};
+use crate::capture::stacks::{StackIndex, Stacks, User};
 
 /// A known top may be out of date, so a copy is cut there only if that saves this much.
 const WORTH_TRIMMING: usize = 16 << 10;
@@ -83,18 +85,30 @@ impl<'a> Raw<'a> {
         self.body.word()
     }
 
-    /// Adds a sample's stack, which ends at `top`, to `stacks`.
-    pub fn sample(mut self, abilities: Abilities, top: Option<u64>, stacks: &mut Stacks) -> Sampled {
+    /// Adds a sample's stack to `stacks`. Unless it `may_be_excerpt`, it takes all the words of the copy.
+    pub fn sample(
+        mut self,
+        abilities: Abilities,
+        advice: &Advice,
+        may_be_excerpt: bool,
+        stacks: &mut Stacks,
+    ) -> Sampled {
         let Head { period, mut chain, .. } = self.head(abilities);
         let body = &mut self.body;
         let kernel =
             (0..chain.size() / 8).map(|_| chain.word()).filter(|&address| address < PERF_CONTEXT_MAX);
         let (user, is_whole) = match body.word() as u32 {
-            PERF_SAMPLE_REGS_ABI_64 => user_stack(body, top),
+            PERF_SAMPLE_REGS_ABI_64 => user_stack(body, advice.stack_tops.get(&self.tid).copied()),
             PERF_SAMPLE_REGS_ABI_32 => (User::Absent(StackEnd::Unsupported), false),
             _ => (User::Absent(StackEnd::NoUserStack), false),
         };
-        Sampled { period, stack: stacks.add(kernel.map(Word), user), is_whole }
+        let needs = match &user {
+            &User::Copy { ref registers, start, bytes: [bytes, []] } if may_be_excerpt => {
+                advice.needs(self.pid, registers, StackCopy { start, bytes })
+            }
+            _ => None,
+        };
+        Sampled { period, stack: stacks.add_needed(kernel.map(Word), user, needs), is_whole }
     }
 
     /// It ends a sample's record.

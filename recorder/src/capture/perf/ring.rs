@@ -3,13 +3,17 @@
 #![expect(unsafe_code, reason = "the ring is memory that the kernel writes")]
 
 use std::ffi::c_void;
+use std::fs::File;
+use std::io;
 use std::num::NonZeroUsize;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use nix::unistd::{SysconfVar, sysconf};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
@@ -32,7 +36,7 @@ pub struct RingView {
 
 /// A page of control fields, then `size` bytes of records.
 struct Mapped {
-    owner: PerfEvent,
+    owner: File,
     base: NonNull<c_void>,
     page: usize,
     size: usize,
@@ -57,11 +61,36 @@ impl Ring {
 
     /// The same, but readable after `bytes`, and at the latest when half full.
     pub fn waking_after(cpu: u32, size: usize, bytes: usize) -> nix::Result<Ring> {
-        let page = sysconf(SysconfVar::PAGE_SIZE)?.ok_or(Errno::EINVAL)? as usize;
-        let size = size.max(page);
+        let size = size.max(page_size()?);
         let wake_up = bytes.min(size / 2);
         let attributes = attributes::ring_owner(wake_up as u32);
         let owner = PerfEvent::open(attributes, Subject::Ourselves, Some(cpu))?;
+        Ring::map(OwnedFd::from(owner).into(), size, wake_up)
+    }
+
+    /// One that `write` fills in the kernel's place.
+    pub fn in_memory(size: usize) -> io::Result<Ring> {
+        let owner = File::from(memfd_create(c"ring", MFdFlags::MFD_CLOEXEC)?);
+        owner.set_len((page_size()? + size) as u64)?;
+        Ok(Ring::map(owner, size, size / 4)?)
+    }
+
+    /// Adds a record to a ring `in_memory`.
+    pub fn write(&mut self, record: &[u8]) -> io::Result<()> {
+        if record.len() > self.room() {
+            return Err(io::Error::other("a ring is full"));
+        }
+        let (Mapped { owner, page, size, .. }, (head, _)) = (&*self.mapped, self.mapped.positions());
+        let offset = head.load(Ordering::Relaxed) as usize % size;
+        let (first, wrapped) = record.split_at(record.len().min(size - offset));
+        owner.write_all_at(first, (page + offset) as u64)?;
+        owner.write_all_at(wrapped, *page as u64)?;
+        head.fetch_add(record.len() as u64, Ordering::Release);
+        Ok(())
+    }
+
+    fn map(owner: File, size: usize, wake_up: usize) -> nix::Result<Ring> {
+        let page = page_size()?;
         let length = NonZeroUsize::new(page + size).ok_or(Errno::EINVAL)?;
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel chooses the address, so no other memory is affected.
@@ -111,6 +140,10 @@ impl Ring {
             (size > 0).then(|| rest.take(size))
         })
     }
+}
+
+fn page_size() -> nix::Result<usize> {
+    Ok(sysconf(SysconfVar::PAGE_SIZE)?.ok_or(Errno::EINVAL)? as usize)
 }
 
 impl RingView {

@@ -8,17 +8,18 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use perf_event_open_sys::bindings::*;
 use rustc_hash::FxHashMap;
-use unspool_core::events::TaskChange;
 
 use super::attributes::Sampling;
+use super::choices::DEFAULT_FREQUENCY;
+use super::drain::{CpuRings, Drain};
 use super::duplicates::{Duplicates, Role};
+use super::lanes::Lanes;
 use super::readers::Reader;
-use super::records::{Raw, Sampled};
+use super::records::Raw;
 use super::reserve::{self, Reserve};
 use super::ring::Ring;
-use super::thinning::Thinning;
-use super::wakers::{OnCpu, Wakers};
-use crate::capture::batch::{Batch, RecordKind, is_visible};
+use super::wakers::Wakers;
+use crate::capture::batch::{Batch, RecordKind, is_visible, withdraw_outdated};
 use crate::capture::clock::{self, MILLISECOND};
 use crate::capture::{MOST_STACK_BYTES, permissions};
 
@@ -39,18 +40,10 @@ pub struct Rings {
     /// The events whose samples say where a thread left the CPU, or woke another.
     pub roles: FxHashMap<u64, Role>,
     pub wakers: Option<Wakers>,
-    /// How many stacks those events have copied.
-    pub copied_switches: u64,
     /// They wake no reader if they cover our own threads, since its own would wake it again, for ever.
     pub has_silent_departures: bool,
-    /// Present where a thread may be observed twice.
-    pub duplicates: Option<Duplicates>,
-    pub thinning: Option<Thinning>,
-    /// Samples that the rings have reported as lost.
-    pub lost: u64,
-    /// Samples that were taken from a reserve.
-    pub rescued: u64,
-    pub throttled: u64,
+    pub duplicates: Duplicates,
+    pub lanes: Lanes,
     /// The threads that write to them. During a drain, an end can be seen before its birth.
     pub threads: i64,
     /// Whether the limit on locked memory made them smaller than we wanted.
@@ -61,17 +54,6 @@ pub struct Rings {
     pub are_readers_idle: bool,
 }
 
-/// Threads and mappings have a ring apart, so that a flood of samples cannot push them out.
-pub struct CpuRings {
-    pub cpu: u32,
-    pub samples: Ring,
-    pub tracking: Ring,
-    pub reserve: Option<Reserve>,
-    /// Present once an interpreter is known.
-    pub reader: Option<Reader>,
-    on_cpu: OnCpu,
-}
-
 impl Rings {
     /// Aims for a tenth of a second of samples, or as much as may be locked in memory.
     pub fn allocate(
@@ -80,8 +62,7 @@ impl Rings {
         with_reserve: bool,
         is_frugal: bool,
     ) -> Result<Rings> {
-        let wanted = (samples_a_second as usize / 10 * MOST_STACK_BYTES as usize).next_power_of_two();
-        let share = 1 << (ALL_RINGS / cpus.len()).ilog2();
+        let (wanted, share) = (wanted_ring(samples_a_second), largest_ring(cpus.len()));
         let size = wanted.clamp(if is_frugal { 4 << 20 } else { 2 << 20 }, LARGEST_RING).min(share);
         // Waking costs most where it is rare, so a ring with time to spare fills further first.
         let pair = |cpu, size: usize| match is_frugal {
@@ -109,6 +90,15 @@ impl Rings {
         Ok(rings)
     }
 
+    /// Rings that `Ring::write` fills, as large as `allocate` makes them at the default rate.
+    pub fn in_memory(cpus: u32) -> Result<Rings> {
+        let size = largest_ring(cpus as usize).min(wanted_ring(DEFAULT_FREQUENCY));
+        let of_cpu = |cpu| Ok(CpuRings::new(cpu, Ring::in_memory(size)?, Ring::in_memory(size / 16)?));
+        let (lanes, cpus) =
+            (Lanes::start(cpus as usize, false)?, (0..cpus).map(of_cpu).collect::<Result<_>>()?);
+        Ok(Rings { cpus, lanes, ..Rings::default() })
+    }
+
     /// Halves the size until the rings may be locked in memory. `pair` makes a CPU's for samples and for tracking.
     fn at_most(
         cpus: &[u32],
@@ -117,10 +107,8 @@ impl Rings {
     ) -> Result<Rings> {
         let mut are_limited = false;
         loop {
-            let of_cpu = |&cpu: &u32| {
-                let (samples, tracking) = pair(cpu, size)?;
-                Ok(CpuRings { cpu, samples, tracking, reserve: None, reader: None, on_cpu: OnCpu::default() })
-            };
+            let of_cpu =
+                |&cpu: &u32| pair(cpu, size).map(|(samples, tracking)| CpuRings::new(cpu, samples, tracking));
             match cpus.iter().map(of_cpu).collect() {
                 Ok(cpus) => return Ok(Rings { cpus, are_limited, ..Rings::default() }),
                 Err(errno @ (Errno::EPERM | Errno::ENOMEM)) if size > SMALLEST_RING => {
@@ -190,126 +178,44 @@ impl Rings {
     /// Takes the records stamped up to `until`, which is in the past, and leaves later ones. Whatever
     /// a sample depends on was written before it was taken, so it cannot be left behind.
     pub fn drain(&mut self, sampling: &Sampling, until: u64, batch: &mut Batch) {
-        self.thinning.iter_mut().for_each(|thinning| thinning.begin_drain(batch.size()));
-        for CpuRings { cpu, samples, tracking, reserve, reader, on_cpu } in &mut self.cpus {
-            let mut consume = |raw: Raw, role: Role| {
-                match raw.kind {
-                    PERF_RECORD_LOST if role == Role::Tracking => batch.push(raw.time, 0, 0, RecordKind::Gap),
-                    PERF_RECORD_LOST => self.lost += raw.lost(),
-                    PERF_RECORD_THROTTLE => self.throttled += 1,
-                    _ if self.duplicates.as_mut().is_some_and(|seen| seen.is_duplicate(&raw, *cpu, role)) => {
-                    }
-                    PERF_RECORD_SAMPLE if let (Role::Wakings, Some(wakers)) = (role, self.wakers) => {
-                        let woken = wakers.thread_in(raw, role, sampling);
-                        add_waking(raw, woken, on_cpu.is(raw.tid), sampling, reader.as_mut(), batch);
-                    }
-                    PERF_RECORD_SAMPLE if let (Role::OuterIds, Some(wakers)) = (role, self.wakers) => {
-                        if batch.has_room() {
-                            let id = wakers.thread_in(raw, role, sampling);
-                            batch.push(raw.time, raw.pid, raw.tid, RecordKind::OuterId(id));
-                        }
-                    }
-                    _ => {
-                        if matches!(role, Role::Samples | Role::Departures) {
-                            on_cpu.follow(&raw);
-                        }
-                        self.copied_switches += u64::from(role == Role::Departures);
-                        self.rescued += u64::from(role == Role::Reserve);
-                        self.threads += i64::from(raw.kind == PERF_RECORD_FORK);
-                        self.threads -= i64::from(raw.kind == PERF_RECORD_EXIT);
-                        let reader = reader.as_mut().filter(|_| role != Role::Reserve);
-                        add(raw, role, sampling, reader, self.thinning.as_mut(), batch);
-                    }
-                };
-            };
-            if let Some(reserve) = reserve {
-                reserve.find_gaps(samples, sampling, |raw| !self.roles.contains_key(&raw.event));
-            }
-            for (ring, role) in [(tracking, Role::Tracking), (samples, Role::Samples)] {
-                ring.drain(|bytes| {
-                    let raw = Raw::new(bytes);
-                    let is_due = raw.time <= until;
-                    if is_due {
-                        consume(raw, self.roles.get(&raw.event).copied().unwrap_or(role));
-                    }
-                    is_due
-                });
-            }
-            if let Some(reserve) = reserve {
-                reserve.drain(sampling, until, |raw| consume(raw, Role::Reserve));
-            }
+        let Rings { cpus, roles, wakers, duplicates, lanes, threads, .. } = self;
+        let known = batch.records.len();
+        for CpuRings { cpu, tracking, .. } in &mut *cpus {
+            tracking.drain(|bytes| {
+                let raw = Raw::new(bytes);
+                let is_due = raw.time <= until;
+                if is_due && !duplicates.is_duplicate(&raw, *cpu, Role::Tracking) {
+                    *threads +=
+                        i64::from(raw.kind == PERF_RECORD_FORK) - i64::from(raw.kind == PERF_RECORD_EXIT);
+                    add_change(raw, batch);
+                }
+                is_due
+            });
         }
-        batch.until = until;
-        if let Some(duplicates) = &mut self.duplicates {
-            duplicates.forget_ended(batch.until);
-        }
+        let mut advice = std::mem::take(&mut batch.advice);
+        withdraw_outdated(&mut advice, &batch.records[known..]);
+        lanes.drain(
+            cpus,
+            &Drain { sampling, until, roles, wakers: *wakers, duplicates, advice: &advice },
+            batch,
+        );
+        (batch.until, batch.advice) = (until, advice);
+        duplicates.forget_ended(until);
     }
 }
 
-fn add(
-    raw: Raw,
-    role: Role,
-    sampling: &Sampling,
-    reader: Option<&mut Reader>,
-    thinning: Option<&mut Thinning>,
-    batch: &mut Batch,
-) {
-    let Raw { time, pid, tid, .. } = raw;
-    let mut can_wait = false;
-    let (pid, tid, kind) = match raw.kind {
-        PERF_RECORD_SAMPLE | PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE if !batch.has_room() => {
-            batch.lost += u64::from(raw.kind == PERF_RECORD_SAMPLE);
-            return;
-        }
-        PERF_RECORD_SAMPLE if !is_visible(pid, tid) => return,
-        PERF_RECORD_SAMPLE => {
-            let Some(stands_for) = thinning.map_or(Some(1), |it| it.next(time, batch.size())) else { return };
-            if let Some(id) = raw.cgroup(sampling.abilities) {
-                batch.push(time, pid, tid, RecordKind::Cgroup(id));
-                batch.not_urgent += 1;
-            }
-            let top = batch.stack_tops.get(&tid).copied();
-            let Sampled { period, stack, is_whole } = raw.sample(sampling.abilities, top, &mut batch.stacks);
-            batch.stacks.set_calls(stack, reader.and_then(|reader| reader.calls_of(time, tid)));
-            can_wait = is_whole && !batch.follows_runtime;
-            let kind = match role {
-                Role::Departures => RecordKind::Leaving(stack),
-                _ => RecordKind::Sample { weight: period.saturating_mul(stands_for), stack },
-            };
-            (pid, tid, kind)
-        }
-        PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE => {
-            (pid, tid, RecordKind::Task(TaskChange::Switch(raw.switch())))
-        }
-        _ => match raw.change() {
-            Some(change) => change,
-            None => return,
-        },
-    };
-    if is_visible(pid, tid) {
-        batch.push(time, pid, tid, kind);
-        batch.not_urgent += usize::from(can_wait);
-    }
+fn wanted_ring(samples_a_second: u32) -> usize {
+    (samples_a_second as usize / 10 * MOST_STACK_BYTES as usize).next_power_of_two()
 }
 
-fn add_waking(
-    raw: Raw,
-    woken: u32,
-    is_ours: bool,
-    sampling: &Sampling,
-    reader: Option<&mut Reader>,
-    batch: &mut Batch,
-) {
-    let Raw { time, pid, tid, .. } = raw;
-    if !batch.has_room() {
-        batch.lost += 1;
-        return;
+fn largest_ring(cpus: usize) -> usize {
+    1 << (ALL_RINGS / cpus).ilog2()
+}
+
+fn add_change(raw: Raw, batch: &mut Batch) {
+    match raw.change() {
+        _ if raw.kind == PERF_RECORD_LOST => batch.push(raw.time, 0, 0, RecordKind::Gap),
+        Some((pid, tid, kind)) if is_visible(pid, tid) => batch.push(raw.time, pid, tid, kind),
+        _ => {}
     }
-    let stack = (is_ours && is_visible(pid, tid)).then(|| {
-        let stack = raw.sample(sampling.abilities, None, &mut batch.stacks).stack;
-        batch.stacks.set_calls(stack, reader.and_then(|reader| reader.calls_of(time, tid)));
-        stack
-    });
-    batch.push(time, pid, tid, RecordKind::Waking { woken, stack });
-    batch.not_urgent += 1;
 }

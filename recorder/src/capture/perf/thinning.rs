@@ -3,8 +3,6 @@
 //! The kernel cannot change the rate of events that threads have inherited. So of each group of samples in a row,
 //! one is kept and weighs for all. Chance picks it, or it could fall in step with a periodic program.
 
-use unspool_core::events::{Finding, FindingKind};
-
 use crate::capture::clock::MILLISECOND;
 
 /// The rate halves as the bytes that wait pass this, and again with each further step.
@@ -67,9 +65,8 @@ impl Thinning {
         is_chosen.then_some(self.group.size)
     }
 
-    pub fn finding(&self) -> Option<Finding> {
-        let finding = || Finding { count: self.passed_over, ..Finding::new(FindingKind::LoweredRate) };
-        (self.passed_over > 0).then(finding)
+    pub fn passed_over(&self) -> u64 {
+        self.passed_over
     }
 
     fn adapt(&mut self, time: u64, waiting_bytes: usize) {
@@ -120,11 +117,11 @@ mod tests {
     fn an_overload_thins_every_moment_and_every_phase_alike_until_it_ends() {
         let mut thinning = Thinning::new(1);
         assert!(weights(&mut thinning, 0..1, 15_000).iter().all(|&weight| weight == 1));
-        assert_eq!(thinning.finding(), None);
+        assert_eq!(thinning.passed_over(), 0);
 
         let busy = weights(&mut thinning, 1..6, 128_000);
         let passed_over = busy.iter().filter(|&&weight| weight == 0).count();
-        assert_eq!(thinning.finding().unwrap().count, passed_over as u64);
+        assert_eq!(thinning.passed_over(), passed_over as u64);
         assert!(busy.len() - passed_over > 5 * 10_000, "{passed_over} were passed over");
         for moment in busy.chunks(1280) {
             assert!(moment.iter().sum::<u64>().abs_diff(1280) <= 256);

@@ -9,9 +9,10 @@ use super::Ptrace;
 use super::ledger::Halt;
 use super::maps::Place;
 use super::tracee::{Look, Tracee};
-use crate::capture::batch::{Batch, RecordKind, User};
+use crate::capture::batch::{Batch, RecordKind};
 use crate::capture::clock::{self, MILLISECOND};
 use crate::capture::procfs::{self, Status};
+use crate::capture::stacks::User;
 use crate::capture::{ARCH, tracing};
 
 /// How long the scheduler may keep us waiting on a machine that is merely busy.

@@ -9,6 +9,7 @@ mod fallback;
 mod family;
 mod flight;
 mod jit;
+mod large_machines;
 mod launch;
 mod lives;
 mod output;

@@ -25,8 +25,8 @@ use super::host::LiveThread;
 use super::jit_files::NameFile;
 use super::*;
 use crate::capture::ARCH;
-use crate::capture::batch::User;
 use crate::capture::procfs::{FileKey, Region};
+use crate::capture::stacks::User;
 
 /// Above the largest id that Linux gives, so nothing real answers for them.
 const PID: u32 = 5_000_000;

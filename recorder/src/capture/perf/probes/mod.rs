@@ -119,13 +119,7 @@ impl Probes {
         self.rings.iter().map(|(_, ring)| ring.as_fd())
     }
 
-    pub fn drain(
-        &mut self,
-        until: u64,
-        mut duplicates: Option<&mut Duplicates>,
-        abilities: Abilities,
-        batch: &mut Batch,
-    ) {
+    pub fn drain(&mut self, until: u64, duplicates: &Duplicates, abilities: Abilities, batch: &mut Batch) {
         for (cpu, ring) in &mut self.rings {
             ring.drain(|bytes| {
                 let raw = Raw::new(bytes);
@@ -139,10 +133,7 @@ impl Probes {
                     // It stays in the ring, whose own loss is then reported at the right time.
                     PERF_RECORD_SAMPLE if !batch.has_room() => return false,
                     PERF_RECORD_SAMPLE
-                        if is_visible(pid, tid)
-                            && !duplicates
-                                .as_mut()
-                                .is_some_and(|it| it.is_duplicate(&raw, *cpu, Role::Probes)) =>
+                        if is_visible(pid, tid) && !duplicates.is_duplicate(&raw, *cpu, Role::Probes) =>
                     {
                         let data = raw.traced(abilities);
                         let Fields { site, pc, sp, to } = self.fields;

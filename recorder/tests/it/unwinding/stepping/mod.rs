@@ -60,7 +60,7 @@ fn trace<T: Target>(mut target: T) -> Outcome {
     let mut writer = Writer::new(&Run { arch: T::ARCH, metrics, ..Run::default() });
     let (mut modules, mut truths) = (Vec::<(Module, Embedder)>::new(), Vec::new());
     let (mut callers, mut stepped, mut previous_pc) = (Vec::new(), Stepped::Other, 0);
-    let (mut scout, mut rules, mut lean) = (Scout::new(T::ARCH), Vec::new(), 0);
+    let (scout, mut rules, mut lean) = (Scout::new(T::ARCH, 64), Vec::new(), 0);
     loop {
         let registers = target.registers();
         let [pc, sp] = [T::ARCH.pc(), T::ARCH.sp()].map(|number| registers.get(number).unwrap().0);
