@@ -8,10 +8,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use gimli::{DebugInfoOffset, Dwarf, EndianSlice, LittleEndian, SectionId};
-use unspool_core::address::ElfAddr;
+use unspool_core::address::{ElfAddr, FileOffset};
 use unspool_core::binary::{Elf, ModuleFiles, NoFiles, SymbolTable};
-use unspool_core::events::{Identity, Module, ModuleKind};
+use unspool_core::events::{
+    Code, Event, FoundBy, Identity, Metric, Module, ModuleId, ModuleKind, Run, SampleHeader, Segment,
+    StackEnd, State, Totals, Unit,
+};
+use unspool_core::share::compress_fast;
 use unspool_core::source::read_range;
+use unspool_core::spool::{Block, Writer, file_header};
 use unspool_core::symbols::Symbolizer;
 
 use crate::process::Bench;
@@ -19,6 +24,8 @@ use crate::table::{Table, times};
 
 const ADDRESSES: usize = 20_000;
 const ADDRESS_FILE: &str = "addresses";
+/// For the page's benchmark.
+const RECORDING: &str = "addresses.spool";
 /// The package on which Debian's package for the kernel's debug information depends.
 const KERNEL_PACKAGE: &str = "bookworm amd64 '?reverse-depends(?name(^linux-image-cloud-amd64-dbg$))'";
 
@@ -33,7 +40,13 @@ pub fn against_peers(bench: &Bench, table: &mut Table) -> Result<()> {
         ))
     })?;
     let (program, file) = (std::env::current_exe()?, file.trim());
-    std::fs::write(bench.path(ADDRESS_FILE), addresses_in_functions(&bench.path(file))?)?;
+    let elf = Arc::new(Elf::open(unspool_recorder::files::open(&bench.path(file))?)?);
+    let addresses = addresses_in_functions(&elf)?;
+    std::fs::write(
+        bench.path(ADDRESS_FILE),
+        String::from_iter(addresses.iter().map(|it| format!("{it}\n"))),
+    )?;
+    std::fs::write(bench.path(RECORDING), recording_of(&elf, &addresses))?;
     let side = |side: &str| format!("'{}' --lines {side} '{file}'", program.display());
     let frames = |line: &str| -> Result<f64> {
         Ok(bench.output(line)?.split_whitespace().next().unwrap_or_default().parse()?)
@@ -68,14 +81,35 @@ pub fn against_peers(bench: &Bench, table: &mut Table) -> Result<()> {
 }
 
 /// Spread evenly over the bytes of functions, since no sample falls between them.
-fn addresses_in_functions(file: &Path) -> Result<String> {
-    let elf = Arc::new(Elf::open(unspool_recorder::files::open(file)?)?);
+fn addresses_in_functions(elf: &Arc<Elf>) -> Result<Vec<u64>> {
     let text = elf.sections().iter().find(|section| section.name == ".text").context("no .text")?;
     let symbols = SymbolTable::new(&ModuleFiles { debug: Some(elf.clone()), ..ModuleFiles::default() });
     let candidates = (text.address.0..text.address.0 + text.size).step_by(16);
     let inside = Vec::from_iter(candidates.filter(|&address| symbols.lookup(ElfAddr(address)).is_some()));
-    ensure!(inside.len() >= ADDRESSES, "{} has too little code", file.display());
-    Ok((0..ADDRESSES).map(|index| format!("{}\n", inside[index * inside.len() / ADDRESSES])).collect())
+    ensure!(inside.len() >= ADDRESSES, "{} has too little code", elf.source().name());
+    Ok((0..ADDRESSES).map(|index| inside[index * inside.len() / ADDRESSES]).collect())
+}
+
+/// One sample at each address.
+fn recording_of(elf: &Elf, addresses: &[u64]) -> Vec<u8> {
+    let metrics = vec![Metric { event: "instructions".into(), unit: Unit::Count }];
+    let (mut writer, id) = (Writer::new(&Run { metrics, ..Run::default() }), ModuleId(0));
+    let segments =
+        vec![Segment { offset: FileOffset(0), size: u32::MAX.into(), address: ElfAddr(addresses[0]) }];
+    let module = Module {
+        kind: ModuleKind::File,
+        path: elf.source().name().into(),
+        identity: elf.identity(),
+        segments,
+    };
+    writer.push(&Event::Module(id, module));
+    for (&address, time) in addresses.iter().zip(0..) {
+        let header = SampleHeader { time, pid: 1, tid: 1, metric: 0, weight: 1, state: State::Running };
+        let code = Code { module: id, offset: FileOffset(address - addresses[0]) };
+        writer.push_unwound(&header, [(code, FoundBy::Registers)].into_iter(), StackEnd::Root);
+    }
+    let blocks = writer.flush().blocks.into_iter().chain([Block::totals(&Totals::default())]);
+    file_header().into_iter().chain(blocks.flat_map(|block| block.encode(&mut compress_fast))).collect()
 }
 
 /// Runs one side, and prints what it found.

@@ -1,7 +1,8 @@
-// Files that are larger than the page could hold: a perf.data of 2 GB, a core of 4 GB, and 5 GB of debug information.
+// Files that are larger than the page could hold: a perf.data of 2 GB, a core of 4 GB, and large debug files.
 
 import {
   appendFileSync,
+  existsSync,
   mkdtempSync,
   readFileSync,
   rmSync,
@@ -11,7 +12,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { binariesOf, RECORDER, run, samples, total } from "../tests/support/programs";
+import { binariesOf, RECORDER, run, samples, TARGET, total } from "../tests/support/programs";
 import { expect, test } from "../tests/support/viewer";
 import { megabytesRead, peakMegabytes } from "./usage";
 
@@ -64,6 +65,25 @@ test("five debug files of 1 GB give their inline frames without being read whole
   expect(read).toBeLessThan(500);
   console.log(
     `5 GB of debug files: ${read.toFixed(0)} MB read, ${(await peakMegabytes(browser)).toFixed(0)} MB at the peak`,
+  );
+});
+
+test("a real debug file gives the lines of 20,000 addresses", async ({ viewer, browser }) => {
+  const inputs = join(TARGET, "release/bench-inputs");
+  const recording = join(inputs, "addresses.spool");
+  expect(existsSync(recording), "`./dev bench lines` makes it").toBe(true);
+  const [{ path }] = JSON.parse(run(RECORDER, ["info", recording, "--json"], folder)).modules;
+  const expected = samples(recording, "--binaries", path);
+
+  await viewer.open();
+  const started = performance.now();
+  await viewer.drop(recording, path);
+  const seconds = (performance.now() - started) / 1000;
+  const peak = await peakMegabytes(browser);
+  const inlined = expected.find(({ frames }) => frames.length > 2).frames[1].function;
+  expect((await viewer.costOf(inlined))[1]).toBeGreaterThan(0);
+  console.log(
+    `A debug file of ${(statSync(path).size / 1e6).toFixed(0)} MB: ${seconds.toFixed(1)} s, ${peak.toFixed(0)} MB at the peak`,
   );
 });
 

@@ -54,7 +54,15 @@ async function measure({ viewer, page, browser }, { millions, megabytes, millise
   await reportFrames("pan", { deltaX: 30 });
   await viewer.press("0");
 
-  const steps = { range: [], search: [], invert: [], focus: [], merge: [], "collapse recursion": [] };
+  const steps = {
+    range: [],
+    "range of a tenth": [],
+    search: [],
+    invert: [],
+    focus: [],
+    merge: [],
+    "collapse recursion": [],
+  };
   const timeStep = async (name, field, value) => {
     steps[name].push(await timeChange(page, { [field]: value }));
     await page.goBack();
@@ -64,6 +72,11 @@ async function measure({ viewer, page, browser }, { millions, megabytes, millise
   const transform = (kind, name) => JSON.stringify([{ kind, name, module: "crowd" }]);
   for (let round = 1; round <= REPEATS; round++) {
     await timeStep("range", "range", JSON.stringify([round * 1e8, end - round * 1e8]));
+    await timeStep(
+      "range of a tenth",
+      "range",
+      JSON.stringify([round, round + 1].map((at) => Math.round((at * end) / 10))),
+    );
     await timeStep("search", "search", `step<${round}`);
     await timeStep("invert", "inverted", "true");
     await timeStep("focus", "transforms", transform("focus", "wander"));
