@@ -156,7 +156,7 @@ impl Reader<'_> {
         if missing > 0 {
             let table = R::TABLE;
             self.warnings
-                .push(format!("The shared file is damaged or cut short: {missing} {table} are missing."));
+                .push(format!("The shared file is damaged or cut short: it lacks {missing} of its {table}."));
         }
         Ok(rows)
     }

@@ -9,6 +9,7 @@ use clap::builder::ArgPredicate;
 use clap::{ValueEnum, value_parser};
 
 use super::always_on::AlwaysOn;
+use super::input::parse_time;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -36,17 +37,17 @@ pub struct Args {
     /// With -a, record only this cgroup and those below it
     #[arg(long, value_name = "PATH", requires = "all")]
     cgroup: Option<PathBuf>,
-    /// Stop after this long, and end the program with SIGTERM
-    #[arg(short, long, value_name = "SECONDS", value_parser = seconds)]
+    /// Stop after this long, such as 10, 500ms or 2m, and end the program with SIGTERM
+    #[arg(short, long, value_name = "DURATION", value_parser = length)]
     duration: Option<Duration>,
     /// Begin only after this long, to skip start-up
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "DURATION", value_parser = length)]
     delay: Option<Duration>,
     /// What to sample instead of CPU time: page-faults, context-switches, cycles, instructions,
     /// cache-misses, branch-misses and others
     #[arg(short, long)]
     event: Option<String>,
-    /// Also record where threads block, and for how long
+    /// Also record where threads block or wait for a CPU, and for how long
     #[arg(long)]
     off_cpu: bool,
     /// With --off-cpu, leave out who ended each wait. With privileges, that makes it cheaper
@@ -168,11 +169,8 @@ pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     anyhow::bail!("recording needs Linux; record there, and bring the file here to read it")
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let number = text.strip_suffix('s').unwrap_or(text).parse().ok();
-    number
-        .and_then(|number| Duration::try_from_secs_f64(number).ok())
-        .ok_or("give seconds, such as 10 or 0.5")
+fn length(text: &str) -> Result<Duration, String> {
+    parse_time(text).map(Duration::from_nanos)
 }
 
 /// 65536 is what people type for the most that the kernel copies, which is eight bytes less.
