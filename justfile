@@ -15,20 +15,22 @@ default:
 build: page
     cargo build --release -p unspool-recorder
 
-# Build, record an example, print its report and open it in the viewer
-demo: build
+# Build quickly, record an example, print its report and open it in the viewer
+demo: (page "quick")
     #!/usr/bin/env bash
     set -euo pipefail
+    cargo build --profile quick -p unspool-recorder
     mkdir -p "{{ target }}/demo" && cd "{{ target }}/demo"
     rustc --edition 2024 -O -g -o example "{{ justfile_directory() }}/www/example/search.rs"
-    ../release/recorder -o example.spool -- ./example
-    ../release/recorder report example.spool
+    ../quick/recorder -o example.spool -- ./example
+    ../quick/recorder report example.spool
+    echo
+    echo "This build is hardly optimized. For your own programs, ./dev build makes target/release/recorder."
     if [[ -n ${DISPLAY:-}${WAYLAND_DISPLAY:-} ]]; then
-        ../release/recorder view example.spool
+        ../quick/recorder view example.spool
     else
-        echo
         echo "There is no display here. To see the viewer, either"
-        echo "  run $(realpath ../release/recorder) view --no-open $PWD/example.spool, or"
+        echo "  run $(realpath ../quick/recorder) view --no-open $PWD/example.spool, or"
         echo "  open {{ justfile_directory() }}/www/dist/index.html in a browser and drop $PWD/example.spool on it."
     fi
 
