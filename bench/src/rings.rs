@@ -3,25 +3,25 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use unspool_recorder::replay::{Replayed, Trace, replay};
+use unspool_recorder::replay::{Replayed, Tape, replay};
 
 use crate::process::{Bench, WORKLOADS};
 use crate::recording::repeated;
 use crate::table::Table;
 
 const CPUS: u32 = 128;
-const TRACED_SECONDS: u32 = 30;
+const TAPED_SECONDS: u32 = 30;
 const PLAYED: Duration = Duration::from_secs(2);
 const FILE: &str = "replayed.spool";
 
 pub fn of_a_large_machine(bench: &Bench, table: &mut Table) -> Result<()> {
     for workload in WORKLOADS {
-        let trace =
-            Trace::record(&mut bench.shell(&format!("{} >/dev/null", repeated(workload, TRACED_SECONDS))))?;
-        let once = replay(&trace, 1, trace.length(), &bench.path(FILE))?;
+        let tape =
+            Tape::record(&mut bench.shell(&format!("{} >/dev/null", repeated(workload, TAPED_SECONDS))))?;
+        let once = replay(&tape, 1, tape.length(), &bench.path(FILE))?;
         let (expected, once_pace) = (complete_share(bench)?, pace(&once, bench.info(FILE, "samples")?));
 
-        let replayed = replay(&trace, CPUS, PLAYED, &bench.path(FILE))?;
+        let replayed = replay(&tape, CPUS, PLAYED, &bench.path(FILE))?;
         let (samples, complete) = (bench.info(FILE, "samples")?, complete_share(bench)?);
         ensure!(bench.info(FILE, "lost")? == 0.0, "samples of {workload} were lost");
         ensure!((complete - expected).abs() < 0.02, "{complete} of the stacks are complete, not {expected}");

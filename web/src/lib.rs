@@ -102,8 +102,18 @@ impl Session {
 
     #[wasm_bindgen(js_name = useNames)]
     pub fn use_names(&mut self) -> Answer {
-        let renamed = self.new_names.take().and_then(|names| Some(self.opened.take()?.renamed(names)));
+        let renamed = self
+            .new_names
+            .take()
+            .and_then(|names| Some(self.opened.take()?.renamed(names, &self.added.binaries)));
         self.show(renamed.ok_or_else(|| JsError::new("no names were found"))?)
+    }
+
+    /// Goes on without the binaries that were added since the profile got its names.
+    #[wasm_bindgen(js_name = keepOldNames)]
+    pub fn keep_old_names(&mut self) {
+        self.new_names = None;
+        self.opened.iter().for_each(|opened| self.added.binaries = opened.binaries.clone());
     }
 
     pub fn ask(&mut self, name: &str, request: &str) -> Result<JsValue, JsError> {
@@ -114,7 +124,7 @@ impl Session {
                 self.opened.take().map(|it| Opened { analysis: it.analysis.under(&ownership), ..it });
             self.ownership = ownership;
         }
-        let Opened { origins, analysis } =
+        let Opened { origins, analysis, .. } =
             self.opened.as_ref().ok_or_else(|| JsError::new("no recording is open"))?;
         let (added, binaries) = (&self.added, &self.added.binaries);
         let saver = Saver { analysis, added };

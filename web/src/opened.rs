@@ -10,6 +10,8 @@ pub struct Opened {
     /// The profile's, and then the baseline's.
     pub origins: Vec<Origin>,
     pub analysis: Analysis,
+    /// Those that it was made with.
+    pub binaries: Pool,
 }
 
 pub struct Origin {
@@ -32,7 +34,7 @@ impl Opened {
             profiles.push(profile);
             origins.push(Origin { source, renamer });
         }
-        Ok(Opened::new(origins, profiles))
+        Ok(Opened::new(origins, profiles, binaries))
     }
 
     /// None unless the binaries change only names.
@@ -44,14 +46,18 @@ impl Opened {
         self.origins.iter().zip(profiles).map(names).collect()
     }
 
-    pub fn renamed(self, names: Vec<NewNames>) -> Opened {
+    pub fn renamed(self, names: Vec<NewNames>, binaries: &Pool) -> Opened {
         let mut profiles = self.analysis.into_profiles();
         names.into_iter().zip(&mut profiles).for_each(|(names, profile)| names.give_to(profile));
-        Opened::new(self.origins, profiles)
+        Opened::new(self.origins, profiles, binaries)
     }
 
-    fn new(origins: Vec<Origin>, mut profiles: Vec<Profile>) -> Opened {
+    fn new(origins: Vec<Origin>, mut profiles: Vec<Profile>, binaries: &Pool) -> Opened {
         let profile = profiles.remove(0);
-        Opened { origins, analysis: Analysis::new(profile, profiles.pop()).for_page() }
+        Opened {
+            origins,
+            analysis: Analysis::new(profile, profiles.pop()).for_page(),
+            binaries: binaries.clone(),
+        }
     }
 }

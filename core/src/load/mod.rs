@@ -9,10 +9,10 @@ mod interpreted;
 mod late_names;
 mod lives;
 mod naming;
+mod naming_again;
 mod observations;
 mod order;
 mod parallel;
-mod renaming;
 mod snapshots;
 mod sniff;
 mod strings;
@@ -23,8 +23,8 @@ use serde::Serialize;
 
 pub use axis::Axis;
 pub use explain::explain;
+pub use naming_again::{NewNames, Renamer};
 pub use order::{Moment, moments};
-pub use renaming::{NewNames, Renamer};
 pub use sniff::{FileKind, is_doubtful, sniff};
 pub use strings::{Strings, strings};
 
@@ -167,6 +167,7 @@ fn read(
     let memberships = observations.as_mut().map(|it| std::mem::take(&mut it.memberships));
     input.describe(&mut profile)?;
     names.add_to(&mut profile);
+    // `naming_again` repeats none of what follows, and so has to know of each step that reads names.
     snapshots::shorten(&mut profile);
     interpreted::interleave(&mut profile, interpreted, source)?;
     if let Some(observations) = observations {

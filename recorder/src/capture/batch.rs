@@ -14,7 +14,7 @@ use super::clock::MILLISECOND;
 use super::procfs::Region;
 use super::stacks::{StackIndex, Stacks};
 
-/// Beyond this a batch takes no more samples, and counts them as lost. It gets that far only while the
+/// Beyond this a batch, or a lane of it, takes no more samples, and counts them as lost. It gets that far only while the
 /// merging thread is kept from the CPU, as among hundreds of busy threads.
 const MOST_BYTES: usize = 128 << 20;
 /// How long a batch may wait if nothing in it is urgent. Work in fewer, larger pieces costs less, as

@@ -235,6 +235,11 @@ impl Options {
         self.whole_machine && !self.off_cpu && !matches!(self.keeping, Keeping::OneFile)
     }
 
+    /// Whether the words that unwinding reads are all that is wanted of a sample. Following traced calls takes more.
+    fn allows_excerpts(&self) -> bool {
+        self.stacks == StackMode::Pointers && self.embed && self.trace.is_empty()
+    }
+
     /// Whether samples weigh something other than time.
     fn counts_events(&self) -> bool {
         self.event.as_deref().is_some_and(|name| !["cpu-clock", "task-clock"].contains(&name))

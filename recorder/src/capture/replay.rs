@@ -16,7 +16,7 @@ use super::clock::{self, MILLISECOND, nanoseconds};
 use super::interpreters::Interpreters;
 use super::merge::{Merger, Scope};
 use super::output::{Output, Prepared, Settings};
-pub use super::perf::Trace;
+pub use super::perf::Tape;
 use super::slicing::Keeping;
 use super::{ARCH, join};
 
@@ -32,12 +32,12 @@ pub struct Replayed {
     pub excerpts: u64,
 }
 
-/// Records `length` of a machine on each of whose CPUs a copy of the traced program runs.
-pub fn replay(trace: &Trace, cpus: u32, length: Duration, path: &Path) -> Result<Replayed> {
+/// Records `length` of a machine on each of whose CPUs a copy of the taped program runs.
+pub fn replay(tape: &Tape, cpus: u32, length: Duration, path: &Path) -> Result<Replayed> {
     let length = nanoseconds(length);
     let (mut player, mut run) =
-        (trace.player(cpus, length)?, Run { arch: ARCH, embedded: true, ..Run::default() });
-    trace.describe(&mut run);
+        (tape.player(cpus, length)?, Run { arch: ARCH, embedded: true, ..Run::default() });
+    tape.describe(&mut run);
     let settings =
         Settings { run: run.clone(), origin: 0, user: None, is_quiet: true, requests: Arc::default() };
     let store = Prepared::new(path, &Keeping::OneFile, None)?.commit()?;
@@ -47,7 +47,8 @@ pub fn replay(trace: &Trace, cpus: u32, length: Duration, path: &Path) -> Result
         output.run(queue).map(|()| (output, clock::thread_cpu()))
     });
     let merger = std::thread::spawn(move || {
-        let scope = Scope { whole_machine: true, cpus: cpus as usize, ..Scope::default() };
+        let scope =
+            Scope { whole_machine: true, allows_excerpts: true, cpus: cpus as usize, ..Scope::default() };
         Merger::new(&run, 0, scope, &Interpreters::new(false, false)).run(intake, instalments);
         clock::thread_cpu()
     });

@@ -16,6 +16,7 @@ use super::interpreters::Interpreters;
 use super::last_seen::LastSeen;
 use super::merge::{Alarms, Merged, Merger, Scope};
 use super::output::{Output, Prepared, Settings};
+use super::perf::online_cpus;
 use super::program::Program;
 use super::sampler::{Sampler, Tally};
 use super::signals::{self, Signals};
@@ -135,8 +136,8 @@ impl Session<'_> {
         let scope = Scope {
             whole_machine: self.options.whole_machine,
             is_frugal: self.options.is_frugal(),
-            is_tracing: !self.options.trace.is_empty(),
-            cpus: std::thread::available_parallelism().map_or(1, usize::from),
+            allows_excerpts: self.options.allows_excerpts(),
+            cpus: online_cpus().map_or(1, |cpus| cpus.len()),
             alarms: Alarms::new(&self.options.keeping, requests.clone()),
         };
         let described = run.clone();

@@ -9,6 +9,8 @@ use super::interpreters::Calls;
 
 /// A buffer that grew past this in a stall shrinks again.
 const USUAL_BYTES: usize = 6 << 20;
+/// Sizes also tell how far the merging thread is behind, so an excerpt counts as a small copy at least.
+const LEAST_EXCERPT_SIZE: usize = 4 << 10;
 
 #[derive(Default)]
 pub struct Stacks {
@@ -17,6 +19,7 @@ pub struct Stacks {
     bytes: Vec<u8>,
     /// Those of excerpts, each with its address.
     words: Vec<(u64, Word)>,
+    excerpts: usize,
     /// An interpreter's calls, for the stacks that have some, and how many bytes they take.
     calls: FxHashMap<usize, Calls>,
     call_bytes: usize,
@@ -132,22 +135,20 @@ impl Stacks {
     }
 
     pub fn size(&self) -> usize {
-        let words = size_of_val(&self.kernel[..]) + size_of_val(&self.words[..]);
-        size_of_val(&self.entries[..]) + words + self.bytes.len() + self.call_bytes
+        let copies = self.bytes.len() + size_of_val(&self.words[..]).max(self.excerpts * LEAST_EXCERPT_SIZE);
+        size_of_val(&self.entries[..]) + size_of_val(&self.kernel[..]) + copies + self.call_bytes
     }
 
     pub fn clear(&mut self) {
-        if self.bytes.len() < USUAL_BYTES / 2 {
-            self.bytes.shrink_to(USUAL_BYTES);
-        }
-        (self.calls, self.call_bytes) = Default::default();
-        self.entries.clear();
-        self.kernel.clear();
-        self.bytes.clear();
-        self.words.clear();
+        empty(&mut self.entries);
+        empty(&mut self.kernel);
+        empty(&mut self.bytes);
+        empty(&mut self.words);
+        (self.calls, self.call_bytes, self.excerpts) = Default::default();
     }
 
     fn add_excerpt(&mut self, copy: StackCopy, mut needs: Needs) -> Excerpt {
+        self.excerpts += 1;
         let (first, slots) = (self.words.len(), needs.slots.take().into_iter().flatten());
         self.words.extend(slots.filter_map(|slot| Some((slot, copy.word(slot)?))));
         Excerpt { words: first..self.words.len(), needs, length: copy.bytes.len() }
@@ -168,6 +169,13 @@ impl Layout {
     fn put(&mut self, slot: u64, word: Word) {
         self.bytes[(slot - self.start) as usize..][..8].copy_from_slice(&word.0.to_le_bytes());
     }
+}
+
+fn empty<T>(buffer: &mut Vec<T>) {
+    if size_of_val(&buffer[..]) < USUAL_BYTES / 2 {
+        buffer.shrink_to(USUAL_BYTES / size_of::<T>());
+    }
+    buffer.clear();
 }
 
 #[cfg(test)]

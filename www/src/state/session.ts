@@ -164,9 +164,19 @@ async function openWith(handover: Handover, sorted: SortedFiles, role?: "baselin
 /** False if the files may change stacks too, so that the recording has to be opened again. */
 async function rename({ engine, from, lost }: Handover, added: PickedFile[]): Promise<boolean> {
   if (!from || lost.size > 0) return false;
-  await from.engine.add(added);
   from.engine.onProgress = (update) => engine.onProgress(update);
-  if (!(await engine.unlessStopped(from.engine.findNames()))) return false;
+  // The old worker may lack the memory, which a new one has.
+  const finding = Promise.all([from.engine.add(added), from.engine.findNames()]).then(
+    ([, found]) => found,
+    () => false,
+  );
+  let isFound = false;
+  try {
+    isFound = await engine.unlessStopped(finding);
+  } finally {
+    if (!isFound) from.engine.keepOldNames().catch(() => {});
+  }
+  if (!isFound) return false;
   const [overview, usage] = await Promise.all([from.engine.useNames(), from.engine.ask("usage", {})]);
   session.value = { ...from, overview, usage };
   return true;

@@ -1,4 +1,4 @@
-// The page's handle on one worker. Stopping it is how long work is cancelled and memory returned.
+// The page's handle on one worker. Stopping it is how an opening is cancelled and memory returned.
 
 import type { InputFile, Job, Report } from "./messages";
 import type { AddedFile, Answer, Dated, Overview, Progress, Questions, Request } from "./protocol";
@@ -59,6 +59,10 @@ export class Engine {
     return this.post({ kind: "useNames" });
   }
 
+  keepOldNames(): Promise<void> {
+    return this.post({ kind: "keepOldNames" });
+  }
+
   idOf(file: InputFile): number {
     return this.files.lastIndexOf(file);
   }
@@ -70,6 +74,7 @@ export class Engine {
   /** Waits for something else, but no longer than until the engine is stopped. */
   unlessStopped<Result>(work: Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
+      if (!this.port) reject(new Stopped());
       this.onStop = reject;
       work.then(resolve, reject);
     });

@@ -16,6 +16,7 @@ export type Job =
   | { kind: "open"; recording: FileId; baseline: FileId | undefined }
   | { kind: "findNames" }
   | { kind: "useNames" }
+  | { kind: "keepOldNames" }
   | { kind: "ask"; name: keyof Questions; request: string };
 
 /** Jobs end in the order that they were posted, each with a `result` or a `failure`. */

@@ -58,6 +58,8 @@ function run(wasm: InstanceType<typeof Session>, job: Job): unknown {
       return wasm.findNames(reportProgress);
     case "useNames":
       return wasm.useNames();
+    case "keepOldNames":
+      return wasm.keepOldNames();
     case "ask":
       return wasm.ask(job.name, job.request);
   }

@@ -6,10 +6,10 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use super::activity::{Timeline, TimelineRequest};
 use super::contrast::Contrast;
 use super::listing::Listing;
 use super::slices::Slice;
-use super::tracks::{Timeline, TimelineRequest};
 use super::tree::{Layout, Tree, TreeSpec};
 use crate::analysis::diagnosis::Audience;
 use crate::analysis::query::{

@@ -1,6 +1,7 @@
 //! A file for each table or picture. Requests and answers that derive serde's traits are the page's protocol.
 
 mod absence;
+mod activity;
 mod analysis;
 mod assembly;
 mod changes;
@@ -31,13 +32,13 @@ mod spans;
 mod stacks;
 mod stretches;
 mod timeline;
-mod tracks;
 mod tree;
 mod wait_causes;
 mod waits;
 mod wakers;
 
 pub use absence::*;
+pub use activity::*;
 pub use analysis::Analysis;
 pub use assembly::*;
 pub use changes::*;
@@ -60,7 +61,6 @@ pub use slow_paths::SlowPath;
 pub use slow_spans::{SlowSpans, SpanGroup};
 pub use spans::*;
 pub use stacks::*;
-pub use tracks::*;
 pub use tree::*;
 pub use wait_causes::WaitCause;
 pub use waits::*;

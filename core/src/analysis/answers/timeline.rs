@@ -1,7 +1,7 @@
 //! What threads did over time, in buckets.
 
+use super::activity::{Timeline, TimelineRequest};
 use super::analysis::Analysis;
-use super::tracks::{Timeline, TimelineRequest};
 use crate::analysis::query::{Measure, Query, with_stacks};
 use crate::events::{Schedule, Unit};
 use crate::profile::{Sample, ThreadId};
@@ -18,7 +18,7 @@ struct Grid {
 impl Analysis {
     pub fn timeline(&self, request: &TimelineRequest) -> Timeline {
         let query = if request.mark.is_some() { request.query.clone() } else { request.query.for_counting() };
-        let request = TimelineRequest { query, ..request.clone() };
+        let request = TimelineRequest { query: query.everywhere(), ..request.clone() };
         Timeline::clone(&self.timelines.get(request, |request| self.fill_timeline(request)))
     }
 

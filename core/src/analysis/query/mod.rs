@@ -24,6 +24,7 @@ mod question;
 mod renaming;
 mod reshape;
 mod search;
+mod selection;
 mod side;
 mod spans;
 mod tally;

@@ -5,9 +5,10 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::catalog::Catalog;
-use super::measure::{Measure, Selection, clip};
+use super::measure::Measure;
 use super::question::Query;
 use super::reshape::reshape;
+use super::selection::{Selection, clip};
 use super::side::Side;
 use super::spans::{SpanChoice, SpanFilter};
 use super::threads::ThreadKeys;

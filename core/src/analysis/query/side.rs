@@ -8,10 +8,11 @@ use std::rc::Rc;
 
 use super::calls::Calls;
 use super::catalog::{Catalog, Func};
-use super::measure::{Measure, Selection};
+use super::measure::Measure;
 use super::memo::Memo;
 use super::physical::{StackCosts, StackOrder, StackWeights};
 use super::question::Query;
+use super::selection::Selection;
 use super::spans::{Cover, SpanChoice, SpanFilter};
 use super::tally::{Cost, Tally};
 use super::threads::ThreadKeys;
@@ -32,7 +33,7 @@ pub struct Side {
     covers: Memo<SpanFilter, Cover, 2>,
     calls: OnceCell<Rc<Calls>>,
     reshaped: Memo<Vec<Step>, Calls, 3>,
-    /// That of all time without transforms costs most and is returned to, so no other pushes it out.
+    /// That of all samples without transforms costs most and is returned to, so no narrower one pushes it out.
     weighed_whole: Memo<Query, Weighed, 1>,
     weighed: Memo<Query, Weighed, 3>,
     by_thread: Memo<Query, Vec<Tally>, 4>,
@@ -41,6 +42,7 @@ pub struct Side {
 
 impl Side {
     pub fn new(profile: Profile, catalog: &Rc<Catalog>, index: usize) -> Side {
+        debug_assert!(profile.samples.is_sorted_by_key(|sample| sample.time));
         Side {
             thread_keys: ThreadKeys::new(&profile),
             measures: Measure::all(&profile),
@@ -147,7 +149,8 @@ impl Side {
 
     pub fn weighed(&self, query: &Query) -> Rc<Weighed> {
         let plain = query.without_steps();
-        let is_whole = *query == plain && query.range.is_none();
+        let is_whole =
+            *query == plain && query.range.is_none() && query.spans.is_none() && query.threads.is_empty();
         let weigh = |query: &Query| {
             if *query != plain {
                 return self.weighed(&plain).reshaped(self.calls(query));

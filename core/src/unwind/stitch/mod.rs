@@ -234,9 +234,7 @@ impl DeepThread {
                 Rest::Above { .. } => StackEnd::CopyExhausted,
                 Rest::OnAnotherStack => StackEnd::StackSwitch,
             };
-            let outer = outer.as_ref().map_or(&[][..], Callers::frames);
-            sites.effort += outer.len() as u64;
-            cut.frames.extend_from_slice(outer);
+            cut.frames.extend_from_slice(outer.as_ref().map_or(&[], Callers::frames));
             out.sample(&cut.header, &cut.frames, end, sites);
         }
         freed

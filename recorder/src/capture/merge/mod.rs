@@ -17,6 +17,7 @@ mod needs;
 mod onlooker;
 mod processes;
 mod reads;
+mod samples;
 mod sink;
 mod slices;
 mod stream;
@@ -27,17 +28,13 @@ mod traced;
 mod waits;
 mod wakings;
 
-use std::borrow::Cow;
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use unspool_core::address::{FileOffset, ProcessAddr};
-use unspool_core::events::{
-    Embedded, Finding, ModuleId, ModuleKind, Needs, Run, Schedule, TaskChange, UserStack, Waking, Word,
-};
+use unspool_core::events::{Embedded, Finding, ModuleId, ModuleKind, Run, Schedule, TaskChange, Waking};
 
 pub use alarms::Alarms;
 pub use compilers::Compiler;
@@ -57,7 +54,7 @@ use processes::Processes;
 use reads::Read;
 use stream::{Next, Stream, Weighed};
 use traced::Traced;
-use waits::{Arrival, NO_STACK, Waits};
+use waits::{Arrival, Waits};
 
 use super::batch::{Batch, Intake, Record, RecordKind, is_visible};
 use super::clock::{MILLISECOND, SECOND};
@@ -79,7 +76,7 @@ pub struct Merger {
     go_calls: GoCalls,
     waits: Waits,
     traced: Traced,
-    is_tracing: bool,
+    allows_excerpts: bool,
     off_cpu: bool,
     has_begun: bool,
     kernel: KernelCode,
@@ -114,7 +111,7 @@ pub struct Merger {
 pub struct Scope {
     pub whole_machine: bool,
     pub is_frugal: bool,
-    pub is_tracing: bool,
+    pub allows_excerpts: bool,
     pub cpus: usize,
     pub alarms: Alarms,
 }
@@ -137,7 +134,7 @@ impl Merger {
         host: Rc<dyn Host>,
         run: &Run,
         origin: u64,
-        Scope { whole_machine, is_frugal, is_tracing, cpus, alarms }: Scope,
+        Scope { whole_machine, is_frugal, allows_excerpts, cpus, alarms }: Scope,
         interpreters: &Arc<Interpreters>,
     ) -> Merger {
         let mut stream = Stream::new(run, origin);
@@ -161,7 +158,7 @@ impl Merger {
             deep: DeepStacks::new(period),
             go_calls: GoCalls::default(),
             waits: Waits::new(run.sampler == "ptrace", namespaces::is_in_pid_namespace()),
-            is_tracing,
+            allows_excerpts,
             off_cpu: run.off_cpu,
             has_begun: false,
             moved: is_perf.then(|| MovedCode::new(period, is_frugal)),
@@ -204,24 +201,6 @@ impl Merger {
         let (last, merged) = self.finish();
         let _ = output.send(last);
         merged
-    }
-
-    fn advise(&self, Batch { records, advice, .. }: &mut Batch) {
-        advice.stack_tops.clone_from(&self.deep.tops);
-        advice.follows_runtime = self.processes.jits.is_following() || self.go_calls.is_following();
-        // Following traced calls takes more of a stack than unwinding does.
-        advice.scout = self.sieve.scout().filter(|_| !self.is_tracing);
-        advice.spaces.clear();
-        for &Record { pid, tid, .. } in
-            records.iter().filter(|it| matches!(it.kind, RecordKind::Sample { .. }))
-        {
-            if let Entry::Vacant(place) = advice.spaces.entry(pid)
-                && self.processes.knows(pid, tid)
-                && !self.processes.onlooker.searches_stacks(pid, tid)
-            {
-                place.insert(self.stream.space(pid).clone());
-            }
-        }
     }
 
     fn find_interpreters(&mut self) {
@@ -295,28 +274,8 @@ impl Merger {
     ) {
         match kind {
             &RecordKind::Sample { weight, stack } => {
-                self.ensure_known(pid, tid);
-                // Only a switch that was lost leaves a running thread waiting.
-                if self.waits.is_waiting(tid) {
-                    self.switch(time, tid, Schedule::Running);
-                }
-                let ((kernel, user, taken), mut own_registers) = (stacks.laid_out(stack, layout), None);
-                let user = self.traced.without_probes(tid, kernel, user, &mut own_registers, &self.stream);
-                let mut user = self.user_stack(pid, tid, kernel, user);
-                let needs = match taken {
-                    Some(taken) => {
-                        self.sieve.confirm(taken, pid, &mut user, &mut self.processes.binaries, &self.stream)
-                    }
-                    None => Cow::Owned(self.needs(pid, user)),
-                };
-                self.processes.jits.count(pid, user, &self.stream);
-                if let Some(mut hosts) = self.interpreters.hosts() {
-                    hosts.notice(pid, self.stream.space(pid).mappings());
-                }
-                self.go_calls.observe(pid, tid, user, &mut self.processes.binaries, &mut self.stream);
-                let kernel = self.kernel.frames(kernel, &self.stream);
                 let weighed = Weighed { pid, tid, weight, waiting_since: None };
-                self.stream.sample(weighed, kernel, user, &needs, stacks.calls(stack));
+                self.sample(time, weighed, stacks.laid_out(stack, layout), stacks.calls(stack));
             }
             &RecordKind::Leaving(stack) => {
                 if self.ensure_known(pid, tid) {
@@ -482,24 +441,6 @@ impl Merger {
                 self.follow(pid, tid, Arrival::Found { is_runnable });
             }
         }
-    }
-
-    fn user_stack<'a>(&mut self, pid: u32, tid: u32, kernel: &[Word], user: UserStack<'a>) -> UserStack<'a> {
-        let UserStack::Copy { registers, copy } = user else { return user };
-        let has_stack = !copy.bytes.is_empty();
-        if self.processes.is_between_programs(pid, registers, has_stack, &self.stream) && !kernel.is_empty() {
-            return NO_STACK;
-        }
-        if !self.processes.knows(pid, tid) {
-            return user;
-        }
-        self.processes.onlooker.observe(pid, tid, user, &mut self.stream);
-        self.processes.jits.catch_up(pid, tid, &mut self.stream);
-        UserStack::Copy { registers, copy: self.deep.observe(self.stream.now(), pid, tid, copy) }
-    }
-
-    fn needs(&mut self, pid: u32, user: UserStack) -> Needs {
-        self.sieve.needs(pid, user, &mut self.processes.binaries, &self.stream)
     }
 
     /// Everything since the last flush, and the code in it that the output has to describe.

@@ -92,3 +92,25 @@ impl Sieve {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use unspool_core::events::{Registers, StackCopy};
+
+    use super::*;
+
+    #[test]
+    fn an_excerpt_that_was_taken_for_other_code_is_not_unwound() {
+        let run = Run { embedded: true, ..Run::default() };
+        let (sieve, stream, registers) = (Sieve::new(&run, 1), Stream::new(&run, 0), Registers::default());
+        let bytes_left = |version| {
+            let taken = Needs { slots: Some(vec![1008]), version, ..Needs::default() };
+            let mut user =
+                UserStack::Copy { registers: &registers, copy: StackCopy { start: 1000, bytes: &[1; 32] } };
+            sieve.confirm(&taken, 1, &mut user, &mut Binaries::new(), &stream);
+            if let UserStack::Copy { copy, .. } = user { copy.bytes.len() } else { 0 }
+        };
+        let now = stream.space(1).version();
+        assert_eq!([now, now + 1].map(bytes_left), [32, 0]);
+    }
+}

@@ -14,8 +14,8 @@ mod records;
 mod reserve;
 mod ring;
 mod rings;
+mod tape;
 mod thinning;
-mod trace;
 mod tracefs;
 mod usher;
 mod wakers;
@@ -29,20 +29,19 @@ use nix::errno::Errno;
 use rustc_hash::FxHashMap;
 use unspool_core::events::{Finding, FindingKind, Run, TaskChange};
 
-pub use abilities::Abilities;
-use abilities::online_cpus;
+pub use abilities::{Abilities, online_cpus};
 use attributes::{Sampling, Weight};
 use choices::{DEFAULT_FREQUENCY, choose_frequency, choose_trigger, copy_size};
 use cpu_times::CpuTimes;
 use duplicates::Role;
 use event::{PerfEvent, Subject};
-use lanes::{CPUS_IN_A_LANE, Lanes};
+use lanes::CPUS_IN_A_LANE;
 use probes::Probes;
 use readers::Reader;
 use reserve::Reserve;
 use rings::Rings;
+pub use tape::Tape;
 use thinning::Thinning;
-pub use trace::Trace;
 use wakers::Wakers;
 
 use super::batch::{Batch, Record, RecordKind};
@@ -127,9 +126,18 @@ impl Perf {
         let mut rings = Rings::allocate(&cpus, frequency + departures, with_reserve, options.is_frugal())?;
         rings.is_frugal = options.is_frugal();
         // Switches say how long each thread ran, and a sample that stood for other threads too would contradict them.
-        rings.lanes = Lanes::start(cpus.len(), !options.off_cpu)?;
+        if !options.off_cpu {
+            rings.lanes.allow_thinning();
+        }
         rings.has_silent_departures = options.whole_machine && departures > 0;
-        let busy_cpus = if matches!(target, Target::Machine(_)) { cpus.len().min(CPUS_IN_A_LANE) } else { 1 };
+        let busy_cpus = match target {
+            // Whole copies all pass through the merging thread, and excerpts only through that of their lane.
+            Target::Machine(_) if options.allows_excerpts() && !options.off_cpu => {
+                cpus.len().min(CPUS_IN_A_LANE)
+            }
+            Target::Machine(_) => cpus.len(),
+            _ => 1,
+        };
         let stack_size = copy_size(options.stack_size, rings.size(), busy_cpus * frequency as usize);
         if options.stack_size.is_some_and(|wanted| stack_size < wanted) {
             options.say(&format!("copying {stack_size} bytes of each stack; `ulimit -l` allows no more"));

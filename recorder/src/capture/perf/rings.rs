@@ -1,4 +1,4 @@
-//! The rings of all CPUs, as large as the kernel allows, and the draining of them into a batch.
+//! The rings of all CPUs, as large as the kernel allows: waiting for them, and having them drained.
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
@@ -94,9 +94,11 @@ impl Rings {
     pub fn in_memory(cpus: u32) -> Result<Rings> {
         let size = largest_ring(cpus as usize).min(wanted_ring(DEFAULT_FREQUENCY));
         let of_cpu = |cpu| Ok(CpuRings::new(cpu, Ring::in_memory(size)?, Ring::in_memory(size / 16)?));
-        let (lanes, cpus) =
-            (Lanes::start(cpus as usize, false)?, (0..cpus).map(of_cpu).collect::<Result<_>>()?);
-        Ok(Rings { cpus, lanes, ..Rings::default() })
+        Ok(Rings::of((0..cpus).map(of_cpu).collect::<Result<_>>()?))
+    }
+
+    fn of(cpus: Vec<CpuRings>) -> Rings {
+        Rings { lanes: Lanes::new(cpus.len()), cpus, ..Rings::default() }
     }
 
     /// Halves the size until the rings may be locked in memory. `pair` makes a CPU's for samples and for tracking.
@@ -110,7 +112,7 @@ impl Rings {
             let of_cpu =
                 |&cpu: &u32| pair(cpu, size).map(|(samples, tracking)| CpuRings::new(cpu, samples, tracking));
             match cpus.iter().map(of_cpu).collect() {
-                Ok(cpus) => return Ok(Rings { cpus, are_limited, ..Rings::default() }),
+                Ok(cpus) => return Ok(Rings { are_limited, ..Rings::of(cpus) }),
                 Err(errno @ (Errno::EPERM | Errno::ENOMEM)) if size > SMALLEST_RING => {
                     are_limited |= errno == Errno::EPERM;
                     size /= 2;

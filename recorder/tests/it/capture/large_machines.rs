@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use unspool_recorder::replay::{Trace, replay};
+use unspool_recorder::replay::{Tape, replay};
 
 use super::*;
 
@@ -12,9 +12,9 @@ const CPUS: u32 = 40;
 #[test]
 fn each_cpu_of_a_large_machine_gets_its_own_whole_stacks() {
     let scratch = with_programs(&["branches"]);
-    let trace = Trace::record(&mut scratch.command("./branches")).unwrap();
+    let tape = Tape::record(&mut scratch.command("./branches")).unwrap();
     let stacks_on = |cpus: u32| {
-        let replayed = replay(&trace, cpus, trace.length(), &scratch.path(FILE)).unwrap();
+        let replayed = replay(&tape, cpus, tape.length(), &scratch.path(FILE)).unwrap();
         let mut stacks = BTreeMap::<u64, Vec<_>>::new();
         for sample in scratch.samples(FILE, &[]) {
             let stack = (sample["time_ns"].clone(), sample["end"].clone(), sample["frames"].clone());

@@ -7,9 +7,9 @@ mod gate;
 mod identity;
 mod layout;
 mod limits;
+mod naming_again;
 mod paths;
 mod recorded;
-mod renaming;
 mod unsampled;
 mod warnings;
 

@@ -54,12 +54,8 @@ impl Command {
         }
     }
 
-    pub fn searches_stacks(&self) -> bool {
-        self.stacks_to_try > 0 && !self.is_known()
-    }
-
     pub fn look_in_stack(&mut self, pid: u32, copy: StackCopy, stream: &mut Stream) {
-        if self.searches_stacks() {
+        if self.stacks_to_try > 0 && !self.is_known() {
             self.stacks_to_try -= 1;
             arguments::in_stack(copy).into_iter().for_each(|words| self.set(pid, words, stream));
         }

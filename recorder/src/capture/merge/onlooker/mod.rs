@@ -121,11 +121,6 @@ impl Onlooker {
         }
     }
 
-    /// Whether it still looks for the process's arguments in whole copies of this thread's stack.
-    pub fn searches_stacks(&self, pid: u32, tid: u32) -> bool {
-        pid == tid && self.processes.get(&pid).is_some_and(|process| process.command.searches_stacks())
-    }
-
     /// Reads the spans that have been marked so far, and says whether more may come.
     pub fn end_slice(&mut self, stream: &mut Stream) -> bool {
         self.markers.follow(stream);

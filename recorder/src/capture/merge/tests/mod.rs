@@ -15,7 +15,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use unspool_core::binary::NoFiles;
-use unspool_core::events::{Metric, Registers, State, Unit};
+use unspool_core::events::{Metric, Registers, State, Unit, Word};
 use unspool_core::profile::{Profile, Sample};
 use unspool_core::source::InMemory;
 use unspool_core::spool::{Block, file_header};

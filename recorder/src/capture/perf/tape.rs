@@ -23,7 +23,7 @@ use crate::capture::clock::nanoseconds;
 /// The kernel gives no id this large, so a copy of the program never passes for a real process.
 const IDS_APART: u64 = 1 << 22;
 
-pub struct Trace {
+pub struct Tape {
     sampling: Sampling,
     /// In time order.
     records: Vec<Vec<u8>>,
@@ -31,15 +31,15 @@ pub struct Trace {
 
 /// Each CPU runs a copy of the program, and is at another point of it.
 pub struct Player<'a> {
-    trace: &'a Trace,
+    tape: &'a Tape,
     rings: Rings,
-    /// For each CPU, the time of the trace at which it begins, and the records that it has yet to play.
+    /// For each CPU, the time of the tape at which it begins, and the records that it has yet to play.
     cpus: Vec<(u64, &'a [Vec<u8>])>,
 }
 
-impl Trace {
+impl Tape {
     /// Runs a command, sampled as by default. Each sample takes 64 KB of memory.
-    pub fn record(command: &mut Command) -> Result<Trace> {
+    pub fn record(command: &mut Command) -> Result<Tape> {
         let abilities = Abilities { cgroups: false, ..Abilities::probe()? };
         let sampling = Sampling {
             trigger: CPU_CLOCK,
@@ -78,7 +78,7 @@ impl Trace {
         ensure!(status.is_some_and(|status| status.success()), "{command:?} failed");
         records.retain(|record| raw(record).kind == PERF_RECORD_SAMPLE || raw(record).change().is_some());
         records.sort_by_key(|record| raw(record).time);
-        Ok(Trace { sampling, records })
+        Ok(Tape { sampling, records })
     }
 
     pub fn describe(&self, run: &mut Run) {
@@ -93,10 +93,10 @@ impl Trace {
         self.records.first().map_or(0, |first| raw(first).time)
     }
 
-    /// The CPUs begin at even steps, so that the last ends with the trace after `length` nanoseconds.
+    /// The CPUs begin at even steps, so that the last ends with the tape after `length` nanoseconds.
     pub fn player(&self, cpus: u32, length: u64) -> Result<Player<'_>> {
         let step = nanoseconds(self.length()).saturating_sub(length) / u64::from(cpus);
-        let mut player = Player { trace: self, rings: Rings::in_memory(cpus)?, cpus: Vec::new() };
+        let mut player = Player { tape: self, rings: Rings::in_memory(cpus)?, cpus: Vec::new() };
         for cpu in 0..cpus as usize {
             let start = self.began() + cpu as u64 * step;
             let (earlier, rest) =
@@ -128,7 +128,7 @@ impl Player<'_> {
     }
 
     pub fn drain(&mut self, time: u64, batch: &mut Batch) {
-        self.rings.drain(&self.trace.sampling, time, batch);
+        self.rings.drain(&self.tape.sampling, time, batch);
     }
 
     pub fn excerpts(&self) -> u64 {
