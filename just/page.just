@@ -1,4 +1,4 @@
-# Build the page's WASM; `just wasm dev` is much quicker to build, and slower to run
+# Build the page's WASM; `just wasm quick` is much quicker to build, and slower to run
 wasm profile="wasm": setup
     cargo build --quiet -p unspool-web --target wasm32-unknown-unknown --profile {{ profile }}
     wasm-bindgen --target web --no-typescript --omit-default-module-path \
