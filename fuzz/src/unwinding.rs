@@ -65,18 +65,21 @@ fn compare(input: &mut Unstructured) -> Result<()> {
 
 /// A `.debug_frame` CIE with the usual factors and initial rules, and an FDE of arbitrary instructions.
 fn entry(input: &mut Unstructured, arch: Arch, start: u64) -> Result<FrameEntry> {
+    let (is_signal, length) = (input.ratio(1, 8)?, input.int_in_range(0..=40)?);
+    Ok(entry_of(input.bytes(length)?, is_signal, arch, start))
+}
+
+fn entry_of(instructions: &[u8], is_signal: bool, arch: Arch, start: u64) -> FrameEntry {
     let with_length = |body: Vec<u8>| [&(body.len() as u32).to_le_bytes()[..], &body].concat();
-    let augmentation: &[u8] = if input.ratio(1, 8)? { b"S\0" } else { b"\0" };
+    let augmentation: &[u8] = if is_signal { b"S\0" } else { b"\0" };
     let rules: &[u8] = match arch {
         Arch::X86_64 => &[1, 0x78, 16, 0x0c, 7, 8, 0x90, 1],
         Arch::Aarch64 => &[1, 0x78, 30, 0x0c, 31, 0],
     };
     let cie = with_length([&[0xff, 0xff, 0xff, 0xff, 1], augmentation, rules].concat());
-    let length = input.int_in_range(0..=40)?;
-    let fde =
-        [&[0; 4][..], &start.to_le_bytes(), &FUNCTION_SIZE.to_le_bytes(), input.bytes(length)?].concat();
+    let fde = [&[0; 4][..], &start.to_le_bytes(), &FUNCTION_SIZE.to_le_bytes(), instructions].concat();
     let (start, end) = (ElfAddr(start), ElfAddr(start + FUNCTION_SIZE));
-    Ok(FrameEntry { start, end, section: CfiSection::DebugFrame, cie: cie.into(), fde: with_length(fde) })
+    FrameEntry { start, end, section: CfiSection::DebugFrame, cie: cie.into(), fde: with_length(fde) }
 }
 
 fn shape(input: &mut Unstructured) -> Result<Shape> {
@@ -101,5 +104,30 @@ impl Unwound for Last {
             .iter()
             .any(|(code, by)| code.offset.0 >= CODE.end - FUNCTION_SIZE || *by == FoundBy::Guess);
         *self = Last { frames, end, guessed };
+    }
+}
+
+#[test]
+fn a_rule_that_always_finds_the_same_caller_ends_with_the_copy() {
+    let (arch, pc) = (Arch::X86_64, CODE.start + 1);
+    // The return address is at a fixed address, or is itself a constant.
+    let rules = [(0x10, STACK), (0x16, pc)]
+        .map(|(rule, value)| [&[rule, 16, 9, 0x0e][..], &value.to_le_bytes()].concat());
+    for (rule, is_signal) in rules.iter().flat_map(|rule| [(rule, false), (rule, true)]) {
+        let mut unwinder = Unwinder::new(arch, &NoFiles, Last::default());
+        let entries = vec![entry_of(rule, is_signal, arch, CODE.start)];
+        unwinder.add_module(module(), UnwindFacts { entries, ..UnwindFacts::default() });
+        unwinder.event(&mapping());
+        let mut registers = Registers::default();
+        registers.set(arch.pc(), Some(Word(pc)));
+        registers.set(arch.sp(), Some(Word(STACK)));
+        let words = [pc.to_le_bytes(); 4];
+        let user = UserStack::Copy {
+            registers: &registers,
+            copy: StackCopy { start: STACK, bytes: words.as_flattened() },
+        };
+        unwinder.event(&Event::Sample(Sample { header: SampleHeader::default(), kernel: &[], user }));
+        let Last { frames, end, .. } = &unwinder.out;
+        assert!((5..=6).contains(&frames.len()) && *end == StackEnd::CopyExhausted, "{frames:?}, {end:?}");
     }
 }

@@ -265,7 +265,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         let [old_sp, sp] =
             [&*registers, &caller.registers].map(|set| set.get(arch.sp()).map_or(0, |sp| sp.0));
         // Only a function that has called nothing can have no frame at all.
-        let rose = sp >= old_sp.saturating_add(if callee.is_return() || interrupted { 8 } else { 0 });
+        let rose = sp.checked_sub(old_sp) >= Some(if callee.is_return() || interrupted { 8 } else { 0 });
         if interrupted && !(rose && (sp <= self.stack.end() || sp - old_sp < MAX_SIGNAL_FRAME)) {
             *registers = caller.registers;
             return Step::Switch(frame);
@@ -273,7 +273,9 @@ impl<'w, 'a> Walk<'w, 'a> {
         if !rose {
             return Step::End(StackEnd::BadUnwindInfo);
         }
-        if sp > self.stack.end() && caller.slot.is_none() && callee.is_return() {
+        // A rule may read its return address from anywhere, so having read one does not show that the copy goes on.
+        let was_beyond = old_sp > self.stack.end();
+        if was_beyond || sp > self.stack.end() && caller.slot.is_none() && callee.is_return() {
             return Step::End(StackEnd::CopyExhausted);
         }
         *registers = caller.registers;
