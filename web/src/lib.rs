@@ -156,6 +156,7 @@ impl Session {
             "absence" => object(&analysis.absence(&parse(request)?)),
             "assembly" => object(&analysis.assembly(&parse(request)?, binaries)),
             "warnings" => object(&analysis.warnings(&parse(request)?)),
+            "advice" => object(&analysis.advice()),
             "health" => object(&analysis.health(&parse(request)?)),
             "explain" => {
                 let explanation = analysis.explain(&parse(request)?, |tid, time| {

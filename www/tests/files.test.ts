@@ -255,3 +255,21 @@ test("a very large binary that changes on disk is named, and the open profile lo
   await expect(page.getByRole("alert").first()).toContainText("shop has changed on disk");
   expect((await viewer.costOf("add_tax"))[1]).toBe(inlinedTotal("shop.spool", "shop"));
 });
+
+test("a focus on nameless code is removed once a binary names that code", async ({ viewer, page }) => {
+  const [stripped, recording] = [place("stripped/shop"), place("stripped.spool")];
+  run("strip", [fixture("shop"), "-o", stripped], dirname(stripped));
+  run(RECORDER, ["-q", "-o", recording, "--", stripped], dirname(stripped));
+  const { functions } = JSON.parse(recorder("report", recording, "--json", "--no-system-binaries"));
+  const { function: name } = functions.find((row) => row.function.startsWith("shop+0x"));
+  await viewer.open(recording);
+  const whole = await viewer.selectedWeight();
+  await viewer.select(name);
+  await viewer.press("f");
+  expect(await viewer.urlField("transforms")).toBeTruthy();
+
+  await viewer.drop(fixture("shop"));
+  await expect(notices(page)).toContainText(`The code at ${name} now goes by another name`);
+  expect(await viewer.selectedWeight()).toBe(whole);
+  expect((await viewer.costOf("add_tax"))[1]).toBe(inlinedTotal(recording, "shop"));
+});

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useAnswer } from "../state/answers";
 import type { Tab } from "../state/fragment";
-import { EVERYTHING, navigate, view } from "../state/view";
+import { navigate, view } from "../state/view";
 import { warnings } from "../state/warnings";
 import { Banner, CloseButton } from "../ui/controls";
 import type { Warning, WarningKind } from "../worker/protocol";
@@ -22,11 +22,10 @@ interface Concern {
 
 export function Concerns(): VNode {
   const [dismissed, setDismissed] = useState<string[]>([]);
-  // Of the whole recording, so that the page does not jump while a range is dragged.
-  const health = useAnswer("health", { query: EVERYTHING }).answer;
+  const advice = useAnswer("advice", {}).answer;
   return (
     <>
-      {(health ? concerns(warnings.value, health.advice) : [])
+      {(advice ? concerns(warnings.value, advice) : [])
         .filter(({ text }) => !dismissed.includes(text))
         .filter(({ isOfSamples }) => !isOfSamples || view.tab.value !== "stacks")
         .map(({ level, text, tab, action, measure }) => (

@@ -17,6 +17,7 @@ import type { Measure, Progress } from "../worker/protocol";
 import { DEFAULT_VIEW, TABS, type Tab } from "./fragment";
 import { handOver, rescue, usedFiles, type Handover, type Session } from "./handover";
 import { notices, notify, notifyOf } from "./notices";
+import { dropOutdatedTransforms, renamed } from "./naming";
 import { adjust, navigate, view, viewBelongsTo } from "./view";
 
 export type { Profiles, Session };
@@ -69,6 +70,7 @@ export function addFiles(files: PickedFile[] | Promise<PickedFile[]>, role?: "ba
     if (!session.value) companions.value = stillReadable(handover, added);
     companions.value = [...companions.value, ...added];
     acknowledge(picked, sorted, isNew);
+    if (before && session.value && !isNew) await dropOutdatedTransforms(session.value);
 
     loading = null;
     const open = session.value;
@@ -133,8 +135,14 @@ async function unwrapAll(files: PickedFile[]): Promise<PickedFile[]> {
 async function openWith(handover: Handover, sorted: SortedFiles, role?: "baseline"): Promise<boolean> {
   const { engine, from } = handover;
   const repairs = [...sorted.binaries, ...sorted.symbols];
-  if (sorted.profiles.length === 0 && (repairs.length === 0 || (await rename(handover, repairs))))
-    return false;
+  if (sorted.profiles.length === 0) {
+    if (repairs.length === 0) return false;
+    const named = await renamed(handover, repairs);
+    if (named) {
+      session.value = named;
+      return false;
+    }
+  }
   const standIn = await rescue(handover);
   const open = from && {
     recording: standIn(from.recording),
@@ -159,27 +167,6 @@ async function openWith(handover: Handover, sorted: SortedFiles, role?: "baselin
   }
   report("info", remarks);
   return isNew;
-}
-
-/** False if the files may change stacks too, so that the recording has to be opened again. */
-async function rename({ engine, from, lost }: Handover, added: PickedFile[]): Promise<boolean> {
-  if (!from || lost.size > 0) return false;
-  from.engine.onProgress = (update) => engine.onProgress(update);
-  // The old worker may lack the memory, which a new one has.
-  const finding = Promise.all([from.engine.add(added), from.engine.findNames()]).then(
-    ([, found]) => found,
-    () => false,
-  );
-  let isFound = false;
-  try {
-    isFound = await engine.unlessStopped(finding);
-  } finally {
-    if (!isFound) from.engine.keepOldNames().catch(() => {});
-  }
-  if (!isFound) return false;
-  const [overview, usage] = await Promise.all([from.engine.useNames(), from.engine.ask("usage", {})]);
-  session.value = { ...from, overview, usage };
-  return true;
 }
 
 async function load(

@@ -50,7 +50,6 @@ export class Engine {
     return this.post({ kind: "open", recording: this.idOf(recording), baseline: baselineId });
   }
 
-  /** Says whether the files added since the opening change only names. Nothing changes until `useNames`. */
   findNames(): Promise<boolean> {
     return this.post({ kind: "findNames" });
   }

@@ -29,12 +29,17 @@ export interface Session {
   date(recordings: Uint32Array): Rust.Dated[];
   /** A sentence for each file that has turned out unreadable since the last call. */
   takeFailures(): string[];
-  /** Loads, or loads again with the files added since. A failure keeps what was open. */
+  /** Loads with the files added so far. A failure keeps what was open. */
   open(
     recording: FileId,
     baseline: FileId | undefined,
     progress: (progress: Rust.Progress) => void,
   ): Rust.Overview;
+  /** Whether the files added since change only names. One of the next two follows. */
+  findNames(progress: (progress: Rust.Progress) => void): boolean;
+  useNames(): Rust.Overview;
+  /** Goes on without those files. */
+  keepOldNames(): void;
   /** `request` is JSON. Any request may also have `ownership`, the rules for which code is the user's. */
   ask<Name extends keyof Questions>(name: Name, request: string): Answer<Name>;
 }
@@ -78,6 +83,8 @@ export interface Questions {
   slowSpans(request: Rust.Query): Rust.SlowSpans | null;
   lanes(request: Rust.LanesRequest): Rust.Lanes;
   warnings(request: Rust.Query): Rust.Warning[];
+  /** What would add the lines that the user's own hot modules lack. */
+  advice(request: Record<string, never>): string[];
   health(request: Rust.HealthRequest): Rust.Health;
   explain(request: Rust.SampleRef): Rust.Explanation;
   changes(request: Rust.ChangesRequest): Rust.Changes;
