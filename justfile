@@ -35,7 +35,12 @@ demo: (page "quick")
     fi
 
 # Run every check and test
-test: setup-tests lint build test-rust test-page test-oldest-kernel
+test: setup-tests _lint-beside-page test-rust dist && test-oldest-kernel
+    RECORDER="{{ target }}/{{ arch() }}-unknown-linux-musl/release/recorder" just test-page
+
+# Most of the page's build uses one core only
+_lint-beside-page:
+    just page & trap wait EXIT; just lint; wait $!
 
 # The quick checks: formatting, lints, types, the layout and the unit tests
 check: lint-page

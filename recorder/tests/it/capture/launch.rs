@@ -31,7 +31,7 @@ fn the_status_is_the_programs_or_says_what_failed() {
         ("-p 4194999", 125, "no running process 4194999"),
         ("-a --cgroup no-such-group", 125, "there is no cgroup no-such-group"),
         ("-F 0 -- touch ran", 2, "--frequency"),
-        ("-d soon -- touch ran", 2, "give seconds"),
+        ("-d soon -- touch ran", 2, "`soon` is not a time"),
     ] {
         let (actual, said) = outcome(&scratch, &format!("\"$RECORDER\" {arguments}"));
         assert!(actual == status && said.contains(message), "{arguments}: {actual}, {said}");

@@ -71,7 +71,8 @@ fn samples_that_find_the_buffers_full_are_counted() {
 fn a_recorder_that_falls_behind_lowers_its_rate_and_loses_no_time() {
     let scratch = Scratch::default();
     compile(&scratch, "phases", "-DFRAME_BYTES=56000 -o phases");
-    let mut running = start(&scratch, "exec \"$RECORDER\" -- ./phases 2500 1500 2>said");
+    // So it takes whole copies. Of excerpts, a batch holds far more than this program gives.
+    let mut running = start(&scratch, "exec \"$RECORDER\" --no-embed -- ./phases 2500 1500 2>said");
     let find = format!("grep -l merge /proc/{}/task/*/comm | cut -d/ -f5", running.child.id());
     eventually(|| !scratch.shell(&find).is_empty());
     let merging_thread = Pid::from_raw(scratch.shell(&find).trim().parse().unwrap());
