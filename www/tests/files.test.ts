@@ -257,19 +257,22 @@ test("a very large binary that changes on disk is named, and the open profile lo
 });
 
 test("a focus on nameless code is removed once a binary names that code", async ({ viewer, page }) => {
-  const [stripped, recording] = [place("stripped/shop"), place("stripped.spool")];
-  run("strip", [fixture("shop"), "-o", stripped], dirname(stripped));
-  run(RECORDER, ["-q", "-o", recording, "--", stripped], dirname(stripped));
+  const folder = dirname(written("count.c", "volatile int n; int main(void) { while (n < 200000000) n++; }"));
+  run("sh", ["-ec", "gcc -O1 -g count.c -o named; strip named -o count"], folder);
+  run(RECORDER, ["-q", "--", "./count"], folder);
+  const recording = place("recording.spool");
   const { functions } = JSON.parse(recorder("report", recording, "--json", "--no-system-binaries"));
-  const { function: name } = functions.find((row) => row.function.startsWith("shop+0x"));
+  const { function: name } = functions.find((row) => row.function.startsWith("count+0x"));
   await viewer.open(recording);
   const whole = await viewer.selectedWeight();
   await viewer.select(name);
   await viewer.press("f");
   expect(await viewer.urlField("transforms")).toBeTruthy();
 
-  await viewer.drop(fixture("shop"));
+  await viewer.drop(place("named"));
   await expect(notices(page)).toContainText(`The code at ${name} now goes by another name`);
   expect(await viewer.selectedWeight()).toBe(whole);
-  expect((await viewer.costOf("add_tax"))[1]).toBe(inlinedTotal(recording, "shop"));
+  expect((await viewer.costOf("main"))[1]).toBe(
+    total(samples(recording, ...onlyWith([place("named")])), "main"),
+  );
 });

@@ -198,7 +198,7 @@ fn a_cut_or_a_flipped_bit_is_never_silent() {
         let mut flipped = bytes.clone();
         flipped[at] ^= 1 << (at % 8);
         for damaged in [&bytes[..at], &flipped].into_iter().filter_map(|bytes| read(&source(bytes)).ok()) {
-            assert!(damaged.warnings.iter().any(|warning| warning.contains("missing")), "byte {at}");
+            assert!(damaged.warnings.iter().any(|warning| warning.contains("it lacks")), "byte {at}");
             assert_eq!(damaged.stacks, profile.stacks);
             opened += 1;
         }
