@@ -28,9 +28,14 @@ fn renamed_and_reopened(compile: &str, options: &str) -> (Option<Profile>, Profi
 #[test]
 fn a_binary_that_adds_lines_gives_the_profile_that_a_new_opening_would() {
     for options in ["", "--off-cpu", "--off-cpu --sampler ptrace", "--stacks frames"] {
-        let (renamed, reopened) = renamed_and_reopened("-g", options);
+        // It rightly declines if a sample has hit the program's few instructions without unwind information.
+        let attempt = |_| {
+            let (renamed, reopened) = renamed_and_reopened("-g", options);
+            renamed.zip(Some(reopened))
+        };
+        let (renamed, reopened) = (0..5).find_map(attempt).expect(options);
         assert!(reopened.files.iter().any(|file| file.path.ends_with("app.c")));
-        assert!(renamed == Some(reopened), "with {options}");
+        assert!(renamed == reopened, "with {options}");
     }
 }
 
