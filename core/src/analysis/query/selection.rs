@@ -51,7 +51,7 @@ impl Selection {
         let near = profile.samples.get(self.near.clone()).unwrap_or_default();
         near.iter().filter_map(move |sample| {
             let (running, waiting) = self.counted[sample.thread.0 as usize];
-            // Nearly all are of this kind, and the way round below takes twice as long.
+            // Nearly all are of this kind, and need no cutting.
             if sample.state == State::Running && self.spans.is_none() {
                 let is_within = self.time.as_ref().is_none_or(|time| time.contains(&{ sample.time }));
                 return (is_within && running == Some(sample.metric)).then_some(*sample);
