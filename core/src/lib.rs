@@ -18,6 +18,8 @@ pub mod address;
 pub mod memory;
 #[doc(hidden)]
 pub mod source;
+#[doc(hidden)]
+pub mod table;
 
 #[doc(hidden)]
 pub mod events;

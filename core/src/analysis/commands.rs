@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::events::base_name;
-use crate::profile::{Process, Profile, Table};
+use crate::profile::{Process, Profile};
+use crate::table::Table;
 
 const LABEL_LENGTH: usize = 60;
 

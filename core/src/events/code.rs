@@ -1,13 +1,12 @@
 //! Code addresses as small dense ids, so that rules and symbols can live in arrays.
 
-use rustc_hash::FxHashMap;
-
 use super::ModuleId;
 use crate::address::FileOffset;
+use crate::table::Table;
 
 /// A byte of code, the same in every process that maps its module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-// With an id beside it in a hash table, this is a quarter of a cache line.
+// Packed, since a large program shows a hundred thousand of these.
 #[repr(Rust, packed(4))]
 pub struct Code {
     pub module: ModuleId,
@@ -18,17 +17,11 @@ pub struct Code {
 pub struct CodeId(pub u32);
 
 #[derive(Default)]
-pub struct CodeTable {
-    codes: Vec<Code>,
-    ids: FxHashMap<Code, CodeId>,
-}
+pub struct CodeTable(Table<Code>);
 
 impl CodeTable {
     pub fn intern(&mut self, code: Code) -> CodeId {
-        *self.ids.entry(code).or_insert_with(|| {
-            self.codes.push(code);
-            CodeId(self.codes.len() as u32 - 1)
-        })
+        CodeId(self.0.id(code))
     }
 
     /// Appends the id of each of `codes` to `ids`.
@@ -36,7 +29,7 @@ impl CodeTable {
         const NEW: CodeId = CodeId(u32::MAX);
         let first = ids.len();
         // In a loop that only looks, the processor waits for many entries at once.
-        ids.extend(codes.iter().map(|code| self.ids.get(code).copied().unwrap_or(NEW)));
+        ids.extend(codes.iter().map(|code| self.0.find(code).map_or(NEW, CodeId)));
         for (id, code) in ids[first..].iter_mut().zip(codes).filter(|(id, _)| **id == NEW) {
             *id = self.intern(*code);
         }
@@ -44,7 +37,7 @@ impl CodeTable {
 
     /// Every code so far, indexed by its id.
     pub fn all(&self) -> &[Code] {
-        &self.codes
+        &self.0.rows
     }
 }
 

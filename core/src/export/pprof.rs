@@ -12,7 +12,8 @@ use super::frames::{NO_FRAMES, function_names};
 use super::scale::Scale;
 use crate::events::{Metric, ModuleId, Unit};
 use crate::import::pprof::messages::{Function, Label, Line, Location, Mapping, Pprof, Sample, ValueType};
-use crate::profile::{FileId, FunctionId, LocationId, Profile, RunInfo, StackId, Table, ThreadId};
+use crate::profile::{FileId, FunctionId, LocationId, Profile, RunInfo, StackId, ThreadId};
+use crate::table::Table;
 
 /// An index into the profile's metrics, and whether it is waiting time.
 pub(super) type Kind = (u16, bool);

@@ -6,10 +6,11 @@ use crate::address::ElfAddr;
 use crate::events::{FoundBy, Metric, ModuleId, ModuleKind, Run, StackEnd, StackMode, State, Totals};
 use crate::profile::{
     FileId, Frame, Function, FunctionId, FunctionName, Location, LocationId, MAX_DEPTH, ModuleInfo, Process,
-    ProcessId, Profile, RunId, RunInfo, Sample, SourceFile, StackId, StackInterner, StackNode, Table, Thread,
+    ProcessId, Profile, RunId, RunInfo, Sample, SourceFile, StackId, StackInterner, StackNode, Thread,
     ThreadId,
 };
 use crate::source::ReadError;
+use crate::table::Table;
 
 const MAX_TOTAL: u64 = 1 << 62;
 const MAX_METRICS: usize = 1000;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::events::{InterpretedCall, InterpretedStacks, SampleKey};
-use crate::profile::Table;
+use crate::table::Table;
 
 const BYTES_OF_A_ROW: usize = 20;
 

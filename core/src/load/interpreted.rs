@@ -12,10 +12,11 @@ use crate::events::{
 };
 use crate::profile::{
     FileId, Frame, Function, FunctionId, FunctionName, GIL_WAIT, Location, LocationId, MAX_DEPTH, ModuleInfo,
-    PYTHON_MODULE, Profile, Sample, SourceFile, StackId, StackInterner, StackNode, Table,
+    PYTHON_MODULE, Profile, Sample, SourceFile, StackId, StackInterner, StackNode,
 };
 use crate::source::Source;
 use crate::spool::FormatError;
+use crate::table::Table;
 
 /// The calls of all blocks, as locations of the profile.
 struct Calls {

@@ -9,9 +9,10 @@ use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles};
 use crate::events::{Identity, Module, ModuleId, ModuleKind, Run};
 use crate::profile::{
-    FileId, Frame, Function, FunctionId, FunctionName, Location, ModuleInfo, Profile, SourceFile, Table,
+    FileId, Frame, Function, FunctionId, FunctionName, Location, ModuleInfo, Profile, SourceFile,
 };
 use crate::symbols::{Resolved, Symbolizer};
+use crate::table::Table;
 use crate::unwind::{ModuleUnwinder, Site, SiteTable};
 
 /// All that naming needs of the unwinder, whose memory is then free for debug information.

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::counted;
 use crate::events::{self, Description, Observations, base_name};
-use crate::profile::{Counters, ProcessId, Profile, Sample, Span, SpanNameId, Table, ThreadId, Waking};
+use crate::profile::{Counters, ProcessId, Profile, Sample, Span, SpanNameId, ThreadId, Waking};
+use crate::table::Table;
 
 /// A process wakes its parent only after its own end, once its memory is freed.
 const LONGEST_EXIT: u64 = 1_000_000_000;

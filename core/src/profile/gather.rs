@@ -5,10 +5,11 @@ use rustc_hash::FxHashSet;
 use super::{
     CodeLine, Counters, FileId, Frame, Function, FunctionId, InlinedCall, Labels, Location, LocationId, Loss,
     MachineCode, Process, ProcessId, Profile, RunId, Sample, SourceFile, SourceText, Span, SpanNameId,
-    StackCopier, StackId, StackInterner, StackNode, Switch, Table, Thread, ThreadId, Waking,
+    StackCopier, StackId, StackInterner, StackNode, Switch, Thread, ThreadId, Waking,
 };
 use crate::address::ElfAddr;
 use crate::events::{Module, ModuleId, SpanName};
+use crate::table::Table;
 
 /// The profile without what a filter left unused, in the order that compresses best.
 pub fn compact(profile: &Profile) -> Profile {

@@ -14,7 +14,6 @@ mod schedules;
 mod services;
 mod snapshots;
 mod stacks;
-mod table;
 
 use std::ops::Range;
 
@@ -33,7 +32,6 @@ pub use processes::Process;
 pub use schedules::Schedules;
 pub use snapshots::{LEFT_OUT, Snapshot};
 pub use stacks::{MAX_DEPTH, StackInterner, StackNode};
-pub use table::Table;
 
 use crate::address::ElfAddr;
 use crate::events::{

@@ -1,7 +1,8 @@
 //! Stacks as a tree, so that the outer frames which samples share are stored once.
 
-use super::{LocationId, StackId, Table};
+use super::{LocationId, StackId};
 use crate::events::FoundBy;
+use crate::table::Table;
 
 /// The most frames that a stack may have.
 pub const MAX_DEPTH: usize = 1 << 20;

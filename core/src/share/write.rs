@@ -8,9 +8,10 @@ use super::tables::{
 };
 use super::{ShareError, budget};
 use crate::events::{ModuleId, ModuleKind, State};
-use crate::profile::{Detail, FunctionId, ProcessId, Profile, RunId, Table, compact};
+use crate::profile::{Detail, FunctionId, ProcessId, Profile, RunId, compact};
 use crate::spool::wire::{self, Wire};
 use crate::spool::{Block, Compress, MAX_PAYLOAD, file_header};
+use crate::table::Table;
 
 /// Leaves room for what compression adds to data that does not shrink.
 const MAX_BLOCK: usize = MAX_PAYLOAD - (1 << 16);

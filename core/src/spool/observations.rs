@@ -10,8 +10,8 @@ use super::wire::Deltas;
 use crate::events::{
     Counters, Description, IoBytes, MAX_TIME, Membership, Observations, Span, SpanName, Waking,
 };
-use crate::profile::Table;
 use crate::source::ReadAt;
+use crate::table::Table;
 
 const SPANS: &str = "spans";
 const WAKINGS: &str = "wakings";

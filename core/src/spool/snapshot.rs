@@ -9,7 +9,7 @@ use crate::address::FileOffset;
 use crate::events::{
     Code, HaltedFrame, HaltedThread, MAX_TIME, Module, ModuleId, ModuleKind, Snapshot, Symbol,
 };
-use crate::profile::Table;
+use crate::table::Table;
 
 pub(super) const NAME: &str = "snapshot";
 

@@ -5,7 +5,8 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::{Spelling, spell};
-use crate::profile::{FunctionName, SourceFile, Table};
+use crate::profile::{FunctionName, SourceFile};
+use crate::table::Table;
 
 #[derive(Debug, Default)]
 pub struct Resolved {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cfi::{Compiler, Rule};
+use super::rules::{RuleNumber, Rules};
 use crate::address::ElfAddr;
 use crate::binary::CfiIndex;
 use crate::binary::cfi::starts::Starts;
@@ -19,8 +19,8 @@ pub(super) struct Functions {
     /// These two hold indexes of entries.
     embedded: Option<Starts<u32>>,
     added: FxHashMap<ElfAddr, u32>,
-    /// Each with the offset into its function from which it holds.
-    rules: Vec<(u32, Rule)>,
+    /// Offsets into functions, and the rule that holds from each.
+    rules: (Vec<u32>, Vec<RuleNumber>),
 }
 
 struct Span {
@@ -74,15 +74,18 @@ impl Functions {
         index: usize,
         address: ElfAddr,
         arch: Arch,
-        compiler: &mut Compiler,
-    ) -> Rule {
+        rules: &mut Rules,
+    ) -> RuleNumber {
         let Span { code, rules: compiled } = &mut self.spans[index];
         if Range::is_empty(compiled) {
-            compiled.start = self.rules.len() as u32;
-            compiler.compile(&self.entries[index], arch, &mut self.rules);
-            compiled.end = self.rules.len() as u32;
+            compiled.start = self.rules.0.len() as u32;
+            self.rules.extend(rules.compile(&self.entries[index], arch));
+            compiled.end = self.rules.0.len() as u32;
         }
-        Rule::at(address.0 - code.start.0, &self.rules[compiled.start as usize..compiled.end as usize])
+        let ((offsets, numbers), own) = (&self.rules, compiled.start as usize..compiled.end as usize);
+        let begun =
+            offsets[own.clone()].partition_point(|&offset| u64::from(offset) <= address.0 - code.start.0);
+        numbers[own][begun - 1]
     }
 
     /// The entry at `index` starts at or below `address`.

@@ -2,8 +2,9 @@
 
 use gimli::{CfaRule, RegisterRule};
 
-use super::cfi::{Compiler, Evaluator, Row, Rule, RuleKind};
+use super::cfi::{Evaluator, Row};
 use super::functions::Functions;
+use super::rules::{RuleNumber, Rules};
 use crate::address::{ElfAddr, FileOffset};
 use crate::binary::machine::Outcome;
 use crate::binary::{Binary, Elf, FileFinder, ModuleFiles};
@@ -116,12 +117,12 @@ impl<'a> ModuleUnwinder<'a> {
         self.entry_at(address).map(|index| self.functions.code(index).start)
     }
 
-    pub(super) fn rule(&mut self, offset: FileOffset, is_return: bool, compiler: &mut Compiler) -> Rule {
+    pub(super) fn rule(&mut self, offset: FileOffset, is_return: bool, rules: &mut Rules) -> RuleNumber {
         let address = self.elf_address(offset);
         match self.cfi_or_plan(address, is_return) {
-            Ok(index) => self.functions.rule(index, address.for_lookup(is_return), self.arch, compiler),
-            Err(Plan::End(StackEnd::Root)) => Rule::of_kind(RuleKind::Root),
-            Err(_) => Rule::of_kind(RuleKind::Slow),
+            Ok(index) => self.functions.rule(index, address.for_lookup(is_return), self.arch, rules),
+            Err(Plan::End(StackEnd::Root)) => RuleNumber::ROOT,
+            Err(_) => RuleNumber::SLOW,
         }
     }
 

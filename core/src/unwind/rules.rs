@@ -6,30 +6,41 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cfi::{Rule, RuleKind};
+use super::cfi::{Compiler, Rule, RuleKind};
 use super::sites::Site;
+use crate::events::{Arch, FrameEntry};
 
-const NOT_COMPILED: u16 = 0;
-const SLOW: u16 = 1;
+/// Stands for one of the distinct rules.
+#[derive(Clone, Copy)]
+pub(super) struct RuleNumber(u16);
+
+impl RuleNumber {
+    const NOT_COMPILED: RuleNumber = RuleNumber(0);
+    pub(super) const SLOW: RuleNumber = RuleNumber(1);
+    pub(super) const ROOT: RuleNumber = RuleNumber(2);
+}
 
 pub(super) struct Rules {
     /// By `Site::index`.
-    numbers: Vec<u16>,
+    numbers: Vec<RuleNumber>,
     distinct: Vec<Rule>,
-    known: FxHashMap<Rule, u16>,
+    known: FxHashMap<Rule, RuleNumber>,
+    compiler: Compiler,
+    compiled: Vec<(u32, Rule)>,
 }
 
 /// The table as a loop holds it, in registers.
 #[derive(Clone, Copy)]
 pub(super) struct RuleView<'a> {
-    numbers: &'a [u16],
+    numbers: &'a [RuleNumber],
     distinct: &'a [Rule],
 }
 
 impl Rules {
     pub(super) fn new() -> Rules {
-        let distinct = [RuleKind::NotCompiled, RuleKind::Slow].map(Rule::of_kind).into();
-        Rules { numbers: Vec::new(), distinct, known: FxHashMap::default() }
+        let distinct = [RuleKind::NotCompiled, RuleKind::Slow, RuleKind::Root].map(Rule::of_kind).into();
+        let (numbers, known, compiler, compiled) = Default::default();
+        Rules { numbers, distinct, known, compiler, compiled }
     }
 
     #[inline]
@@ -38,26 +49,38 @@ impl Rules {
     }
 
     pub(super) fn make_room_for(&mut self, codes: usize) {
-        self.numbers.resize(2 * codes, NOT_COMPILED);
+        self.numbers.resize(2 * codes, RuleNumber::NOT_COMPILED);
     }
 
-    /// If the numbers run out, the complete evaluation takes over.
-    pub(super) fn set(&mut self, site: Site, rule: Rule) {
-        let known = self.known.get(&rule).copied();
-        let number = known.or_else(|| {
-            let number = u16::try_from(self.distinct.len()).ok()?;
-            self.distinct.push(rule);
-            self.known.insert(rule, number);
-            Some(number)
-        });
-        self.numbers[site.index()] = number.unwrap_or(SLOW);
+    /// Each of a function's rules, with the offset from which it holds. If the numbers run out, the complete
+    /// evaluation takes over.
+    pub(super) fn compile(
+        &mut self,
+        entry: &FrameEntry,
+        arch: Arch,
+    ) -> impl Iterator<Item = (u32, RuleNumber)> {
+        self.compiler.compile(entry, arch, &mut self.compiled);
+        self.compiled.drain(..).map(|(offset, rule)| {
+            let known = self.known.get(&rule).copied();
+            let number = known.or_else(|| {
+                let number = RuleNumber(self.distinct.len().try_into().ok()?);
+                self.distinct.push(rule);
+                self.known.insert(rule, number);
+                Some(number)
+            });
+            (offset, number.unwrap_or(RuleNumber::SLOW))
+        })
+    }
+
+    pub(super) fn set(&mut self, site: Site, number: RuleNumber) {
+        self.numbers[site.index()] = number;
     }
 }
 
 impl RuleView<'_> {
     #[inline]
     pub(super) fn of(self, site: Site) -> Rule {
-        self.distinct[usize::from(self.numbers[site.index()])]
+        self.distinct[usize::from(self.numbers[site.index()].0)]
     }
 
     /// How many codes have sites here.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::cfi::{Compiler, Evaluator, RuleKind};
+use super::cfi::{Evaluator, RuleKind};
 use super::module::{ModuleUnwinder, Plan};
 use super::rules::Rules;
 use crate::address::{ElfAddr, FileOffset, ProcessAddr};
@@ -69,7 +69,6 @@ pub struct SiteTable<'a> {
     plans: FxHashMap<Site, Arc<Plan>>,
     /// Raw addresses seen lately, each with the version of its address space.
     recent: Vec<(u64, u64, Option<CodeId>)>,
-    compiler: Compiler,
     evaluator: Evaluator,
 }
 
@@ -83,7 +82,6 @@ impl<'a> SiteTable<'a> {
             codes: CodeTable::default(),
             plans: FxHashMap::default(),
             recent: vec![(0, 0, None); CACHED_ADDRESSES],
-            compiler: Compiler::default(),
             evaluator: Evaluator::default(),
         }
     }
@@ -148,7 +146,8 @@ impl<'a> SiteTable<'a> {
     pub(super) fn compile(&mut self, site: Site) {
         let code = self.code(site);
         let module = &mut self.modules[code.module.0 as usize];
-        self.rules.set(site, module.rule(code.offset, site.is_return(), &mut self.compiler));
+        let number = module.rule(code.offset, site.is_return(), &mut self.rules);
+        self.rules.set(site, number);
     }
 
     pub(super) fn is_root(&mut self, site: Site) -> bool {

@@ -9,7 +9,8 @@ use super::processes::relatives;
 use crate::analysis::commands::{CommandLines, command_labels};
 use crate::analysis::query::Query;
 use crate::events::Membership;
-use crate::profile::{ProcessId, Table, ThreadId};
+use crate::profile::{ProcessId, ThreadId};
+use crate::table::Table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grouping {

@@ -9,7 +9,8 @@ use std::rc::Rc;
 
 use super::catalog::Func;
 use crate::events::FoundBy;
-use crate::profile::{Profile, StackId, Table};
+use crate::profile::{Profile, StackId};
+use crate::table::Table;
 
 pub const ROOT: u32 = 0;
 /// The node of a stack whose samples a transform has dropped.

@@ -14,8 +14,9 @@ use crate::address::ElfAddr;
 use crate::events::{FoundBy, Identity, Module, ModuleId, ModuleKind};
 use crate::profile::{
     Frame, Function, FunctionId, FunctionName, Location, LocationId, ModuleInfo, Profile, StackId,
-    StackInterner, StackNode, Table,
+    StackInterner, StackNode,
 };
+use crate::table::Table;
 
 /// Without a catalog that has the profile at some index, it makes one of its own.
 pub fn reshape(profile: &mut Profile, query: &Query, known: Option<(&Catalog, usize)>) {

@@ -34,7 +34,7 @@ pub struct Side {
     calls: OnceCell<Rc<Calls>>,
     reshaped: Memo<Vec<Step>, Calls, 3>,
     /// That of all samples without transforms costs most and is returned to, so no narrower one pushes it out.
-    weighed_whole: Memo<Query, Weighed, 1>,
+    weighed_whole: Memo<Query, Weighed, 3>,
     weighed: Memo<Query, Weighed, 3>,
     by_thread: Memo<Query, Vec<Tally>, 4>,
     stack_weights: Memo<Query, StackWeights, 1>,

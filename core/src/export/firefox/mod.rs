@@ -16,7 +16,8 @@ use super::scale::Scale;
 use crate::analysis::command_labels;
 use crate::events::{ModuleId, ModuleKind, Unit};
 use crate::import::folded::WAITING;
-use crate::profile::{FileId, FunctionId, Profile, StackCopier, StackId, Table};
+use crate::profile::{FileId, FunctionId, Profile, StackCopier, StackId};
+use crate::table::Table;
 use observations::{MarkerTable, Marks, counters, marker_schemas, milliseconds};
 
 const CATEGORIES: [(&str, &str); 4] =

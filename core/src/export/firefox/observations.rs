@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::profile::{Counters, Profile, Span, Table, ThreadId, Waking};
+use crate::profile::{Counters, Profile, Span, ThreadId, Waking};
+use crate::table::Table;
 
 const INSTANT: u8 = 0;
 const INTERVAL: u8 = 1;

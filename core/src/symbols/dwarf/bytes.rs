@@ -211,6 +211,13 @@ impl Reader for Bytes<'_> {
         Ok(u64::from(*byte))
     }
 
+    #[inline(always)]
+    fn read_uleb128_u16(&mut self) -> Result<u16> {
+        let [byte @ ..0x80, rest @ ..] = self.window else { return gimli::leb128::read::u16(self) };
+        self.window = rest;
+        Ok(u16::from(*byte))
+    }
+
     #[inline]
     fn read_slice(&mut self, buffer: &mut [u8]) -> Result<()> {
         let Some((head, rest)) = self.window.split_at_checked(buffer.len()) else {

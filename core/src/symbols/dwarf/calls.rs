@@ -1,8 +1,9 @@
 //! Finds the function around each address and the calls inlined there, in one pass over a unit.
 
-use gimli::{AttributeSpecification, AttributeValue, EntriesRaw, Range};
+use gimli::{AttributeSpecification, AttributeValue, DwTag, EntriesRaw, Range};
 
 use super::bytes::Bytes;
+use super::entries::{Entries, Head, offset_in_unit};
 use super::units::{Dwarf, Unit, Value, is_class};
 
 /// Calls inlined deeper than this count as part of their caller.
@@ -57,25 +58,23 @@ impl<'a> Calls<'a> {
         addresses: &[u64],
         pace: Pace,
     ) -> gimli::Result<()> {
-        let mut entries = unit.entries_raw(None)?;
-        // The depth at which `entries` began.
-        let mut base = 0;
+        let mut entries = Entries::new(unit)?;
         // The functions and calls around the next entry: their depth, and their index if they were hit.
         let mut around: Vec<(isize, Option<usize>)> = Vec::new();
         let mut ranges = Vec::new();
-        while !entries.is_empty() {
-            let (entry, depth) = (entries.next_offset().0, base + entries.next_depth());
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            let (tag, specifications) = (abbreviation.tag(), abbreviation.attributes());
+        while let Some(head) = entries.next_head()? {
+            let Head { offset: entry, depth, layout } = head;
+            let tag = layout.abbreviation.tag();
             while around.pop_if(|outer| outer.0 >= depth).is_some() {}
             let caller = around.last().and_then(|outer| outer.1).filter(|_| tag != gimli::DW_TAG_subprogram);
             let may_hit = match tag {
-                gimli::DW_TAG_subprogram => specifications.iter().any(is_address),
+                gimli::DW_TAG_subprogram => layout.has_address,
                 gimli::DW_TAG_inlined_subroutine => caller.is_some() && around.len() <= MAX_INLINE_DEPTH,
                 _ => false,
             };
             let sibling = if may_hit {
-                let attributes = Attributes::read(&mut entries, specifications)?;
+                let attributes =
+                    entries.read(|raw| Attributes::read(raw, layout.abbreviation.attributes()))?;
                 ranges.clear();
                 // A damaged list of ranges costs only its own entry.
                 let _ = attributes.ranges(dwarf, unit, &mut ranges);
@@ -91,21 +90,14 @@ impl<'a> Calls<'a> {
                 }
                 around.push((depth, hit));
                 attributes.sibling.filter(|_| hit.is_none())
-            } else if let [others @ .., last] = specifications
-                && last.name() == gimli::DW_AT_sibling
-                && (tag == gimli::DW_TAG_subprogram || is_class(tag))
-            {
-                entries.skip_attributes(others)?;
-                Some(entries.read_attribute(*last)?.raw_value())
+            } else if tag == gimli::DW_TAG_subprogram || is_type(tag) {
+                entries.skip_to_sibling(layout)?
             } else {
-                entries.skip_attributes(specifications)?;
+                entries.skip(layout)?;
                 None
             };
-            if let (Pace::Leaping, Some(AttributeValue::UnitRef(next))) = (pace, sibling)
-                && next > entries.next_offset()
-            {
-                self.has_leapt = true;
-                (entries, base) = (unit.entries_raw(Some(next))?, depth);
+            if let (Pace::Leaping, Some(sibling)) = (pace, sibling) {
+                self.has_leapt |= entries.leap(head, sibling)?;
             }
         }
         Ok(())
@@ -145,8 +137,13 @@ pub fn is_discarded(start: u64) -> bool {
     start <= 1
 }
 
-fn is_address(specification: &AttributeSpecification) -> bool {
-    matches!(specification.name(), gimli::DW_AT_low_pc | gimli::DW_AT_ranges)
+/// Whether it is a type that has children.
+fn is_type(tag: DwTag) -> bool {
+    is_class(tag)
+        || matches!(
+            tag,
+            gimli::DW_TAG_enumeration_type | gimli::DW_TAG_subroutine_type | gimli::DW_TAG_array_type
+        )
 }
 
 #[derive(Default)]
@@ -155,7 +152,7 @@ struct Attributes<'a> {
     high: Option<Value<'a>>,
     ranges: Option<Value<'a>>,
     origin: Option<Value<'a>>,
-    sibling: Option<Value<'a>>,
+    sibling: Option<u64>,
     call_file: Option<u64>,
     call_line: u32,
 }
@@ -173,7 +170,7 @@ impl<'a> Attributes<'a> {
                 gimli::DW_AT_high_pc => own.high = Some(attribute.value()),
                 gimli::DW_AT_ranges => own.ranges = Some(attribute.value()),
                 gimli::DW_AT_abstract_origin => own.origin = Some(attribute.value()),
-                gimli::DW_AT_sibling => own.sibling = Some(attribute.raw_value()),
+                gimli::DW_AT_sibling => own.sibling = offset_in_unit(attribute.raw_value()),
                 gimli::DW_AT_call_file => own.call_file = attribute.udata_value(),
                 gimli::DW_AT_call_line => own.call_line = attribute.udata_value().unwrap_or(0) as u32,
                 _ => {}

@@ -4,6 +4,7 @@ mod bytes;
 mod calls;
 mod code;
 mod cpp;
+mod entries;
 mod files;
 mod frames;
 mod inlined;

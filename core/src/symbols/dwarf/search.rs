@@ -88,15 +88,16 @@ impl DebugInfo<'_> {
 
     /// Runs `step` until it gives None, keeping the memory bounded in between.
     fn repeat(&mut self, mut step: impl FnMut(&Units, &Companions) -> Option<()>) {
+        let mut starts = self.listed.clone();
         loop {
-            let units = Units::of_files(&self.main, self.supplement.as_ref(), self.listed.clone());
+            let units = Units::of_files(&self.main, self.supplement.as_ref(), starts);
             let limit = || if units.open_count() == 0 { MAX_RESIDENT } else { MAX_RESIDENT_WITH_REFERENCES };
             while self.resident() < limit() && units.open_count() < MAX_OPEN_UNITS {
                 if step(&units, &self.companions).is_none() {
                     return;
                 }
             }
-            drop(units);
+            starts = units.into_starts();
             let packages = self.companions.packages.get_mut().into_iter().flatten();
             packages.chain(&mut self.supplement).chain([&mut self.main]).for_each(DwarfFile::release);
         }

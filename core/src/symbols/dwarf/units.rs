@@ -51,6 +51,10 @@ impl<'a> Units<'a> {
         Units { dwarf, supplement, starts: starts.into(), open: Default::default() }
     }
 
+    pub fn into_starts(self) -> BTreeSet<u64> {
+        self.starts.into_inner()
+    }
+
     /// Where the unit after the one at `offset` would start.
     pub fn after(&self, offset: u64) -> Option<u64> {
         Some(offset + self.header(offset)?.length_including_self())

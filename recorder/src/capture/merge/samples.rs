@@ -68,6 +68,9 @@ impl Merger {
         advice.follows_runtime = self.processes.jits.is_following() || self.go_calls.is_following();
         advice.scout = self.sieve.scout().filter(|_| self.allows_excerpts);
         advice.spaces.clear();
+        if advice.scout.is_none() {
+            return;
+        }
         for &Record { pid, tid, .. } in
             records.iter().filter(|it| matches!(it.kind, RecordKind::Sample { .. }))
         {

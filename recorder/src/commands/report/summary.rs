@@ -121,6 +121,9 @@ impl Report<'_> {
         let amount = match measure.unit {
             Unit::Nanoseconds if self.total.weight == 0 => format!("No {}", measure.noun()),
             Unit::Nanoseconds => format!("{total} of {}", measure.noun()),
+            Unit::Count if self.total.weight == 1 && measure.counts_samples() => {
+                format!("1 {}", measure.noun().trim_end_matches('s'))
+            }
             Unit::Count => format!("{total} {}", measure.noun()),
         };
         if measure.counts_samples() || measure.has_totals {

@@ -34,6 +34,11 @@ impl<Row: Eq + Hash> Table<Row> {
             .get()
     }
 
+    #[inline]
+    pub fn find(&self, row: &Row) -> Option<u32> {
+        self.ids.find(FxBuildHasher.hash_one(row), |&id| self.rows[id as usize] == *row).copied()
+    }
+
     /// As `id`, for a node of a tree whose nodes all come this way. A root's `parent` is `u32::MAX`.
     ///
     /// Most nodes directly follow their parent. They are found there, and need no place in the index.
