@@ -5,6 +5,9 @@
 
 use std::cell::Cell;
 
+use gimli::AttributeValue;
+use rustc_hash::FxHashSet;
+
 use super::units::{Entry, is_class};
 use crate::binary::MAX_NAME;
 use crate::profile::FunctionName;
@@ -14,6 +17,9 @@ use crate::symbols::function_name;
 /// nested at most this deep.
 const MAX_STEPS: u32 = 2000;
 const MAX_DEPTH: u32 = 48;
+
+/// Type units are not read, so their types go by their signatures, which still tell overloads apart.
+const IN_TYPE_UNIT: &str = "{type ";
 
 /// gcc's words for a type, and the demangler's. Longer ones come first.
 const TYPE_NAMES: [(&str, &str); 7] = [
@@ -52,7 +58,10 @@ impl Speller {
         let name = self.qualified(&declaration)?;
         // `main` and `extern "C"` functions are not mangled.
         let is_unmangled = declaration.value(gimli::DW_AT_external).is_some() && !name.contains([':', '<']);
-        let parameters = self.parameters(&declaration).filter(|_| !is_unmangled);
+        // With type units, a method's declaration lacks them.
+        let origins = Vec::from_iter(function.origins());
+        let with_parameters = origins.iter().rfind(|origin| !children(origin, is_parameter).is_empty());
+        let parameters = self.parameters(with_parameters.unwrap_or(&declaration)).filter(|_| !is_unmangled);
         let signature = parameters.map(|(list, qualifier)| format!("{name}({list}){qualifier}"));
         Some(FunctionName::Known { name, signature })
     }
@@ -82,7 +91,8 @@ impl Speller {
         match declaration.text(gimli::DW_AT_name).filter(|name| !name.starts_with("<lambda")) {
             Some(name) => Some(self.with_arguments(entry, &name).unwrap_or_else(|| respell_types(name))),
             None if entry.tag() == gimli::DW_TAG_namespace => Some("(anonymous namespace)".into()),
-            None if is_class(entry.tag()) => self.closure(entry).or_else(|| Some("{unnamed type}".into())),
+            None if let Some(unread) = in_type_unit(entry, gimli::DW_AT_signature) => Some(unread),
+            None if is_class(entry.tag()) => self.unnamed_class(entry),
             None => Some("{unnamed type}".into()),
         }
     }
@@ -91,16 +101,14 @@ impl Speller {
     fn with_arguments(&self, entry: &Entry, name: &str) -> Option<String> {
         let after_operator = name.strip_prefix("operator").map_or(name, |rest| rest.trim_start_matches('<'));
         let stem = &name[..name.len() - after_operator.len() + after_operator.find('<')?];
-        let is_argument = |child: &Entry| {
-            use gimli::{
-                DW_TAG_GNU_template_template_param as TEMPLATE, DW_TAG_template_type_parameter as TYPE,
-            };
-            matches!(child.tag(), TYPE | TEMPLATE | gimli::DW_TAG_template_value_parameter)
-        };
-        let mut arguments = entry.origins().map(|origin| flattened_children(&origin, is_argument));
+        let mut arguments = entry.origins().map(|origin| children(&origin, is_argument));
         let arguments = arguments.find(|arguments| !arguments.is_empty())?;
         let list = arguments.iter().map(|argument| self.argument(argument)).collect::<Option<Vec<_>>>()?;
         let list = list.join(", ");
+        // gcc's text names such a type, but is the same for all of a function's lambdas.
+        if list.contains(IN_TYPE_UNIT) && !name.contains("<lambda") {
+            return None;
+        }
         Some(format!("{stem}<{list}{}>", if list.ends_with('>') { " " } else { "" }))
     }
 
@@ -117,9 +125,9 @@ impl Speller {
         })
     }
 
-    /// A lambda is numbered by its place among those of its function.
-    fn closure(&self, class: &Entry) -> Option<String> {
-        let call = call_operator(class)?;
+    /// A lambda is numbered by its place among those of its function, and so is any other unnamed class.
+    fn unnamed_class(&self, class: &Entry) -> Option<String> {
+        let call = call_operator(class);
         let place = |class: &Entry| {
             (class.number(gimli::DW_AT_decl_line), class.number(gimli::DW_AT_decl_column), class.key())
         };
@@ -128,19 +136,40 @@ impl Speller {
             is_class(other.tag())
                 && is_unnamed
                 && place(other) < place(class)
-                && call_operator(other).is_some()
+                && call_operator(other).is_some() == call.is_some()
         };
-        let earlier = class.scope().map_or(0, |scope| scope.inner_scopes().filter(is_earlier).count());
-        Some(format!("{{lambda({})#{}}}", self.parameters(&call)?.0, earlier + 1))
+        let number = 1 + class.scope().map_or(0, |scope| scope.inner_scopes().filter(is_earlier).count());
+        Some(match call {
+            Some(call) => format!("{{lambda({})#{number}}}", self.lambda_parameters(&call)?),
+            None => format!("{{unnamed type#{number}}}"),
+        })
     }
 
-    /// A function's parameter types, and what follows their parentheses.
+    /// The entry has the types of one call, so `auto` is put back where a parameter begins with its type.
+    fn lambda_parameters(&self, call: &Entry) -> Option<String> {
+        let is_auto =
+            |argument: &Entry| argument.text(gimli::DW_AT_name).is_some_and(|it| it.starts_with("auto:"));
+        let autos = children(call, is_auto).into_iter().map(|auto| self.type_of(&auto));
+        let mut autos = autos.collect::<Option<Vec<_>>>()?.into_iter().zip(1..).peekable();
+        let mut list = self.parameter_types(call)?.0;
+        for parameter in &mut list {
+            if let Some((deduced, number)) = autos.next_if(|(deduced, _)| parameter.starts_with(deduced)) {
+                // Only `auto&&` stands for a reference.
+                let rest = if deduced.ends_with('&') { "&&" } else { &parameter[deduced.len()..] };
+                *parameter = format!("auto:{number}{rest}");
+            }
+        }
+        Some(list.join(", "))
+    }
+
+    /// What stands within a function's parentheses, and what follows them.
     fn parameters(&self, function: &Entry) -> Option<(String, &'static str)> {
-        let is_parameter = |child: &Entry| {
-            matches!(child.tag(), gimli::DW_TAG_formal_parameter | gimli::DW_TAG_unspecified_parameters)
-        };
+        self.parameter_types(function).map(|(list, qualifier)| (list.join(", "), qualifier))
+    }
+
+    fn parameter_types(&self, function: &Entry) -> Option<(Vec<String>, &'static str)> {
         let (mut list, mut qualifier) = (Vec::new(), "");
-        for parameter in flattened_children(function, is_parameter) {
+        for parameter in children(function, is_parameter) {
             let mut types =
                 std::iter::successors(parameter.follow(gimli::DW_AT_type), |t| t.follow(gimli::DW_AT_type));
             if parameter.tag() == gimli::DW_TAG_unspecified_parameters {
@@ -154,7 +183,7 @@ impl Speller {
                 qualifier = " const";
             }
         }
-        Some((list.join(", "), qualifier))
+        Some((list, qualifier))
     }
 
     fn type_of(&self, owner: &Entry) -> Option<String> {
@@ -162,7 +191,9 @@ impl Speller {
             return Some("void".into());
         }
         self.step(|| {
-            let own = owner.follow(gimli::DW_AT_type)?;
+            let Some(own) = owner.follow(gimli::DW_AT_type) else {
+                return in_type_unit(owner, gimli::DW_AT_type);
+            };
             let suffix = match own.tag() {
                 gimli::DW_TAG_typedef | gimli::DW_TAG_restrict_type => "",
                 gimli::DW_TAG_const_type => " const",
@@ -170,7 +201,7 @@ impl Speller {
                 gimli::DW_TAG_pointer_type => "*",
                 gimli::DW_TAG_reference_type => "&",
                 gimli::DW_TAG_rvalue_reference_type => "&&",
-                gimli::DW_TAG_array_type => " []",
+                gimli::DW_TAG_array_type => return Some(format!("{} {}", self.type_of(&own)?, bounds(&own))),
                 gimli::DW_TAG_subroutine_type => {
                     return Some(format!("{} ({})", self.type_of(&own)?, self.parameters(&own)?.0));
                 }
@@ -195,23 +226,52 @@ impl Speller {
                 let (list, qualifier) = self.parameters(&target)?;
                 Some(format!("{} ({modifier})({list}){qualifier}", self.type_of(&target)?))
             }
+            Some(target) if target.tag() == gimli::DW_TAG_array_type && modifier.ends_with(['*', '&']) => {
+                Some(format!("{} ({modifier}) {}", self.type_of(&target)?, bounds(&target)))
+            }
+            _ if modifier.ends_with("::*") => Some(format!("{} {modifier}", self.type_of(owner)?)),
             _ => Some(self.type_of(owner)? + modifier),
         }
     }
 }
 
 /// The children that `is_wanted` picks, with packs replaced by their members.
-fn flattened_children<'u, 'a>(
-    entry: &Entry<'u, 'a>,
-    is_wanted: impl Fn(&Entry) -> bool,
-) -> Vec<Entry<'u, 'a>> {
-    let unpacked = entry.children().into_iter().flat_map(|child| match child.tag() {
+fn children<'u, 'a>(entry: &Entry<'u, 'a>, is_wanted: impl Fn(&Entry) -> bool) -> Vec<Entry<'u, 'a>> {
+    let mut names = FxHashSet::default();
+    // gcc lists the template arguments of a generic lambda twice.
+    let is_first = |child: &Entry| {
+        let is_of_template = is_argument(child) || child.tag() == gimli::DW_TAG_GNU_template_parameter_pack;
+        !is_of_template || child.text(gimli::DW_AT_name).is_none_or(|name| names.insert(name))
+    };
+    let unpacked = entry.children().into_iter().filter(is_first).flat_map(|child| match child.tag() {
         gimli::DW_TAG_GNU_template_parameter_pack | gimli::DW_TAG_GNU_formal_parameter_pack => {
             child.children()
         }
         _ => vec![child],
     });
     unpacked.filter(is_wanted).collect()
+}
+
+fn is_argument(child: &Entry) -> bool {
+    use gimli::{DW_TAG_GNU_template_template_param as TEMPLATE, DW_TAG_template_type_parameter as TYPE};
+    matches!(child.tag(), TYPE | TEMPLATE | gimli::DW_TAG_template_value_parameter)
+}
+
+fn is_parameter(child: &Entry) -> bool {
+    matches!(child.tag(), gimli::DW_TAG_formal_parameter | gimli::DW_TAG_unspecified_parameters)
+}
+
+/// Such as `[3][4]`.
+fn bounds(array: &Entry) -> String {
+    let ranges = children(array, |child| child.tag() == gimli::DW_TAG_subrange_type);
+    let length = |range: &Entry| range.number(gimli::DW_AT_upper_bound)?.checked_add(1);
+    ranges.iter().map(|range| length(range).map_or("[]".into(), |length| format!("[{length}]"))).collect()
+}
+
+/// A name for the type to which an attribute refers, if that is in a type unit.
+fn in_type_unit(entry: &Entry, attribute: gimli::DwAt) -> Option<String> {
+    let AttributeValue::DebugTypesRef(signature) = entry.value(attribute)? else { return None };
+    Some(format!("{IN_TYPE_UNIT}{:08x}}}", signature.0 >> 32))
 }
 
 fn call_operator<'u, 'a>(class: &Entry<'u, 'a>) -> Option<Entry<'u, 'a>> {
@@ -222,7 +282,9 @@ fn call_operator<'u, 'a>(class: &Entry<'u, 'a>) -> Option<Entry<'u, 'a>> {
 
 fn is_plain_unnamed(target: &Entry) -> bool {
     let is_composite = is_class(target.tag()) || target.tag() == gimli::DW_TAG_enumeration_type;
-    is_composite && target.value(gimli::DW_AT_name).is_none() && call_operator(target).is_none()
+    let has_name =
+        [gimli::DW_AT_name, gimli::DW_AT_signature].iter().any(|&name| target.value(name).is_some());
+    is_composite && !has_name && call_operator(target).is_none()
 }
 
 fn respell_types(name: String) -> String {

@@ -132,10 +132,14 @@ fn cpp_functions_have_one_name_inlined_or_not() {
         spelled.collect::<BTreeSet<_>>()
     };
     let by_symbols = functions("g++ -g");
-    assert_eq!(by_symbols.len(), 17, "{by_symbols:#?}");
-    assert_eq!(by_symbols.iter().filter(|function| function.0 == "overloaded").count(), 2);
+    assert_eq!(by_symbols.len(), 28, "{by_symbols:#?}");
+    assert_eq!(by_symbols.iter().filter(|function| function.0 == "overloaded").count(), 4);
     for build in ["g++ -g -DINLINE", "g++ -gdwarf-4 -gsplit-dwarf -DINLINE", "g++ -g -flto -DINLINE"] {
         assert_eq!(functions(build), by_symbols, "{build}");
+    }
+    for build in ["g++ -g -fdebug-types-section -DINLINE", "g++ -gdwarf-4 -fdebug-types-section -DINLINE"] {
+        let names = |all: &BTreeSet<(String, _)>| Vec::from_iter(all.iter().map(|it| it.0.clone()));
+        assert_eq!(names(&functions(build)), names(&by_symbols), "{build}");
     }
     assert_eq!(functions("clang++ -g -DINLINE"), functions("clang++ -g"));
 }

@@ -10,10 +10,15 @@
 volatile long sink;
 
 struct Point { long x, y; };
+struct Size { int width; };
 typedef unsigned long Count;
 
 F static inline void overloaded(int value) { sink += value; }
 F static inline void overloaded(const Point &point, const Count count) { sink += point.x * count; }
+
+F static inline void overloaded(Point point) { sink += point.y; }
+F static inline void overloaded(Size size) { sink += size.width; }
+template <typename T> F static inline void of_type() { sink += (long)__PRETTY_FUNCTION__; }
 
 namespace {
 F inline void hidden(const char *text, void (*callback)(int)) { sink += *text + (long)callback; }
@@ -23,6 +28,7 @@ struct Local {
     F explicit Local(long value) : value(value) { sink += value; }
     F ~Local() { sink -= value; }
     F void method() const { sink += value; }
+    F void method(int more) { sink += value + more; }
     F bool operator<(const Local &other) const { return (sink += value) < other.value; }
 };
 
@@ -54,5 +60,18 @@ int main(int count, char **arguments) {
     outer::inner::nested(count, &big);
     outer::inner::tagged();
     with_lambdas(count);
+    overloaded(Point{count, sink});
+    overloaded(Size{count});
+    local.method(count);
+    of_type<Point>();
+    of_type<Size>();
+    of_type<int[3]>();
+    of_type<int (*)[4][2]>();
+    of_type<long Point::*>();
+    auto any = [](auto first, short, const auto &second, auto &&third) F { sink += first + second + third; };
+    any(count, 1, 2.0, count);
+    any(big, 2, count, 'c');
+    struct { F void run() { sink += 3; } } unnamed;
+    unnamed.run();
     [&]() F { sink += count; }();
 }
