@@ -28,11 +28,12 @@ pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) 
     differ("events", events, "so the weights may not be comparable");
     differ("samplers", of_runs(|info| &info.run.sampler), "and each has its own bias");
     let modes = of_runs(|info| if info.run.kernel_samples { "with the kernel" } else { "user space only" });
+    let options = of_runs(|info| if info.run.off_cpu { "with --off-cpu" } else { "without --off-cpu" });
+    // Imported names do not say how they were recorded.
     if sides.iter().all(|(side, half)| runs(side, half).all(|info| !info.run.has_only_names())) {
         differ("sampled modes", modes, "so system time shows as a change");
+        differ("options", options, "and that costs the program time and counts what no sample fell in");
     }
-    let options = of_runs(|info| if info.run.off_cpu { "with --off-cpu" } else { "without --off-cpu" });
-    differ("options", options, "and that costs the program time and counts what no sample fell in");
 
     if sides.iter().any(|(side, half)| side.measure(&half.query).has_totals && runs(side, half).count() == 1)
     {

@@ -17,7 +17,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use unspool_core::analysis::{
     self, Analysis, Column, FunctionRef, FunctionsRequest, Listing, Measure, Query, ThreadKeys,
 };
-use unspool_core::events::FindingKind;
+use unspool_core::events::{FindingKind, Run};
 use unspool_core::load;
 use unspool_core::profile::Profile;
 use unspool_core::source::Source;
@@ -298,7 +298,9 @@ fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<M
             {
                 anyhow!("it has no waiting time, only {keys}; no thread was seen to wait")
             }
-            Measure::WAITING | Measure::BLOCKED | Measure::PREEMPTED | Measure::WALL => {
+            Measure::WAITING | Measure::BLOCKED | Measure::PREEMPTED | Measure::WALL
+                if profile.runs.iter().all(|info| info.run.sampler != Run::PPROF) =>
+            {
                 anyhow!("it has no waiting time, only {keys}; record with --off-cpu")
             }
             _ => anyhow!("it has no samples of `{name}`, only of {keys}"),

@@ -38,6 +38,18 @@ fn longer_sleeps_are_a_regression_of_the_function_that_sleeps() {
 }
 
 #[test]
+fn a_pprof_file_is_not_said_to_lack_an_option() {
+    let scratch = built();
+    scratch.shell(
+        "$RECORDER -q --off-cpu -o run -- ./gate 20 20; $RECORDER export run --format pprof -o run.pb",
+    );
+    let compared = diff(&scratch, "run.pb run").1.to_string();
+    assert!(compared.contains("samplers differ") && !compared.contains("--off-cpu"), "{compared}");
+    let refusal = String::from_utf8(run(&scratch, "report run.pb -e waiting").stderr).unwrap();
+    assert!(refusal.contains("off_cpu") && !refusal.contains("--off-cpu"), "{refusal}");
+}
+
+#[test]
 fn a_crash_or_a_cut_file_fails_the_gate_and_says_why() {
     let scratch = built();
     scratch.shell(
