@@ -13,13 +13,14 @@ pub use api::*;
 
 // From the ground up: a group uses only those before it. A test holds them to that.
 #[doc(hidden)]
+pub mod table;
+
+#[doc(hidden)]
 pub mod address;
 #[doc(hidden)]
 pub mod memory;
 #[doc(hidden)]
 pub mod source;
-#[doc(hidden)]
-pub mod table;
 
 #[doc(hidden)]
 pub mod events;

@@ -34,6 +34,7 @@ impl<Row: Eq + Hash> Table<Row> {
             .get()
     }
 
+    /// Only for rows that came by `id`.
     #[inline]
     pub fn find(&self, row: &Row) -> Option<u32> {
         self.ids.find(FxBuildHasher.hash_one(row), |&id| self.rows[id as usize] == *row).copied()

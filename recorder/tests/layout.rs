@@ -9,7 +9,7 @@ type Imports = BTreeMap<String, BTreeSet<String>>;
 
 #[test]
 fn each_part_imports_only_from_the_layers_below_it() {
-    let core = "address memory source table < events < spaces < binary profile < interpreter spool < unwind < symbols \
+    let core = "table < address memory source < events < spaces < binary profile < interpreter spool < unwind < symbols \
                 < import < analysis < export share < load < api";
     for (folder, layers) in [
         ("core/src", core),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::cfi::row_at;
 use super::rules::{RuleNumber, Rules};
 use crate::address::ElfAddr;
 use crate::binary::CfiIndex;
@@ -20,13 +21,14 @@ pub(super) struct Functions {
     embedded: Option<Starts<u32>>,
     added: FxHashMap<ElfAddr, u32>,
     /// Offsets into functions, and the rule that holds from each.
-    rules: (Vec<u32>, Vec<RuleNumber>),
+    offsets: Vec<u32>,
+    numbers: Vec<RuleNumber>,
 }
 
 struct Span {
     code: Range<ElfAddr>,
-    /// Empty until the entry is compiled.
-    rules: Range<u32>,
+    /// Its part of `offsets` and `numbers`; empty until the entry is compiled.
+    rows: Range<u32>,
 }
 
 impl Functions {
@@ -76,16 +78,18 @@ impl Functions {
         arch: Arch,
         rules: &mut Rules,
     ) -> RuleNumber {
-        let Span { code, rules: compiled } = &mut self.spans[index];
-        if Range::is_empty(compiled) {
-            compiled.start = self.rules.0.len() as u32;
-            self.rules.extend(rules.compile(&self.entries[index], arch));
-            compiled.end = self.rules.0.len() as u32;
+        let Span { code, rows } = &mut self.spans[index];
+        if Range::is_empty(rows) {
+            rows.start = self.offsets.len() as u32;
+            for (offset, number) in rules.compile(&self.entries[index], arch) {
+                self.offsets.push(offset);
+                self.numbers.push(number);
+            }
+            rows.end = self.offsets.len() as u32;
         }
-        let ((offsets, numbers), own) = (&self.rules, compiled.start as usize..compiled.end as usize);
-        let begun =
-            offsets[own.clone()].partition_point(|&offset| u64::from(offset) <= address.0 - code.start.0);
-        numbers[own][begun - 1]
+        let rows = rows.start as usize..rows.end as usize;
+        let row = row_at(address.0 - code.start.0, &self.offsets[rows.clone()], |&start| start);
+        self.numbers[rows][row]
     }
 
     /// The entry at `index` starts at or below `address`.
@@ -97,6 +101,6 @@ impl Functions {
 
 impl Span {
     fn of(entry: &FrameEntry) -> Span {
-        Span { code: entry.start..entry.end, rules: 0..0 }
+        Span { code: entry.start..entry.end, rows: 0..0 }
     }
 }

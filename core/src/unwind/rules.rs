@@ -1,14 +1,16 @@
-//! Each site's packed rule.
+//! Compiles and numbers packed rules, and holds each site's.
 //!
 //! A walk spends most of its time waiting for the next site's rule. Large programs have a hundred
 //! thousand sites but only some hundreds of different rules, so a site holds just a rule's number, and
 //! the whole table stays in the processor's cache.
 
-use rustc_hash::FxHashMap;
-
 use super::cfi::{Compiler, Rule, RuleKind};
 use super::sites::Site;
 use crate::events::{Arch, FrameEntry};
+use crate::table::Table;
+
+/// So that one odd function does not use up the numbers.
+const MAX_NEW_RULES_OF_A_FUNCTION: usize = 1024;
 
 /// Stands for one of the distinct rules.
 #[derive(Clone, Copy)]
@@ -23,9 +25,9 @@ impl RuleNumber {
 pub(super) struct Rules {
     /// By `Site::index`.
     numbers: Vec<RuleNumber>,
-    distinct: Vec<Rule>,
-    known: FxHashMap<Rule, RuleNumber>,
+    distinct: Table<Rule>,
     compiler: Compiler,
+    /// Scratch space.
     compiled: Vec<(u32, Rule)>,
 }
 
@@ -38,14 +40,16 @@ pub(super) struct RuleView<'a> {
 
 impl Rules {
     pub(super) fn new() -> Rules {
-        let distinct = [RuleKind::NotCompiled, RuleKind::Slow, RuleKind::Root].map(Rule::of_kind).into();
-        let (numbers, known, compiler, compiled) = Default::default();
-        Rules { numbers, distinct, known, compiler, compiled }
+        let mut distinct = Table::default();
+        for kind in [RuleKind::NotCompiled, RuleKind::Slow, RuleKind::Root] {
+            distinct.id(Rule::of_kind(kind));
+        }
+        Rules { numbers: Vec::new(), distinct, compiler: Compiler::default(), compiled: Vec::new() }
     }
 
     #[inline]
     pub(super) fn view(&self) -> RuleView<'_> {
-        RuleView { numbers: &self.numbers, distinct: &self.distinct }
+        RuleView { numbers: &self.numbers, distinct: &self.distinct.rows }
     }
 
     pub(super) fn make_room_for(&mut self, codes: usize) {
@@ -60,15 +64,11 @@ impl Rules {
         arch: Arch,
     ) -> impl Iterator<Item = (u32, RuleNumber)> {
         self.compiler.compile(entry, arch, &mut self.compiled);
-        self.compiled.drain(..).map(|(offset, rule)| {
-            let known = self.known.get(&rule).copied();
-            let number = known.or_else(|| {
-                let number = RuleNumber(self.distinct.len().try_into().ok()?);
-                self.distinct.push(rule);
-                self.known.insert(rule, number);
-                Some(number)
-            });
-            (offset, number.unwrap_or(RuleNumber::SLOW))
+        let most = (self.distinct.rows.len() + MAX_NEW_RULES_OF_A_FUNCTION).min(u16::MAX.into());
+        let distinct = &mut self.distinct;
+        self.compiled.drain(..).map(move |(offset, rule)| {
+            let id = if distinct.rows.len() < most { Some(distinct.id(rule)) } else { distinct.find(&rule) };
+            (offset, id.map_or(RuleNumber::SLOW, |id| RuleNumber(id as u16)))
         })
     }
 

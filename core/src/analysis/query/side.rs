@@ -33,7 +33,7 @@ pub struct Side {
     covers: Memo<SpanFilter, Cover, 2>,
     calls: OnceCell<Rc<Calls>>,
     reshaped: Memo<Vec<Step>, Calls, 3>,
-    /// That of all samples without transforms costs most and is returned to, so no narrower one pushes it out.
+    /// For each measure, all samples without transforms. These cost most, so no narrower query pushes them out.
     weighed_whole: Memo<Query, Weighed, 3>,
     weighed: Memo<Query, Weighed, 3>,
     by_thread: Memo<Query, Vec<Tally>, 4>,

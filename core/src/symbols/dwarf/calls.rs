@@ -90,14 +90,14 @@ impl<'a> Calls<'a> {
                 }
                 around.push((depth, hit));
                 attributes.sibling.filter(|_| hit.is_none())
-            } else if tag == gimli::DW_TAG_subprogram || is_type(tag) {
-                entries.skip_to_sibling(layout)?
+            } else if tag == gimli::DW_TAG_subprogram || is_type_with_children(tag) {
+                entries.read_sibling(layout)?
             } else {
                 entries.skip(layout)?;
                 None
             };
             if let (Pace::Leaping, Some(sibling)) = (pace, sibling) {
-                self.has_leapt |= entries.leap(head, sibling)?;
+                self.has_leapt |= entries.leap(head, sibling);
             }
         }
         Ok(())
@@ -137,8 +137,7 @@ pub fn is_discarded(start: u64) -> bool {
     start <= 1
 }
 
-/// Whether it is a type that has children.
-fn is_type(tag: DwTag) -> bool {
+fn is_type_with_children(tag: DwTag) -> bool {
     is_class(tag)
         || matches!(
             tag,

@@ -46,7 +46,7 @@ impl<'u, 'a> Entries<'u, 'a> {
         Ok(Entries { unit, input, end, next_depth: 0, layouts: Vec::new() })
     }
 
-    /// Call one of `read`, `skip` and `skip_to_sibling` before calling this again.
+    /// Call one of `read`, `skip` and `read_sibling` before calling this again.
     #[inline]
     pub fn next_head(&mut self) -> gimli::Result<Option<Head<'u>>> {
         while !self.input.is_empty() {
@@ -87,7 +87,7 @@ impl<'u, 'a> Entries<'u, 'a> {
 
     /// Skips the attributes, and gives the offset of the entry's sibling if they end in it.
     #[inline]
-    pub fn skip_to_sibling(&mut self, layout: Layout) -> gimli::Result<Option<u64>> {
+    pub fn read_sibling(&mut self, layout: Layout) -> gimli::Result<Option<u64>> {
         let ([others @ .., last], true) = (layout.abbreviation.attributes(), layout.ends_in_sibling) else {
             return self.skip(layout).map(|()| None);
         };
@@ -101,15 +101,15 @@ impl<'u, 'a> Entries<'u, 'a> {
         })
     }
 
-    /// Passes the children of `head`, and says whether there were any.
+    /// Passes the children of `head`, unless `sibling` lies behind or outside the unit. Says whether it moved.
     #[inline]
-    pub fn leap(&mut self, head: Head, sibling: u64) -> gimli::Result<bool> {
+    pub fn leap(&mut self, head: Head, sibling: u64) -> bool {
         let distance = sibling.saturating_sub(self.offset());
-        if distance > 0 {
-            self.input.skip(distance)?;
+        let has_moved = distance > 0 && self.input.skip(distance).is_ok();
+        if has_moved {
             self.next_depth = head.depth;
         }
-        Ok(distance > 0)
+        has_moved
     }
 
     #[inline]

@@ -82,12 +82,12 @@ impl Rule {
             has_saved_fp: (self.saved_fp != 0) & (saved_fp >= sp),
         }
     }
+}
 
-    /// The one that holds so far into a function, among those that were compiled for it.
-    #[inline]
-    pub fn at(offset: u64, rules: &[(u32, Rule)]) -> Rule {
-        rules[rules.partition_point(|(start, _)| u64::from(*start) <= offset) - 1].1
-    }
+/// The index of the one that holds so far into a function, among the rows that were compiled for it.
+#[inline]
+pub fn row_at<Row>(offset: u64, rows: &[Row], start: impl Fn(&Row) -> u32) -> usize {
+    rows.partition_point(|row| u64::from(start(row)) <= offset) - 1
 }
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ mod compile;
 mod evaluate;
 mod reads;
 
-pub use compile::{Compiler, Rule, RuleKind, Slots};
+pub use compile::{Compiler, Rule, RuleKind, Slots, row_at};
 pub use evaluate::{Evaluator, Row};
 pub use reads::RuleReads;
 

@@ -2,7 +2,7 @@
 
 use gimli::{CallFrameInstruction, CfaRule, Operation, RegisterRule};
 
-use super::{Compiler, Evaluator, Row, Rule, RuleKind};
+use super::{Compiler, Evaluator, Row, Rule, RuleKind, row_at};
 use crate::address::ElfAddr;
 use crate::binary::cfi::parse::Parsed;
 use crate::binary::{Binary, ModuleFiles};
@@ -40,7 +40,7 @@ impl RuleReads {
         }
         self.compiled.clear();
         self.compiler.compile(&entry, self.binary.arch, &mut self.compiled);
-        Rule::at(lookup.0 - entry.start.0, &self.compiled)
+        self.compiled[row_at(lookup.0 - entry.start.0, &self.compiled, |row| row.0)].1
     }
 
     /// The registers from which the frame at `address` and its return address are computed. One that is

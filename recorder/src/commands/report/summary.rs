@@ -5,7 +5,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use unspool_core::analysis::{Measure, Query, Tally, WarningKind, duration, ending_signal, grouped};
-use unspool_core::events::{Signal, Unit};
+use unspool_core::events::{Run, Signal, Unit};
 
 use super::Report;
 use crate::terminal::phrases::{command_line, counted, percent};
@@ -121,9 +121,8 @@ impl Report<'_> {
         let amount = match measure.unit {
             Unit::Nanoseconds if self.total.weight == 0 => format!("No {}", measure.noun()),
             Unit::Nanoseconds => format!("{total} of {}", measure.noun()),
-            Unit::Count if self.total.weight == 1 && measure.counts_samples() => {
-                format!("1 {}", measure.noun().trim_end_matches('s'))
-            }
+            Unit::Count if measure.key == Run::THREADS => counted(self.total.weight, "thread"),
+            Unit::Count if measure.key == Measure::SAMPLES => counted(self.total.weight, "sample"),
             Unit::Count => format!("{total} {}", measure.noun()),
         };
         if measure.counts_samples() || measure.has_totals {

@@ -148,3 +148,15 @@ fn only_the_units_that_hold_the_addresses_are_read() {
         assert!(read < size / 12, "{compiler}: {read} of {size} bytes");
     }
 }
+
+#[test]
+fn a_sibling_outside_its_unit_costs_no_frame() {
+    let scratch = built(
+        r"gcc -O2 -g -S -dA main.c other.c
+          sed -i 's/0x[0-9a-f]*\(\s*\S* DW_AT_sibling\)/0x7fffffff\1/' main.s
+          grep -q '0x7fffffff.*DW_AT_sibling' main.s
+          gcc -o app main.s other.s",
+    );
+    let frames = Subject::of(&scratch, "app").frames_with(&files::DiskFinder::offline());
+    assert_among(&frames, INLINED_CALL);
+}
