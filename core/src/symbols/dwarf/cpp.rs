@@ -54,15 +54,16 @@ impl Speller {
     }
 
     fn function(&self, function: &Entry) -> Option<FunctionName> {
-        let declaration = function.origins().last()?;
-        let name = self.qualified(&declaration)?;
+        let origins = Vec::from_iter(function.origins());
+        let declaration = origins.last()?;
+        let name = self.qualified(declaration)?;
         // `main` and `extern "C"` functions are not mangled.
         let is_unmangled = declaration.value(gimli::DW_AT_external).is_some() && !name.contains([':', '<']);
         // With type units, a method's declaration lacks them.
-        let origins = Vec::from_iter(function.origins());
-        let with_parameters = origins.iter().rfind(|origin| !children(origin, is_parameter).is_empty());
-        let parameters = self.parameters(with_parameters.unwrap_or(&declaration)).filter(|_| !is_unmangled);
-        let signature = parameters.map(|(list, qualifier)| format!("{name}({list}){qualifier}"));
+        let mut lists = origins.iter().rev().map(|origin| children(origin, is_parameter));
+        let parameters = lists.find(|list| !list.is_empty()).unwrap_or_default();
+        let types = self.parameter_types(&parameters).filter(|_| !is_unmangled);
+        let signature = types.map(|(list, qualifier)| format!("{name}({}){qualifier}", list.join(", ")));
         Some(FunctionName::Known { name, signature })
     }
 
@@ -145,15 +146,15 @@ impl Speller {
         })
     }
 
-    /// The entry has the types of one call, so `auto` is put back where a parameter begins with its type.
+    /// The entry has the types of one call, so `auto` is put back where a parameter is of its type.
     fn lambda_parameters(&self, call: &Entry) -> Option<String> {
         let is_auto =
             |argument: &Entry| argument.text(gimli::DW_AT_name).is_some_and(|it| it.starts_with("auto:"));
         let autos = children(call, is_auto).into_iter().map(|auto| self.type_of(&auto));
         let mut autos = autos.collect::<Option<Vec<_>>>()?.into_iter().zip(1..).peekable();
-        let mut list = self.parameter_types(call)?.0;
+        let mut list = self.parameter_types(&children(call, is_parameter))?.0;
         for parameter in &mut list {
-            if let Some((deduced, number)) = autos.next_if(|(deduced, _)| parameter.starts_with(deduced)) {
+            if let Some((deduced, number)) = autos.next_if(|(deduced, _)| is_of_type(parameter, deduced)) {
                 // Only `auto&&` stands for a reference.
                 let rest = if deduced.ends_with('&') { "&&" } else { &parameter[deduced.len()..] };
                 *parameter = format!("auto:{number}{rest}");
@@ -164,19 +165,20 @@ impl Speller {
 
     /// What stands within a function's parentheses, and what follows them.
     fn parameters(&self, function: &Entry) -> Option<(String, &'static str)> {
-        self.parameter_types(function).map(|(list, qualifier)| (list.join(", "), qualifier))
+        let (list, qualifier) = self.parameter_types(&children(function, is_parameter))?;
+        Some((list.join(", "), qualifier))
     }
 
-    fn parameter_types(&self, function: &Entry) -> Option<(Vec<String>, &'static str)> {
+    fn parameter_types(&self, parameters: &[Entry]) -> Option<(Vec<String>, &'static str)> {
         let (mut list, mut qualifier) = (Vec::new(), "");
-        for parameter in children(function, is_parameter) {
+        for parameter in parameters {
             let mut types =
                 std::iter::successors(parameter.follow(gimli::DW_AT_type), |t| t.follow(gimli::DW_AT_type));
             if parameter.tag() == gimli::DW_TAG_unspecified_parameters {
                 list.push("...".into());
             } else if parameter.value(gimli::DW_AT_artificial).is_none() {
                 // A parameter's own constness is no part of the function's type.
-                list.push(self.type_of(&parameter)?.trim_end_matches(" const").to_owned());
+                list.push(self.type_of(parameter)?.trim_end_matches(" const").to_owned());
             } else if types.by_ref().take(2).any(|this| this.tag() == gimli::DW_TAG_pointer_type)
                 && types.next().is_some_and(|object| object.tag() == gimli::DW_TAG_const_type)
             {
@@ -259,6 +261,12 @@ fn is_argument(child: &Entry) -> bool {
 
 fn is_parameter(child: &Entry) -> bool {
     matches!(child.tag(), gimli::DW_TAG_formal_parameter | gimli::DW_TAG_unspecified_parameters)
+}
+
+/// Whether `parameter` is that type, apart from qualifiers, pointers and references.
+fn is_of_type(parameter: &str, plain: &str) -> bool {
+    let is_qualifier = |word| matches!(word, "" | "const" | "volatile");
+    parameter.strip_prefix(plain).is_some_and(|rest| rest.split([' ', '*', '&']).all(is_qualifier))
 }
 
 /// Such as `[3][4]`.

@@ -8,6 +8,7 @@ use gimli::{AttributeValue, DebugInfoOffset, DwAt, DwTag, UnitOffset};
 use rustc_hash::FxHashMap;
 
 use super::bytes::Bytes;
+use super::entries::{Entries, Head};
 use super::files::DwarfFile;
 use super::lines;
 use crate::profile::SourceFile;
@@ -99,19 +100,17 @@ impl<'a> OpenUnit<'a> {
 
     /// Entries do not point to their parents, so finding those takes a pass over the unit.
     fn read_scopes(&self, scopes: &mut Vec<Scope>) -> gimli::Result<()> {
-        let mut entries = self.unit.entries_raw(None)?;
+        let mut entries = Entries::new(&self.unit)?;
         let mut open: Vec<(isize, usize)> = Vec::new();
-        while !entries.is_empty() {
-            let (start, depth) = (entries.next_offset().0, entries.next_depth());
+        while let Some(Head { offset: start, depth, layout }) = entries.next_head()? {
             while let Some((_, closed)) = open.pop_if(|scope| scope.0 >= depth) {
                 scopes[closed].end = start;
             }
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            entries.skip_attributes(abbreviation.attributes())?;
-            let tag = abbreviation.tag();
+            entries.skip(layout)?;
+            let tag = layout.abbreviation.tag();
             let qualifies =
                 is_class(tag) || matches!(tag, gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram);
-            if qualifies && abbreviation.has_children() {
+            if qualifies && layout.abbreviation.has_children() {
                 scopes.push(Scope { start, end: u64::MAX, parent: open.last().map(|scope| scope.1) });
                 open.push((depth, scopes.len() - 1));
             }

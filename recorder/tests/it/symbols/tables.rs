@@ -132,7 +132,7 @@ fn cpp_functions_have_one_name_inlined_or_not() {
         spelled.collect::<BTreeSet<_>>()
     };
     let by_symbols = functions("g++ -g");
-    assert_eq!(by_symbols.len(), 28, "{by_symbols:#?}");
+    assert_eq!(by_symbols.len(), 30, "{by_symbols:#?}");
     assert_eq!(by_symbols.iter().filter(|function| function.0 == "overloaded").count(), 4);
     for build in ["g++ -g -DINLINE", "g++ -gdwarf-4 -gsplit-dwarf -DINLINE", "g++ -g -flto -DINLINE"] {
         assert_eq!(functions(build), by_symbols, "{build}");

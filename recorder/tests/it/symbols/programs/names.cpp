@@ -71,6 +71,10 @@ int main(int count, char **arguments) {
     auto any = [](auto first, short, const auto &second, auto &&third) F { sink += first + second + third; };
     any(count, 1, 2.0, count);
     any(big, 2, count, 'c');
+    struct Item { long x; };
+    struct ItemList { int length; };
+    [](ItemList list, auto item) F { sink += list.length + item.x; }(ItemList{count}, Item{sink});
+    [](long long wide, auto narrow) F { sink += wide - narrow; }(count, sink);
     struct { F void run() { sink += 3; } } unnamed;
     unnamed.run();
     [&]() F { sink += count; }();
