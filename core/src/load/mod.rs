@@ -162,6 +162,7 @@ fn read(
         (profile, forks, renamer, Unnamed::new(located, unwinder.sites, &options))
     };
     let names = unnamed.resolve(&input, &profile, finder, progress);
+    let renamer = renamer.map(|renamer| renamer.warned_of(&names.warnings));
     let has_whole_lives = input.has_whole_lives();
     let (interpreted, mut observations) = (input.take_interpreted(), input.take_observations());
     let memberships = observations.as_mut().map(|it| std::mem::take(&mut it.memberships));

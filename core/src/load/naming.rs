@@ -1,17 +1,20 @@
 //! Gives a profile its modules, functions and locations, resolving each distinct address once.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use smallvec::SmallVec;
 
 use super::input::Input;
 use super::late_names::LateNames;
 use super::{Options, Progress, parallel};
 use crate::address::ElfAddr;
+use crate::analysis::listed;
 use crate::binary::{FileFinder, ModuleFiles};
 use crate::events::{Identity, Module, ModuleId, ModuleKind, Run};
 use crate::profile::{
     FileId, Frame, Function, FunctionId, FunctionName, Location, ModuleInfo, Profile, SourceFile,
 };
-use crate::symbols::{Resolved, Symbolizer};
+use crate::symbols::{Resolved, Shortfall, Symbolizer};
 use crate::table::Table;
 use crate::unwind::{ModuleUnwinder, Site, SiteTable};
 
@@ -26,6 +29,8 @@ pub(super) struct Unnamed {
 pub(super) struct Names {
     places: Vec<Place>,
     modules: Vec<Named>,
+    /// Of debug information that is not whole.
+    pub warnings: Vec<String>,
 }
 
 /// A location's module and address, and whether that is a return address.
@@ -84,13 +89,26 @@ impl Unnamed {
         };
         let resolved =
             parallel::map(&self.jobs, resolve, &mut |done| progress(Progress { step: "Naming", done }));
-        Names { places: self.places, modules: self.jobs.into_iter().zip(resolved).map(Named::new).collect() }
+        let modules = Vec::from_iter(self.jobs.into_iter().zip(resolved).map(Named::new));
+        let warnings = if self.debug_info { shortfalls(&modules) } else { Vec::new() };
+        Names { places: self.places, modules, warnings }
     }
+}
+
+/// A warning for each kind.
+fn shortfalls(modules: &[Named]) -> Vec<String> {
+    let mut by_kind = BTreeMap::<Shortfall, BTreeSet<&str>>::new();
+    for Named { job, resolved, .. } in modules {
+        if let Some(kind) = resolved.shortfall {
+            by_kind.entry(kind).or_default().insert(job.module.base_name());
+        }
+    }
+    by_kind.into_iter().map(|(kind, names)| kind.warning(&listed(&Vec::from_iter(names)))).collect()
 }
 
 impl Names {
     pub(super) fn add_to(self, profile: &mut Profile) {
-        let (Names { places, mut modules }, mut tables) = (self, Tables::default());
+        let (Names { places, mut modules, mut warnings }, mut tables) = (self, Tables::default());
         let locations = places.into_iter().map(|(module, address, is_return)| {
             let frames = modules[module.0 as usize].frames(address, is_return, &mut tables);
             Location { module, address, is_return, frames }
@@ -98,6 +116,7 @@ impl Names {
         profile.locations = locations.collect();
         profile.modules = modules.into_iter().map(Named::into_info).collect();
         (profile.functions, profile.files) = (tables.functions.into_rows(), tables.files.into_rows());
+        profile.warnings.append(&mut warnings);
     }
 }
 
@@ -215,7 +234,7 @@ pub(super) fn unverified_files(profile: &Profile) -> Option<String> {
         format!(
             "The {input} has no build id for {}. A file of the same name is used, and another build would give \
              wrong frames.",
-            crate::analysis::listed(&names)
+            listed(&names)
         )
     })
 }

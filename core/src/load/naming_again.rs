@@ -17,6 +17,8 @@ pub struct Renamer {
     sites: Vec<(Code, bool)>,
     /// For each module of the recording, its files if the stacks depend on them.
     files_used: Vec<Option<FileList>>,
+    /// Those that naming gave.
+    warnings: Vec<String>,
 }
 
 /// Only the modules, files, functions and locations of a profile.
@@ -32,7 +34,12 @@ impl Renamer {
         Renamer {
             sites: located.iter().map(|&site| (sites.code(site), site.is_return())).collect(),
             files_used,
+            warnings: Vec::new(),
         }
+    }
+
+    pub(super) fn warned_of(self, warnings: &[String]) -> Renamer {
+        Renamer { warnings: warnings.to_vec(), ..self }
     }
 
     /// None if the files may change more than names, so that the recording has to be opened again.
@@ -61,8 +68,9 @@ impl Renamer {
         // The kernel's names decide where the stack of a wait ends.
         let mut modules = named.modules.iter().zip(&profile.modules);
         let has_same_kernel = modules.all(|(new, old)| old.module.kind != ModuleKind::Kernel || new == old);
-        let has_same_warning = naming::unverified_files(&named) == naming::unverified_files(profile);
-        (has_same_kernel && has_same_warning).then_some(NewNames(named))
+        let has_same_warnings = named.warnings == self.warnings
+            && naming::unverified_files(&named) == naming::unverified_files(profile);
+        (has_same_kernel && has_same_warnings).then_some(NewNames(named))
     }
 }
 

@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use code::machine_code;
 pub use dwarf::{Survey, inlined, survey};
 pub use names::{function_name, printed_name};
-pub use resolved::{Resolved, ResolvedFrame};
+pub use resolved::{Resolved, ResolvedFrame, Shortfall};
 
 use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles, SymbolTable};

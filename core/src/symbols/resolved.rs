@@ -17,9 +17,20 @@ pub struct Resolved {
     pub files: Vec<SourceFile>,
     /// Whether any of the addresses has a line.
     pub has_lines: bool,
+    /// Why inlined calls at those addresses may be missing.
+    pub shortfall: Option<Shortfall>,
     frames: Vec<ResolvedFrame>,
     /// For each address, its part of `frames`. Neighbours with the same frames share one.
     spans: Vec<Range<u32>>,
+}
+
+/// What debug information lacks. A missing file also explains missing names, so it is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortfall {
+    /// The names of inlined functions.
+    Names,
+    /// A split unit, or dwz's supplement.
+    File,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +43,24 @@ pub struct ResolvedFrame {
     pub line: u32,
 }
 
+impl Shortfall {
+    /// The cause and the remedy. `whose` names the binaries.
+    pub fn warning(self, whose: &str) -> String {
+        let (cause, remedy) = match self {
+            Shortfall::Names => {
+                ("lacks names", "If gcc built it with both -flto and -gsplit-dwarf, leave one out.")
+            }
+            Shortfall::File => (
+                "is partly in files that were not found",
+                "Open the recording with its .dwo or .dwp files, or dwz's common file; `recorder doctor` names them.",
+            ),
+        };
+        format!(
+            "The debug information of {whose} {cause}, so inlined functions may count as part of their callers. {remedy}"
+        )
+    }
+}
+
 impl Resolved {
     /// The frames of the address with this index, innermost first. There are none if it is nameless.
     pub fn frames(&self, index: usize) -> &[ResolvedFrame] {
@@ -42,6 +71,7 @@ impl Resolved {
 
 pub(super) struct Interner {
     pub spelling: Spelling,
+    shortfall: Option<Shortfall>,
     /// Saves demangling a name again for each unit that mentions it.
     by_symbol: FxHashMap<String, u32>,
     functions: Table<(FunctionName, Option<u32>)>,
@@ -55,7 +85,7 @@ pub(super) struct Interner {
 impl Interner {
     pub fn new(spelling: Spelling) -> Interner {
         let (by_symbol, functions, files, in_files, bare) = Default::default();
-        Interner { spelling, by_symbol, functions, files, in_files, bare }
+        Interner { spelling, shortfall: None, by_symbol, functions, files, in_files, bare }
     }
 
     pub fn symbol(&mut self, symbol: &str) -> u32 {
@@ -94,6 +124,10 @@ impl Interner {
         })
     }
 
+    pub fn note(&mut self, shortfall: Shortfall) {
+        self.shortfall = self.shortfall.max(Some(shortfall));
+    }
+
     pub fn finish(self, addresses: impl Iterator<Item = Vec<ResolvedFrame>>) -> Resolved {
         let (mut frames, mut start) = (Vec::new(), 0);
         let spans = addresses.map(|own| {
@@ -106,6 +140,7 @@ impl Interner {
         let spans = spans.collect();
         let has_lines = frames.iter().any(|frame| frame.line != 0);
         let (functions, defined_in) = self.functions.into_rows().into_iter().unzip();
-        Resolved { functions, defined_in, files: self.files.into_rows(), has_lines, frames, spans }
+        let (files, shortfall) = (self.files.into_rows(), self.shortfall);
+        Resolved { functions, defined_in, files, has_lines, shortfall, frames, spans }
     }
 }

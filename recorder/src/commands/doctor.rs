@@ -1,5 +1,6 @@
 //! `recorder doctor`: what this machine allows, or how well a binary will profile.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -11,7 +12,7 @@ use unspool_core::binary;
 use unspool_core::binary::{Coverage, Elf, FileFinder, ModuleFiles, SymbolTable};
 use unspool_core::events::{Arch, Identity, Module, ModuleKind};
 use unspool_core::profile::FunctionName;
-use unspool_core::symbols::{Symbolizer, function_name, survey};
+use unspool_core::symbols::{Shortfall, Symbolizer, function_name, survey};
 
 use super::input::check_binaries;
 use crate::files::{self, DiskFinder};
@@ -221,7 +222,9 @@ fn lines(path: &str, files: &ModuleFiles, finder: &dyn FileFinder, table: &Symbo
         identity: Identity::Unknown,
         segments: Vec::new(),
     };
-    let resolved = Symbolizer::new(finder, true).resolve(&module, files, &[], &starts);
+    let resolve =
+        |addresses: &[ElfAddr]| Symbolizer::new(finder, true).resolve(&module, files, &[], addresses);
+    let resolved = resolve(&starts);
     let functions = (0..starts.len()).filter_map(|index| resolved.frames(index).last());
     let named = functions
         .filter_map(|frame| Some((known(&resolved.functions[frame.function as usize])?, frame.file)));
@@ -237,6 +240,12 @@ fn lines(path: &str, files: &ModuleFiles, finder: &dyn FileFinder, table: &Symbo
         without.truncate(LISTED);
         findings.push(("", format!("none for {}", without.join(", "))));
         findings.push(("", format!("if that is your code, {ADD_LINES}")));
+    }
+    // Inlined calls seldom lie at a function's start. Missing files have been listed already.
+    let middle = |&start| table.lookup(start).map(|it| ElfAddr(it.start.0.midpoint(it.end.0)));
+    let middles = Vec::from_iter(BTreeSet::from_iter(starts.iter().filter_map(middle)));
+    if resolve(&middles).shortfall == Some(Shortfall::Names) {
+        findings.push(("Inlined functions", Shortfall::Names.warning(module.base_name())));
     }
     findings
 }

@@ -39,7 +39,11 @@ const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation f
     thousandths billionths events alloc inuse objects space bytes contentions delay goroutine wall off threads";
 
 /// A word in a warning, and what is said in its place.
-const WARNINGS: [(&str, &str); 7] = [
+const WARNINGS: [(&str, &str); 8] = [
+    (
+        "The debug information of",
+        "Some debug information was incomplete, so inlined functions may count as part of their callers.",
+    ),
     (
         "has no build id for",
         "The original file has no build id for some files, so they were matched by name and may be another build.",

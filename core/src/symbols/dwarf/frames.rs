@@ -11,9 +11,8 @@ use super::units::{Entry, EntryKey, OpenUnit, Units, follow};
 use super::{Query, SymbolAt, cpp, lines};
 use crate::address::ElfAddr;
 use crate::profile::{FunctionName, SourceFile};
-use crate::symbols::ResolvedFrame;
 use crate::symbols::names::{is_mangled, spell};
-use crate::symbols::resolved::Interner;
+use crate::symbols::resolved::{Interner, ResolvedFrame, Shortfall};
 
 /// A function that is defined in one of these exists once, whatever else in the program has its name.
 const SOURCE_SUFFIXES: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".c++", ".C"];
@@ -28,7 +27,14 @@ struct Link {
 }
 
 /// Answers those of the held queries of which the unit knows something, and returns their indexes.
-pub fn answer(hit: Hit, queries: &mut [Query], symbol_at: SymbolAt, interner: &mut Interner) -> Vec<usize> {
+/// A name that cannot be found is put down to `if_nameless`.
+pub fn answer(
+    hit: Hit,
+    queries: &mut [Query],
+    symbol_at: SymbolAt,
+    if_nameless: Shortfall,
+    interner: &mut Interner,
+) -> Vec<usize> {
     let Hit { units, companions, unit, held } = hit;
     let own: Vec<&Query> = held.iter().map(|&index| &queries[index]).collect();
     let open = OpenUnit::new(unit);
@@ -36,6 +42,9 @@ pub fn answer(hit: Hit, queries: &mut [Query], symbol_at: SymbolAt, interner: &m
     let split = companions.with_split_unit(&units.dwarf, &open.unit, |_, dwarf, unit| {
         chains(&Units::new(dwarf), &OpenUnit::new(unit), &own, symbol_at, &file_at, interner)
     });
+    if split.is_none() && open.unit.dwo_id.is_some() {
+        interner.note(Shortfall::File);
+    }
     let chains = split.unwrap_or_else(|| chains(units, &open, &own, symbol_at, &file_at, interner));
     let places = lines::find(&open.unit, &addresses(&own));
 
@@ -61,8 +70,12 @@ pub fn answer(hit: Hit, queries: &mut [Query], symbol_at: SymbolAt, interner: &m
                 }
                 (function, _) => function,
             };
-            // A call whose name is lost counts as part of its caller.
-            frames.extend(function.map(|function| ResolvedFrame { function, file, line }));
+            match function {
+                Some(function) => frames.push(ResolvedFrame { function, file, line }),
+                // A call whose name is lost counts as part of its caller.
+                None if link.call_site.is_some() => interner.note(if_nameless),
+                None => {}
+            }
             place = link.call_site;
         }
         query.frames = Some(frames);
@@ -168,10 +181,10 @@ impl Namer<'_, '_> {
         let linkage = function.origins().find_map(|entry| {
             entry.text(gimli::DW_AT_linkage_name).or_else(|| entry.text(gimli::DW_AT_MIPS_linkage_name))
         });
-        if let Some(mangled) = linkage.filter(|name| is_mangled(name)) {
-            return Some(self.interner.symbol(&mangled));
+        if let Some(mangled) = linkage.as_deref().filter(|name| is_mangled(name)) {
+            return Some(self.interner.symbol(mangled));
         }
-        let plain = function.origins().find_map(|entry| entry.text(gimli::DW_AT_name))?;
+        let plain = function.origins().find_map(|entry| entry.text(gimli::DW_AT_name)).or(linkage)?;
         let name = self.name_of_instance(function, &plain);
         let language = self.language;
         let is_cpp = language.is_some_and(is_cpp);

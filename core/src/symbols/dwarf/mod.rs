@@ -20,12 +20,11 @@ use gimli::DwarfFileType;
 pub use inlined::inlined;
 pub use survey::{Survey, survey};
 
-use super::ResolvedFrame;
-use super::resolved::Interner;
+use super::resolved::{Interner, ResolvedFrame, Shortfall};
 use crate::address::ElfAddr;
 use crate::binary::{FileFinder, ModuleFiles};
 use crate::events::Symbol;
-use files::{Companions, DwarfFile};
+use files::{Companions, DwarfFile, supplement_link};
 
 pub struct Query {
     pub address: ElfAddr,
@@ -42,6 +41,8 @@ type SymbolAt<'s> = &'s dyn Fn(ElfAddr) -> Option<Symbol>;
 pub struct DebugInfo<'f> {
     main: DwarfFile,
     supplement: Option<DwarfFile>,
+    /// The name of a supplement that was not found.
+    missing_supplement: Option<String>,
     companions: Companions<'f>,
     /// The offsets of the units that `.debug_aranges` lists.
     listed: BTreeSet<u64>,
@@ -53,13 +54,17 @@ impl<'f> DebugInfo<'f> {
         let owners = files.iter().map(|elf| elf.source().name()).chain([module_path]);
         let companions = Companions::new(finder, owners.map(str::to_owned).collect());
         let (main, supplement) = (DwarfFile::load(elf, DwarfFileType::Main), companions.supplement(elf));
-        Some(DebugInfo { main, supplement, companions, listed: BTreeSet::new() })
+        let missing_supplement = supplement_link(elf).filter(|_| supplement.is_none()).map(|link| link.0);
+        Some(DebugInfo { main, supplement, missing_supplement, companions, listed: BTreeSet::new() })
     }
 
     /// The queries are sorted by address.
     pub(super) fn answer(&mut self, queries: &mut [Query], symbol_at: SymbolAt, interner: &mut Interner) {
         let addresses: Vec<u64> = queries.iter().map(|query| query.address.0).collect();
         let worth_a_search: Vec<bool> = queries.iter().map(|query| query.worth_a_search).collect();
-        self.search(&addresses, &worth_a_search, |hit| frames::answer(hit, queries, symbol_at, interner));
+        let if_nameless = if self.missing_supplement.is_some() { Shortfall::File } else { Shortfall::Names };
+        self.search(&addresses, &worth_a_search, |hit| {
+            frames::answer(hit, queries, symbol_at, if_nameless, interner)
+        });
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::DebugInfo;
-use super::files::{dwo_name, supplement_link};
+use super::files::dwo_name;
 use crate::binary::{FileFinder, ModuleFiles};
 
 #[derive(Debug, Default)]
@@ -21,10 +21,8 @@ pub struct Survey {
 pub fn survey(module_path: &str, files: &ModuleFiles, finder: &dyn FileFinder) -> Option<Survey> {
     let mut info = DebugInfo::open(module_path, files, finder)?;
     let mut survey = Survey { damage: info.main.damage.clone(), ..Default::default() };
-    match &info.supplement {
-        Some(supplement) => _ = survey.companions.insert(supplement.source.name().to_owned()),
-        None => survey.missing.extend(files.iter().find_map(|elf| supplement_link(elf)).map(|link| link.0)),
-    }
+    survey.companions.extend(info.supplement.as_ref().map(|file| file.source.name().to_owned()));
+    survey.missing.extend(info.missing_supplement.take());
     info.for_each_unit(|units, companions, offset| {
         let Some(unit) = units.read(offset) else { return };
         survey.units += 1;

@@ -40,6 +40,12 @@ fn a_binary_that_adds_lines_gives_the_profile_that_a_new_opening_would() {
 }
 
 #[test]
+fn a_binary_that_brings_a_warning_takes_a_new_opening() {
+    let (renamed, reopened) = renamed_and_reopened("-g -gsplit-dwarf", "");
+    assert!(renamed.is_none() && reopened.warnings[0].contains("files that were not found"));
+}
+
+#[test]
 fn a_binary_that_mends_stacks_takes_a_new_opening() {
     assert!(renamed_and_reopened("-g", "--no-embed").0.is_none());
 }

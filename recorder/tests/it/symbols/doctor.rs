@@ -38,6 +38,13 @@ fn missing_split_units_are_named() {
 }
 
 #[test]
+fn inlined_calls_without_names_are_pointed_out() {
+    let build = "gcc -O2 -g -flto -o app names.cpp -DINLINE -lstdc++";
+    check(build, &[], &["lacks names"]);
+    check(&format!("{build} -gsplit-dwarf"), &["lacks names", "-flto"], &[]);
+}
+
+#[test]
 fn the_standard_librarys_dwarf_is_not_taken_for_the_programs() {
     check("rustc -O -o app chain.rs", &["none for chain::main", "debug = \"limited\""], &[]);
     check("rustc -O -Cdebuginfo=limited -o app chain.rs", &["Lines"], &["debug = \"limited\""]);

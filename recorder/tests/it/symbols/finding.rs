@@ -128,3 +128,31 @@ fn sources_are_found_by_suffix_and_checked() {
     let library = SourceFile { path: "/usr/include/absent/main.c".into(), md5: None };
     assert_eq!((find(&escaping, &roots, false), find(&library, &roots, true)), (None, None));
 }
+
+#[test]
+fn debug_information_that_lacks_a_part_is_warned_of() {
+    let warnings = |build: &str, options: &str| {
+        let scratch = built(&format!("C='-O2 -g -o app main.c other.c'; {build}"));
+        record(&scratch);
+        scratch.shell(&format!(
+            "$RECORDER share app.spool -o shared.spool {options} 2>&1; $RECORDER info shared.spool 2>&1"
+        ))
+    };
+    let (split, shrunk) = ("gcc $C -gsplit-dwarf", "gcc $C; cp app twin; dwz -m common -M common app twin");
+    for whole in [split, shrunk] {
+        assert!(!warnings(whole, "").contains("part of their callers"), "{whole}");
+    }
+    for (build, cause) in [
+        (format!("{split}; rm *.dwo"), "is partly in files that were not found"),
+        (format!("{shrunk}; rm common"), "is partly in files that were not found"),
+        (format!("{split} -flto"), "lacks names"),
+    ] {
+        let said = warnings(&build, "");
+        assert!(
+            said.contains(&format!("shared.spool: The debug information of app {cause}")),
+            "{build}: {said}"
+        );
+    }
+    let said = warnings(&format!("{split}; rm *.dwo"), "--redact");
+    assert!(said.contains("shared.spool: Some debug information was incomplete"), "{said}");
+}
