@@ -89,3 +89,43 @@ impl RuleView<'_> {
         self.numbers.len() / 2
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::address::ElfAddr;
+    use crate::events::CfiSection;
+
+    /// A function with one instruction for each size of its frame.
+    fn function_with(sizes: std::ops::Range<u16>) -> FrameEntry {
+        let record = |body: Vec<u8>| [&(body.len() as u32).to_le_bytes(), &body[..]].concat();
+        let cie = record(vec![0, 0, 0, 0, 1, b'z', b'R', 0, 1, 0x78, 16, 1, 0x03, 0x0c, 7, 8, 0x80 | 16, 1]);
+        let length = sizes.len() as u32;
+        let head = [cie.len() as u32 + 4, 0, length].map(u32::to_le_bytes).concat();
+        // DW_CFA_def_cfa_offset, and DW_CFA_advance_loc by one.
+        let steps =
+            sizes.map(|words| 8 * words).flat_map(|size| [0x0e, size as u8 | 0x80, (size >> 7) as u8, 0x41]);
+        let fde = record(head.into_iter().chain([0]).chain(steps).collect());
+        FrameEntry {
+            start: ElfAddr(0),
+            end: ElfAddr(length.into()),
+            section: CfiSection::EhFrame,
+            cie: cie.into(),
+            fde,
+        }
+    }
+
+    #[test]
+    fn one_function_leaves_numbers_for_the_others() {
+        let mut rules = Rules::new();
+        let mut numbered = |sizes| {
+            let entry = function_with(sizes);
+            let numbers = rules.compile(&entry, Arch::X86_64).map(|(_, number)| number.0);
+            BTreeSet::from_iter(numbers.filter(|&number| number > RuleNumber::ROOT.0)).len()
+        };
+        assert_eq!(numbered(1..1501), MAX_NEW_RULES_OF_A_FUNCTION);
+        assert_eq!(numbered(1501..1511), 10);
+    }
+}
