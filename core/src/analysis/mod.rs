@@ -27,5 +27,6 @@ pub use query::{
     nearest, settle_ownership, shorten,
 };
 pub use text::{
-    counted, duration, exact_duration, grouped, listed, percent, printable, printable_json, quantity,
+    count_of, counted, duration, exact_duration, grouped, listed, percent, printable, printable_json,
+    quantity,
 };

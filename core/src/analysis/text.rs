@@ -73,6 +73,14 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", grouped(count))
 }
 
+/// Such as "2 page-faults" or "1 sample". Events that we did not name have no singular.
+pub fn count_of(count: u64, event: &str) -> String {
+    match event.strip_suffix('s') {
+        Some(noun @ ("sample" | "waiting sample" | "thread")) => counted(count, noun),
+        _ => format!("{} {event}", grouped(count)),
+    }
+}
+
 /// With commas between the thousands.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
@@ -105,6 +113,15 @@ fn escaped(text: &str, is_escaped: impl Fn(char) -> bool, escape: impl Fn(char) 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_our_own_events_have_a_singular() {
+        let shown = [(1, "samples"), (1, "threads"), (1200, "samples"), (1, "LLC-misses")];
+        assert_eq!(
+            shown.map(|(count, event)| count_of(count, event)),
+            ["1 sample", "1 thread", "1,200 samples", "1 LLC-misses"]
+        );
+    }
 
     #[test]
     fn a_duration_changes_unit_where_it_rounds_up() {

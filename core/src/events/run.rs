@@ -157,6 +157,8 @@ impl Run {
     pub const THREADS: &str = "threads";
     /// The event of a pprof profile's CPU time.
     pub const PPROF_CPU: &str = "cpu-clock";
+    /// The type of sample that has a pprof profile's waiting time.
+    pub const PPROF_WAITS: &str = "off_cpu";
     /// The kernel's limit on `stack_size`.
     pub const MOST_STACK_BYTES: u32 = 65528;
 
@@ -180,9 +182,14 @@ impl Run {
         1_000_000_000 / u64::from(self.frequency.max(1))
     }
 
-    /// Whether its samples say when they were taken. Folded stacks have only counts, for their waits too.
+    /// Whether its samples say when they were taken.
     pub fn has_times(&self) -> bool {
         self.sampler == Run::PERF_SCRIPT || !self.has_only_names() && !self.is_snapshot()
+    }
+
+    /// Whether its waits weigh their length. Folded stacks have only counts.
+    pub fn times_waits(&self) -> bool {
+        self.has_times() || self.sampler == Run::PPROF
     }
 
     /// Whether another tool unwound and named its stacks, which then do not say if they are whole.

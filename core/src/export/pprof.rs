@@ -10,7 +10,7 @@ use prost::Message;
 
 use super::frames::{NO_FRAMES, function_names};
 use super::scale::Scale;
-use crate::events::{Metric, ModuleId, Unit};
+use crate::events::{Metric, ModuleId, Run, Unit};
 use crate::import::pprof::messages::{Function, Label, Line, Location, Mapping, Pprof, Sample, ValueType};
 use crate::profile::{FileId, FunctionId, LocationId, Profile, RunInfo, StackId, ThreadId};
 use crate::table::Table;
@@ -84,7 +84,7 @@ pub(super) fn type_name(profile: &Profile, (metric, is_waiting): Kind) -> String
     // Pyroscope and Parca know a CPU profile by these names.
     match (is_waiting, is_clock(&metric) && clocks == 1) {
         (false, true) => "cpu".into(),
-        (true, true) => "off_cpu".into(),
+        (true, true) => Run::PPROF_WAITS.into(),
         (false, false) => metric.event.clone(),
         (true, false) => format!("{}_off_cpu", metric.event),
     }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use super::frames::{title, visible};
 use super::scale::Scale;
 use super::tree::{NameTree, Node};
+use crate::analysis::{count_of, counted};
 use crate::events::{ModuleKind, Unit};
 use crate::import::folded::WAITING;
 use crate::profile::Profile;
@@ -34,9 +35,9 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let height = HEADER + ROW * (shown.iter().map(|bar| bar.depth + 1).max().unwrap_or(0) + 2);
     let event = profile.metrics.get(usize::from(scale.metric)).map_or("samples", |metric| &metric.event);
     let amount = |weight: u64| match scale.unit {
-        Unit::Count => format!("{weight} {event}"),
+        Unit::Count => count_of(weight, event),
         Unit::Nanoseconds if scale.is_even => {
-            format!("{} samples, {:.1} ms", weight / scale.period, weight as f64 / 1e6)
+            format!("{}, {:.1} ms", counted(weight / scale.period, "sample"), weight as f64 / 1e6)
         }
         Unit::Nanoseconds => format!("{:.1} ms", weight as f64 / 1e6),
     };

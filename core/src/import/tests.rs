@@ -7,6 +7,7 @@ use prost::Message;
 use super::pprof::messages::{Function, Line, Location, Pprof, Sample, ValueType};
 use crate::analysis::Measure;
 use crate::binary::NoFiles;
+use crate::events::{State, Unit};
 use crate::export::{self, Format};
 use crate::load::{self, Options};
 use crate::profile::{Profile, merge};
@@ -215,6 +216,22 @@ fn each_value_of_a_pprof_profile_is_a_measure_and_only_cpu_time_is_called_so() {
     check(&[("samples/count", 3), ("cpu/microseconds", 10)], &["cpu"], &[3334, 3333, 3333]);
     check(&[("contentions/count", 2), ("delay/nanoseconds", 50)], &["delay", "contentions"], &[50, 2]);
     check(&[("space/bytes", 4096)], &["space-bytes"], &[4096]);
+}
+
+#[test]
+fn the_waits_of_a_pprof_profile_are_waiting_time() {
+    let read = |values: &[_]| {
+        let profile = open(pprof(values).encode_to_vec()).unwrap();
+        assert!(Measure::all(&profile).iter().all(|measure| measure.unit == Unit::Nanoseconds));
+        (measures(&profile).join(" "), Vec::from_iter(profile.samples.iter().map(|it| (it.state, it.weight))))
+    };
+    let (two, none) = (("samples/count", 2), ("samples/count", 0));
+    let (running, waiting) = (("cpu/nanoseconds", 5), ("off_cpu/nanoseconds", 8));
+    assert_eq!(read(&[two, waiting]), ("waiting".into(), vec![(State::Blocked, 4); 2]));
+    assert_eq!(
+        read(&[none, running, waiting]),
+        ("cpu waiting wall".into(), vec![(State::Unsampled, 5), (State::InferredBlocked, 8)])
+    );
 }
 
 #[test]

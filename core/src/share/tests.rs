@@ -184,7 +184,7 @@ fn names_that_could_steer_a_terminal_are_escaped_in_every_text_format() {
     let name = "a\u{9b}b\u{202e}c\u{7f}";
     let profile = folded(&format!("{name} 1"));
     assert_eq!(exported(&profile, Format::Folded), "a\\u{9b}b\\u{202e}c\\u{7f} 1\n");
-    assert!(exported(&profile, Format::Svg).contains("a\\u{9b}b\\u{202e}c\\u{7f} (1 samples"));
+    assert!(exported(&profile, Format::Svg).contains("a\\u{9b}b\\u{202e}c\\u{7f} (1 sample, "));
     for format in [Format::Samples, Format::Firefox, Format::Speedscope] {
         assert!(exported(&profile, format).contains(r#""a\u009bb\u202ec\u007f""#), "{format:?}");
     }

@@ -16,7 +16,8 @@ use crate::analysis::query::{
     Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, OwnRule, Pair, Query, ROOT, Search, Side, Tally,
     Transform, Weighed, narrow_side,
 };
-use crate::profile::{Profile, ThreadId};
+use crate::events::Run;
+use crate::profile::{Profile, RunInfo, ThreadId};
 
 pub struct Analysis {
     pub(super) catalog: Rc<Catalog>,
@@ -115,7 +116,8 @@ impl Analysis {
     /// How many of them the recorder took. The rest are stretches that were made from switches.
     pub fn samples_taken(&self, query: &Query) -> u32 {
         // Without waits all were taken, and the remembered total saves a pass over them.
-        if self.profile().runs.iter().all(|info| !info.run.off_cpu) && self.profile().switches.is_empty() {
+        let may_infer = |info: &RunInfo| info.run.off_cpu || info.run.sampler == Run::PPROF;
+        if !self.profile().runs.iter().any(may_infer) && self.profile().switches.is_empty() {
             return self.total(query).samples;
         }
         self.main.counted(query).filter(|sample| sample.state.is_taken()).count() as u32

@@ -77,6 +77,7 @@ impl Amounts {
         for sample in side.selected(query) {
             let (thread, weight) = (sample.thread.0 as usize, sample.weight as f64);
             let Some(key) = calls.node_of(sample.stack).zip(runs_of_threads[thread]) else { continue };
+            let by_chance = Amount { waited: weight, length_variance: weight * weight, ..Amount::default() };
             let amount = match sample.state {
                 _ if weights_are_samples => Amount { sampled: weight, samples: weight, ..Amount::default() },
                 State::Running => Amount { sampled: weight, samples: 1.0, ..Amount::default() },
@@ -87,9 +88,9 @@ impl Amounts {
                     ..Amount::default()
                 },
                 // When a thread loses its CPU, and for how long, is up to the machine.
-                State::Preempted | State::InferredPreempted => {
-                    Amount { waited: weight, length_variance: weight * weight, ..Amount::default() }
-                }
+                State::Preempted | State::InferredPreempted => by_chance,
+                // A pprof profile does not say which of its waits were of that kind.
+                _ if run_of(&sample).sampler == Run::PPROF => by_chance,
                 State::Blocked | State::InferredBlocked => {
                     let missed = missed.entry((sample.thread, sample.stack)).or_default();
                     blocked(&sample, run_of(&sample), &switches[thread], missed)

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::analysis::text::joined;
+use crate::analysis::text::{count_of, duration, joined};
 use crate::events::{FindingKind, Metric, Run, State, Unit};
 use crate::profile::Profile;
 
@@ -40,7 +40,7 @@ fn has_totals(run: &Run, key: &str) -> bool {
     match run.sampler.as_str() {
         Run::FOLDED => ![Measure::SAMPLES, Measure::WAITING].contains(&key),
         // It has a rate only if its samples were made again.
-        Run::PPROF if key == Measure::CPU => run.frequency == 0,
+        Run::PPROF if [Measure::CPU, Measure::WAITING, Measure::WALL].contains(&key) => run.frequency == 0,
         Run::PPROF => key != Measure::SAMPLES,
         _ => false,
     }
@@ -110,7 +110,7 @@ impl Measure {
                     .push(Measure { unit: metric.unit, ..time(&metric.event, &metric.event, running, &[]) });
             }
         }
-        let are_waits_timed = profile.has_times();
+        let are_waits_timed = profile.runs.iter().any(|info| info.run.times_waits());
         if (waited || tells_causes) && !has_one_cause {
             let (label, unit) = if are_waits_timed {
                 ("Waiting time", Unit::Nanoseconds)
@@ -123,7 +123,7 @@ impl Measure {
         // Threads that were watched for waits and never blocked have a wall time too.
         let was_watched = profile.runs.iter().all(|info| info.run.off_cpu);
         let has_wall =
-            waited && are_waits_timed && sampled.is_empty() || has_clock && (waited || was_watched);
+            waited && profile.has_times() && sampled.is_empty() || has_clock && (waited || was_watched);
         if has_wall && !has_one_cause && !was_cut_to(FindingKind::OnlyWaits) {
             measures.push(time(Self::WALL, "Wall time", clocks.clone(), ALL_WAITS));
         }
@@ -143,6 +143,14 @@ impl Measure {
     /// The label, for the middle of a sentence.
     pub fn noun(&self) -> String {
         if self.has_waits() { self.label.to_lowercase() } else { self.label.clone() }
+    }
+
+    /// Such as "752 ms of CPU time" or "1 thread".
+    pub fn amount(&self, weight: u64) -> String {
+        match self.unit {
+            Unit::Nanoseconds => format!("{} of {}", duration(weight), self.noun()),
+            Unit::Count => count_of(weight, &self.noun()),
+        }
     }
 
     /// Whether a weight is a number of samples, as on a line of folded stacks.

@@ -28,7 +28,7 @@ impl Selection {
     ) -> Self {
         let rule = |thread: ThreadId| {
             let run = profile[profile[thread].process].run;
-            let has_its_unit = profile[run].run.has_times() || measure.counts_samples();
+            let has_its_unit = profile[run].run.times_waits() || measure.counts_samples();
             (measure.running[run.0 as usize], measure.has_waits() && has_its_unit)
         };
         let mut counted = vec![(None, false); profile.threads.len()];

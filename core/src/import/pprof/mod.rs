@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use super::builder::{self, Builder, ImportError, KERNEL};
 use super::text::escaped;
 use crate::address::ElfAddr;
-use crate::events::{Metric, Run, Unit, base_name};
-use crate::profile::{FunctionName, LocationId, Profile, ThreadId};
+use crate::events::{Metric, Run, State, Unit, base_name};
+use crate::profile::{self, FunctionName, LocationId, Profile, ThreadId};
 use crate::source::{ReadAt, read_range};
 use crate::symbols::function_name;
 use messages::{Pprof, Sample, ValueType};
@@ -62,31 +62,27 @@ pub fn read_pprof(source: &dyn ReadAt) -> Result<Profile, ImportError> {
     let texts = Vec::from_iter(pprof.string_table.iter().map(|bytes| escaped(bytes)));
     let mut reader = Reader { pprof: &pprof, texts: &texts, builder: Builder::default() };
     let (columns, locations) = (reader.columns()?, reader.locations()?);
-    for sample in &pprof.sample {
-        let location = |id| locations.get(id).copied().ok_or_else(|| damaged("a location is missing"));
-        let stack = sample.location_id.iter().rev().map(location).collect::<Result<Vec<_>, _>>()?;
-        let stack =
-            reader.builder.stack(stack.into_iter()).ok_or_else(|| ImportError::TooDeep("a sample".into()))?;
-        let thread = reader.thread(sample, base_name(source.name()))?;
-        let value = |index: usize| {
-            let value = sample.value.get(index).ok_or_else(|| damaged("a value is missing"))?;
-            u64::try_from(*value).map_err(|_| ImportError::Negative)
-        };
-        for column in &columns {
-            let total = value(column.index)?.saturating_mul(column.factor);
-            let parts = column.counted_in.map_or(Ok(1), value)?.max(1);
-            let weights = (0..parts).map(|part| total / parts + u64::from(part < total % parts));
-            for weight in weights.filter(|&weight| weight > 0) {
-                reader.builder.add(builder::sample(thread, stack, column.metric, weight))?;
-            }
-        }
-    }
     let period = match pprof.period_type.map(|kind| reader.metric(kind)).transpose()? {
         Some((metric, factor)) if metric.event == Run::PPROF_CPU && columns[0].counted_in.is_some() => {
             pprof.period.saturating_mul(factor)
         }
         _ => 0,
     };
+    for sample in &pprof.sample {
+        let location = |id| locations.get(id).copied().ok_or_else(|| damaged("a location is missing"));
+        let stack = sample.location_id.iter().rev().map(location).collect::<Result<Vec<_>, _>>()?;
+        let stack =
+            reader.builder.stack(stack.into_iter()).ok_or_else(|| ImportError::TooDeep("a sample".into()))?;
+        let thread = reader.thread(sample, base_name(source.name()))?;
+        for (column, total, count) in totals(sample, &columns, period)? {
+            let (parts, state) = (count.max(1), column.state(count));
+            let weights = (0..parts).map(|part| total / parts + u64::from(part < total % parts));
+            for weight in weights.filter(|&weight| weight > 0) {
+                let running = builder::sample(thread, stack, column.metric, weight);
+                reader.builder.add(profile::Sample { state, ..running })?;
+            }
+        }
+    }
     let run = Run {
         sampler: Run::PPROF.into(),
         started_unix_seconds: pprof.time_nanos / SECOND,
@@ -94,6 +90,32 @@ pub fn read_pprof(source: &dyn ReadAt) -> Result<Profile, ImportError> {
         ..Run::default()
     };
     reader.builder.finish(run, pprof.duration_nanos, Vec::new())
+}
+
+/// What a sample has in each column, and of how many samples that is the total.
+fn totals<'c>(
+    sample: &Sample,
+    columns: &'c [Column],
+    period: u64,
+) -> Result<Vec<(&'c Column, u64, u64)>, ImportError> {
+    let value = |index: usize| {
+        let value = sample.value.get(index).ok_or_else(|| damaged("a value is missing"))?;
+        u64::try_from(*value).map_err(|_| ImportError::Negative)
+    };
+    let read = |column: &'c Column| {
+        Ok((
+            column,
+            value(column.index)?.saturating_mul(column.factor),
+            column.counted_in.map_or(Ok(1), value)?,
+        ))
+    };
+    let mut totals = columns.iter().map(read).collect::<Result<Vec<_>, ImportError>>()?;
+    // pprof merges the samples of a stack that both ran and waited. Each period that it ran was one of them.
+    if let [(_, ran, running), (Column { is_waiting: true, .. }, 1.., waiting), ..] = &mut totals[..] {
+        *running = (ran.saturating_add(period / 2) / period.max(1)).min(*running);
+        *waiting -= *running;
+    }
+    Ok(totals)
 }
 
 struct Reader<'a> {
@@ -106,48 +128,73 @@ struct Reader<'a> {
 struct Column {
     index: usize,
     metric: u16,
+    is_waiting: bool,
     /// What makes nanoseconds of a time.
     factor: u64,
     /// The value that says of how many samples it is the total.
     counted_in: Option<usize>,
 }
 
+impl Column {
+    /// Of the total of so many samples. Our own export has time that no sample fell in.
+    fn state(&self, count: u64) -> State {
+        match (self.is_waiting, count) {
+            (false, 0) => State::Unsampled,
+            (false, _) => State::Running,
+            (true, 0) => State::InferredBlocked,
+            (true, _) => State::Blocked,
+        }
+    }
+}
+
 impl<'a> Reader<'a> {
-    /// CPU time comes first, and then what pprof would show.
+    /// CPU time comes first, then waiting time, and then what pprof would show.
     fn columns(&mut self) -> Result<Vec<Column>, ImportError> {
         let Pprof { sample_type, sample, default_sample_type, .. } = self.pprof;
         let metrics = sample_type.iter().map(|&kind| self.metric(kind)).collect::<Result<Vec<_>, _>>()?;
         let last = metrics.len().checked_sub(1).ok_or_else(|| damaged("it has no types of sample"))?;
         let default = sample_type.iter().position(|it| it.kind == *default_sample_type).unwrap_or(last);
-        let index_of = |event| metrics.iter().position(|(metric, _)| metric.event == event);
+        let is_clock = |index: usize| metrics[index].0.event == Run::PPROF_CPU;
         let total = |index| {
             sample
                 .iter()
                 .filter_map(|it| it.value.get(index))
                 .fold(0, |sum: u64, &it| sum.saturating_add(it as u64))
         };
-        let cpu = index_of(Run::PPROF_CPU);
-        let counts = index_of("samples").filter(|&index| cpu.is_some() && total(index) <= MOST_SAMPLES);
+        let counts = metrics.iter().position(|(metric, _)| metric.event == "samples");
+        let counts = counts.filter(|&index| (0..=last).any(is_clock) && total(index) <= MOST_SAMPLES);
+
+        let is_wait = |index: usize| {
+            is_clock(index) && self.text(sample_type[index].kind).is_ok_and(|it| it == Run::PPROF_WAITS)
+        };
+        let waits = (0..=last).find(|&index| is_wait(index));
 
         let mut order: Vec<usize> = (0..metrics.len()).filter(|&index| Some(index) != counts).collect();
-        order.sort_by_key(|&index| (Some(index) != cpu, index != default));
+        order.sort_by_key(|&index| (!is_clock(index), Some(index) == waits, index != default));
         let mut columns: Vec<Column> = Vec::new();
         for index in order {
             let (metric, factor) = (self.builder.metric(metrics[index].0.clone())?, metrics[index].1);
-            if columns.iter().any(|column| column.metric == metric) {
+            let is_waiting = Some(index) == waits;
+            if columns.iter().any(|column| (column.metric, column.is_waiting) == (metric, is_waiting)) {
                 return Err(damaged("two types of sample have one name"));
             }
-            columns.push(Column { index, metric, factor, counted_in: counts.filter(|_| Some(index) == cpu) });
+            columns.push(Column {
+                index,
+                metric,
+                is_waiting,
+                factor,
+                counted_in: counts.filter(|_| is_clock(index)),
+            });
         }
         Ok(columns)
     }
 
-    /// With its `Column::factor`.
+    /// With its `Column::factor`. Waits share the metric of CPU time, as in a recording.
     fn metric(&self, ValueType { kind, unit }: ValueType) -> Result<(Metric, u64), ImportError> {
         let (kind, unit) = (self.text(kind)?, self.text(unit)?);
         Ok(match TIME_UNITS.iter().find(|known| known.0 == unit) {
             Some(&(_, factor)) => {
-                let event = if kind == "cpu" { Run::PPROF_CPU } else { kind };
+                let event = if ["cpu", Run::PPROF_WAITS].contains(&kind) { Run::PPROF_CPU } else { kind };
                 (Metric { event: event.into(), unit: Unit::Nanoseconds }, factor)
             }
             None if matches!(unit, "count" | "") => (Metric { event: kind.into(), unit: Unit::Count }, 1),

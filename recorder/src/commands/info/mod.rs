@@ -75,9 +75,11 @@ fn facts(text: &mut Text, facts: Vec<(String, String)>) -> io::Result<()> {
 }
 
 fn totals(analysis: &Analysis, overview: &Overview) -> Vec<(String, String)> {
+    // Imported names do not say what was lost, and nor does a part that is missing.
+    let may_lack_samples =
+        |info: &RunInfo| info.run.has_only_names() || info.finding(FindingKind::Incomplete).is_some();
     let lost = match overview.lost {
-        // Imported names do not say.
-        0 if analysis.profile().runs.iter().any(|info| info.run.has_only_names()) => String::new(),
+        0 if analysis.profile().runs.iter().any(may_lack_samples) => String::new(),
         0 => ", none lost".into(),
         lost => format!(", {} lost", grouped(lost)),
     };

@@ -26,7 +26,7 @@ pub use amounts::{parse_percent, parse_time};
 pub use local::{LocalModule, SourceTexts};
 pub use shaping::Shaping;
 
-pub use spans::NO_SPANS;
+pub use spans::why_no_spans;
 
 use owning::OwnRules;
 use spans::SpanOptions;
@@ -280,7 +280,8 @@ pub fn check_binaries(paths: &[PathBuf]) -> Result<()> {
 fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<Measure> {
     let by_key = measures.iter().find(|measure| measure.key == name);
     let found = by_key.or_else(|| measures.iter().find(|measure| measure.events(profile) == name));
-    found.cloned().ok_or_else(|| {
+    let is_alias = |measure: &&Measure| name == Run::PPROF_WAITS && measure.key == Measure::WAITING;
+    found.or_else(|| measures.iter().find(is_alias)).cloned().ok_or_else(|| {
         let keys = measures.iter().map(|measure| measure.key.as_str()).collect::<Vec<_>>().join(", ");
         let is_part = |kind| profile.runs.iter().any(|info| info.finding(kind).is_some());
         match name {

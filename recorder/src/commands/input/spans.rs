@@ -2,11 +2,18 @@
 
 use anyhow::{Result, bail, ensure};
 use unspool_core::analysis::{SpanChoice, SpanFilter, duration, listed, matching};
+use unspool_core::events::FindingKind;
 use unspool_core::profile::{Profile, Span};
 
 use super::amounts::parse_time;
 
-pub const NO_SPANS: &str = "it has no spans; record with --trace FUNCTION, or have the program mark some";
+pub fn why_no_spans(profile: &Profile) -> &'static str {
+    if profile.runs.iter().any(|info| info.finding(FindingKind::Traced).is_some_and(|hits| hits.count == 0)) {
+        "it has no spans, as no call of a traced function was seen; trace one that `recorder report` shows"
+    } else {
+        "it has no spans; record with --trace FUNCTION, or have the program mark some"
+    }
+}
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -34,7 +41,11 @@ impl SpanOptions {
         let known = Vec::from_iter(known.map(|(name, _)| name.text.as_str()));
         ensure!(
             !known.is_empty(),
-            if profile.span_names.is_empty() { NO_SPANS } else { "the other filters leave no spans" }
+            if profile.span_names.is_empty() {
+                why_no_spans(profile)
+            } else {
+                "the other filters leave no spans"
+            }
         );
         let mut names = Vec::new();
         for pattern in &self.span {

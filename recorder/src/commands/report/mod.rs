@@ -20,7 +20,7 @@ use unspool_core::analysis::{
     self, Analysis, FunctionInfo, FunctionRef, HealthRequest, Measure, Query, Tally, WarningKind, flag,
 };
 
-use super::input::{Input, NO_SPANS, Shaping, SourceTexts, no_such_function, parse_percent};
+use super::input::{Input, Shaping, SourceTexts, no_such_function, parse_percent, why_no_spans};
 use super::output::stacks;
 use crate::terminal::phrases::percent;
 use crate::terminal::text::{Cell, Text};
@@ -112,7 +112,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let report = Report::new(&args, &analysis, query);
     if args.spans {
-        ensure!(!analysis.profile().span_names.is_empty(), "{}: {NO_SPANS}", named());
+        ensure!(
+            !analysis.profile().span_names.is_empty(),
+            "{}: {}",
+            named(),
+            why_no_spans(analysis.profile())
+        );
     } else {
         report.ensure_samples().with_context(named)?;
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use unspool_core::analysis::{Measure, Query, Tally, WarningKind, duration, ending_signal, grouped};
-use unspool_core::events::{Run, Signal, Unit};
+use unspool_core::events::{Signal, Unit};
 
 use super::Report;
 use crate::terminal::phrases::{command_line, counted, percent};
@@ -117,13 +117,10 @@ impl Report<'_> {
 
     /// Such as "752 ms of CPU time in 751 samples".
     fn amount(&self) -> String {
-        let (measure, total) = (self.measure(), self.quantity(self.total.weight));
+        let measure = self.measure();
         let amount = match measure.unit {
             Unit::Nanoseconds if self.total.weight == 0 => format!("No {}", measure.noun()),
-            Unit::Nanoseconds => format!("{total} of {}", measure.noun()),
-            Unit::Count if measure.key == Run::THREADS => counted(self.total.weight, "thread"),
-            Unit::Count if measure.key == Measure::SAMPLES => counted(self.total.weight, "sample"),
-            Unit::Count => format!("{total} {}", measure.noun()),
+            _ => measure.amount(self.total.weight),
         };
         if measure.counts_samples() || measure.has_totals {
             return amount;

@@ -115,6 +115,11 @@ fn what_cannot_be_traced_well_is_said() {
     );
     let said = scratch.shell("gcc -O2 -o often often.c; \"$RECORDER\" --trace tiny -- ./often 2>&1");
     assert!(said.contains("distort") && said.contains("100,000 spans"), "{said}");
+    scratch.write("never.c", "void idle(void) {}\nint main() {}");
+    let said = scratch.shell(&format!(
+        "gcc -o never never.c; \"$RECORDER\" -q --trace idle -- ./never; ! \"$RECORDER\" report {FILE} --spans 2>&1"
+    ));
+    assert!(said.contains("no call of a traced function was seen"), "{said}");
 }
 
 #[test]

@@ -38,15 +38,26 @@ fn longer_sleeps_are_a_regression_of_the_function_that_sleeps() {
 }
 
 #[test]
-fn a_pprof_file_is_not_said_to_lack_an_option() {
+fn a_pprof_file_compares_with_its_recording_in_each_measure() {
     let scratch = built();
     scratch.shell(
-        "$RECORDER -q --off-cpu -o run -- ./gate 20 20; $RECORDER export run --format pprof -o run.pb",
+        "$RECORDER -q --off-cpu -o run -- ./gate 20 20; $RECORDER export run --format pprof -o run.pb
+         $RECORDER share run.pb -o shared.spool; $RECORDER export run -e cpu --format pprof -o cpu.pb
+         CGO_ENABLED=0 go tool pprof -proto -output merged.pb run.pb",
     );
-    let compared = diff(&scratch, "run.pb run").1.to_string();
-    assert!(compared.contains("samplers differ") && !compared.contains("--off-cpu"), "{compared}");
-    let refusal = String::from_utf8(run(&scratch, "report run.pb -e waiting").stderr).unwrap();
-    assert!(refusal.contains("off_cpu") && !refusal.contains("--off-cpu"), "{refusal}");
+    for (file, measure) in ["run.pb", "shared.spool", "merged.pb"]
+        .into_iter()
+        .flat_map(|file| ["cpu", "waiting", "wall", "off_cpu"].map(|it| (file, it)))
+    {
+        let compared = diff(&scratch, &format!("{file} run -e {measure}")).1;
+        assert_eq!(compared["before"], compared["after"], "{compared:#}");
+        let warnings = compared["warnings"].to_string();
+        assert!(warnings.contains("samplers differ") && !warnings.contains("--off-cpu"), "{warnings}");
+        let samples = |file| json(&scratch, &format!("report {file} -e {measure}"))["samples"].clone();
+        assert_eq!(samples(file), samples("run"), "{measure}");
+    }
+    let refusal = String::from_utf8(run(&scratch, "report cpu.pb -e waiting").stderr).unwrap();
+    assert!(refusal.contains("only of cpu") && !refusal.contains("--off-cpu"), "{refusal}");
 }
 
 #[test]

@@ -87,3 +87,12 @@ fn folded_stacks_are_not_said_to_be_complete() {
         );
     }
 }
+
+#[test]
+fn a_cut_file_is_not_said_to_have_lost_nothing() {
+    let scratch = Scratch::default();
+    record(&scratch, "", "");
+    scratch.shell("head -c -5 recording.spool >cut");
+    assert!(text(&scratch, "info recording.spool").contains("none lost"));
+    assert!(!text(&scratch, "info cut").contains("none lost"));
+}

@@ -102,7 +102,7 @@ fn awkward_names_survive_each_format() {
         assert!(firefox.contains(&(name.into(), n.into(), n.into())), "{name} in {firefox:?}");
         let is_row = |row: &Value| row[2] == name && row[0].as_str().unwrap().starts_with(&format!("{n} "));
         assert!(speedscope.as_array().unwrap().iter().any(is_row), "{name} in {speedscope}");
-        let title = format!("{name} ({n} samples, {n}0.00%)");
+        let title = format!("{name} ({n} sample{}, {n}0.00%)", if n == 1 { "" } else { "s" });
         assert!(svg["all"].as_array().unwrap().contains(&title.into()), "{name} in {svg}");
     }
     assert_eq!(svg["zoomed"].as_array().unwrap().len(), 3);
