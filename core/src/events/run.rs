@@ -189,7 +189,12 @@ impl Run {
 
     /// Whether its waits weigh their length. Folded stacks have only counts.
     pub fn times_waits(&self) -> bool {
-        self.has_times() || self.sampler == Run::PPROF
+        self.has_times() || self.has_sums()
+    }
+
+    /// Whether it has only a sum for each stack, as pprof does: no single waits, and no causes of them.
+    pub fn has_sums(&self) -> bool {
+        self.sampler == Run::PPROF
     }
 
     /// Whether another tool unwound and named its stacks, which then do not say if they are whole.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::frames::function_names;
 use crate::analysis::printable_json;
-use crate::events::{FoundBy, ModuleKind, State, Unit};
+use crate::events::{FoundBy, ModuleKind, Run, State, Unit};
 use crate::profile::{FunctionId, FunctionName, Profile, Sample, StackNode, Thread};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
@@ -26,8 +26,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         if unit == Unit::Count || events.len() > 1 {
             write!(out, ",\"event\":{},\"weight\":{weight}", events[usize::from(metric)])?;
         }
-        let is_known = !profile[profile[profile[thread].process].run].run.is_snapshot();
-        write!(out, ",{},", if is_known { state_fields(state) } else { r#""state":null"# })?;
+        write!(out, ",{},", state_fields(state, &profile[profile[profile[thread].process].run].run))?;
         frames.write(sample, out)?;
         out.write_all(b"}\n")?;
     }
@@ -60,9 +59,11 @@ impl<'a> FrameWriter<'a> {
     }
 }
 
-fn state_fields(state: State) -> &'static str {
+fn state_fields(state: State, run: &Run) -> &'static str {
     match state {
+        _ if run.is_snapshot() => r#""state":null"#,
         State::Running | State::Unsampled => r#""state":"running""#,
+        _ if run.has_sums() => r#""state":"waiting""#,
         State::Blocked | State::InferredBlocked => r#""state":"waiting","cause":"blocked""#,
         State::Preempted | State::InferredPreempted => r#""state":"waiting","cause":"preempted""#,
     }

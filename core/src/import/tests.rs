@@ -235,6 +235,17 @@ fn the_waits_of_a_pprof_profile_are_waiting_time() {
 }
 
 #[test]
+fn a_stack_that_ran_and_waited_has_its_samples_split_by_the_period() {
+    let mut pprof = pprof(&[("samples/count", 3), ("cpu/nanoseconds", 20), ("off_cpu/nanoseconds", 500)]);
+    (pprof.period_type, pprof.period) = (Some(pprof.sample_type[1]), 10);
+    let profile = open(pprof.encode_to_vec()).unwrap();
+    assert_eq!(
+        Vec::from_iter(profile.samples.iter().map(|it| (it.state, it.weight))),
+        [(State::Running, 10), (State::Running, 10), (State::Blocked, 500)]
+    );
+}
+
+#[test]
 fn a_pprof_profile_that_cannot_be_right_is_refused() {
     assert!(open(pprof(&[("cpu/seconds", -1)]).encode_to_vec()).unwrap_err().contains("negative values"));
     let damages: [fn(&mut Pprof); 4] = [

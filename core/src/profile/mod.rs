@@ -14,6 +14,7 @@ mod schedules;
 mod services;
 mod snapshots;
 mod stacks;
+pub(crate) mod warnings;
 
 use std::ops::Range;
 
@@ -325,6 +326,13 @@ impl Profile {
     /// False if all its runs are folded stacks or the like.
     pub fn has_times(&self) -> bool {
         self.runs.iter().any(|info| info.run.has_times())
+    }
+
+    /// Whether some waits are known only by [their sums](crate::events::Run::has_sums).
+    pub fn has_summed_waits(&self) -> bool {
+        let is_summed = |sample: &Sample| self[self[self[sample.thread].process].run].run.has_sums();
+        self.runs.iter().any(|info| info.run.has_sums())
+            && self.samples.iter().any(|sample| sample.state.is_waiting() && is_summed(sample))
     }
 
     /// Those that the recorder took, without the stretches that were made from switches.

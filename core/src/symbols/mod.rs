@@ -80,13 +80,12 @@ impl<'a> Symbolizer<'a> {
             return interner.finish(symbol_of.into_iter().map(function).map(bare));
         };
 
-        // Stubs have no DWARF, and looking for theirs would mean visiting every unit.
-        let is_stub = |symbol: &Symbol| symbol.name == "_start" || symbol.name.ends_with("@plt");
+        // Looking for the DWARF of a stub would mean visiting every unit.
         let mut queries: Vec<_> = (addresses.iter().zip(symbol_of))
             .map(|(&address, symbol)| dwarf::Query {
                 address,
                 function: function(symbol),
-                worth_a_search: !symbol.is_some_and(|index| is_stub(&symbols[index as usize])),
+                worth_a_search: !symbol.is_some_and(|index| is_stub(&symbols[index as usize].name)),
                 frames: None,
             })
             .collect();
@@ -105,6 +104,11 @@ impl<'a> Symbolizer<'a> {
         }
         spelled
     }
+}
+
+/// Such functions have no debug information, even in a binary that has it.
+pub(crate) fn is_stub(name: &str) -> bool {
+    name == "_start" || name.ends_with("@plt")
 }
 
 /// Whether `bytes` are the source that was compiled, if the compiler noted its MD5.

@@ -46,18 +46,17 @@ pub struct ResolvedFrame {
 impl Shortfall {
     /// The cause and the remedy. `whose` names the binaries.
     pub fn warning(self, whose: &str) -> String {
-        let (cause, remedy) = match self {
-            Shortfall::Names => {
-                ("lacks names", "If gcc built it with both -flto and -gsplit-dwarf, leave one out.")
-            }
-            Shortfall::File => (
-                "is partly in files that were not found",
-                "Open the recording with its .dwo or .dwp files, or dwz's common file; `recorder doctor` names them.",
+        match self {
+            Shortfall::Names => format!(
+                "The debug information of {whose} lacks names, so inlined functions may count as part of their \
+                 callers. If gcc built it with both -flto and -gsplit-dwarf, leave one out."
             ),
-        };
-        format!(
-            "The debug information of {whose} {cause}, so inlined functions may count as part of their callers. {remedy}"
-        )
+            Shortfall::File => format!(
+                "The debug information of {whose} is partly in files that were not found, so inlined functions may \
+                 lose their scopes, or count as part of their callers. Open the original recording with its .dwo or \
+                 .dwp files, or dwz's common file; `recorder doctor` names them."
+            ),
+        }
     }
 }
 

@@ -16,7 +16,6 @@ use crate::analysis::query::{
     Catalog, Func, FunctionInfo, FunctionRef, Measure, Memo, OwnRule, Pair, Query, ROOT, Search, Side, Tally,
     Transform, Weighed, narrow_side,
 };
-use crate::events::Run;
 use crate::profile::{Profile, RunInfo, ThreadId};
 
 pub struct Analysis {
@@ -115,8 +114,8 @@ impl Analysis {
 
     /// How many of them the recorder took. The rest are stretches that were made from switches.
     pub fn samples_taken(&self, query: &Query) -> u32 {
-        // Without waits all were taken, and the remembered total saves a pass over them.
-        let may_infer = |info: &RunInfo| info.run.off_cpu || info.run.sampler == Run::PPROF;
+        // Where no time is inferred all were taken, and the remembered total saves a pass over them.
+        let may_infer = |info: &RunInfo| info.run.off_cpu || info.run.has_sums();
         if !self.profile().runs.iter().any(may_infer) && self.profile().switches.is_empty() {
             return self.total(query).samples;
         }

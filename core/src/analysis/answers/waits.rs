@@ -67,7 +67,7 @@ impl Analysis {
         let keys = [Measure::WAITING, Measure::BLOCKED, Measure::PREEMPTED];
         let chosen = keys.into_iter().filter(|&key| query.measure.as_deref() == Some(key));
         let measure = chosen.chain(keys).find_map(|key| self.main.named_measure(key))?;
-        (measure.unit == Unit::Nanoseconds)
+        (measure.unit == Unit::Nanoseconds && !self.profile().has_summed_waits())
             .then(|| Query { measure: Some(measure.key.clone()), ..query.clone() })
     }
 

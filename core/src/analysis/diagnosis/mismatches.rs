@@ -9,7 +9,8 @@ use super::remedies::Audience;
 use crate::analysis::query::{Half, Measure, Pair, ROOT, Side};
 use crate::analysis::text::{duration, joined};
 use crate::events::{Identity, base_name};
-use crate::profile::{Location, ModuleInfo, Profile, RunInfo};
+use crate::profile::{Function, FunctionName, Location, ModuleInfo, Profile, RunInfo};
+use crate::symbols::is_stub;
 
 /// A smaller difference in time is worth no warning.
 const LEAST_NS: u64 = 50_000_000;
@@ -35,11 +36,19 @@ pub fn mismatches(before: &Side, after: &Side, pair: &Pair, audience: Audience) 
         differ("options", options, "and that costs the program time and counts what no sample fell in");
     }
 
-    if sides.iter().any(|(side, half)| side.measure(&half.query).has_totals && runs(side, half).count() == 1)
-    {
+    let mut single = sides.iter().filter(|(side, half)| runs(side, half).count() == 1);
+    if single.clone().any(|(side, half)| side.measure(&half.query).has_totals) {
         warnings.push(
             "The files have totals, and no number of samples, so only a very large change counts as beyond \
              sampling error. Compare several runs on each side."
+                .into(),
+        );
+    } else if single
+        .any(|(side, half)| side.measure(&half.query).has_waits() && side.profile.has_summed_waits())
+    {
+        warnings.push(
+            "A pprof profile does not say which waits were for a CPU, so each is taken as chance. Compare several \
+             runs on each side."
                 .into(),
         );
     }
@@ -108,15 +117,18 @@ fn unequal_load(measure: &Measure, pair: &Pair) -> Option<String> {
 
 fn unequal_inlining(baseline: &Side, main: &Side, audience: Audience) -> Option<String> {
     let (before, after) = (&baseline.profile, &main.profile);
-    let sampled =
-        |profile: &Profile| profile.locations.iter().map(|location| location.module).collect::<BTreeSet<_>>();
+    let sampled = |profile: &Profile| {
+        let may_have_lines = |function: &&Function| !matches!(&function.name, FunctionName::Known { name, .. } if is_stub(name));
+        let innermost = profile.locations.iter().map(|location| &profile[location.frames[0].function]);
+        BTreeSet::from_iter(innermost.filter(may_have_lines).map(|function| function.module))
+    };
     let in_before = sampled(before);
     let namesakes = sampled(after).into_iter().flat_map(|new| {
         let same_name = move |old: &&ModuleInfo| old.module.base_name() == after[new].module.base_name();
         in_before.iter().map(|&old| &before[old]).filter(same_name).map(move |old| (old, &after[new]))
     });
     let mut unequal: BTreeSet<&str> = namesakes
-        .filter(|(old, new)| old.has_lines != new.has_lines)
+        .filter(|(old, new)| old.has_lines != new.has_lines && !have_same_files(old, new))
         .map(|(old, _)| old.module.base_name())
         .collect();
     unequal.extend(inlined_differently(before, after));
@@ -137,6 +149,13 @@ fn unequal_inlining(baseline: &Side, main: &Side, audience: Audience) -> Option<
             joined(unequal.into_iter())
         )
     })
+}
+
+/// Then one lacks lines only because its few samples fell in code that has none.
+fn have_same_files(old: &ModuleInfo, new: &ModuleInfo) -> bool {
+    let found = |info: &ModuleInfo| [info.binary.is_some(), info.debug_file.is_some()];
+    let is_one_build = old.module.identity == new.module.identity && old.module.identity != Identity::Unknown;
+    is_one_build && found(old) == found(new) && found(old).contains(&true)
 }
 
 /// The modules in which one address of one build has other inline frames, as after `share --no-inline`.

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::calls::Calls;
+use super::measure::Measure;
 use super::question::Query;
 use super::side::Side;
-use crate::events::{Run, State};
+use crate::events::{Run, State, Unit};
 use crate::profile::{RunId, Sample, Switch};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,28 +73,36 @@ impl Amounts {
         }
         let run_of = |sample: &Sample| &profile[side.run_of(sample.thread)].run;
         let weights_are_samples = measure.counts_samples();
+        // Such as the `delay` of Go's block profile.
+        let is_of_delays =
+            measure.unit == Unit::Nanoseconds && ![Measure::CPU, Measure::WALL].contains(&&*measure.key);
         let mut missed = FxHashMap::default();
         let mut sums = FxHashMap::<(u32, u32), Amount>::default();
         for sample in side.selected(query) {
             let (thread, weight) = (sample.thread.0 as usize, sample.weight as f64);
             let Some(key) = calls.node_of(sample.stack).zip(runs_of_threads[thread]) else { continue };
             let by_chance = Amount { waited: weight, length_variance: weight * weight, ..Amount::default() };
+            let run = run_of(&sample);
+            let is_summed_wait = run.has_sums() && (sample.state.is_waiting() || is_of_delays);
             let amount = match sample.state {
                 _ if weights_are_samples => Amount { sampled: weight, samples: weight, ..Amount::default() },
-                State::Running => Amount { sampled: weight, samples: 1.0, ..Amount::default() },
+                // A sum does not say how much of it was chance. Several runs show that by their spread.
+                _ if is_summed_wait && runs.len() > 1 => Amount { waited: weight, ..Amount::default() },
+                _ if is_summed_wait => by_chance,
                 // It varies from run to run as other CPU time does.
-                State::Unsampled => Amount {
+                State::Unsampled if run.frequency > 0 => Amount {
                     sampled: weight,
-                    samples: weight / run_of(&sample).period().max(1) as f64,
+                    samples: weight / run.period().max(1) as f64,
                     ..Amount::default()
                 },
+                State::Running | State::Unsampled => {
+                    Amount { sampled: weight, samples: 1.0, ..Amount::default() }
+                }
                 // When a thread loses its CPU, and for how long, is up to the machine.
                 State::Preempted | State::InferredPreempted => by_chance,
-                // A pprof profile does not say which of its waits were of that kind.
-                _ if run_of(&sample).sampler == Run::PPROF => by_chance,
                 State::Blocked | State::InferredBlocked => {
                     let missed = missed.entry((sample.thread, sample.stack)).or_default();
-                    blocked(&sample, run_of(&sample), &switches[thread], missed)
+                    blocked(&sample, run, &switches[thread], missed)
                 }
             };
             let sum = sums.entry(key).or_default();

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::analysis::text::{count_of, duration, joined};
+use crate::analysis::text::joined;
 use crate::events::{FindingKind, Metric, Run, State, Unit};
 use crate::profile::Profile;
 
@@ -145,14 +145,6 @@ impl Measure {
         if self.has_waits() { self.label.to_lowercase() } else { self.label.clone() }
     }
 
-    /// Such as "752 ms of CPU time" or "1 thread".
-    pub fn amount(&self, weight: u64) -> String {
-        match self.unit {
-            Unit::Nanoseconds => format!("{} of {}", duration(weight), self.noun()),
-            Unit::Count => count_of(weight, &self.noun()),
-        }
-    }
-
     /// Whether a weight is a number of samples, as on a line of folded stacks.
     pub fn counts_samples(&self) -> bool {
         [Self::SAMPLES, Run::THREADS].contains(&&*self.key) || self.has_waits() && self.unit == Unit::Count
@@ -160,6 +152,10 @@ impl Measure {
 
     pub fn has_waits(&self) -> bool {
         !self.waits.is_empty()
+    }
+
+    pub(super) fn is_of_one_cause(&self) -> bool {
+        self.has_waits() && self.waits != ALL_WAITS
     }
 
     /// The names of the events behind it.

@@ -14,7 +14,7 @@ use super::spans::{SpanChoice, SpanFilter};
 use super::threads::ThreadKeys;
 use crate::events::{Finding, FindingKind, IoBytes, Schedule, State};
 use crate::profile::{
-    Counters, Process, ProcessId, Profile, RunId, RunInfo, Schedules, Switch, ThreadId, Waking,
+    Counters, Process, ProcessId, Profile, RunId, RunInfo, Schedules, Switch, ThreadId, Waking, warnings,
 };
 
 /// Each function and each chain of calls costs in the result what it costs, with `query`, in `profile`.
@@ -113,6 +113,7 @@ fn mark_parts(profile: &mut Profile, are_parts: &[bool]) {
     if !are_parts.contains(&true) {
         return;
     }
+    profile.warnings = warnings::without_binaries(std::mem::take(&mut profile.warnings));
     let missed = Measure::missed_cpu(&Measure::all(profile), profile);
     for ((info, missed), _) in
         profile.runs.iter_mut().zip(missed).zip(are_parts).filter(|(_, is_part)| **is_part)

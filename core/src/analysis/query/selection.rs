@@ -29,7 +29,8 @@ impl Selection {
         let rule = |thread: ThreadId| {
             let run = profile[profile[thread].process].run;
             let has_its_unit = profile[run].run.times_waits() || measure.counts_samples();
-            (measure.running[run.0 as usize], measure.has_waits() && has_its_unit)
+            let lacks_cause = profile[run].run.has_sums() && measure.is_of_one_cause();
+            (measure.running[run.0 as usize], measure.has_waits() && has_its_unit && !lacks_cause)
         };
         let mut counted = vec![(None, false); profile.threads.len()];
         let all: Vec<ThreadId> = (0..counted.len() as u32).map(ThreadId).collect();

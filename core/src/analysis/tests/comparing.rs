@@ -158,6 +158,18 @@ fn a_side_that_has_lost_its_inline_frames_gets_a_warning() {
 }
 
 #[test]
+fn samples_that_miss_a_librarys_lines_are_no_reason_for_a_warning() {
+    for (stacks, binary) in [("main 9", Some("ld.so")), ("_start 9", None)] {
+        let [mut before, mut after] = [stacks; 2].map(of_one_build);
+        for profile in [&mut before, &mut after] {
+            (profile.modules[0].binary, profile.functions[0].own) = (binary.map(Into::into), Some(false));
+        }
+        before.modules[0].has_lines = true;
+        assert_eq!(changes_between(before, after, Comparison::Absolute).outcome.warnings, [""; 0]);
+    }
+}
+
+#[test]
 fn the_numbered_folders_of_two_redacted_runs_do_not_split_a_function() {
     let [mut before, mut after] = ["main:1 200", "main:1 200"].map(of_one_build);
     for (profile, path) in [(&mut before, "2/util.c"), (&mut after, "util.c")] {

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::events::{Clock, Crash, Finding, Metric, Module, ModuleKind, Run, SpanName};
 use crate::profile::{
     Function, FunctionName, LEFT_OUT, Labels, ModuleInfo, Process, Profile, RunInfo, Snapshot, SourceFile,
-    Thread, is_interpreter_state, path_tail,
+    Thread, is_interpreter_state, path_tail, warnings,
 };
 use aliases::Aliases;
 
@@ -37,27 +37,6 @@ const EVENT_WORDS: &str = "cpu task clock page minor major alignment emulation f
     cycles instructions cache references misses branch branches bus stalled frontend backend ref samples core atom \
     L1 dcache icache LLC dTLB iTLB load loads store stores u k uk p pp ppp P up upp uppp uP H \
     thousandths billionths events alloc inuse objects space bytes contentions delay goroutine wall off threads";
-
-/// A word in a warning, and what is said in its place.
-const WARNINGS: [(&str, &str); 8] = [
-    (
-        "The debug information of",
-        "Some debug information was incomplete, so inlined functions may count as part of their callers.",
-    ),
-    (
-        "has no build id for",
-        "The original file has no build id for some files, so they were matched by name and may be another build.",
-    ),
-    ("damaged", "The original file was damaged, so samples may be missing."),
-    ("cut short", "The original file was cut short, so its end is missing."),
-    ("no record", "The original files had breaks, for which they have no record."),
-    (
-        "cover the same time",
-        "Several recordings of one host name cover the same time. Processes that they share count once for each.",
-    ),
-    ("no callers", "perf recorded no callers; `perf record --call-graph dwarf` adds them."),
-    ("", "The original file came with a warning, which redaction removed. Its sender can read it."),
-];
 
 /// Profiles that are redacted together can still be compared.
 pub fn redact(profiles: &mut [Profile]) {
@@ -101,7 +80,7 @@ impl Redactor {
             processes,
             files: self.files(&old),
             functions: old.functions.iter().map(|function| self.function(function, &old)).collect(),
-            warnings: warnings(&old.warnings),
+            warnings: warnings::redacted(&old.warnings),
             locations: take(&mut old.locations),
             stacks: take(&mut old.stacks),
             samples: take(&mut old.samples),
@@ -319,12 +298,6 @@ fn outermost_programs(profile: &Profile) -> Vec<Option<&str>> {
         }
     }
     programs
-}
-
-fn warnings(warnings: &[String]) -> Vec<String> {
-    let kind_of = |warning: &String| WARNINGS.iter().position(|(word, _)| warning.contains(word));
-    let kinds = std::collections::BTreeSet::from_iter(warnings.iter().filter_map(kind_of));
-    kinds.into_iter().map(|kind| WARNINGS[kind].1.into()).collect()
 }
 
 /// The runs of a folder go by their hosts, and so do many files and folders, often without the domain.

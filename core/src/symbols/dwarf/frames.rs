@@ -27,14 +27,7 @@ struct Link {
 }
 
 /// Answers those of the held queries of which the unit knows something, and returns their indexes.
-/// A name that cannot be found is put down to `if_nameless`.
-pub fn answer(
-    hit: Hit,
-    queries: &mut [Query],
-    symbol_at: SymbolAt,
-    if_nameless: Shortfall,
-    interner: &mut Interner,
-) -> Vec<usize> {
+pub fn answer(hit: Hit, queries: &mut [Query], symbol_at: SymbolAt, interner: &mut Interner) -> Vec<usize> {
     let Hit { units, companions, unit, held } = hit;
     let own: Vec<&Query> = held.iter().map(|&index| &queries[index]).collect();
     let open = OpenUnit::new(unit);
@@ -70,12 +63,8 @@ pub fn answer(
                 }
                 (function, _) => function,
             };
-            match function {
-                Some(function) => frames.push(ResolvedFrame { function, file, line }),
-                // A call whose name is lost counts as part of its caller.
-                None if link.call_site.is_some() => interner.note(if_nameless),
-                None => {}
-            }
+            // A call without a name counts as part of its caller.
+            frames.extend(function.map(|function| ResolvedFrame { function, file, line }));
             place = link.call_site;
         }
         query.frames = Some(frames);
@@ -154,6 +143,10 @@ impl Namer<'_, '_> {
             return known;
         }
         let named = symbol.or_else(|| self.name_function(&origin));
+        // A function that the compiler made may have no name, but it does have an entry.
+        if named.is_none() && origin.tag() != gimli::DW_TAG_subprogram {
+            self.interner.note(Shortfall::Names);
+        }
         let function = match (named, has_local_names.then(|| self.defining_file(&origin)).flatten()) {
             (Some(named), Some(file)) => Some(self.interner.in_file(named, file)),
             _ => named,

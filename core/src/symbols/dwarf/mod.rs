@@ -62,9 +62,9 @@ impl<'f> DebugInfo<'f> {
     pub(super) fn answer(&mut self, queries: &mut [Query], symbol_at: SymbolAt, interner: &mut Interner) {
         let addresses: Vec<u64> = queries.iter().map(|query| query.address.0).collect();
         let worth_a_search: Vec<bool> = queries.iter().map(|query| query.worth_a_search).collect();
-        let if_nameless = if self.missing_supplement.is_some() { Shortfall::File } else { Shortfall::Names };
-        self.search(&addresses, &worth_a_search, |hit| {
-            frames::answer(hit, queries, symbol_at, if_nameless, interner)
-        });
+        if self.missing_supplement.is_some() {
+            interner.note(Shortfall::File);
+        }
+        self.search(&addresses, &worth_a_search, |hit| frames::answer(hit, queries, symbol_at, interner));
     }
 }

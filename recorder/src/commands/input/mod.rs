@@ -241,6 +241,14 @@ impl Input {
             return Ok(profile);
         };
         let Some(time) = &self.time else { return Ok(profile) };
+        if let Some(info) =
+            profile.runs.iter().find(|info| info.run.has_only_names() && !info.run.has_times())
+        {
+            bail!(
+                "the samples{} have no times, so --time cannot choose among them; use it on a recording",
+                info.in_label()
+            );
+        }
         let (time, run) = time.resolve(&profile)?;
         let threads = run.map_or(Vec::new(), |run| threads::keys_of_run(&profile, run));
         let range = Some((time.start as f64, time.end as f64));
@@ -280,6 +288,7 @@ pub fn check_binaries(paths: &[PathBuf]) -> Result<()> {
 fn find_measure(name: &str, profile: &Profile, measures: &[Measure]) -> Result<Measure> {
     let by_key = measures.iter().find(|measure| measure.key == name);
     let found = by_key.or_else(|| measures.iter().find(|measure| measure.events(profile) == name));
+    // People know a pprof profile's waits by the name that they have there.
     let is_alias = |measure: &&Measure| name == Run::PPROF_WAITS && measure.key == Measure::WAITING;
     found.or_else(|| measures.iter().find(is_alias)).cloned().ok_or_else(|| {
         let keys = measures.iter().map(|measure| measure.key.as_str()).collect::<Vec<_>>().join(", ");

@@ -9,7 +9,6 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
-use unspool_core::events::State;
 use unspool_core::export::{NO_FRAMES, function_names};
 use unspool_core::profile::{Frame, ProcessId, Profile, Sample};
 
@@ -128,11 +127,11 @@ impl<'a> Table<'a> {
         )?;
         write_column::<ByteArrayType, _>(
             group,
-            rows.iter().map(|sample| text(state_and_cause(sample.state).0)),
+            rows.iter().map(|sample| text(state_and_cause(profile, sample).0)),
         )?;
         write_column::<ByteArrayType, _>(
             group,
-            rows.iter().map(|sample| text(state_and_cause(sample.state).1)),
+            rows.iter().map(|sample| text(state_and_cause(profile, sample).1)),
         )?;
         write_column::<Int64Type, _>(group, rows.iter().map(|sample| sample.weight.try_into().ok()))?;
 
@@ -196,9 +195,10 @@ fn write_levels<T: DataType, W: Write + Send>(
     column.close()
 }
 
-fn state_and_cause(state: State) -> (&'static str, &'static str) {
-    match (state.is_waiting(), state.is_preempted()) {
+fn state_and_cause(profile: &Profile, sample: &Sample) -> (&'static str, &'static str) {
+    match (sample.state.is_waiting(), sample.state.is_preempted()) {
         (false, _) => ("running", ""),
+        _ if profile[profile[profile[sample.thread].process].run].run.has_sums() => ("waiting", ""),
         (true, false) => ("waiting", "blocked"),
         (true, true) => ("waiting", "preempted"),
     }

@@ -40,11 +40,12 @@ impl Report<'_> {
             let (part, all) = health.part(end);
             (all > 0).then(|| part as f64 / all as f64)
         };
+        let has_causes = self.total.waiting == 0 || !self.analysis.profile().has_summed_waits();
         let totals = json!({
             "total": self.total.weight,
             "samples": self.analysis.samples_taken(&self.query),
-            "blocked": self.total.blocked(),
-            "preempted": self.total.preempted,
+            "blocked": has_causes.then_some(self.total.blocked()),
+            "preempted": has_causes.then_some(self.total.preempted),
             "complete": share(StackEnd::Root),
             "stitched": share(StackEnd::Stitched),
             "warnings": warnings,

@@ -233,6 +233,7 @@ impl<'a> Report<'a> {
     fn tells_causes(&self) -> bool {
         [Measure::WAITING, Measure::WALL].contains(&&*self.measure().key)
             && self.analysis.measures().iter().any(|measure| measure.key == Measure::PREEMPTED)
+            && !self.analysis.profile().has_summed_waits()
     }
 
     fn limit(&self) -> usize {

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::io;
 
 use rustc_hash::FxHashMap;
-use unspool_core::analysis::{Measure, Query, Tally, WarningKind, duration, ending_signal, grouped};
+use unspool_core::analysis::{
+    Measure, Query, Tally, WarningKind, count_of, duration, ending_signal, grouped,
+};
 use unspool_core::events::{Signal, Unit};
 
 use super::Report;
@@ -117,10 +119,11 @@ impl Report<'_> {
 
     /// Such as "752 ms of CPU time in 751 samples".
     fn amount(&self) -> String {
-        let measure = self.measure();
+        let (measure, total) = (self.measure(), self.total.weight);
         let amount = match measure.unit {
-            Unit::Nanoseconds if self.total.weight == 0 => format!("No {}", measure.noun()),
-            _ => measure.amount(self.total.weight),
+            Unit::Nanoseconds if total == 0 => format!("No {}", measure.noun()),
+            Unit::Nanoseconds => format!("{} of {}", duration(total), measure.noun()),
+            Unit::Count => count_of(total, &measure.noun()),
         };
         if measure.counts_samples() || measure.has_totals {
             return amount;

@@ -26,6 +26,7 @@ fn bad_input_gets_one_line_with_the_cause() {
     scratch.write("stacks", "main;parse_json 3\nmain;render 2\n");
     scratch.write("notes.txt", "Dear reader,\n");
     scratch.write("empty", "");
+    record(&scratch, "", "");
     scratch.shell("mkdir folder; mkfifo pipe; cp /bin/sh binary");
     for (arguments, expected) in [
         ("absent", "absent: No such file"),
@@ -38,7 +39,7 @@ fn bad_input_gets_one_line_with_the_cause() {
         ("stacks --focus parse_xml", "no sampled function matches `parse_xml`; the closest are parse_json"),
         ("stacks --thread worker", "stacks: no thread matches `worker`"),
         ("stacks --process 99999", "stacks: no process matches `99999`"),
-        ("stacks --time 900..", "stacks: no samples lie in that --time"),
+        ("stacks --time 900..", "stacks: the samples have no times"),
         ("stacks --measure waiting", "record with --off-cpu"),
     ] {
         for command in ["report", "info", "diff stacks"] {
@@ -48,6 +49,8 @@ fn bad_input_gets_one_line_with_the_cause() {
             assert_eq!((output.status.code(), message.lines().count(), output.stdout.len()), (Some(1), 1, 0));
         }
     }
+    let message = String::from_utf8(run(&scratch, "report recording.spool --time 900..").stderr).unwrap();
+    assert!(message.contains("recording.spool: no samples lie in that --time"), "{message}");
     for usage in [
         "report",
         "report stacks --time 3..1",

@@ -61,6 +61,30 @@ fn a_pprof_file_compares_with_its_recording_in_each_measure() {
 }
 
 #[test]
+fn several_pprof_files_show_longer_waits_and_claim_no_more_than_they_have() {
+    let scratch = built();
+    scratch.shell(
+        "for run in a1 a2 a3 b1 b2 b3; do
+            case $run in a*) nap=20;; b*) nap=60;; esac
+            $RECORDER -q --off-cpu -o $run.spool -- ./gate 1 $nap; $RECORDER export $run.spool --format pprof -o $run
+         done
+         $RECORDER merge a1.spool b1 -o both.spool",
+    );
+    let (status, found) = diff(&scratch, "--before a1 a2 a3 --after b1 b2 b3 -e waiting --threshold 5%");
+    assert_eq!((status, &found["functions"][0]["function"]), (3, &"query".into()), "{found:#}");
+    assert!(diff(&scratch, "a1 b1 -e waiting").1["warnings"].to_string().contains("taken as chance"));
+
+    let blocked = |file| json(&scratch, &format!("report {file} -e blocked"))["total"].clone();
+    assert_eq!(blocked("both.spool"), blocked("a1.spool"));
+    assert!(json(&scratch, "report a1 -e waiting")["blocked"].is_null());
+    assert!(!text(&scratch, "export a1 --format samples").contains("cause"));
+    for (option, refusal) in [("--waits", "no single waits"), ("--time 0..10ms", "no times")] {
+        let said = String::from_utf8(run(&scratch, &format!("report a1 {option}")).stderr).unwrap();
+        assert!(said.contains(refusal), "{said}");
+    }
+}
+
+#[test]
 fn a_crash_or_a_cut_file_fails_the_gate_and_says_why() {
     let scratch = built();
     scratch.shell(

@@ -153,6 +153,19 @@ fn debug_information_that_lacks_a_part_is_warned_of() {
             "{build}: {said}"
         );
     }
-    let said = warnings(&format!("{split}; rm *.dwo"), "--redact");
-    assert!(said.contains("shared.spool: Some debug information was incomplete"), "{said}");
+    for options in ["--redact", "--focus outer"] {
+        let said = warnings(&format!("{split}; rm *.dwo"), options);
+        assert!(said.contains("shared.spool: Some debug information was incomplete"), "{said}");
+        assert!(!said.contains("shared.spool: The debug information of app"), "{said}");
+    }
+}
+
+#[test]
+fn a_function_that_the_compiler_left_nameless_is_no_shortfall() {
+    let scratch = built(
+        "echo 'volatile int n; struct S { S() { n++; } }; thread_local S s; int main() { (void)&s; }' > local.cpp
+         clang++ -O2 -gline-tables-only -o app local.cpp",
+    );
+    let resolved = Subject::of(&scratch, "app").resolve(&DiskFinder::offline());
+    assert_eq!((resolved.has_lines, resolved.shortfall), (true, None));
 }
