@@ -26,7 +26,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         if unit == Unit::Count || events.len() > 1 {
             write!(out, ",\"event\":{},\"weight\":{weight}", events[usize::from(metric)])?;
         }
-        write!(out, ",{},", state_fields(state, &profile[profile[profile[thread].process].run].run))?;
+        write!(out, ",{},", state_fields(state, &profile.run_of(thread).run))?;
         frames.write(sample, out)?;
         out.write_all(b"}\n")?;
     }

@@ -70,7 +70,7 @@ impl<'a> NameTree<'a> {
         let profile = self.profile;
         let mut runs = BTreeMap::<&str, Vec<u32>>::new();
         for (sample, index) in profile.samples.iter().zip(0..).filter(|(sample, _)| sample.metric == metric) {
-            runs.entry(&profile[profile[profile[sample.thread].process].run].label).or_default().push(index);
+            runs.entry(&profile.run_of(sample.thread).label).or_default().push(index);
         }
         let markers = [WAITING, NO_FRAMES].map(|marker| self.id(marker));
         let mut walk = Walk { tree: self, markers, below: Below::new(profile), pending: Vec::new() };

@@ -328,9 +328,13 @@ impl Profile {
         self.runs.iter().any(|info| info.run.has_times())
     }
 
+    pub fn run_of(&self, thread: ThreadId) -> &RunInfo {
+        &self[self[self[thread].process].run]
+    }
+
     /// Whether some waits are known only by [their sums](crate::events::Run::has_sums).
     pub fn has_summed_waits(&self) -> bool {
-        let is_summed = |sample: &Sample| self[self[self[sample.thread].process].run].run.has_sums();
+        let is_summed = |sample: &Sample| self.run_of(sample.thread).run.has_sums();
         self.runs.iter().any(|info| info.run.has_sums())
             && self.samples.iter().any(|sample| sample.state.is_waiting() && is_summed(sample))
     }

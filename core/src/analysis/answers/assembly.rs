@@ -165,7 +165,7 @@ impl Analysis {
         let passing = passing_through(profile, &here);
         let sample =
             profile.samples.iter().find(|sample| passing.get(sample.stack.0 as usize) == Some(&true));
-        sample.map(|sample| profile[profile[profile[sample.thread].process].run].run.arch).unwrap_or_default()
+        sample.map(|sample| profile.run_of(sample.thread).run.arch).unwrap_or_default()
     }
 }
 

@@ -75,7 +75,7 @@ impl Analysis {
 }
 
 fn why_no_rules(profile: &Profile, sample: &Sample) -> &'static str {
-    let run = &profile[profile[profile[sample.thread].process].run].run;
+    let run = &profile.run_of(sample.thread).run;
     if run.has_only_names() {
         "These stacks were imported as names, so there are no rules to show."
     } else if profile.is_final {

@@ -50,7 +50,7 @@ pub fn cause(crash: &Crash, pid: u32) -> Option<String> {
 
 /// That a thread's stack is not whole, and why.
 pub fn of_end(profile: &Profile, sample: &Sample) -> Option<String> {
-    let run = &profile[profile[profile[sample.thread].process].run].run;
+    let run = &profile.run_of(sample.thread).run;
     let native = profile.nodes(sample.stack).filter(|node| node.found_by != FoundBy::Interpreter);
     let mut modules = native.map(|node| &profile[profile[node.location].module]);
     let missing = modules

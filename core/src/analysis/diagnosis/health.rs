@@ -242,7 +242,7 @@ fn case<'a>(
 ) -> Case<'a> {
     let origin =
         place.map_or(Origin::Other, |place| Origin::of(profile, profile[place].module, Some(sample)));
-    let info = &profile[profile[profile[sample.thread].process].run];
+    let info = profile.run_of(sample.thread);
     Case { profile, info, origin, is_waiting: sample.state.is_waiting(), audience }
 }
 

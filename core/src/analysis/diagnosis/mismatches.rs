@@ -118,7 +118,10 @@ fn unequal_load(measure: &Measure, pair: &Pair) -> Option<String> {
 fn unequal_inlining(baseline: &Side, main: &Side, audience: Audience) -> Option<String> {
     let (before, after) = (&baseline.profile, &main.profile);
     let sampled = |profile: &Profile| {
-        let may_have_lines = |function: &&Function| !matches!(&function.name, FunctionName::Known { name, .. } if is_stub(name));
+        let may_have_lines = |function: &&Function| match &function.name {
+            FunctionName::Known { name, .. } => !is_stub(name),
+            FunctionName::Unknown { .. } => true,
+        };
         let innermost = profile.locations.iter().map(|location| &profile[location.frames[0].function]);
         BTreeSet::from_iter(innermost.filter(may_have_lines).map(|function| function.module))
     };

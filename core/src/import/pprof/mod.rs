@@ -103,11 +103,8 @@ fn totals<'c>(
         u64::try_from(*value).map_err(|_| ImportError::Negative)
     };
     let read = |column: &'c Column| {
-        Ok((
-            column,
-            value(column.index)?.saturating_mul(column.factor),
-            column.counted_in.map_or(Ok(1), value)?,
-        ))
+        let total = value(column.index)?.saturating_mul(column.factor);
+        Ok((column, total, column.counted_in.map_or(Ok(1), value)?))
     };
     let mut totals = columns.iter().map(read).collect::<Result<Vec<_>, ImportError>>()?;
     // pprof merges the samples of a stack that both ran and waited. Each period that it ran was one of them.

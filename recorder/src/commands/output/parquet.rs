@@ -198,7 +198,7 @@ fn write_levels<T: DataType, W: Write + Send>(
 fn state_and_cause(profile: &Profile, sample: &Sample) -> (&'static str, &'static str) {
     match (sample.state.is_waiting(), sample.state.is_preempted()) {
         (false, _) => ("running", ""),
-        _ if profile[profile[profile[sample.thread].process].run].run.has_sums() => ("waiting", ""),
+        _ if profile.run_of(sample.thread).run.has_sums() => ("waiting", ""),
         (true, false) => ("waiting", "blocked"),
         (true, true) => ("waiting", "preempted"),
     }
