@@ -183,15 +183,18 @@ test("folded stacks open", async ({ viewer }) => {
   expect(await viewer.costOf("parse")).toEqual([12, 42]);
 });
 
-test("pprof and the gzipped text of perf script open", async ({ viewer }) => {
+test("pprof and the gzipped text of perf script open", async ({ viewer, page }) => {
   const [pprof, script] = [test.info().outputPath("profile"), test.info().outputPath("script")];
   recorder("export", "shop.spool", "--format", "pprof", "-o", pprof);
   await viewer.open(pprof);
   expect((await viewer.costOf("add_tax"))[1]).toBe(total(samples("shop.spool"), "add_tax"));
+  const chart = page.getByRole("tab", { name: "Stack chart" });
+  await expect(chart.or(page.locator(".ruler"))).toHaveCount(0);
   const sample = (time, frames) => `app 7 ${time}: 1000 cpu-clock:\n${frames}\t10 main (/app)\n\n`;
   writeFileSync(script, gzipSync(sample("1.0", "\t20 parse (/app)\n") + sample("1.1", "")));
   await viewer.open(script);
   expect(await viewer.costOf("main")).toEqual([1000, 2000]);
+  await expect(chart).toBeVisible();
 });
 
 test("a shared HTML file opens without being run, and a damaged one is named", async ({ viewer, page }) => {

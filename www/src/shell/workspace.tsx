@@ -6,6 +6,7 @@ import { Drawer } from "../code/drawer";
 import type { Tab } from "../state/fragment";
 import { showsFunctions } from "../state/selection";
 import type { Session } from "../state/session";
+import { allThreads } from "../state/threads";
 import { view } from "../state/view";
 import { baseName } from "../text/format";
 import { Timeline } from "../timeline/timeline";
@@ -51,6 +52,8 @@ export function Workspace(session: Session): VNode {
   const View = VIEWS[tab];
   const { path } = session.recording;
   const isOneMoment = session.overview.snapshots.length > 0 && session.overview.duration === 0;
+  const { hasTimes } = session.overview;
+  const hasTimeline = !isOneMoment && (hasTimes || allThreads.value.length > 1);
   useEffect(() => {
     document.title = `${baseName(path)} – Unspool`;
     focusView();
@@ -61,8 +64,8 @@ export function Workspace(session: Session): VNode {
       <Header {...session} />
       <main class="workspace">
         <Concerns />
-        {!isOneMoment && <Timeline />}
-        {!isOneMoment && <Splitter label="Resize the timeline" pane="above" />}
+        {hasTimeline && <Timeline hasTimes={hasTimes} />}
+        {hasTimeline && <Splitter label="Resize the timeline" pane="above" />}
         <div class="bar tab-bar">
           <Tabs />
           <SearchBox />

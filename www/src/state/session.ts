@@ -42,6 +42,7 @@ export const shownTabs = computed((): Tab[] => {
   const overview = session.value?.overview;
   const lacks: Partial<Record<Tab, boolean>> = {
     stacks: true,
+    chart: !overview?.hasTimes,
     waits: !overview?.hasWaits,
     spans: !overview?.hasSpans,
   };

@@ -31,7 +31,8 @@ const BUCKET_WIDTH = 2;
 /** Tracks are asked for in bands of this many. */
 const BAND = 8;
 
-export function Timeline(): VNode {
+/** Without `hasTimes` it is only a list of threads to choose from. */
+export function Timeline({ hasTimes }: { hasTimes: boolean }): VNode {
   const head = useRef<HTMLDivElement>(null);
   const list = useRef<HTMLDivElement>(null);
   const [cursor, setCursor] = useState(0);
@@ -56,7 +57,7 @@ export function Timeline(): VNode {
     ...grid,
     mark: view.function.value,
   };
-  const activities = useAnswer("timeline", cssWidth > 0 ? question : null);
+  const activities = useAnswer("timeline", hasTimes && cssWidth > 0 ? question : null);
   const { answer } = activities;
   const wanted = {
     threads: shown.flatMap(({ lane }) => (lane?.kind === "spans" ? [lane.thread] : [])),
@@ -77,7 +78,7 @@ export function Timeline(): VNode {
     const track = all[Number(area?.closest(".track")?.ariaPosInSet) - 1];
     const thread =
       session.value?.overview.hasWakers && track && !track.lane ? onlyThreadOf(track) : undefined;
-    if (area) dragRange(press, area, span, { thread });
+    if (area && hasTimes) dragRange(press, area, span, { thread });
   };
   const onKeyDown = (event: KeyboardEvent) => {
     const track = all[cursor];
@@ -115,12 +116,16 @@ export function Timeline(): VNode {
             )}
           </div>
           <StateLegend activities={answer} />
-          <Switches />
+          {hasTimes && <Switches />}
         </div>
-        <div class="timeline-merged">
-          <Ruler span={span} cssWidth={cssWidth} />
-          <Activity timeline={answer} index={0} span={span} cssWidth={cssWidth} cssHeight={MERGED_HEIGHT} />
-        </div>
+        {hasTimes ? (
+          <div class="timeline-merged">
+            <Ruler span={span} cssWidth={cssWidth} />
+            <Activity timeline={answer} index={0} span={span} cssWidth={cssWidth} cssHeight={MERGED_HEIGHT} />
+          </div>
+        ) : (
+          <span class="timeline-note muted">This file does not say when its samples were taken.</span>
+        )}
       </div>
       <div
         ref={list}

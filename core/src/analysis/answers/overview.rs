@@ -36,6 +36,8 @@ pub struct Overview {
     pub warnings: Vec<Warning>,
     /// Whether there are frames of an interpreter, which a query can fold.
     pub has_interpreter: bool,
+    /// Whether samples say when they were taken.
+    pub has_times: bool,
     /// Whether there are single waits to list.
     pub has_waits: bool,
     pub has_wakers: bool,
@@ -112,6 +114,7 @@ impl Analysis {
             warnings: self.warnings_with(&Query::default(), &modules),
             modules,
             has_interpreter: self.catalog.entries.iter().any(|entry| entry.interprets),
+            has_times: profile.has_times(),
             has_waits: self.of_waits(&Query::default()).is_some(),
             has_wakers: !profile.wakings.is_empty(),
             has_spans: !profile.spans.is_empty(),

@@ -630,6 +630,10 @@ export type Overview = {
    */
   hasInterpreter: boolean;
   /**
+   * Whether samples say when they were taken.
+   */
+  hasTimes: boolean;
+  /**
    * Whether there are single waits to list.
    */
   hasWaits: boolean;
