@@ -71,7 +71,6 @@ impl Amounts {
         if measure.has_waits() {
             profile.switches.iter().for_each(|switch| switches[switch.thread.0 as usize].push(switch));
         }
-        let run_of = |sample: &Sample| &profile[side.run_of(sample.thread)].run;
         let weights_are_samples = measure.counts_samples();
         // Such as the `delay` of Go's block profile.
         let is_of_delays =
@@ -82,8 +81,8 @@ impl Amounts {
             let (thread, weight) = (sample.thread.0 as usize, sample.weight as f64);
             let Some(key) = calls.node_of(sample.stack).zip(runs_of_threads[thread]) else { continue };
             let by_chance = Amount { waited: weight, length_variance: weight * weight, ..Amount::default() };
-            let run = run_of(&sample);
-            let is_summed_wait = run.has_sums() && (sample.state.is_waiting() || is_of_delays);
+            let run = &profile.run_of(sample.thread).run;
+            let is_summed_wait = (sample.state.is_waiting() || is_of_delays) && run.has_sums();
             let amount = match sample.state {
                 _ if weights_are_samples => Amount { sampled: weight, samples: weight, ..Amount::default() },
                 // A sum does not say how much of it was chance. Several runs show that by their spread.
